@@ -1,0 +1,91 @@
+// The perf_event system calls, behind one table that tests replace with a scripted kernel.
+#pragma once
+
+#include <pmc/os/errno_guard.hpp>
+#include <pmc/os/perf_abi.hpp>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Each call returns -errno on failure and leaves errno as it was.
+struct kernel_calls {
+    int (*open)(const abi::attributes& attributes, int thread, int cpu, int leader) noexcept;
+    long (*read)(int descriptor, void* buffer, size_t size) noexcept;
+    int (*control)(int descriptor, abi::request request, std::uintptr_t argument) noexcept;
+    int (*map)(int descriptor, size_t size, bool writable, abi::user_page** page) noexcept;
+    void (*unmap)(abi::user_page* page, size_t size) noexcept;
+    void (*close)(int descriptor) noexcept;
+};
+
+#if PMC_DETAIL_HAS_PERF()
+namespace linux_calls {
+
+inline long result_or_error(long result) noexcept { return result < 0 ? -errno : result; }
+
+inline int open(const abi::attributes& attributes, int thread, int cpu, int leader) noexcept {
+    constexpr unsigned long close_on_exec = 8;
+    const errno_guard keep_errno;
+    abi::attributes copy = attributes; // the kernel writes its own size back on E2BIG
+    return static_cast<int>(
+        result_or_error(::syscall(SYS_perf_event_open, &copy, thread, cpu, leader, close_on_exec)));
+}
+
+// Not ::read or ::close, which are cancellation points and would unwind through noexcept.
+inline long read(int descriptor, void* buffer, size_t size) noexcept {
+    const errno_guard keep_errno;
+    return result_or_error(::syscall(SYS_read, descriptor, buffer, size));
+}
+
+inline void close(int descriptor) noexcept {
+    const errno_guard keep_errno;
+    ::syscall(SYS_close, descriptor);
+}
+
+inline int control(int descriptor, abi::request request, std::uintptr_t argument) noexcept {
+    constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1), _IO('$', 2), _IO('$', 5),
+                                         _IOR('$', 7, u64*)};
+    const errno_guard keep_errno;
+    return static_cast<int>(result_or_error(
+        ::syscall(SYS_ioctl, descriptor, numbers[static_cast<size_t>(request)], argument)));
+}
+
+inline int map(int descriptor, size_t size, bool writable, abi::user_page** page) noexcept {
+    const errno_guard keep_errno;
+    void* address =
+        ::mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, descriptor, 0);
+    if (address == MAP_FAILED) return -errno;
+    *page = static_cast<abi::user_page*>(address);
+    return 0;
+}
+
+inline void unmap(abi::user_page* page, size_t size) noexcept {
+    const errno_guard keep_errno;
+    ::munmap(page, size);
+}
+
+} // namespace linux_calls
+
+inline kernel_calls kernel{linux_calls::open, linux_calls::read,  linux_calls::control,
+                           linux_calls::map,  linux_calls::unmap, linux_calls::close};
+
+inline size_t page_size() noexcept { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }
+#else
+inline kernel_calls kernel{[](const abi::attributes&, int, int, int) noexcept { return -ENOSYS; },
+                           [](int, void*, size_t) noexcept { return long{-ENOSYS}; },
+                           [](int, abi::request, std::uintptr_t) noexcept { return -ENOSYS; },
+                           [](int, size_t, bool, abi::user_page**) noexcept { return -ENOSYS; },
+                           [](abi::user_page*, size_t) noexcept {},
+                           [](int) noexcept {}};
+
+inline size_t page_size() noexcept { return 4096; }
+#endif
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,36 @@
+// What the target offers, and the macros that every header needs. Includes nothing.
+#pragma once
+
+#if defined(__linux__)
+#define PMC_DETAIL_HAS_PERF() 1
+#else
+#define PMC_DETAIL_HAS_PERF() 0
+#endif
+
+#if PMC_DETAIL_HAS_PERF() && !defined(PMC_DISABLE)
+#define PMC_DETAIL_HAS_SCOPES() 1
+#else
+#define PMC_DETAIL_HAS_SCOPES() 0
+#endif
+
+#define PMC_DETAIL_BEGIN                                                                           \
+    namespace pmc {                                                                                \
+    inline namespace v1 {
+#define PMC_DETAIL_END                                                                             \
+    }                                                                                              \
+    }
+
+#if defined(__GNUC__)
+#define PMC_DETAIL_INLINE [[gnu::always_inline]] inline
+#define PMC_DETAIL_NOINLINE [[gnu::noinline]] inline
+// For code off the hot path: compiled for size, which also compiles fastest.
+#define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline]] inline
+#define PMC_DETAIL_PRINTF(format_at, arguments_at) [[gnu::format(printf, format_at, arguments_at)]]
+#define PMC_DETAIL_UNLIKELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)
+#else
+#define PMC_DETAIL_INLINE inline
+#define PMC_DETAIL_NOINLINE inline
+#define PMC_DETAIL_COLD inline
+#define PMC_DETAIL_PRINTF(format_at, arguments_at)
+#define PMC_DETAIL_UNLIKELY(condition) (condition)
+#endif

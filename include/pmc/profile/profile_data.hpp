@@ -1,0 +1,111 @@
+// A snapshot as plain data. It holds raw sums, which never decrease; scaling comes later.
+#pragma once
+
+#include <pmc/counters/count.hpp>
+#include <pmc/events/event.hpp>
+#include <pmc/os/machine.hpp>
+#include <pmc/profile/buckets.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// The values of the calls that were fully covered. Empty if `buckets` is.
+struct distribution {
+    u64 min = 0;
+    u64 max = 0;
+    size_t first_bucket = 0;
+    std::vector<u64> buckets;
+};
+
+struct sums {
+    u64 count = 0;
+    u64 running = 0; // nanoseconds during which the event was counted
+    u64 missed = 0;  // nanoseconds during which it waited for a counter
+};
+
+/// One event on one path.
+struct tally {
+    sums total;
+    sums self;
+    u64 correction = 0;       // pmc's own cost, already taken out of total.count
+    u64 measured_calls = 0;   // outermost calls that are in the sums
+    u64 unmeasured_calls = 0; // outermost calls that ended while the event had no source
+    distribution values;
+};
+
+inline constexpr u32 no_parent = ~u32{0};
+
+struct path_row {
+    u32 parent = no_parent; // an earlier row
+    std::string name;
+    u64 calls = 0;           // ended calls, recursive ones included; 0 while the first is open
+    u64 recursive_calls = 0; // calls folded into an outer one
+    u64 dropped = 0;         // calls that could not be counted; not among `calls`
+    u64 threads = 0;
+    std::vector<tally> tallies; // one for each event
+};
+
+/// All threads that have one name.
+struct thread_rows {
+    std::string name;
+    u64 threads = 0;
+    std::vector<path_row> rows; // parents first
+    std::vector<u32> merged;    // for each row, the same path in profile_data::rows
+};
+
+struct event_status {
+    pmc::source source = pmc::source::none; // none if no thread could count the event
+    shared_reason reason; // why some or all calls went unmeasured; null if none did
+};
+
+/// Calls that belong to no row.
+struct unrecorded_calls {
+    u64 over_path_limit = 0;
+    u64 over_depth_limit = 0;
+    u64 reentrant = 0; // began while pmc itself was running, as in a signal handler
+};
+
+struct trace_slice {
+    u32 row = 0;    // in profile_data::rows
+    u32 thread = 0; // in trace_data::threads
+    u64 start = 0;  // nanoseconds, uncorrected so that slices nest
+    u64 duration = 0;
+};
+
+struct trace_thread {
+    int id = 0;
+    std::string name;
+};
+
+/// Stands in trace_data::values for a count that is not exact.
+inline constexpr u64 no_trace_value = largest_u64;
+
+struct trace_data {
+    bool recorded = false;
+    u64 left_out = 0; // calls that came after the buffer was full
+    std::vector<trace_thread> threads;
+    std::vector<trace_slice> slices; // each thread's in the order they ended
+    std::vector<u64> values;         // one for each slice and event, slice by slice
+};
+
+inline constexpr size_t max_paths = 65536;
+inline constexpr size_t max_depth = 256;
+
+struct profile_data {
+    machine_description machine;
+    int process_id = 0;
+    u64 generation = 0; // changes when counts are forgotten: reset(), configure(), fork
+    u64 taken_at = 0;   // on the clock of trace_slice::start
+
+    std::shared_ptr<const event_list> list; // null in an empty profile
+    std::vector<event_status> statuses;     // one for each event
+
+    std::vector<path_row> rows; // depth first, siblings in order of first use
+    std::vector<thread_rows> by_thread;
+    unrecorded_calls unrecorded;
+    std::vector<std::string> notes; // whole sentences: limits reached, settings not understood
+    trace_data trace;
+};
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,68 @@
+// What the machine under test offers, found out without pmc, and how a test says what it did.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+namespace support {
+
+inline int open_user_event(unsigned type, unsigned long long config, unsigned config1 = 0) {
+    perf_event_attr attributes{};
+    attributes.size = sizeof attributes;
+    attributes.type = type;
+    attributes.config = config;
+    attributes.config1 = config1;
+    attributes.exclude_kernel = 1;
+    return static_cast<int>(syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0));
+}
+
+inline bool can_open(unsigned type, unsigned long long config) {
+    const int descriptor = open_user_event(type, config);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
+inline bool has_perf() { return can_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK); }
+inline bool has_pmu() { return can_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS); }
+
+inline bool has_user_access() {
+#if defined(__aarch64__)
+    const int descriptor = open_user_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 2);
+#else
+    const int descriptor = open_user_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+#endif
+    if (descriptor < 0) return false;
+    void* address = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, descriptor, 0);
+    const auto* page = static_cast<const perf_event_mmap_page*>(address);
+    const bool readable = address != MAP_FAILED && page->cap_user_rdpmc && page->index != 0;
+    if (address != MAP_FAILED) munmap(address, 4096);
+    close(descriptor);
+    return readable;
+}
+
+/// Instruction counts are exact only in the emulated machine with one CPU, which sets this.
+inline bool has_exact_pmu() { return std::getenv("PMC_TEST_EXACT") != nullptr && has_pmu(); }
+
+/// Tells the test command that a source was checked against a known truth.
+inline void exercised(const std::string& source) {
+    std::printf("[exercised] %s\n", source.c_str());
+    std::fflush(stdout);
+}
+
+inline void skipped(const char* file, int line, const char* needed) {
+    std::printf("[skipped] %s:%d needs %s\n", file, line, needed);
+    std::fflush(stdout);
+}
+
+} // namespace support
+
+/// Leaves a test that cannot run here, and says so.
+#define SKIP_UNLESS(condition)                                                                     \
+    do {                                                                                           \
+        if (!(condition)) return support::skipped(__FILE__, __LINE__, #condition);                 \
+    } while (false)
