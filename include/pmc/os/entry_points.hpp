@@ -1,7 +1,7 @@
 // How a module reaches the process's one scope runtime. Includes next to nothing.
 #pragma once
 
-#include <pmc/os/integers.hpp>
+#include <pmc/os/atomics.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
@@ -49,6 +49,22 @@ struct entry_points {
     scope_observer* (*observe)(scope_observer* observer) noexcept;
     void* process;
 };
+
+PMC_DETAIL_INLINE auto enter_of(const entry_points& runtime) noexcept {
+    return load(runtime.enter);
+}
+
+/// Out of line, so that every call site costs the same few instructions.
+PMC_DETAIL_NOINLINE void leave_scope(const entry_points* runtime, u64 token) noexcept {
+    // Null in the child of a fork that ran no atfork handlers.
+    if (const auto leave = load(runtime->leave)) leave(token);
+}
+
+#if defined(__GNUC__)
+#define PMC_DETAIL_STACK_MARK() __builtin_dwarf_cfa()
+#else
+#define PMC_DETAIL_STACK_MARK() nullptr
+#endif
 
 } // namespace detail
 PMC_DETAIL_END
