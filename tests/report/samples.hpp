@@ -1,0 +1,145 @@
+// Snapshots made by hand, so that every figure in a report is known beforehand.
+#pragma once
+
+#include <pmc/profile/profile.hpp>
+
+#include <string>
+#include <vector>
+
+namespace samples {
+
+using namespace pmc::detail;
+
+inline event hardware(const char* name, u64 config, event_role role = event_role::none) {
+    event made;
+    made.name = name;
+    made.kind = event_kind::hardware;
+    made.role = role;
+    if (role == event_role::cycles) made.measures = quantity::cycles;
+    if (role == event_role::instructions) made.measures = quantity::instructions;
+    made.encodings[0].config = config;
+    return made;
+}
+
+inline event software(const char* name, u64 config, event_role role) {
+    event made = hardware(name, config, role);
+    made.kind = event_kind::software;
+    made.encodings[0].type = abi::type_software;
+    return made;
+}
+
+inline event page_faults(const char* name = "page-faults") {
+    return software(name, 2, event_role::page_faults);
+}
+
+inline std::vector<event> default_events() {
+    return {hardware("cycles", 0, event_role::cycles),
+            hardware("instructions", 1, event_role::instructions),
+            hardware("branch-misses", 5),
+            hardware("cache-misses", 3),
+            software("task-clock", 1, event_role::task_clock),
+            page_faults(),
+            software("context-switches", 3, event_role::context_switches)};
+}
+
+inline constexpr const char* no_pmu = "no PMU: the kernel sees no hardware counters, as in most "
+                                      "virtual machines; run on bare metal";
+
+/// No rows yet. wall-time follows the given events.
+inline profile_data empty(std::vector<event> events, bool has_pmu = true) {
+    events.push_back(hardware("wall-time", 0, event_role::wall_time));
+    events.back().kind = event_kind::wall_clock;
+    profile_data data;
+    data.machine = {"Sample CPU", "x86_64", "6.1"};
+    data.process_id = 77;
+    for (const event& counted : events) {
+        event_status status{pmc::source::user_page, nullptr};
+        if (counted.kind == event_kind::wall_clock) status.source = pmc::source::clock;
+        if (counted.kind == event_kind::software) status.source = pmc::source::ring;
+        if (counted.kind == event_kind::hardware && !has_pmu)
+            status = {pmc::source::none, share_reason(no_pmu)};
+        data.statuses.push_back(status);
+    }
+    auto list = std::make_shared<event_list>();
+    list->events = std::move(events);
+    data.list = list;
+    return data;
+}
+
+inline u32 add_row(profile_data& data, u32 parent, const std::string& name) {
+    data.rows.push_back({parent, name, 0, 0, 0, 1, std::vector<tally>(data.statuses.size())});
+    return static_cast<u32>(data.rows.size() - 1);
+}
+
+/// One call with a value for each event. Children's calls are added before their parent's.
+inline void add_call(profile_data& data, u32 at, const std::vector<u64>& values) {
+    path_row& row = data.rows[at];
+    ++row.calls;
+    for (size_t index = 0; index < values.size(); ++index) {
+        const u64 value = values[index];
+        tally call;
+        call.unmeasured_calls = 1;
+        if (data.statuses[index].source != pmc::source::none) {
+            const sums all{value, values.back(), 0};
+            call = {all, all, 0, 1, 0, {value, value, bucket_of(value), {1}}};
+        }
+        merge(row.tallies[index], call);
+        if (row.parent != no_parent)
+            data.rows[row.parent].tallies[index].self.count -= call.total.count;
+    }
+}
+
+/// A scope with one call, in which every event counts `value`.
+inline u32 add_scope(profile_data& data, u32 parent, const std::string& name, u64 value) {
+    const u32 at = add_row(data, parent, name);
+    add_call(data, at, std::vector<u64>(data.statuses.size(), value));
+    return at;
+}
+
+/// Gives all rows to one thread name.
+inline void name_thread(profile_data& data, const std::string& name) {
+    data.by_thread = {{name, 1, data.rows, {}}};
+    for (u32 at = 0; at < data.rows.size(); ++at) data.by_thread[0].merged.push_back(at);
+}
+
+/// The default events in a program whose `main` is still open.
+inline profile_data service(bool has_pmu) {
+    profile_data data = empty(default_events(), has_pmu);
+    const u32 outer = add_row(data, no_parent, "main");
+    const u32 request = add_row(data, outer, "request");
+    const u32 parse = add_row(data, request, "parse");
+    const u32 reply = add_row(data, request, "write_reply");
+    const auto cost = [](u64 time, u64 faults) -> std::vector<u64> {
+        return {3 * time, 6 * time, time / 100, time / 1000, time, faults, faults / 4, time};
+    };
+    for (u64 call = 1; call <= 100; ++call) {
+        add_call(data, parse, cost(1000 * call, 4));
+        add_call(data, reply, cost(20000, 0));
+        add_call(data, request, cost(1000 * call + 25000, 5));
+    }
+    for (tally& counted : data.rows[outer].tallies) counted = {};
+    name_thread(data, "worker");
+    return data;
+}
+
+/// A tree of `paths` rows, `fan` children to a parent, in which later leaves weigh more.
+inline profile_data large(u32 paths, u32 fan) {
+    profile_data data = empty(default_events(), false);
+    u32 levels = 1;
+    for (u32 room = fan; room < paths; room = room * fan + fan) ++levels;
+    const auto grow = [&](const auto& again, u32 parent, u32 level) -> u64 {
+        u64 all = 0;
+        for (u32 child = 0; child < fan && level < levels && data.rows.size() < paths; ++child) {
+            const u32 at = add_row(data, parent, "step_" + std::to_string(data.rows.size()));
+            const u64 value = 1000 + u64{at} * child * child + again(again, at, level + 1);
+            add_call(data, at, std::vector<u64>(data.statuses.size(), value));
+            all += value;
+        }
+        return all;
+    };
+    grow(grow, no_parent, 0);
+    name_thread(data, "main");
+    return data;
+}
+
+} // namespace samples
