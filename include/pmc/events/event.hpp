@@ -35,6 +35,51 @@ enum class event_role : u8 {
     instructions,
 };
 
+/// What a metric takes an event for. In the order of quantity_names.
+enum class quantity : u8 {
+    none,
+    // These are the same at every privilege level.
+    wall_time,
+    task_clock,
+    tsc,
+    aperf,
+    mperf,
+    // These take a counter on a core PMU.
+    cycles,
+    instructions,
+    ref_cycles,
+    branches,
+    branch_misses,
+    cache_references,
+    cache_misses,
+    l1d_loads,
+    l1d_misses,
+    l1i_loads,
+    l1i_misses,
+    llc_loads,
+    llc_misses,
+    dtlb_loads,
+    dtlb_misses,
+    itlb_loads,
+    itlb_misses,
+    transaction_cycles,
+    committed_cycles,
+    transactions,
+    elisions,
+    total_slots,
+    slots_issued,
+    slots_retired,
+    fetch_bubbles,
+    recovery_bubbles,
+    slots,
+    // These are fractions of `slots`, packed into one register, on the CPUs that have `slots`.
+    retiring,
+    bad_speculation,
+    frontend_bound,
+    backend_bound,
+    topdown_level_2,
+};
+
 struct encoding {
     u32 type = 0;
     u32 breakpoint_type = 0;
@@ -71,6 +116,10 @@ struct event {
     double scale = 1; // a count times this is in `unit`
     std::string unit;
     std::string cpus; // the cpumask of a system-wide PMU
+
+    quantity measures = quantity::none;
+    u32 own_modifiers = 0; // as typed on the event; see modifiers.hpp
+    u32 all_modifiers = 0; // with those of its braces
 };
 
 struct event_list {
@@ -80,6 +129,8 @@ struct event_list {
     std::vector<u32> core_types;
     /// Why the text was refused as a whole. Only wall-time is listed then.
     std::string error;
+    /// Bit i says that the text named metric_table::rows[i].
+    u64 named_metrics = 0;
 };
 
 /// Whether an event's counts are nanoseconds.

@@ -1,0 +1,94 @@
+// From the text of one event to its encoding, whichever form it has.
+#pragma once
+
+#include <pmc/events/kernel_events.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Makes an event from a generic name or one that sysfs lists. False if it is neither.
+PMC_DETAIL_COLD bool read_named_event(event_draft& draft, std::string_view name) {
+    generic_code code;
+    if (!find_generic(name, code)) return read_listed_event(draft, name);
+    encode_generic(draft.current(), code, draft.pmus);
+    read_common_terms(draft);
+    finish_event(draft);
+    return true;
+}
+
+/// What to tell the user about a name that resembles no valid one.
+PMC_DETAIL_COLD const char* advice_for(std::string_view text, bool has_colon) {
+    std::string_view rest = text;
+    if (take_prefix(rest, "PAPI_")) return "PAPI's presets are not known; use perf's name";
+    if (has_colon && find_tracepoint_folder() == nullptr)
+        return vendor_resolver != nullptr
+                   ? "libpfm does not know it, and a tracepoint needs tracefs mounted at "
+                     "/sys/kernel/tracing and readable"
+                   : "a tracepoint needs tracefs mounted at /sys/kernel/tracing and readable, and "
+                     "a vendor name needs <pmc/adapters/libpfm.hpp> and -lpfm";
+    return vendor_resolver != nullptr ? "neither sysfs nor libpfm has it for this CPU"
+                                      : adapter_advice;
+}
+
+PMC_DETAIL_COLD void reject_unknown(const event_draft& draft, std::string_view text,
+                                    std::string_view name, bool has_terms) {
+    u32 unused = 0;
+    const bool has_colon = !has_terms && !read_modifiers(draft.modifiers, unused).empty();
+    spelling_guess guess{name};
+    if (has_terms) guess.consider_files(draft.pmus.names);
+    if (const char* folder = has_colon ? find_tracepoint_folder() : nullptr)
+        guess.consider_files(list_system_directory(folder));
+    guess.consider_common_names();
+    for (const std::string& pmu : draft.pmus.names)
+        guess.consider_files(list_pmu_files(pmu, "events"));
+
+    if (has_any(name, " \t\r\n;") || (has_colon && has_any(trim(draft.modifiers), " \t\r\n;")))
+        reject(draft, "unknown event", text, "separate events with commas");
+    else if (is_among(name, "user_time system_time"))
+        reject(draft, "cannot count", name, "only the perf tool makes it; use task-clock");
+    else if (quantity_named(name) != quantity::none)
+        reject(draft, "this CPU or kernel has no event", name);
+    else if (has_terms && is_among(name, "cpu") && draft.pmus.cores != 0)
+        reject(draft, "unknown PMU", name,
+               concat({"did you mean '", draft.pmus.core_names[0], "'?"}).c_str());
+    else if (has_terms)
+        reject_name(draft, "unknown PMU or event", name, guess,
+                    "/sys/bus/event_source/devices lists this machine's PMUs");
+    else
+        reject_name(draft, "unknown event", has_colon && guess.best().empty() ? text : name, guess,
+                    advice_for(text, has_colon));
+    finish_event(draft);
+}
+
+/// Adds the event that `text` names to the list, or several if it is a pattern.
+PMC_DETAIL_COLD void read_event(event_draft draft, std::string_view text) {
+    add_event(draft.list, text);
+    std::string_view rest = text;
+    if (take_prefix(rest, "mem:")) return read_breakpoint(draft, rest);
+
+    const bool has_terms = has_any(text, "/");
+    const std::string_view name = trim(take_until(rest, has_terms ? '/' : ':'));
+    if (has_terms) {
+        const size_t close = unquoted_position(rest, "/");
+        if (close == rest.size()) {
+            reject(draft, "a closing slash or quote is missing from", text);
+            return finish_event(draft);
+        }
+        draft.terms = before(rest, close);
+        rest.remove_prefix(close + 1);
+    }
+    draft.modifiers = rest;
+    if (has_terms && !name.empty() && read_on_each_pmu(draft, name, {})) return;
+    // What follows a colon may be modifiers, a tracepoint's name or a vendor's unit mask.
+    u32 unused = 0;
+    const bool plain = has_terms || read_modifiers(rest, unused).empty();
+    generic_code code;
+    if ((plain || find_generic(name, code)) && read_named_event(draft, name)) return;
+    if (read_tracepoints(draft, has_terms ? name : text, has_terms)) return;
+    if (read_vendor_event(draft, has_terms ? name : text, has_terms)) return;
+    if (!plain && read_named_event(draft, name)) return;
+    reject_unknown(draft, text, name, has_terms);
+}
+
+} // namespace detail
+PMC_DETAIL_END
