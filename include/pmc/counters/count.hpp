@@ -83,8 +83,8 @@ public:
         constexpr const char* usual[] = {
             "", "the event shared its counter with others; ask for fewer events at once",
             "the kernel gave no times with this count",
-            "the event never got a counter in this interval; ask for fewer events at once, "
-            "measure for longer, or stop whatever else holds counters",
+            ("the event never got a counter in this interval; ask for fewer events at once, "
+             "measure for longer, or stop whatever else holds counters"),
             "the event was not measured"};
         return data_.reason ? *data_.reason : usual[static_cast<std::size_t>(data_.quality)];
     }
