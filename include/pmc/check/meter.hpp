@@ -1,0 +1,119 @@
+// Adds up a thread's counts over several intervals.
+#pragma once
+
+#include <pmc/counters/counts.hpp>
+#include <pmc/counters/ledger.hpp>
+#include <pmc/counters/open_set.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// While it lives, pmc's work shows neither in the scopes around it nor in errno.
+struct hidden_work {
+    PMC_DETAIL_INLINE hidden_work() noexcept {} // NOLINT(modernize-use-equals-default)
+    errno_guard keep_errno;
+    own_work uncharged;
+};
+
+/// What an empty interval costs, for each event.
+using cost_list = std::vector<u64>;
+
+PMC_DETAIL_COLD count without_cost(const count& gross, u64 cost) {
+    if (!gross.value()) return gross;
+    count_data data = data_of(gross);
+    if (data.quality == quality::scaled) cost = multiply_divide(cost, data.running, data.enabled);
+    data.raw = saturating_subtract(data.raw, cost);
+    return count{std::move(data)};
+}
+
+/// The least exact count of each event over several trials, or 0 if it never had one.
+PMC_DETAIL_COLD cost_list least_cost(int trials, std::vector<count> (*trial)(void*), void* state) {
+    cost_list least;
+    for (; trials > 0; --trials) {
+        const std::vector<count> found = trial(state);
+        if (least.empty()) least.assign(found.size(), largest_u64);
+        for (size_t at = 0; at < found.size(); ++at)
+            if (found[at].quality() == quality::exact && found[at].raw() < least[at])
+                least[at] = found[at].raw();
+    }
+    for (u64& cost : least) cost = cost == largest_u64 ? 0 : cost;
+    return least;
+}
+
+/// start() and stop() allocate nothing, and add a fixed number of instructions to each interval.
+class meter {
+public:
+    PMC_DETAIL_COLD meter(event_list events, bool pinned)
+        : set_(std::move(events), open_options{{}, pinned}), size_(list()->events.size()),
+          started_(size_), stopped_(size_), sums_(size_), dead_(size_) {
+        start();
+        stop();
+        const std::vector<count> trial = totals();
+        for (size_t at = 0; at < size_; ++at) dead_[at] = is_dead(list()->events[at], trial[at]);
+        clear();
+    }
+
+    PMC_DETAIL_NOINLINE void start() noexcept { set_.read(started_.data()); }
+
+    PMC_DETAIL_NOINLINE void stop() noexcept {
+        set_.read(stopped_.data());
+        for (size_t at = 0; at < size_; ++at) add(sums_[at], stopped_[at], started_[at]);
+        ++intervals_;
+    }
+
+    void clear() noexcept {
+        for (point& sum : sums_) sum = {};
+        intervals_ = 0;
+    }
+
+    [[nodiscard]] u64 intervals() const noexcept { return intervals_; }
+    [[nodiscard]] const std::shared_ptr<const event_list>& list() const noexcept {
+        return set_.list();
+    }
+
+    [[nodiscard]] PMC_DETAIL_COLD std::vector<count> totals() const {
+        std::vector<count> values(size_);
+        for (size_t at = 0; at < size_; ++at) {
+            const point zero{0, 0, {}, sums_[at].status};
+            values[at] = dead_[at] != 0
+                             ? unavailable_count(share_reason(concat({dead_counter_reason})))
+                             : explained_count(sums_[at], zero, list()->events[at], {});
+        }
+        return values;
+    }
+
+private:
+    static constexpr const char* dead_counter_reason =
+        "the counter opens but stands still, as under some hypervisors; run on bare metal or "
+        "enable the virtual PMU";
+
+    /// Reading the counters itself takes instructions and cycles, so these cannot be 0.
+    static u8 is_dead(const event& counted, const count& trial) noexcept {
+        const bool must_move =
+            (counted.role == event_role::instructions || counted.role == event_role::cycles) &&
+            (counted.flags & (abi::exclude_user | abi::exclude_host)) == 0;
+        return must_move && trial.quality() == quality::exact && trial.raw() == 0 ? 1 : 0;
+    }
+
+    static void add(point& sum, const point& later, const point& earlier) noexcept {
+        const u64 running = at_least_zero(later.times.running - earlier.times.running);
+        sum.as_end += at_least_zero(later.as_end - earlier.as_start);
+        sum.times.running += running;
+        sum.times.gap +=
+            time_missed(later.times.gap - earlier.times.gap, running, later.status.mixed_cores);
+        if (sum.status.error == 0)
+            sum.status.error = later.status.error != 0 ? later.status.error : earlier.status.error;
+        if (sum.status.source != source::read) sum.status.source = later.status.source;
+    }
+
+    open_set set_;
+    size_t size_;
+    std::vector<point> started_;
+    std::vector<point> stopped_;
+    std::vector<point> sums_;
+    std::vector<u8> dead_;
+    u64 intervals_ = 0;
+};
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,107 @@
+// What the tests of checks share.
+#pragma once
+
+#include "support/loads.hpp"
+#include "support/machine.hpp"
+
+#include <doctest/doctest.h>
+
+#include <dirent.h>
+#include <sys/wait.h>
+
+#include <fstream>
+#include <sstream>
+#include <string>
+
+namespace helpers {
+
+#if defined(__x86_64__)
+inline constexpr bool can_step = true;
+#else
+inline constexpr bool can_step = false;
+#endif
+
+inline bool steps() { return can_step && !support::has_pmu(); }
+inline bool counts_exactly() { return steps() || support::has_exact_pmu(); }
+
+/// A sanitizer adds instructions and page faults of its own to the code under test.
+#if defined(__has_feature)
+inline constexpr bool sanitized =
+    __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool sanitized = true;
+#else
+inline constexpr bool sanitized = false;
+#endif
+
+/// Sets a variable until the end of the block.
+class variable {
+public:
+    variable(const char* name, const std::string& value) : name_(name) {
+        setenv(name, value.c_str(), 1);
+    }
+    variable(const variable&) = delete;
+    variable& operator=(const variable&) = delete;
+    ~variable() { unsetenv(name_); }
+
+private:
+    const char* name_;
+};
+
+inline std::string read_file(const std::string& path) {
+    std::ostringstream text;
+    text << std::ifstream{path}.rdbuf();
+    return text.str();
+}
+
+/// A directory of its own, and PMC_BASELINE naming a file in it.
+class scratch_baseline {
+public:
+    scratch_baseline() = default;
+    scratch_baseline(const scratch_baseline&) = delete;
+    scratch_baseline& operator=(const scratch_baseline&) = delete;
+    ~scratch_baseline() {
+        DIR* listing = opendir(directory.c_str());
+        while (const dirent* entry = readdir(listing)) unlinkat(dirfd(listing), entry->d_name, 0);
+        closedir(listing);
+        rmdir(directory.c_str());
+    }
+
+    [[nodiscard]] std::string text() const { return read_file(path); }
+    void write(const std::string& text) const { std::ofstream{path} << text; }
+
+    const std::string directory = make_directory();
+    const std::string path = directory + "/baseline.txt";
+
+private:
+    static std::string make_directory() {
+        std::string name = "/tmp/pmc-check-XXXXXX";
+        REQUIRE(mkdtemp(name.data()) != nullptr);
+        return name;
+    }
+    variable setting_{"PMC_BASELINE", path};
+};
+
+/// Starts a process that exits with what `work` returns.
+template <class Work>
+pid_t start_child(const Work& work) {
+    std::fflush(nullptr);
+    const pid_t child = fork();
+    if (child == 0) _exit(work());
+    return child;
+}
+
+/// The exit code, or 128 plus the signal.
+inline int wait_for(pid_t child) {
+    int status = 0;
+    waitpid(child, &status, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+} // namespace helpers
+
+#define CHECK_MENTIONS(text, part)                                                                 \
+    do {                                                                                           \
+        const std::string whole_text = (text);                                                     \
+        CHECK_MESSAGE(whole_text.find(part) != std::string::npos, whole_text);                     \
+    } while (false)
