@@ -17,7 +17,8 @@ inline constexpr int needs_cpu_target = over_descriptor_share + 2;
 inline constexpr int descriptor_lost = over_descriptor_share + 3;
 inline constexpr int opened_before_fork = over_descriptor_share + 4;
 inline constexpr int needs_owning_thread = over_descriptor_share + 5;
-inline constexpr int core_types_mixed = over_descriptor_share + 6;
+inline constexpr int pinned_out = over_descriptor_share + 6;
+inline constexpr int core_types_mixed = over_descriptor_share + 7;
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
 PMC_DETAIL_COLD int probe_event(u32 type, u64 config) noexcept {
@@ -106,6 +107,10 @@ PMC_DETAIL_COLD std::string explain_refusal(const event& counted, int error, tar
     case group_too_large:
         text = "the braces hold more events than there are free counters; split the group, or "
                "add :W to let pmc split it";
+        break;
+    case pinned_out:
+        text = "the pinned group lost its counters; ask for fewer events, or stop whatever else "
+               "holds counters";
         break;
     case core_types_mixed:
         text = "the braces join events of different core types, which cannot count together; "

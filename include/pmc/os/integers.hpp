@@ -25,14 +25,13 @@ __extension__ using u128 = unsigned __int128;
 /// value x numerator / denominator, saturating. The denominator is not 0.
 inline u64 multiply_divide(u64 value, u64 numerator, u64 denominator) noexcept {
 #if defined(__SIZEOF_INT128__)
-    const u128 result = u128{value} * numerator / denominator;
+    using wide = u128;
 #else
-    const long double result = static_cast<long double>(value) *
-                               static_cast<long double>(numerator) /
-                               static_cast<long double>(denominator);
+    using wide = long double;
 #endif
-    return result >= static_cast<decltype(result)>(largest_u64) ? largest_u64
-                                                                : static_cast<u64>(result);
+    const wide result =
+        static_cast<wide>(value) * static_cast<wide>(numerator) / static_cast<wide>(denominator);
+    return result >= static_cast<wide>(largest_u64) ? largest_u64 : static_cast<u64>(result);
 }
 
 /// The low 64 bits of (value x factor) >> shift, for a shift of at most 32.
@@ -48,11 +47,11 @@ constexpr u64 saturating_subtract(u64 from, u64 amount) noexcept {
     return from > amount ? from - amount : 0;
 }
 
-/// The larger of two wrapped differences, either of which may stand for a negative number.
-PMC_DETAIL_INLINE u64 signed_max(u64 first, u64 second) noexcept {
-    const auto left = static_cast<i64>(first);
-    const auto right = static_cast<i64>(second);
-    return static_cast<u64>(left > right ? left : right);
+/// Whether a wrapped difference stands for a negative number.
+constexpr bool is_negative(u64 difference) noexcept { return difference >> 63 != 0; }
+
+constexpr u64 at_least_zero(u64 difference) noexcept {
+    return is_negative(difference) ? 0 : difference;
 }
 
 } // namespace detail

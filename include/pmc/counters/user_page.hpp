@@ -1,0 +1,71 @@
+// Reading hardware counters through their user pages, with no system call.
+#pragma once
+
+#include <pmc/os/clock.hpp>
+#include <pmc/os/perf_abi.hpp>
+#include <pmc/os/unroll.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// A counter is loaded with a negative value, and its upper bits may hold anything.
+PMC_DETAIL_INLINE u64 sign_extend(u64 raw, unsigned width) noexcept {
+    const unsigned unused = (0 - width) & 63;
+    return static_cast<u64>(static_cast<i64>(raw << unused) >> unused);
+}
+
+/// Whether the page can ever offer a register. That is settled when the event is opened.
+inline bool allows_user_reads(const abi::user_page& page) noexcept {
+    return (load(page.capabilities) & abi::cap_user_rdpmc) != 0 && load(page.pmc_width) != 0;
+}
+
+/// Locks only grow, so their sum stands still exactly while all of them do. The leader's alone
+/// would not do: a member's page changes by itself when it overflows or is moved.
+template <size_t Size = any_size>
+PMC_DETAIL_INLINE u32 sum_of_locks(const abi::user_page* const* pages, size_t size) noexcept {
+    u32 sum = 0;
+    for_each_index<Size>(size, [&](size_t at) PMC_DETAIL_LAMBDA { sum += load(pages[at]->lock); });
+    return sum;
+}
+
+/// One try at a snapshot of a group, by its own thread. It hands each member's count to
+/// `keep(member, count)`, and they are valid only if it returns true. False means that a page
+/// changed meanwhile or that a member has no register now.
+template <size_t Size, class Keep>
+PMC_DETAIL_INLINE bool try_snapshot(const abi::user_page* const* pages, size_t size,
+                                    const wall_clock& clock, u32& locks, u64& ticks,
+                                    Keep keep) noexcept {
+    u32 any_bits = locks = 0;
+    for_each_index<Size>(size, [&](size_t at) PMC_DETAIL_LAMBDA {
+        const u32 lock = load(pages[at]->lock);
+        locks += lock;
+        any_bits |= lock;
+    });
+    if (PMC_DETAIL_UNLIKELY((any_bits & 1) != 0)) return false;
+    fence_instructions();
+    const bool has_registers = for_all_indexes<Size>(size, [&](size_t at) PMC_DETAIL_LAMBDA {
+        const abi::user_page& page = *pages[at];
+        const u32 number = load(page.index) - 1;
+        if (PMC_DETAIL_UNLIKELY(!is_register(number))) return false;
+        const u64 raw = read_register(number);
+        keep(at, sign_extend(raw, load(page.pmc_width)) + load(page.offset));
+        return true;
+    });
+    if (!has_registers) return false;
+    ticks = clock.ticks();
+    fence_instructions();
+    return sum_of_locks<Size>(pages, size) == locks;
+}
+
+/// Nanoseconds since the kernel wrote the page's times. Needs cap_user_time.
+inline u64 age_of_times(const abi::user_page& page, u64 cycles) noexcept {
+    if ((load(page.capabilities) & abi::cap_user_time_short) != 0) {
+        const u64 base = load(page.time_cycles);
+        cycles = base + ((cycles - base) & load(page.time_mask));
+    }
+    return load(page.time_offset) +
+           multiply_shift(cycles, load(page.time_mult), load(page.time_shift) & 63U);
+}
+
+} // namespace detail
+PMC_DETAIL_END
