@@ -120,6 +120,13 @@ struct event {
     quantity measures = quantity::none;
     u32 own_modifiers = 0; // as typed on the event; see modifiers.hpp
     u32 all_modifiers = 0; // with those of its braces
+
+    // Out of line: inlined at each use, four strings make these a large part of the compile time.
+    PMC_DETAIL_COLD event() = default;
+    PMC_DETAIL_COLD event(const event&) = default;
+    PMC_DETAIL_COLD event(event&&) = default;
+    PMC_DETAIL_COLD event& operator=(const event&) = default;
+    PMC_DETAIL_COLD ~event() = default;
 };
 
 struct event_list {

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <pmc/events/kernel_events.hpp>
+#include <pmc/events/pmu_events.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
 
 /// Makes an event from a generic name or one that sysfs lists. False if it is neither.
-PMC_DETAIL_COLD bool read_named_event(event_draft& draft, std::string_view name) {
+PMC_DETAIL_SETUP bool read_named_event(event_draft& draft, std::string_view name) {
     generic_code code;
     if (!find_generic(name, code)) return read_listed_event(draft, name);
     encode_generic(draft.current(), code, draft.pmus);
@@ -17,7 +18,7 @@ PMC_DETAIL_COLD bool read_named_event(event_draft& draft, std::string_view name)
 }
 
 /// What to tell the user about a name that resembles no valid one.
-PMC_DETAIL_COLD const char* advice_for(std::string_view text, bool has_colon) {
+PMC_DETAIL_SETUP const char* advice_for(std::string_view text, bool has_colon) {
     std::string_view rest = text;
     if (take_prefix(rest, "PAPI_")) return "PAPI's presets are not known; use perf's name";
     if (has_colon && find_tracepoint_folder() == nullptr)
@@ -30,8 +31,8 @@ PMC_DETAIL_COLD const char* advice_for(std::string_view text, bool has_colon) {
                                       : adapter_advice;
 }
 
-PMC_DETAIL_COLD void reject_unknown(const event_draft& draft, std::string_view text,
-                                    std::string_view name, bool has_terms) {
+PMC_DETAIL_SETUP void reject_unknown(const event_draft& draft, std::string_view text,
+                                     std::string_view name, bool has_terms) {
     u32 unused = 0;
     const bool has_colon = !has_terms && !read_modifiers(draft.modifiers, unused).empty();
     spelling_guess guess{name};
@@ -41,6 +42,7 @@ PMC_DETAIL_COLD void reject_unknown(const event_draft& draft, std::string_view t
     guess.consider_common_names();
     for (const std::string& pmu : draft.pmus.names)
         guess.consider_files(list_pmu_files(pmu, "events"));
+    guess.consider_vendor_names();
 
     if (has_any(name, " \t\r\n;") || (has_colon && has_any(trim(draft.modifiers), " \t\r\n;")))
         reject(draft, "unknown event", text, "separate events with commas");
@@ -61,8 +63,12 @@ PMC_DETAIL_COLD void reject_unknown(const event_draft& draft, std::string_view t
 }
 
 /// Adds the event that `text` names to the list, or several if it is a pattern.
-PMC_DETAIL_COLD void read_event(event_draft draft, std::string_view text) {
+PMC_DETAIL_SETUP void read_event(event_draft draft, std::string_view text) {
     add_event(draft.list, text);
+    if (text.size() > max_item_text) {
+        reject(draft, "more than 1024 characters in", text, "separate events with commas");
+        return finish_event(draft);
+    }
     std::string_view rest = text;
     if (take_prefix(rest, "mem:")) return read_breakpoint(draft, rest);
 
@@ -78,7 +84,7 @@ PMC_DETAIL_COLD void read_event(event_draft draft, std::string_view text) {
         rest.remove_prefix(close + 1);
     }
     draft.modifiers = rest;
-    if (has_terms && !name.empty() && read_on_each_pmu(draft, name, {})) return;
+    if (has_terms && read_on_named_pmus(draft, name)) return;
     // What follows a colon may be modifiers, a tracepoint's name or a vendor's unit mask.
     u32 unused = 0;
     const bool plain = has_terms || read_modifiers(rest, unused).empty();
