@@ -36,7 +36,7 @@ public:
         events_ = plan.list->events.data();
         event_count_ = plan.list->events.size();
         columns_ = event_count_ + 1 + plan.group_count * time_columns;
-        owner_ = counts_self(options) ? current_thread_id() : -1;
+        if (counts_self(options)) owner_.claim();
         for (size_t index = 0; index < event_count_; ++index) errors_[index] = plan.errors[index];
         if (counts_self(options) && !options.syscall_only) open_ring(options.share);
         for (size_t group = 0; group < plan.group_count; ++group)
@@ -81,7 +81,7 @@ public:
     /// For any thread. Sets each event's error, or 0.
     PMC_DETAIL_COLD void read_by_syscall(u64* out, int* errors) const noexcept {
         const bool forked = !is_in_own_process();
-        const bool by_owner = !forked && owner_ == current_thread_id();
+        const bool by_owner = is_owned_by_caller();
         int group_errors[max_events];
         for (size_t group = 0; group < group_count_ && !forked; ++group)
             group_errors[group] = groups_[group].read_by_syscall(out);
@@ -106,7 +106,7 @@ public:
 
     /// Another thread would read its own CPU's registers, and a fork child has no pages.
     [[nodiscard]] PMC_DETAIL_INLINE bool is_owned_by_caller() const noexcept {
-        return cached_thread_id == owner_ && is_in_own_process();
+        return owner_.is_caller();
     }
     [[nodiscard]] PMC_DETAIL_INLINE bool is_in_own_process() const noexcept {
         return process_.same_process();
@@ -210,7 +210,7 @@ private:
         const event& counted = events_[index];
         if (counted.kind == event_kind::wall_clock)
             return serve(index, basic::wall_time, source::clock);
-        if (counted.kind != event_kind::software || owner_ < 0) return;
+        if (counted.kind != event_kind::software || !is_owned_by_caller()) return;
         if (ring_.page() != nullptr && counted.role == event_role::context_switches)
             return serve(index, basic::ring_switches, source::ring);
         const basic which = from_usage(counted);
@@ -244,7 +244,7 @@ private:
         basic which;
     };
 
-    int owner_ = -1;
+    thread_mark owner_;
     fork_mark process_;
     sample_clock clock_;
     size_t group_count_ = 0;

@@ -10,8 +10,24 @@ namespace detail {
 
 template <size_t Size>
 struct group_points {
-    const void* origin;
     point points[Size];
+    /// The set's address. With `all_by_page` added, the points have no status, and only the first
+    /// has the times.
+    std::uintptr_t origin;
+
+    static constexpr std::uintptr_t all_by_page = 1;
+
+    [[nodiscard]] point at(size_t index) const noexcept {
+        if ((origin & all_by_page) == 0) return points[index];
+        return {points[index].as_end,
+                points[index].as_start,
+                points[0].times,
+                {0, source::user_page, false}};
+    }
+
+    [[nodiscard]] bool has_origin_of(const group_points& other) const noexcept {
+        return origin != 0 && (origin | all_by_page) == (other.origin | all_by_page);
+    }
 };
 
 template <size_t Size>
@@ -23,56 +39,58 @@ public:
         if (group == nullptr || !group->is_mapped() || group->size() != Size) return;
         for (size_t at = 0; at < Size; ++at)
             if (group->column(at) != at) return;
-        for (size_t at = 0; at < Size; ++at) pages_[at] = group->pages()[at];
-        owner_ = current_thread_id();
+        for (size_t at = 0; at < Size; ++at) {
+            pages_[at] = group->pages()[at];
+            unused_[at] = group->unused()[at];
+        }
+        owner_.claim();
     }
 
     /// Each count's `as_end` goes to `ends`, which is `out` but for the second pass of catch_up().
     PMC_DETAIL_NOINLINE void read(group_points<Size>& out, point* ends) noexcept {
-        if (PMC_DETAIL_UNLIKELY(cached_thread_id != owner_ || !process_.same_process()))
-            return read_any_source(out);
-        u32 locks = 0;
-        u64 ticks = 0;
+        if (PMC_DETAIL_UNLIKELY(!owner_.is_caller())) return read_any_source(out);
+        const abi::user_page* pages[Size]; // in registers, where the fences cannot touch them
+        for_each_index<Size>(Size, [&](size_t at) PMC_DETAIL_LAMBDA { pages[at] = pages_[at]; });
         const auto keep = [&](size_t at, u64 value) PMC_DETAIL_LAMBDA {
             out.points[at].as_start = ends[at].as_end = value;
         };
-        const abi::user_page* pages[Size]; // in registers, where the fences cannot touch them
-        for_each_index<Size>(Size, [&](size_t at) PMC_DETAIL_LAMBDA { pages[at] = pages_[at]; });
-        if (PMC_DETAIL_UNLIKELY(!try_snapshot<Size>(pages, Size, clock_, locks, ticks, keep)))
+        const u32 locks = sum_of_locks<Size>(pages, Size);
+        u64 ticks = 0;
+        if (PMC_DETAIL_UNLIKELY(!read_members<Size>(pages, Size, unused_, clock_, ticks, keep)))
             return read_any_source(out);
-        if (PMC_DETAIL_UNLIKELY(locks != anchor_locks_)) return catch_up(out, ends);
-        const group_times times{base_.running + clock_.nanoseconds(ticks), base_.gap};
-        out.origin = this;
-        for_each_index<Size>(Size, [&](size_t at) PMC_DETAIL_LAMBDA {
-            out.points[at].times = times;
-            out.points[at].status = {0, source::user_page, false};
-        });
+        // Locks only grow, so if they are still the anchor's, they were throughout.
+        if (PMC_DETAIL_UNLIKELY(sum_of_locks<Size>(pages, Size) != anchor_locks_))
+            return catch_up(out, ends, locks);
+        out.points[0].times = {base_.running + clock_.nanoseconds(ticks), base_.gap};
+        out.origin = reinterpret_cast<std::uintptr_t>(this) + out.all_by_page;
     }
 
 private:
     PMC_DETAIL_NOINLINE void read_any_source(group_points<Size>& out) noexcept {
         point all[Size + 1]; // wall-time is always in the list
         set_.read(all);
-        out.origin = this;
+        out.origin = reinterpret_cast<std::uintptr_t>(this);
         for (size_t at = 0; at < Size; ++at) out.points[at] = all[at];
     }
 
     // Ends in a tail call, so that the way back to the caller is as long as ever.
-    PMC_DETAIL_NOINLINE void catch_up(group_points<Size>& out, const point* ends) noexcept {
-        const group_reader& group = *set_.reader().bank.group_of(0);
+    PMC_DETAIL_NOINLINE void catch_up(group_points<Size>& out, const point* ends,
+                                      u32 locks) noexcept {
+        const bool held = !is_being_written(pages_, Size) && sum_of_locks(pages_, Size) == locks;
+        if (!held || ends == scratch_) return read_any_source(out);
         set_.read(scratch_);
-        if (ends == scratch_ || scratch_[0].status.source != source::user_page)
-            return read_any_source(out);
+        if (scratch_[0].status.source != source::user_page) return read_any_source(out);
+        const group_reader& group = *set_.reader().bank.group_of(0);
         anchor_locks_ = group.anchor_locks();
         base_ = group.times_less_clock();
         return read(out, scratch_);
     }
 
     open_set set_;
-    int owner_ = -1; // no thread, unless all events are in one mapped group
-    fork_mark process_;
+    thread_mark owner_; // nobody, unless all events are in one mapped group
     wall_clock clock_;
     const abi::user_page* pages_[Size] = {};
+    u64 unused_[Size] = {};
     u64 anchor_locks_ = largest_u64;
     group_times base_;
     point scratch_[Size + 1] = {};
@@ -115,9 +133,8 @@ public:
         [[nodiscard]] count get() const {
             constexpr std::size_t at = position_of(Event::code);
             static_assert(at < size, "this event is not in the group");
-            const bool related = later_.origin != nullptr && later_.origin == earlier_.origin;
-            return detail::count_of_generic(later_.points[at], earlier_.points[at], Event::code,
-                                            related);
+            return detail::count_of_generic(later_.at(at), earlier_.at(at), Event::code,
+                                            later_.has_origin_of(earlier_));
         }
 
     private:

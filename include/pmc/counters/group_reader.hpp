@@ -45,9 +45,7 @@ public:
     PMC_DETAIL_INLINE unsigned sample(sample_clock& clock, u64* out) noexcept {
         if (!is_mapped()) return sample_by_syscall(clock, out);
         u64 ticks = 0;
-        const auto keep = [&](size_t at, u64 value) { out[column(at)] = value; };
-        for (int tries = 1; !try_snapshot<any_size>(pages(), size(), clock, locks_, ticks, keep);
-             ++tries)
+        for (int tries = 1; !try_snapshot(clock, out, ticks); ++tries)
             if (tries == max_tries || !has_registers()) return fall_back(clock, out);
         sampled_at_ = clock.nanoseconds(ticks);
         by_page_ = is_on_ = true;
@@ -102,6 +100,15 @@ public:
 
 private:
     static constexpr int max_tries = 4;
+
+    PMC_DETAIL_INLINE bool try_snapshot(const wall_clock& clock, u64* out, u64& ticks) noexcept {
+        locks_ = sum_of_locks(pages(), size());
+        compiler_barrier();
+        const auto keep = [&](size_t at, u64 value) { out[column(at)] = value; };
+        return !is_being_written(pages(), size()) &&
+               read_members<any_size>(pages(), size(), unused(), clock, ticks, keep) &&
+               sum_of_locks(pages(), size()) == locks_;
+    }
 
     PMC_DETAIL_INLINE void put_times(u64* out, group_times times) const noexcept {
         out[times_ + running_column] = times.running;

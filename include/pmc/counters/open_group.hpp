@@ -18,6 +18,7 @@ struct member_pool {
     size_t size = 0;
     group_member members[max_events * max_core_types];
     abi::user_page* pages[max_events * max_core_types] = {};
+    u64 unused[max_events * max_core_types] = {}; // bits of each register
 };
 
 struct group_times {
@@ -35,6 +36,7 @@ public:
                               int* errors) noexcept {
         members_ = pool.members + pool.size;
         pages_ = pool.pages + pool.size;
+        unused_ = pool.unused + pool.size;
         bool by_page = true;
         for (const u8 index : selection) {
             hardware_ = hardware_ || list.events[index].kind == event_kind::hardware;
@@ -87,7 +89,7 @@ public:
 
     [[nodiscard]] bool has_registers() const noexcept {
         for (size_t at = 0; at < size_; ++at)
-            if (!is_register(load(pages_[at]->index) - 1)) return false;
+            if (!is_register(u64{load(pages_[at]->index)} - 1)) return false;
         return true;
     }
 
@@ -95,6 +97,7 @@ public:
     [[nodiscard]] size_t size() const noexcept { return size_; }
     [[nodiscard]] size_t column(size_t member) const noexcept { return members_[member].column; }
     [[nodiscard]] const abi::user_page* const* pages() const noexcept { return pages_; }
+    [[nodiscard]] const u64* unused() const noexcept { return unused_; }
     [[nodiscard]] bool is_mapped() const noexcept { return mapped_; }
     [[nodiscard]] bool has_mixed_cores() const noexcept { return parts_ > 1; }
     [[nodiscard]] int map_error() const noexcept { return map_error_; }
@@ -158,7 +161,10 @@ private:
         for (size_t at = 0; at < size_ && mapped_; ++at) {
             const int descriptor = members_[at].descriptor.number;
             map_error_ = -kernel.map(descriptor, page_size(), false, pages_ + at);
-            if (map_error_ != 0 || !allows_user_reads(*pages_[at])) unmap_pages();
+            if (map_error_ != 0 || !allows_user_reads(*pages_[at]))
+                unmap_pages();
+            else
+                unused_[at] = unused_bits(load(pages_[at]->pmc_width));
         }
     }
 
@@ -181,6 +187,7 @@ private:
 
     group_member* members_ = nullptr;
     abi::user_page** pages_ = nullptr;
+    u64* unused_ = nullptr;
     size_t size_ = 0;
     size_t parts_ = 0;
     u8 part_sizes_[max_core_types] = {};

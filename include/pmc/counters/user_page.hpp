@@ -8,12 +8,6 @@
 PMC_DETAIL_BEGIN
 namespace detail {
 
-/// A counter is loaded with a negative value, and its upper bits may hold anything.
-PMC_DETAIL_INLINE u64 sign_extend(u64 raw, unsigned width) noexcept {
-    const unsigned unused = (0 - width) & 63;
-    return static_cast<u64>(static_cast<i64>(raw << unused) >> unused);
-}
-
 /// Whether the page can ever offer a register. That is settled when the event is opened.
 inline bool allows_user_reads(const abi::user_page& page) noexcept {
     return (load(page.capabilities) & abi::cap_user_rdpmc) != 0 && load(page.pmc_width) != 0;
@@ -28,33 +22,33 @@ PMC_DETAIL_INLINE u32 sum_of_locks(const abi::user_page* const* pages, size_t si
     return sum;
 }
 
-/// One try at a snapshot of a group, by its own thread. It hands each member's count to
-/// `keep(member, count)`, and they are valid only if it returns true. False means that a page
-/// changed meanwhile or that a member has no register now.
+/// The kernel is rewriting a page while its lock is odd.
+inline bool is_being_written(const abi::user_page* const* pages, size_t size) noexcept {
+    u32 any_bits = 0;
+    for (size_t at = 0; at < size; ++at) any_bits |= load(pages[at]->lock);
+    return (any_bits & 1) != 0;
+}
+
+/// Hands each member's count to `keep(member, count)`, and reads the clock. False if a member has
+/// no register now. The counts hold only if the locks stood still from before to after.
+/// `unused` has each register's unused bits, which are settled when the event is opened.
 template <size_t Size, class Keep>
-PMC_DETAIL_INLINE bool try_snapshot(const abi::user_page* const* pages, size_t size,
-                                    const wall_clock& clock, u32& locks, u64& ticks,
-                                    Keep keep) noexcept {
-    u32 any_bits = locks = 0;
-    for_each_index<Size>(size, [&](size_t at) PMC_DETAIL_LAMBDA {
-        const u32 lock = load(pages[at]->lock);
-        locks += lock;
-        any_bits |= lock;
-    });
-    if (PMC_DETAIL_UNLIKELY((any_bits & 1) != 0)) return false;
+PMC_DETAIL_INLINE bool read_members(const abi::user_page* const* pages, size_t size,
+                                    const u64* unused, const wall_clock& clock, u64& ticks,
+                                    const Keep& keep) noexcept {
     fence_instructions();
     const bool has_registers = for_all_indexes<Size>(size, [&](size_t at) PMC_DETAIL_LAMBDA {
         const abi::user_page& page = *pages[at];
-        const u32 number = load(page.index) - 1;
+        const u64 number = as_loaded(page.index) - 1;
         if (PMC_DETAIL_UNLIKELY(!is_register(number))) return false;
         const u64 raw = read_register(number);
-        keep(at, sign_extend(raw, load(page.pmc_width)) + load(page.offset));
+        keep(at, sign_extend(raw, unused[at]) + page.offset);
         return true;
     });
     if (!has_registers) return false;
     ticks = clock.ticks();
     fence_instructions();
-    return sum_of_locks<Size>(pages, size) == locks;
+    return true;
 }
 
 /// Nanoseconds since the kernel wrote the page's times. Needs cap_user_time.

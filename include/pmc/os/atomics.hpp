@@ -13,17 +13,31 @@ struct exactly {
 };
 
 #if defined(__GNUC__)
+// On arm64, g++ spends an instruction on the address of each atomic access. A volatile access is
+// the same load or store without it.
+#if defined(__aarch64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+template <class Value>
+PMC_DETAIL_INLINE Value load(const Value& from) noexcept {
+    return static_cast<const volatile Value&>(from);
+}
+template <class Value>
+PMC_DETAIL_INLINE void store(Value& to, typename exactly<Value>::type value) noexcept {
+    static_cast<volatile Value&>(to) = value;
+}
+#else
 template <class Value>
 PMC_DETAIL_INLINE Value load(const Value& from) noexcept {
     return __atomic_load_n(&from, __ATOMIC_RELAXED);
 }
 template <class Value>
-PMC_DETAIL_INLINE Value load_acquire(const Value& from) noexcept {
-    return __atomic_load_n(&from, __ATOMIC_ACQUIRE);
-}
-template <class Value>
 PMC_DETAIL_INLINE void store(Value& to, typename exactly<Value>::type value) noexcept {
     __atomic_store_n(&to, value, __ATOMIC_RELAXED);
+}
+#endif
+
+template <class Value>
+PMC_DETAIL_INLINE Value load_acquire(const Value& from) noexcept {
+    return __atomic_load_n(&from, __ATOMIC_ACQUIRE);
 }
 template <class Value>
 PMC_DETAIL_INLINE void store_release(Value& to, typename exactly<Value>::type value) noexcept {

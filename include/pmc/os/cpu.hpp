@@ -23,8 +23,23 @@ inline constexpr bool has_counter_registers = PMC_DETAIL_X86() || PMC_DETAIL_ARM
 inline constexpr u64 user_access_request = PMC_DETAIL_ARM64() ? 2 : 0;
 
 /// Whether read_register() knows this register: a page's `index` less one.
-constexpr bool is_register(u32 number) noexcept {
-    return PMC_DETAIL_ARM64() ? number < 32 : number != ~u32{0};
+constexpr bool is_register(u64 number) noexcept {
+    return number < (PMC_DETAIL_ARM64() ? 32 : ~u32{0});
+}
+
+constexpr u64 unused_bits(u64 width) noexcept { return (0 - width) & 63; }
+
+/// A counter is loaded with a negative value, and the bits above its width may hold anything.
+PMC_DETAIL_INLINE u64 sign_extend(u64 raw, u64 unused) noexcept {
+    return static_cast<u64>(static_cast<i64>(raw << unused) >> unused);
+}
+
+/// Stops the compiler from loading a value again after it has been checked.
+PMC_DETAIL_INLINE u64 as_loaded(u64 value) noexcept {
+#if PMC_DETAIL_X86() || PMC_DETAIL_ARM64()
+    __asm__("" : "+r"(value));
+#endif
+    return value;
 }
 
 /// Keeps earlier instructions before this point and later ones after it.

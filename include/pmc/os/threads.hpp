@@ -12,12 +12,12 @@
 PMC_DETAIL_BEGIN
 namespace detail {
 
-/// Filled by current_thread_id(). It is stale after a fork, so pair it with a fork_mark.
-inline thread_local int cached_thread_id = 0;
+/// Filled by current_thread_id(). It is stale after a fork: see thread_mark.
+inline thread_local u64 cached_thread_id = 0;
 
 #if PMC_DETAIL_HAS_PERF()
 inline int current_thread_id() noexcept {
-    return cached_thread_id = static_cast<int>(::syscall(SYS_gettid));
+    return static_cast<int>(cached_thread_id = static_cast<u64>(::syscall(SYS_gettid)));
 }
 inline int current_process_id() noexcept { return ::getpid(); }
 inline void yield_thread() noexcept { ::sched_yield(); }
@@ -44,7 +44,7 @@ inline void* map_page_wiped_on_fork() noexcept {
     return page;
 }
 #else
-inline int current_thread_id() noexcept { return cached_thread_id = 1; }
+inline int current_thread_id() noexcept { return static_cast<int>(cached_thread_id = 1); }
 inline int current_process_id() noexcept { return 0; }
 inline void yield_thread() noexcept {}
 inline void* map_page_wiped_on_fork() noexcept { return nullptr; }
@@ -55,7 +55,7 @@ inline void* map_page_wiped_on_fork() noexcept { return nullptr; }
 class fork_mark {
 public:
     PMC_DETAIL_COLD fork_mark() noexcept : word_(shared_word()) {
-        replace_if(*word_, 0, atomic_add(marks_made, 1));
+        replace_if(*word_, 0, atomic_add(marks_made, 1) << 32);
         value_ = load(*word_);
     }
 
@@ -69,7 +69,7 @@ public:
         auto* page = static_cast<u64*>(map_page_wiped_on_fork());
         const bool first = replace_if(word, nullptr, page == nullptr ? &spare_word : page);
 #if PMC_DETAIL_HAS_PERF()
-        if (first) ::pthread_atfork(nullptr, nullptr, [] { store(*load(word), 0); });
+        if (first) ::pthread_atfork(nullptr, nullptr, note_fork);
         if (!first && page != nullptr) unmap_memory(page, page_size());
 #else
         (void)first;
@@ -77,13 +77,34 @@ public:
         return load_acquire(word);
     }
 
-private:
+    /// In a fork child, where the kernel is too old to have wiped the word.
+    static void note_fork() noexcept { store(*shared_word(), 0); }
+
+protected:
     static inline u64* word = nullptr;
     static inline u64 spare_word = 0;
     static inline u64 marks_made = 0;
 
     u64* word_;
-    u64 value_ = 0;
+    u64 value_ = 0; // the low half is free
+};
+
+/// Tells, with one comparison, whether the caller is the thread that claimed the mark, in the same
+/// process. It may say no to the owner until current_thread_id() has run in the caller's module.
+class thread_mark : fork_mark {
+public:
+    thread_mark() noexcept { value_ += nobody; }
+
+    void claim() noexcept { value_ = load(*word_) + static_cast<u64>(current_thread_id()); }
+
+    [[nodiscard]] PMC_DETAIL_INLINE bool is_caller() const noexcept {
+        const u64* marked = word_;
+        const u64 expected = value_;
+        return cached_thread_id + load(*marked) == expected;
+    }
+
+private:
+    static constexpr u64 nobody = 0xffff'ffff;
 };
 
 } // namespace detail

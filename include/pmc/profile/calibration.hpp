@@ -1,0 +1,242 @@
+// Measures what scopes cost by running empty ones, through the same code as the user's.
+#pragma once
+
+#include <pmc/profile/detour.hpp>
+#include <pmc/profile/guard.hpp>
+
+#if PMC_DETAIL_HAS_SCOPES()
+PMC_DETAIL_BEGIN
+namespace detail {
+
+class calibration {
+public:
+    /// Call on a thread where scopes may begin, with signals blocked.
+    PMC_DETAIL_COLD static void run(thread_state& thread) noexcept {
+        recorder& r = *thread.current;
+        const cost_table* known = newest_table(r);
+        const bool is_enough = known != nullptr && !lacks_something(r, *known);
+        if (is_enough || ++r.calibrations > max_tries || load(r.events->cost_tables) > max_tables)
+            return change_costs(thread, known == nullptr ? no_costs : *known);
+        auto* work = make_mapped<calibration>();
+        auto* table = make_mapped<cost_table>();
+        if (work != nullptr && table != nullptr) {
+            if (known != nullptr) *table = *known;
+            table->sources = hash_of_sources(r);
+            work->thread_ = &thread;
+            work->fill(*table);
+            publish(*r.events, *table);
+        }
+        if (work != nullptr) destroy_mapped(work);
+    }
+
+    [[nodiscard]] static bool lacks_something(const recorder& r, const cost_table& table) noexcept {
+        const u64 on = groups_on(r);
+        const bool could_arm = r.can_arm && on == all_groups(r);
+        return !table.measured[0] || (could_arm && !table.measured[1]) ||
+               (on & ~table.groups_measured) != 0;
+    }
+
+private:
+    static constexpr int max_tries = 32;   // for each thread
+    static constexpr int max_tables = 256; // for each session
+    static constexpr size_t max_rounds = 21;
+    static constexpr u64 calls_a_round = 4;
+    static constexpr site holder = make_site("holder", 6);
+    static constexpr site probe = make_site("probe", 5);
+
+    static u64 hash_of_sources(const recorder& r) noexcept {
+        u64 hash = 1;
+        for (size_t index = 0; index < r.bank.event_count(); ++index)
+            hash = mix_bits(hash + static_cast<u64>(r.bank.source_of(index)));
+        return hash;
+    }
+
+    static const cost_table* newest_table(const recorder& r) noexcept {
+        const cost_table* table = load_acquire(r.events->costs);
+        while (table != nullptr && table->sources != hash_of_sources(r)) table = table->older;
+        return table;
+    }
+
+    static void publish(const session& events, cost_table& table) noexcept {
+        atomic_add(events.cost_tables, 1);
+        do table.older = load_acquire(events.costs);
+        while (!replace_if(events.costs, table.older, &table));
+    }
+
+    static u64 all_groups(const recorder& r) noexcept {
+        return r.bank.group_count() == 0 ? 0 : largest_u64 >> (64 - r.bank.group_count());
+    }
+
+    static u64 groups_on(const recorder& r) noexcept {
+        u64 on = 0;
+        for (size_t at = 0; at < r.bank.group_count(); ++at)
+            if (r.bank.group_at(at).is_on()) on |= u64{1} << at;
+        return on;
+    }
+
+    PMC_DETAIL_COLD static void change_costs(thread_state& thread,
+                                             const cost_table& table) noexcept {
+        detour change{thread};
+        if (!change.begin()) return;
+        thread.current->use_costs(table);
+        change.pass();
+    }
+
+    PMC_DETAIL_COLD void fill(cost_table& table) noexcept {
+        recorder& r = *thread_->current;
+        const scope hidden{&own_work_site};
+        const scope held{&holder};
+        { const scope first{&probe}; }
+        probe_ = r.tree.find(*thread_->top->place->details, probe.hash);
+        if (probe_ == nullptr) return; // out of memory
+        change_costs(*thread_, no_costs);
+        // Wide enough that the hot path never gives up on a value.
+        for (size_t lane = 0; lane <= r.quiet.registers; ++lane)
+            for (const u64 value : {u64{0}, u64{1} << 24})
+                probe_->hot->lanes()[lane].add_to_distribution(value, r.tree.hot_memory);
+
+        for (const bool armed : {false, true})
+            for (int tries = 0; tries < 3 && !measure_all_routes(table, armed);) ++tries;
+        r.forced = route::usual;
+        r.keep_unarmed = false;
+        change_costs(*thread_, table);
+    }
+
+    /// False if the groups on the PMU changed meanwhile.
+    PMC_DETAIL_COLD bool measure_all_routes(cost_table& table, bool armed) noexcept {
+        recorder& r = *thread_->current;
+        r.keep_unarmed = !armed;
+        change_costs(*thread_, no_costs);
+        if (armed && !r.armed) return true;
+        const u64 on = groups_on(r);
+        measure(sampling_, run_nothing, 3);
+        for (size_t index = 0; index < routes; ++index) {
+            measure_route(static_cast<route>(index), armed);
+            if (groups_on(r) != on || r.armed != armed) return false;
+        }
+        for (size_t index = 0; index < r.bank.event_count(); ++index) {
+            const group_reader* group = r.bank.group_of(index);
+            if (group != nullptr && !group->is_on()) continue;
+            for (size_t taken = 0; taken < routes; ++taken) {
+                table.costs[armed ? 1 : 0][taken].inner[index] = found_[taken].inner[index];
+                table.costs[armed ? 1 : 0][taken].outer[index] = found_[taken].outer[index];
+            }
+        }
+        table.measured[armed ? 1 : 0] = true;
+        table.groups_measured |= on;
+        return true;
+    }
+
+    PMC_DETAIL_COLD void measure_route(route taken, bool armed) noexcept {
+        recorder& r = *thread_->current;
+        route_cost& cost = found_[static_cast<size_t>(taken)] = {};
+        if (!armed && (taken == route::enter_late || taken == route::leave_late)) return;
+        r.forced = taken;
+        change_costs(*thread_, no_costs); // arms again, now with that route forced
+        void (*calls)() = run_literal<&probe>;
+        if (taken == route::enter_named) calls = run_named<&probe>;
+        if (taken == route::fold) calls = run_literal<&holder>;
+        if (taken == route::fold_named) calls = run_named<&holder>;
+        measure(cost, calls, taken != route::usual ? 3 : armed ? max_rounds : 7);
+
+        const bool is_fold = taken == route::fold || taken == route::fold_named;
+        const bool is_enter = taken >= route::enter_early && !is_fold;
+        const route_cost& usual = found_[static_cast<size_t>(route::usual)];
+        // A call that begins on a detour ends on one.
+        const route_cost& its_leave = found_[static_cast<size_t>(route::leave_early)];
+        for (size_t index = 0; index < r.bank.event_count(); ++index) {
+            u64& inner = cost.inner[index];
+            u64& outer = cost.outer[index];
+            inner = per_call(inner);
+            outer = per_call(outer - sampling_.outer[index]);
+            if (taken == route::usual || is_fold) continue;
+            inner -= usual.inner[index] + (armed && is_enter ? its_leave.inner[index] : 0);
+            outer -= usual.outer[index] + (armed && is_enter ? its_leave.outer[index] : 0);
+            // Unarmed, every leave reaches its sample the same way.
+            if (!armed && !is_enter) inner = 0;
+        }
+    }
+
+    static u64 per_call(u64 total) noexcept { return at_least_zero(total) / calls_a_round; }
+
+    /// The median over some rounds, after one to warm up.
+    PMC_DETAIL_COLD void measure(route_cost& result, void (*calls)(), size_t rounds) noexcept {
+        const size_t events = thread_->current->bank.event_count();
+        for (size_t round = 0; round <= rounds; ++round)
+            run_round(rounds_[round == 0 ? 0 : round - 1], calls);
+        for (size_t index = 0; index < events; ++index) {
+            result.inner[index] = median(&route_cost::inner, index, rounds);
+            result.outer[index] = median(&route_cost::outer, index, rounds);
+        }
+    }
+
+    PMC_DETAIL_NOINLINE void run_round(route_cost& result, void (*calls)()) noexcept {
+        recorder& r = *thread_->current;
+        const size_t events = r.bank.event_count();
+        r.own.charge_stalls();
+        for (size_t index = 0; index < events; ++index) {
+            result.inner[index] = 0 - probe_total(r, index);
+            result.outer[index] = r.own[index];
+        }
+        r.bank.sample(before_);
+        calls();
+        r.bank.sample(after_);
+        r.own.charge_stalls();
+        for (size_t index = 0; index < events; ++index) {
+            result.inner[index] += probe_total(r, index);
+            result.outer[index] += after_[index] - before_[index] - r.own[index];
+        }
+    }
+
+    [[nodiscard]] u64 probe_total(const recorder& r, size_t index) const noexcept {
+        const size_t lane = r.lane_of[index];
+        return probe_->columns[index].total +
+               (lane == no_lane ? 0 : probe_->hot->lanes()[lane].total);
+    }
+
+    [[nodiscard]] u64 median(u64 (route_cost::*part)[max_events + 1], size_t index,
+                             size_t rounds) const noexcept {
+        for (size_t candidate = 0;; ++candidate) {
+            const u64 value = (rounds_[candidate].*part)[index];
+            size_t below = 0;
+            size_t above = 0;
+            for (size_t other = 0; other < rounds; ++other) {
+                const u64 next = (rounds_[other].*part)[index];
+                below += static_cast<i64>(next) < static_cast<i64>(value) ? 1 : 0;
+                above += static_cast<i64>(next) > static_cast<i64>(value) ? 1 : 0;
+            }
+            if (below <= rounds / 2 && above <= rounds / 2) return value;
+        }
+    }
+
+    // Written out, as a loop's instructions would be counted as the scopes'.
+    PMC_DETAIL_NOINLINE static void run_nothing() { compiler_barrier(); }
+
+    template <const site* Place>
+    PMC_DETAIL_NOINLINE static void run_literal() {
+        { const scope call{Place}; }
+        { const scope call{Place}; }
+        { const scope call{Place}; }
+        { const scope call{Place}; }
+    }
+
+    template <const site* Place>
+    PMC_DETAIL_NOINLINE static void run_named() {
+        { const scope call{Place->name}; }
+        { const scope call{Place->name}; }
+        { const scope call{Place->name}; }
+        { const scope call{Place->name}; }
+    }
+
+    thread_state* thread_ = nullptr;
+    path* probe_ = nullptr;
+    u64 before_[max_columns] = {};
+    u64 after_[max_columns] = {};
+    route_cost sampling_;
+    route_cost rounds_[max_rounds];
+    route_cost found_[routes];
+};
+
+} // namespace detail
+PMC_DETAIL_END
+#endif

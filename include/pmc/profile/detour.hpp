@@ -1,0 +1,215 @@
+// The general way to begin and end a call, for all that the hot path gives up on.
+//
+// A detour first takes a whole sample, a fixed number of instructions after the user's code. If
+// it then has irregular work to do, it samples again afterwards and charges the difference to
+// nobody. So what is left of its cost is constant, and is calibrated for each route.
+#pragma once
+
+#include <pmc/counters/ledger.hpp>
+#include <pmc/profile/process_state.hpp>
+#include <pmc/profile/recording.hpp>
+
+#if PMC_DETAIL_HAS_PERF()
+PMC_DETAIL_BEGIN
+namespace detail {
+
+class detour {
+public:
+    PMC_DETAIL_INLINE explicit detour(thread_state& thread) noexcept
+        : thread_(thread), r_(*thread.current), was_armed_(r_.armed) {}
+
+    /// False if the host has closed a descriptor, and the recorder must be replaced.
+    PMC_DETAIL_INLINE bool begin() noexcept {
+        const unsigned flaws = is_distorted() ? 0 : r_.bank.sample(r_.first_sample);
+        if (thread_.observer != nullptr) thread_.observer->pause(*thread_.observer);
+        irregular_ = was_armed_ || flaws != 0 || thread_.observer != nullptr || r_.events->tracing;
+        if (was_armed_) r_.disarm(thread_.top);
+        r_.own.charge_stalls();
+        if (flaws == 0 || settle(flaws, r_.first_sample)) return true;
+        if (thread_.observer != nullptr) thread_.observer->resume(*thread_.observer);
+        return false;
+    }
+
+    PMC_DETAIL_NOINLINE u64 enter(site name, std::uintptr_t guard, std::uintptr_t stack,
+                                  std::uintptr_t stack_to_keep, route taken) noexcept {
+        const bool named = taken == route::enter_named;
+        if (named) name = site_named(name.name, name.size);
+        drop_abandoned_calls(guard, stack);
+        path& parent = *thread_.top->place->details;
+        const path* place = path_for(parent, name);
+        if (thread_.observer != nullptr)
+            ++thread_.observer->scopes[(named ? 1 : 0) + (place == nullptr ? 2 : 0)];
+        irregular_ = irregular_ || named || place == nullptr || r_.forced == taken;
+        if (place == nullptr) {
+            finish(named ? route::fold_named : route::fold, parent);
+            return 0;
+        }
+
+        frame* call = ++thread_.top;
+        const u64 token = r_.quiet.last_token += token_step;
+        r_.push(call, token, *place, guard, stack_to_keep);
+        call->spoiled = is_distorted();
+        const bool traced = r_.events->tracing && place->kind == path_kind::reported &&
+                            atomic_add(r_.process->trace_calls, 1) <= max_trace_calls;
+        const u64* sample = finish(taken, parent);
+        u64* start = r_.start_of(call);
+        for (size_t column = 0; column < r_.bank.columns(); ++column)
+            start[column] = sample[column] - r_.own[column];
+        if (irregular_) r_.own.spread(start, cost(taken).inner, 1);
+        if (traced) call->traced_from = sample[r_.own.wall_column()];
+        return token;
+    }
+
+    PMC_DETAIL_NOINLINE void leave(u64 token, route taken) noexcept {
+        irregular_ = irregular_ || r_.forced == taken;
+        if (!PMC_DETAIL_UNLIKELY(load(thread_.top->token) != (token | token_has_columns)) ||
+            unwind_to(token))
+            end_innermost_call(taken);
+        r_.own.charge(cost(route::usual).outer);
+        finish(taken, *thread_.top->place->details);
+    }
+
+    /// Arms a thread that is not in the middle of a call's beginning or end.
+    PMC_DETAIL_COLD void pass() noexcept {
+        irregular_ = true;
+        finish(route::fold, *thread_.top->place->details);
+    }
+
+    static site site_named(const char* name, size_t size) noexcept {
+        if (name == nullptr) return make_site("", 0);
+        return make_site(name, size == unknown_size ? std::strlen(name) : size);
+    }
+
+private:
+    [[nodiscard]] PMC_DETAIL_INLINE bool is_distorted() const noexcept {
+        return thread_.observer != nullptr && thread_.observer->distorts;
+    }
+
+    [[nodiscard]] PMC_DETAIL_INLINE const route_cost& cost(route taken) const noexcept {
+        return r_.costs->of(was_armed_, taken);
+    }
+
+    PMC_DETAIL_COLD bool settle(unsigned flaws, u64* sample) noexcept {
+        r_.lost = (flaws & sample_lost) != 0 || !r_.bank.settle(sample);
+        bool is_new = r_.lost; // a group's cost can be measured only while it is on the PMU
+        for (size_t at = 0; at < r_.bank.group_count(); ++at)
+            if (r_.bank.group_at(at).is_on() && (r_.costs->groups_measured >> at & 1) == 0)
+                is_new = true;
+        if (is_new) exchange(r_.attention, 1);
+        return !r_.lost;
+    }
+
+    /// Returns the sample that marks the end of pmc's work.
+    PMC_DETAIL_NOINLINE const u64* finish(route taken, const path& around) noexcept {
+        if (!irregular_) return r_.first_sample;
+        if (thread_.observer != nullptr) thread_.observer->resume(*thread_.observer);
+        if (is_distorted()) return r_.first_sample;
+        unsigned flaws = r_.bank.sample(r_.second_sample);
+        for (int tries = 1; PMC_DETAIL_UNLIKELY(flaws != 0); ++tries) {
+            if (!settle(flaws, r_.second_sample)) return r_.first_sample;
+            if (tries == 3) break;
+            flaws = r_.bank.sample(r_.second_sample);
+        }
+        r_.own.forget_stalls();
+        r_.own.charge_between(r_.first_sample, r_.second_sample, around.hidden);
+        r_.own.charge(cost(taken).outer);
+        if (r_.can_arm && flaws == 0 && thread_.observer == nullptr && !r_.keep_unarmed)
+            r_.try_to_arm();
+        return r_.second_sample;
+    }
+
+    /// Null for a call that is folded into the one around it.
+    PMC_DETAIL_INLINE const path* path_for(path& parent, const site& name) noexcept {
+        if (const path* known = r_.tree.find(parent, name.hash)) return known;
+        irregular_ = true;
+        return new_path_for(parent, name);
+    }
+
+    PMC_DETAIL_NOINLINE const path* new_path_for(path& parent, const site& name) noexcept {
+        const bool in_own_work =
+            parent.kind == path_kind::own_work || parent.kind == path_kind::in_own_work;
+        if (name.hash == own_work_site.hash)
+            return is_in_own_work() ? nullptr : &r_.tree.special(path_kind::own_work);
+        if (parent.kind >= path_kind::over_path_limit) {
+            count_unrecorded(parent);
+            return nullptr;
+        }
+        if (parent.kind != path_kind::root && name.hash == parent.name.hash) {
+            store(parent.recursive_calls, parent.recursive_calls + 1);
+            return nullptr;
+        }
+        const path& added = r_.tree.add(parent, name, r_.first_sample[r_.own.wall_column()]);
+        if (!in_own_work) count_unrecorded(added);
+        // A later call's beginning and end must find these pages present.
+        std::memset(thread_.top[1].lanes, 0, sizeof thread_.top->lanes);
+        touch_stack();
+        return &added;
+    }
+
+    [[nodiscard]] bool is_in_own_work() const noexcept {
+        for (const frame* call = thread_.top; call != r_.frames; --call)
+            if (call->place->details->kind == path_kind::own_work) return true;
+        return false;
+    }
+
+    void count_unrecorded(const path& place) noexcept {
+        if (place.kind == path_kind::over_path_limit) atomic_add(r_.unrecorded.over_path_limit, 1);
+        if (place.kind == path_kind::over_depth_limit)
+            atomic_add(r_.unrecorded.over_depth_limit, 1);
+    }
+
+    PMC_DETAIL_INLINE void pop() noexcept {
+        store(thread_.top->token, 0);
+        --thread_.top;
+    }
+
+    PMC_DETAIL_COLD void drop_innermost_call() noexcept {
+        irregular_ = true;
+        claim_dropped(*thread_.top, load(thread_.top->token) & ~(token_step - 1));
+        pop();
+    }
+
+    /// Calls whose function longjmp has left or a coroutine has suspended, and calls that have
+    /// ended on another thread.
+    PMC_DETAIL_INLINE void drop_abandoned_calls(std::uintptr_t guard,
+                                                std::uintptr_t stack) noexcept {
+        while (PMC_DETAIL_UNLIKELY((load(thread_.top->token) & token_dropped) != 0 ||
+                                   thread_.top->guard == guard ||
+                                   (thread_.top->stack < stack && !is_on_signal_stack())))
+            drop_innermost_call();
+    }
+
+    /// Drops the calls inside the one that ends. False if that one is not open on this thread.
+    PMC_DETAIL_COLD bool unwind_to(u64 token) noexcept {
+        irregular_ = true;
+        const frame* call = thread_.top;
+        while (call != r_.frames && load(call->token) != (token | token_has_columns)) --call;
+        if (call == r_.frames) drop_on_other_thread(*r_.process, token);
+        while (call != r_.frames && thread_.top != call) drop_innermost_call();
+        return call != r_.frames;
+    }
+
+    PMC_DETAIL_INLINE void end_innermost_call(route taken) noexcept {
+        frame& call = *thread_.top;
+        const path_kind kind = call.place->details->kind;
+        if (PMC_DETAIL_UNLIKELY(call.spoiled)) return drop_innermost_call();
+        if (PMC_DETAIL_UNLIKELY(kind == path_kind::own_work)) {
+            hide_call(r_, call, cost(route::usual).inner, cost(taken).inner);
+        } else if (taken == route::leave_late && r_.quiet.late_values_hold) {
+            record_quiet_call(r_, call);
+        } else if (kind < path_kind::over_path_limit) {
+            if (record_call(r_, call, cost(route::usual).inner, cost(taken).inner))
+                irregular_ = true;
+        }
+        pop();
+    }
+
+    thread_state& thread_;
+    recorder& r_;
+    bool was_armed_;
+    bool irregular_ = false;
+};
+
+} // namespace detail
+PMC_DETAIL_END
+#endif

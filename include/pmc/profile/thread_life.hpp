@@ -1,0 +1,161 @@
+// Giving a thread its recorder, replacing it, and taking it away. Only the last may allocate.
+#pragma once
+
+#include <pmc/profile/calibration.hpp>
+#include <pmc/profile/ended_threads.hpp>
+
+#if PMC_DETAIL_HAS_SCOPES()
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Threads that race here each make a plan, so that none waits. One plan is kept.
+PMC_DETAIL_COLD const group_plan* plan_of(const session& events) noexcept {
+    if (const group_plan* known = load_acquire(events.plan)) return known;
+    auto* plan = make_mapped<group_plan>();
+    if (plan == nullptr) return nullptr;
+    make_plan(*plan, *events.list, {target{}, false, events.syscall_only});
+    if (!replace_if(events.plan, nullptr, plan)) destroy_mapped(plan);
+    return load_acquire(events.plan);
+}
+
+/// Null if scopes are off, or there is no memory.
+PMC_DETAIL_COLD recorder* make_recorder(process_state& process) noexcept {
+    // The program may have set a variable since it started.
+    if (load_acquire(load_acquire(process.events)->plan) == nullptr) process.read_settings(process);
+    const u64 generation = load_acquire(process.generation);
+    const session& events = *load_acquire(process.events);
+    if (!events.list) store(process.entry->enter, nullptr);
+    const group_plan* plan = events.list ? plan_of(events) : nullptr;
+    recorder* r = plan == nullptr ? nullptr : make_mapped<recorder>();
+    if (r == nullptr) return nullptr;
+    r->process = &process;
+    r->events = &events;
+    r->generation = generation;
+    r->thread_id = current_thread_id();
+    r->name = current_thread_name();
+    r->quiet.last_token = mix_bits(atomic_add(process.threads_seen, 1)) * token_step;
+    if (!r->set_up(*plan, &process.descriptors_used)) {
+        destroy_mapped(r);
+        return nullptr;
+    }
+    process.choose_hot_path(*process.entry, r->shape);
+    do store(r->next, load_acquire(process.recorders));
+    while (!replace_if(process.recorders, load(r->next), r));
+    return r;
+}
+
+/// The recorder then belongs to the process, and may go at any moment.
+PMC_DETAIL_COLD void hand_over(recorder& r) noexcept {
+    process_state& process = *r.process;
+    r.final_name = current_thread_name();
+    store_release(r.ended, true);
+    atomic_add(process.waiting_to_merge, 1);
+}
+
+PMC_DETAIL_COLD void drop_open_calls(thread_state& thread) noexcept {
+    for (frame* call = thread.top; call != thread.current->frames; --call)
+        claim_dropped(*call, load(call->token) & ~(token_step - 1));
+}
+
+/// Runs on a busy thread, and leaves it busy.
+PMC_DETAIL_COLD void calibrate(thread_state& thread) noexcept {
+    const std::uintptr_t busy = thread.busy;
+    scope_observer* observer = thread.observer;
+    thread.observer = nullptr;
+    thread.current->is_calibrating = true;
+    thread.busy = 0;
+    calibration::run(thread);
+    thread.busy = busy;
+    thread.current->is_calibrating = false;
+    thread.observer = observer;
+    if (observer != nullptr && thread.current->armed) thread.current->disarm(thread.top);
+}
+
+/// Opens the old recorder's open calls again in the new one, so that later calls keep their paths.
+/// They count from now, or else are dropped.
+PMC_DETAIL_COLD void carry_over(thread_state& thread, recorder& old, const frame* old_top,
+                                bool keep_counting) noexcept {
+    recorder& r = *thread.current;
+    for (frame* call = old.frames + 1; call <= old_top; ++call) {
+        const u64 token = load(call->token);
+        const path& place = *call->place->details;
+        const site& name = place.kind == path_kind::own_work ? own_work_site : place.name;
+        if ((token & token_dropped) != 0 || !replace_if(call->token, token, token | token_dropped))
+            continue;
+        if (place.kind >= path_kind::over_path_limit) break;
+        detour again{thread};
+        if (!again.begin() ||
+            again.enter(name, call->guard, 0, call->stack, route::enter_early) == 0)
+            continue;
+        store_release(thread.top->token, token | token_has_columns);
+        thread.top->spoiled = call->spoiled || !keep_counting;
+    }
+    if (r.lost) r.demand_attention();
+}
+
+/// Gives a busy thread a new recorder. False if it has none now.
+PMC_DETAIL_COLD bool replace_recorder(thread_state& thread, process_state& process,
+                                      bool keep_counting) noexcept {
+    const errno_guard keep_errno;
+    const signal_blocker no_signals;
+    const std::uintptr_t busy = thread.busy;
+    thread.busy = thread_state::inside_pmc;
+    recorder* old = thread.current;
+    const frame* old_top = thread.top;
+    if (old != nullptr) old->bank.close();
+    recorder* fresh = make_recorder(process);
+    if (fresh == nullptr && old != nullptr) drop_open_calls(thread);
+    thread.current = fresh;
+    thread.top = fresh == nullptr ? nullptr : fresh->frames;
+    ::pthread_setspecific(process.thread_end, fresh);
+    if (fresh != nullptr) {
+        for (int turn = 0; turn < 2; ++turn) fresh->bank.sample(fresh->first_sample); // who is on
+        calibrate(thread);
+        if (old != nullptr) carry_over(thread, *old, old_top, keep_counting);
+        if (is_outdated(*fresh)) fresh->demand_attention();
+    }
+    if (old != nullptr) hand_over(*old);
+    thread.busy = fresh == nullptr ? thread_state::no_recorder : busy;
+    return fresh != nullptr;
+}
+
+/// Does what `attention` was set for. False if the thread has no recorder now.
+PMC_DETAIL_COLD bool look_round(thread_state& thread) noexcept {
+    recorder& r = *thread.current;
+    if (r.is_calibrating) return true;
+    exchange(r.attention, 0);
+    if (r.lost || is_outdated(r)) return replace_recorder(thread, *r.process, false);
+    if (thread.observer == nullptr && calibration::lacks_something(r, *r.costs)) {
+        const errno_guard keep_errno;
+        const signal_blocker no_signals;
+        calibrate(thread);
+    }
+    return true;
+}
+
+/// For reset() and configure(): the caller's open calls start again.
+PMC_DETAIL_COLD void restart_this_thread(process_state& process) noexcept {
+    thread_state& thread = this_thread;
+    if (thread.busy == 0 && is_outdated(*thread.current)) replace_recorder(thread, process, true);
+}
+
+/// The destructor of the thread's key. It runs after those of thread_local objects.
+PMC_DETAIL_COLD void end_thread(void* /*recorder*/) noexcept {
+    const errno_guard keep_errno;
+    thread_state& thread = this_thread;
+    if (thread.current == nullptr) return;
+    thread.busy = thread_state::inside_pmc;
+    compiler_barrier();
+    process_state& process = *thread.current->process;
+    drop_open_calls(thread);
+    thread.current->bank.close();
+    hand_over(*thread.current);
+    thread.current = nullptr;
+    merge_ended_if_free(process);
+    compiler_barrier();
+    thread.busy = thread_state::no_recorder;
+}
+
+} // namespace detail
+PMC_DETAIL_END
+#endif
