@@ -32,7 +32,7 @@ profile_data troubled() {
 profile_data awkward() {
     profile_data data =
         empty({page_faults(), page_faults(), page_faults("page_faults"), page_faults("calls"),
-               page_faults("=\"a/b\""), hardware("L1-dcache-loads:u", 9)});
+               page_faults("=\"cpu/raw\""), hardware("L1-dcache-loads:u", 9)});
     add_scope(data, add_scope(data, no_parent, "a", 20), "b", 10);
     for (const char* name : {"a/b",
                              "a;b",

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <pmc/os/text.hpp>
-
-#include <vector>
+#include <pmc/profile/fixed_array.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
@@ -18,7 +17,7 @@ public:
         : names_(capacity), repeats_(capacity), slots_(2 * capacity + 1) {}
 
     [[nodiscard]] size_t find(std::string_view name) const noexcept {
-        return static_cast<size_t>(slots_[slot_of(name)] - 1);
+        return slots_[slot_of(name)] - 1;
     }
 
     /// Adds the name, or if it is taken, the name with `joint` and a number after it.
@@ -42,14 +41,14 @@ public:
 private:
     [[nodiscard]] PMC_DETAIL_COLD size_t slot_of(std::string_view name) const noexcept {
         size_t slot = std::hash<std::string_view>{}(name) % slots_.size();
-        while (slots_[slot] != 0 && names_[static_cast<size_t>(slots_[slot] - 1)] != name)
+        while (slots_[slot] != 0 && names_[slots_[slot] - 1] != name)
             slot = (slot + 1) % slots_.size();
         return slot;
     }
 
-    std::vector<std::string> names_;
-    std::vector<u64> repeats_; // how often each name was asked for again
-    std::vector<u64> slots_;   // a name's number plus one, or 0
+    fixed_array<std::string> names_;
+    fixed_array<size_t> repeats_; // how often each name was asked for again
+    fixed_array<size_t> slots_;   // a name's number plus one, or 0
     size_t size_ = 0;
 };
 

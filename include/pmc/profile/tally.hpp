@@ -20,6 +20,10 @@ struct estimate {
     }
 };
 
+constexpr bool never_ran(const sums& part) noexcept {
+    return part.running == 0 && part.missed != 0;
+}
+
 /// `part` is the total or the self of `counted`.
 PMC_DETAIL_COLD estimate estimate_of(const sums& part, const tally& counted,
                                      const event_status& status) noexcept {
@@ -27,9 +31,9 @@ PMC_DETAIL_COLD estimate estimate_of(const sums& part, const tally& counted,
     if (counted.measured_calls == 0)
         return {calls == 0 && status.source != source::none ? quality::not_counted
                                                             : quality::unavailable};
+    if (never_ran(part) || never_ran(counted.total)) return {quality::not_counted};
     if (part.missed == 0 && counted.unmeasured_calls == 0)
         return {quality::exact, true, part.count};
-    if (part.missed != 0 && part.running == 0) return {quality::not_counted};
 
     // Some sources have no times, so without multiplexing the calls alone give the ratio.
     const u64 running = part.missed == 0 ? counted.measured_calls : part.running;

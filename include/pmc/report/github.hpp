@@ -1,35 +1,32 @@
 // For github-action-benchmark's customSmallerIsBetter. IPC points the other way, so it is left out.
 #pragma once
 
-#include <pmc/report/json.hpp>
+#include <pmc/report/listing.hpp>
+#include <pmc/report/pattern.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
 
-PMC_DETAIL_COLD std::string render_github(const listing& report) {
+PMC_DETAIL_UNHURRIED void append_github(std::string& out, const listing& report) {
     const name_index paths = path_names(report);
     name_index events{report.events};
     for (size_t index = 0; index < report.events; ++index) // so that path/event splits one way only
         events.add(printable(report.event_names[index], keep_controls::none, '/'));
 
-    std::string out = concat({'['});
+    out.push_back('[');
     for (size_t at = 0; at < report.rows.size(); ++at) {
         const path_row& row = *report.rows[at].row;
         for (size_t index = 0; index < report.events; ++index) {
             const estimate total = report.total(row, index);
             if (!total.known) continue;
             const bool is_time = counts_time(report.event_at(index));
-            append(out, {json_comma(out), "\n {\"name\": ",
-                         in_quotes(concat({paths[at], '/', events[index]})), ", \"unit\": ",
-                         in_quotes(is_time ? "ns" : std::string_view{report.event_names[index]}),
-                         ", \"value\": ", total.value, ", \"extra\": \"calls: ", row.calls});
-            if (total.quality == quality::scaled)
-                append(out, {", coverage: ", json_number(total.coverage())});
-            append(out, {"\"}"});
+            fill_in(out, ",\n {\"name\": @, \"unit\": @, \"value\": $, \"extra\": \"calls: $$\"}",
+                    {concat({paths[at], '/', events[index]}),
+                     is_time ? "ns" : report.event_names[index].c_str(), total.value, row.calls,
+                     total.quality == quality::scaled ? ", scaled" : ""});
         }
     }
-    append(out, {"\n]\n"});
-    return out;
+    fill_in(out, "\n]\n");
 }
 
 } // namespace detail

@@ -10,20 +10,18 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// The page opens on the `lead` event.
-PMC_DETAIL_COLD std::string render_html(const profile_data& data, size_t lead) {
-    std::string out =
-        concat({html_head, "<style>", html_style, "</style>", html_body,
-                "<script type=\"application/json\" id=\"report\" data-lead=\"", lead, "\">"});
+PMC_DETAIL_UNHURRIED void append_html(std::string& out, const profile_data& data, size_t lead) {
+    fill_in(out, R"($<style>$</style>$<script type="application/json" id="report" data-lead="$">)",
+            {html_head, html_style, html_body, lead});
+    std::string json;
+    append_json(json, data, json_reader::page);
     // With no < in it, no name can end the script element or start a comment.
-    for (const char letter : render_json(data, json_reader::page)) {
-        if (letter == '<')
-            out.append("\\u003c");
-        else
-            out.push_back(letter);
+    for (std::string_view rest = json; !rest.empty();) {
+        const std::string_view plain = take_until(rest, '<');
+        append(out, {plain, rest.empty() ? "" : "\\u003c"});
     }
-    append(out, {"</script>\n<script>", html_model, html_flame, html_tree, html_detail, html_start,
-                 "</script>\n</body>\n</html>\n"});
-    return out;
+    fill_in(out, "</script>\n<script>$$$$$</script>\n</body>\n</html>\n",
+            {html_model, html_flame, html_tree, html_detail, html_start});
 }
 
 } // namespace detail

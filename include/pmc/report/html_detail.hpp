@@ -46,10 +46,11 @@ function histogram(count) {
     title: `${readable(bucketLowest(first + at * step), view.event)} to ` +
            `${readable(bucketLowest(first + (at + 1) * step) - 1, view.event)}: ${plural(calls, 'call')}`,
   });
-  const labelOf = key => make('span', {}, make('span', {className: 'faint'}, `${key} `),
+  const labelOf = key => make('span', {}, make('span', {className: 'faint'}, ` ${key} `),
                               readable(count[key], view.event));
   return [make('div', {className: 'histogram'}, ...bars.map(barOf)),
-          make('div', {className: 'spread'}, ...['min', 'p50', 'p99', 'max'].map(labelOf))];
+          make('div', {className: 'spread'}, labelOf('min'),
+               make('span', {}, labelOf('p50'), ',', labelOf('p99')), labelOf('max'))];
 }
 
 function threadName(thread) {
@@ -75,7 +76,7 @@ function drawDetail() {
   if (row.recursive_calls) facts.push(`${readable(row.recursive_calls)} recursive`);
   if (row.dropped) facts.push(`${readable(row.dropped)} dropped`);
   for (const [name, value] of Object.entries(row.metrics))
-    facts.push(`${name} ${Number(value.toPrecision(3))}`);
+    facts.push(`${name} ${value.toPrecision(3)}`);
   detail.replaceChildren(make('h2', {}, pathOf(node)),
                          make('p', {className: 'faint'}, facts.join(' \u00b7 ')));
   if (row.calls === 0) return detail.append(make('p', {}, 'No call has ended and been counted.'));

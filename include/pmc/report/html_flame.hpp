@@ -9,6 +9,7 @@ namespace detail {
 inline constexpr const char* html_flame = R"page(
 const frameHeight = 24;
 const narrowestFrame = 3; // pixels; thinner siblings share a frame, which keeps large trees quick
+const narrowestLabel = 44;
 
 function hueOf(name) {
   let hash = 0;
@@ -18,8 +19,8 @@ function hueOf(name) {
 
 function frameOf(node) {
   const count = countOf(node);
-  const amount = count.total === undefined ? readable(node.weight, view.event) + ' inside'
-                                           : figure(count, 'total');
+  const amount = count.total !== undefined ? figure(count, 'total')
+                 : readable(node.weight, view.event) + (node === root ? '' : ' inside');
   const frame = make('div', {
     className: 'frame',
     onclick: () => zoomTo(node === view.zoom ? node.parent ?? root : node),
@@ -42,6 +43,7 @@ function drawFlame() {
   const put = (frame, start, weight, level) => {
     Object.assign(frame.style, {left: `${100 * start / whole}%`, width: `${100 * weight / whole}%`,
                                 top: `${level * frameHeight}px`});
+    if (weight / least * narrowestFrame < narrowestLabel) frame.textContent = '';
     frames.append(frame);
     levels = Math.max(levels, level + 1);
   };

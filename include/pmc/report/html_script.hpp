@@ -10,6 +10,8 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 inline constexpr const char* html_start = R"page(
+const mostLinesAtFirst = 200; // in a larger tree, light branches start folded
+
 function choose(node) {
   view.chosen = node;
   drawFlame();
@@ -95,6 +97,9 @@ if (view.event) {
   const selfOf = countKey('self');
   view.chosen = nodes.reduce((best, node) => selfOf(node) > selfOf(best) ? node : best, nodes[0]);
   drawEvents();
+  weigh(view.event);
+  if (nodes.length > mostLinesAtFirst)
+    for (const node of nodes) node.open = node.weight >= root.weight / 10;
   draw();
 }
 drawNotes();

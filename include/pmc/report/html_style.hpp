@@ -71,13 +71,13 @@ main { display: grid; gap: 12px; grid-template-columns: minmax(0, 1fr) 420px; }
 
 #scopes { display: flex; flex-direction: column; }
 #tree { flex: 1 1 320px; min-height: 0; height: 0; overflow: auto; outline-offset: 3px; }
-#lines { position: relative; }
+#lines { position: relative; overflow-y: clip; }
 #lines .line { position: absolute; width: 100%; cursor: pointer; }
 #lines .line:hover { background: var(--page); }
 #lines .line[aria-selected=true] { background: var(--tint); }
 .line {
   display: grid; min-width: 700px; height: 26px; line-height: 25px;
-  grid-template-columns: minmax(150px, 1fr) repeat(3, 76px) 110px repeat(3, 70px);
+  grid-template-columns: minmax(150px, 1fr) repeat(3, 76px) 130px repeat(3, 70px);
   border-bottom: 1px solid var(--rule);
 }
 .line > * { padding: 0 6px; text-align: right; white-space: pre; }
@@ -88,7 +88,7 @@ main { display: grid; gap: 12px; grid-template-columns: minmax(0, 1fr) 420px; }
 #headings [aria-sort=ascending]::after { content: " \2191"; }
 .twist { display: inline-block; width: 16px; color: var(--faint); }
 .meter {
-  background: linear-gradient(var(--fill), var(--fill)) 8px 50% / calc((100% - 64px) * var(--part))
+  background: linear-gradient(var(--fill), var(--fill)) 8px 50% / calc((100% - 70px) * var(--part))
     8px no-repeat;
 }
 
@@ -98,6 +98,7 @@ main { display: grid; gap: 12px; grid-template-columns: minmax(0, 1fr) 420px; }
 #detail th, #detail td { padding: 2px 0 2px 8px; border-bottom: 1px solid var(--rule); text-align: right; }
 #detail tr > :first-child { padding-left: 0; text-align: left; overflow-wrap: anywhere; }
 #detail .meter { width: 130px; }
+#flat { vertical-align: -2px; }
 .scroll { max-height: 230px; overflow: auto; }
 .histogram { display: flex; align-items: end; gap: 1px; height: 70px; border-bottom: 1px solid var(--faint); }
 .histogram div { flex: 1; max-width: 25%; margin: 0 auto; background: var(--fill); border-radius: 2px 2px 0 0; }

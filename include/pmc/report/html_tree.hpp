@@ -32,7 +32,7 @@ function listLines() {
   const visit = parent => {
     for (const node of sorted(parent.children.filter(child => child.wanted))) {
       listed.push(node);
-      if (node.open) visit(node);
+      if (node.open || view.filter) visit(node);
     }
   };
   visit(root);
@@ -48,7 +48,8 @@ function lineOf(node, at) {
   const row = rowOf(node);
   const count = countOf(node);
   const folds = !view.flat && node.children.length > 0;
-  const twist = make('span', {className: 'twist'}, !folds ? '' : node.open ? '\u25be' : '\u25b8');
+  const twist = make('span', {className: 'twist'},
+                     !folds ? '' : node.open || view.filter ? '\u25be' : '\u25b8');
   if (folds) twist.onclick = click => { click.stopPropagation(); setOpen(node, !node.open); };
   const name = make('div', {title: pathOf(node)}, twist, node.name);
   if (!view.flat) name.style.paddingLeft = `min(${node.depth * 14}px, 60%)`;

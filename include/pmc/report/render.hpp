@@ -36,41 +36,44 @@ struct render_options {
 namespace detail {
 
 /// The event of that name, or report.events if there is none or it has no values.
-PMC_DETAIL_COLD size_t event_with_values(const listing& report, std::string_view name) noexcept {
+PMC_DETAIL_UNHURRIED size_t event_with_values(const listing& report,
+                                              std::string_view name) noexcept {
     const int found = report.events == 0 ? -1 : find_event(*report.data.list, name);
     const auto index = static_cast<size_t>(found);
     return found >= 0 && report.has_values(index) ? index : report.events;
 }
 
-PMC_DETAIL_COLD size_t folded_event(const listing& report, std::string_view name) noexcept {
+PMC_DETAIL_UNHURRIED size_t folded_event(const listing& report, std::string_view name) noexcept {
     if (!name.empty()) return event_with_values(report, name);
     size_t index = 0;
     while (index < report.events && !report.has_values(index)) ++index;
     return index;
 }
 
-PMC_DETAIL_COLD size_t lead_event(const listing& report, std::string_view name) noexcept {
+PMC_DETAIL_UNHURRIED size_t lead_event(const listing& report, std::string_view name) noexcept {
     size_t lead = event_with_values(report, name);
     for (size_t index = 0; index < report.events && lead == report.events; ++index)
         if (report.event_at(index).role == event_role::wall_time) lead = index;
     return lead;
 }
 
-PMC_DETAIL_COLD std::string render_with(const profile_data& data, format kind,
-                                        const render_options& options, table_style style) {
+PMC_DETAIL_UNHURRIED std::string render_with(const profile_data& data, format kind,
+                                             const render_options& options, table_style style) {
     const listing report{data, options.by_thread};
+    const size_t lead = lead_event(report, options.event);
+    std::string out;
     switch (kind) {
-    case format::table: break;
-    case format::json: return render_json(data, json_reader::anyone);
-    case format::html: return render_html(data, lead_event(report, options.event));
-    case format::csv: return render_csv(report);
-    case format::folded: return render_folded(report, folded_event(report, options.event));
-    case format::prometheus: return render_prometheus(report);
-    case format::github: return render_github(report);
-    case format::bencher: return render_bencher(report);
-    case format::trace: return render_trace(report);
+    case format::table: append_table(out, report, lead, style); break;
+    case format::json: append_json(out, data, json_reader::anyone); break;
+    case format::html: append_html(out, data, lead); break;
+    case format::csv: append_csv(out, report); break;
+    case format::folded: append_folded(out, report, folded_event(report, options.event)); break;
+    case format::prometheus: append_prometheus(out, report); break;
+    case format::github: append_github(out, report); break;
+    case format::bencher: append_bencher(out, report); break;
+    case format::trace: append_trace(out, report); break;
     }
-    return render_table(report, lead_event(report, options.event), style);
+    return out;
 }
 
 } // namespace detail

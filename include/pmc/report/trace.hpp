@@ -1,44 +1,49 @@
 // Chrome's trace events, which Perfetto reads too: a slice for each recorded call.
 #pragma once
 
-#include <pmc/report/json.hpp>
+#include <pmc/report/listing.hpp>
+#include <pmc/report/pattern.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
 
-PMC_DETAIL_COLD void append_slice(std::string& out, const listing& report, size_t at) {
+PMC_DETAIL_UNHURRIED void append_slice(std::string& out, const listing& report, size_t at) {
     const profile_data& data = report.data;
     const trace_slice& slice = data.trace.slices[at];
-    append(out,
-           {json_comma(out), "\n {\"name\": ", in_quotes(visible_name(data.rows[slice.row].name)),
-            ", \"ph\": \"X\", \"ts\": ", fixed_point(slice.start, 3),
-            ", \"dur\": ", fixed_point(slice.duration, 3), ", \"pid\": ", data.process_id,
-            ", \"tid\": ", data.trace.threads[slice.thread].id, ", \"args\": {"});
+    fill_in(out,
+            ",\n "
+            R"({"name": @, "ph": "X", "ts": $, "dur": $, "pid": $, "tid": $, "args": {)",
+            {visible_name(data.rows[slice.row].name), fixed_point(slice.start, 3),
+             fixed_point(slice.duration, 3), data.process_id, data.trace.threads[slice.thread].id});
     for (size_t index = 0; index < report.events; ++index) {
         const u64 value = data.trace.values[at * report.events + index];
-        if (value != no_trace_value)
-            append(out, {json_comma(out), in_quotes(report.event_names[index]), ": ", value});
+        if (value != no_trace_value) fill_in(out, ",@: $", {report.event_names[index], value});
     }
-    append(out, {"}}"});
+    fill_in(out, "}}");
 }
 
-PMC_DETAIL_COLD std::string render_trace(const listing& report) {
+PMC_DETAIL_UNHURRIED void append_trace(std::string& out, const listing& report) {
     const trace_data& trace = report.data.trace;
     const int process = report.data.process_id;
-    std::string out = concat({"{\"traceEvents\": ["});
-    for (const trace_thread& thread : trace.threads)
-        append(out,
-               {json_comma(out), "\n {\"name\": \"thread_name\", \"ph\": \"M\", \"pid\": ", process,
-                ", \"tid\": ", thread.id, ", \"args\": {\"name\": ", in_quotes(thread.name), "}}"});
-    if (trace.left_out != 0) // viewers show this beside the process, and hide otherData
-        append(out, {json_comma(out), "\n {\"name\": \"process_labels\", \"ph\": \"M\", \"pid\": ",
-                     process, ", \"args\": {\"labels\": \"pmc's buffer was full: ", trace.left_out,
-                     " calls left out\"}}"});
+    fill_in(out, R"({"traceEvents": [)");
+    for (size_t at = 0; at < trace.threads.size(); ++at)
+        fill_in(out,
+                ",\n "
+                R"({"name": "thread_name", "ph": "M", "pid": $, "tid": $, "args": {"name": @}})",
+                {process, trace.threads[at].id, trace.threads[at].name});
+    if (trace.left_out != 0) // a label, as viewers keep otherData out of sight
+        fill_in(out,
+                ",\n "
+                R"({"name": "process_labels", "ph": "M", "pid": $, )"
+                R"("args": {"labels": "pmc's buffer was full: $ calls left out"}})",
+                {process, trace.left_out});
     // Last to end first, so that a parent precedes a child that starts at the same instant.
     for (size_t at = trace.slices.size(); at-- > 0;) append_slice(out, report, at);
-    append(out, {"],\n \"displayTimeUnit\": \"ns\",\n \"otherData\": {\"recorded\": ",
-                 trace.recorded ? "true" : "false", ", \"left_out\": ", trace.left_out, "}}\n"});
-    return out;
+    fill_in(out,
+            "],\n "
+            R"("displayTimeUnit": "ns", "otherData": {"recorded": $, "left_out": $}})"
+            "\n",
+            {trace.recorded ? "true" : "false", trace.left_out});
 }
 
 } // namespace detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/os/text.hpp>
+#include <pmc/os/unhurried.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
@@ -12,7 +13,7 @@ struct character {
 };
 
 /// The text is not empty.
-PMC_DETAIL_COLD character first_character(std::string_view text) noexcept {
+PMC_DETAIL_UNHURRIED character first_character(std::string_view text) noexcept {
     const u32 lead = static_cast<u8>(text[0]);
     if (lead < 0x80) return {lead, 1};
     const u32 size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
@@ -34,7 +35,7 @@ constexpr bool is_control(u32 code) noexcept {
            (code >= 0x2066 && code <= 0x2069);
 }
 
-PMC_DETAIL_COLD void append_hex_byte(std::string& out, const char* prefix, char byte) {
+PMC_DETAIL_UNHURRIED void append_hex_byte(std::string& out, const char* prefix, char byte) {
     constexpr const char* digits = "0123456789abcdef";
     append(out, {prefix, digits[static_cast<u8>(byte) >> 4], digits[byte & 15]});
 }
@@ -42,7 +43,7 @@ PMC_DETAIL_COLD void append_hex_byte(std::string& out, const char* prefix, char 
 enum class keep_controls : u8 { all, newline, none };
 
 /// Valid UTF-8, with \xNN for stray bytes, unwanted control characters and `reserved`.
-PMC_DETAIL_COLD std::string
+PMC_DETAIL_UNHURRIED std::string
 printable(std::string_view text, keep_controls kept = keep_controls::none, char reserved = '\0') {
     std::string out;
     while (!text.empty()) {
@@ -61,24 +62,8 @@ printable(std::string_view text, keep_controls kept = keep_controls::none, char 
     return out;
 }
 
-/// A JSON string. Without control characters but newline, it is a Prometheus label value too.
-PMC_DETAIL_COLD std::string in_quotes(std::string_view text) {
-    std::string out;
-    out.push_back('"');
-    for (const char letter : printable(text, keep_controls::all)) {
-        if (letter == '"' || letter == '\\' || letter == '\n')
-            append(out, {'\\', letter == '\n' ? 'n' : letter});
-        else if (static_cast<u8>(letter) < 0x20)
-            append_hex_byte(out, "\\u00", letter);
-        else
-            out.push_back(letter);
-    }
-    out.push_back('"');
-    return out;
-}
-
 /// The columns that a character takes on a terminal, for the common scripts and emoji.
-PMC_DETAIL_COLD size_t columns_of(u32 code) noexcept {
+PMC_DETAIL_UNHURRIED size_t columns_of(u32 code) noexcept {
     struct range {
         u32 first, last, columns;
     };
@@ -98,7 +83,7 @@ PMC_DETAIL_COLD size_t columns_of(u32 code) noexcept {
 }
 
 /// Removes from printable text as much as fits in `limit` columns, and returns the columns used.
-PMC_DETAIL_COLD size_t take_columns(std::string_view& text, size_t limit) noexcept {
+PMC_DETAIL_UNHURRIED size_t take_columns(std::string_view& text, size_t limit) noexcept {
     size_t used = 0;
     while (!text.empty()) {
         const character next = first_character(text);
@@ -113,7 +98,7 @@ PMC_DETAIL_COLD size_t take_columns(std::string_view& text, size_t limit) noexce
 inline size_t width_of(std::string_view text) noexcept { return take_columns(text, ~size_t{0}); }
 
 /// Cuts the middle out of printable text that is wider than `limit`, which is at least 8.
-PMC_DETAIL_COLD std::string shortened(std::string_view text, size_t limit) {
+PMC_DETAIL_UNHURRIED std::string shortened(std::string_view text, size_t limit) {
     const size_t width = width_of(text);
     if (width <= limit) return concat({text});
     std::string_view tail = text;

@@ -1,0 +1,221 @@
+#include "report/samples.hpp"
+
+#include <pmc/report/output.hpp>
+
+#include <doctest/doctest.h>
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <set>
+
+namespace output_test {
+
+using namespace samples;
+namespace files = std::filesystem;
+
+std::string contents(const std::string& path) {
+    std::ifstream file{path};
+    return {std::istreambuf_iterator<char>{file}, {}};
+}
+
+/// Works in an empty directory, and gives each program under test a process of its own.
+class scratch {
+public:
+    scratch() {
+        REQUIRE(mkdtemp(directory_.data()) != nullptr);
+        files::current_path(directory_);
+    }
+    ~scratch() {
+        std::error_code ignored;
+        files::current_path(origin_, ignored);
+        files::remove_all(directory_, ignored);
+    }
+
+protected:
+    /// Whether the program returned true. `out` and `err` then hold what it printed.
+    template <class Program>
+    bool run(Program program) {
+        (void)std::fflush(nullptr);
+        const pid_t child = fork();
+        if (child == 0) {
+            dup2(creat(".out", 0600), 1);
+            dup2(creat(".err", 0600), 2);
+            _exit(program() ? 0 : 1);
+        }
+        int status = 0;
+        waitpid(child, &status, 0);
+        REQUIRE(WIFEXITED(status));
+        out = contents(".out");
+        err = contents(".err");
+        files::remove(".out");
+        files::remove(".err");
+        return WEXITSTATUS(status) == 0;
+    }
+
+    bool report_to(const char* destinations) {
+        return run([&] { return pmc::write_report(sample, destinations); });
+    }
+
+    static std::set<std::string> file_names() {
+        std::set<std::string> names;
+        for (const auto& entry : files::directory_iterator{"."})
+            names.insert(entry.path().filename().string());
+        return names;
+    }
+
+    [[nodiscard]] std::string as(pmc::format kind, pmc::render_options options = {}) const {
+        return pmc::render(sample, kind, options);
+    }
+
+    const pmc::profile sample{service(false)};
+    std::string out;
+    std::string err;
+
+private:
+    files::path origin_ = files::current_path();
+    std::string directory_ = (files::temp_directory_path() / "pmc-report-XXXXXX").string();
+};
+
+TEST_CASE_FIXTURE(scratch, "a destination is read as people type it") {
+    CHECK(report_to(" a.JSON ,, b.htm,c.prom, CSV : d.json,run-12:30.folded,e.github.json,"
+                    "folded [page-faults][Threads]:f,./g,h-%p.txt, StdOut\r\n"));
+    CHECK(contents("a.JSON") == as(pmc::format::json));
+    CHECK(contents("b.htm") == as(pmc::format::html));
+    CHECK(contents("c.prom") == as(pmc::format::prometheus));
+    CHECK(contents("d.json") == as(pmc::format::csv));
+    CHECK(contents("run-12:30.folded") == as(pmc::format::folded));
+    CHECK(contents("e.github.json") == as(pmc::format::github));
+    CHECK(contents("f") == as(pmc::format::folded, {"page-faults", true}));
+    CHECK(contents("g") == as(pmc::format::table));
+    CHECK(contents("h-77.txt") == as(pmc::format::table));
+    CHECK(out == as(pmc::format::table));
+    CHECK(err.empty());
+    CHECK(file_names().size() == 9);
+}
+
+TEST_CASE_FIXTURE(scratch, "stderr is the default, and none is silent") {
+    CHECK(report_to(" "));
+    CHECK(err == as(pmc::format::table));
+    CHECK(report_to("json"));
+    CHECK(err == as(pmc::format::json));
+    CHECK(report_to(" None "));
+    CHECK(out + err == "");
+    CHECK(file_names().empty());
+}
+
+TEST_CASE("only a trace asks for tracing") {
+    for (const char* wanted : {"trace:a.json", "a.csv, b.Trace", "a.trace.json", " TRACE "})
+        CHECK(wants_trace(wanted));
+    for (const char* other : {"", "none", "trace.json", "json:a.trace", "a.trace/b", "[trace"})
+        CHECK_FALSE(wants_trace(other));
+}
+
+TEST_CASE_FIXTURE(scratch, "an unknown format is named, and the table is still printed once") {
+    for (const char* destinations : {"yaml:a.json", "a.yaml", "yaml", "yaml,stderr"}) {
+        CHECK_FALSE(report_to(destinations));
+        CHECK(err == std::string{"pmc: unknown report format 'yaml'; write FORMAT:PATH, where "
+                                 "FORMAT is one of "} +
+                         known_formats + '\n' + as(pmc::format::table));
+    }
+    CHECK(file_names().empty());
+}
+
+TEST_CASE_FIXTURE(scratch, "asking for what was not measured says why") {
+    CHECK_FALSE(report_to("folded[cycles]:stdout"));
+    CHECK(err == std::string{"pmc: the report has no values for 'cycles': "} + no_pmu + '\n');
+    CHECK(out.empty());
+    CHECK_FALSE(report_to("table[thread]:stdout"));
+    CHECK(err.find("neither `threads` nor") != std::string::npos);
+    CHECK_FALSE(report_to("a.trace"));
+    CHECK(err.find("no trace was recorded") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(scratch, "a forked child leaves its parent's file alone") {
+    std::ofstream{"a.json"} << "parent";
+    CHECK(run([&] { return write_reports(sample, "a.json,b-%p.csv,csv:./c,/dev/null", true); }));
+    CHECK(contents("a.json") == "parent");
+    CHECK(file_names() == std::set<std::string>{"a.json", "a.77.json", "b-77.csv", "c.77"});
+}
+
+TEST_CASE_FIXTURE(scratch, "a failure has one message, keeps errno and spares the others") {
+    CHECK(run([&] {
+        errno = EDOM;
+        return !pmc::write_report(sample, "no/such.json,/dev/full,b.csv") && errno == EDOM;
+    }));
+    CHECK(err == "pmc: cannot write the report to no/such.json: No such file or directory\n"
+                 "pmc: cannot write the report to /dev/full: No space left on device\n");
+    CHECK(contents("b.csv") == as(pmc::format::csv));
+}
+
+TEST_CASE_FIXTURE(scratch, "a write that stops half way leaves the earlier file whole") {
+    std::ofstream{"a.json"} << "earlier";
+    CHECK_FALSE(run([&] {
+        const rlimit small{1000, 1000};
+        setrlimit(RLIMIT_FSIZE, &small);
+        return pmc::write_report(sample, "a.json");
+    }));
+    CHECK(err == "pmc: cannot write the report to a.json: File too large\n");
+    CHECK(contents("a.json") == "earlier");
+    CHECK(file_names().size() == 1);
+}
+
+TEST_CASE_FIXTURE(scratch, "a closed pipe raises no signal, and the host's own is kept") {
+    CHECK(run([&] {
+        int ends[2];
+        sigset_t signals;
+        if (pipe(ends) != 0 || close(ends[0]) != 0 || dup2(ends[1], 2) < 0) return false;
+        (void)std::signal(SIGPIPE, SIG_DFL);
+        if (pmc::write_report(sample)) return false;
+        pthread_sigmask(SIG_SETMASK, nullptr, &signals);
+        if (sigismember(&signals, SIGPIPE) == 1) return false;
+
+        sigaddset(&signals, SIGPIPE);
+        pthread_sigmask(SIG_SETMASK, &signals, nullptr);
+        (void)raise(SIGPIPE);
+        pmc::write_report(sample);
+        sigpending(&signals);
+        return sigismember(&signals, SIGPIPE) == 1;
+    }));
+}
+
+TEST_CASE_FIXTURE(scratch, "links are followed and permissions kept") {
+    files::create_directory("in");
+    files::create_symlink("real.csv", "in/link.csv");
+    CHECK(report_to("in/link.csv"));
+    chmod("in/real.csv", 0640);
+    CHECK(report_to("json:in/link.csv"));
+    CHECK(files::is_symlink("in/link.csv"));
+    CHECK(contents("in/real.csv") == as(pmc::format::json));
+    CHECK(files::status("in/real.csv").permissions() == files::perms{0640});
+
+    files::create_symlink("loop.csv", "loop.csv");
+    CHECK_FALSE(report_to("loop.csv"));
+    CHECK(files::is_symlink("loop.csv"));
+}
+
+TEST_CASE_FIXTURE(scratch, "a FIFO is written to, and without a reader does not hold the host") {
+    REQUIRE(mkfifo("pipe.folded", 0600) == 0);
+    CHECK_FALSE(report_to("pipe.folded"));
+    const int reader = open("pipe.folded", O_RDONLY | O_NONBLOCK);
+    CHECK(report_to("pipe.folded"));
+    char received[200] = {};
+    CHECK(read(reader, received, sizeof received - 1) > 0);
+    CHECK(received == as(pmc::format::folded));
+    close(reader);
+}
+
+TEST_CASE_FIXTURE(scratch, "what the program has buffered comes before a report on stdout") {
+    for (const char* destination : {"csv:stdout", "csv:/proc/self/fd/1"}) {
+        CHECK(run([&] {
+            std::printf("result: ");
+            return pmc::write_report(sample, destination);
+        }));
+        CHECK(out == "result: " + as(pmc::format::csv));
+    }
+}
+
+} // namespace output_test

@@ -1,0 +1,161 @@
+#include "report/samples.hpp"
+
+#include <pmc/report/render.hpp>
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+namespace table_test {
+
+using namespace samples;
+
+std::string table_of(const profile_data& data, pmc::render_options options = {},
+                     table_style style = {}) {
+    return render_with(data, pmc::format::table, options, style);
+}
+
+size_t occurrences(const std::string& text, const std::string& part) {
+    size_t found = 0;
+    for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1))
+        ++found;
+    return found;
+}
+
+size_t widest_line(std::string_view text) {
+    size_t widest = 0;
+    while (!text.empty()) widest = std::max(widest, width_of(take_until(text, '\n')));
+    return widest;
+}
+
+TEST_CASE("without a PMU the table is one block, and gives the cause once") {
+    const std::string expected = R"(
+pmc                     --------- wall-time ----------  task-clock  page-faults  context-switches
+scope            calls   total    self     p50     p99       total        total             total
+main              open
+  request          100  7.55ms   500us  77.8us   125us      7.55ms          500               100
+    parse          100  5.05ms  5.05ms  51.2us   100us      5.05ms          400               100
+    write_reply    100  2.00ms  2.00ms  20.0us  20.0us      2.00ms            0                 0
+
+Read: task-clock, page-faults, context-switches from ring; wall-time from clock.
+Missing: cycles, instructions, branch-misses, cache-misses. Cause: no PMU: the kernel sees no
+  hardware counters, as in most virtual machines; run on bare metal.
+)";
+    CHECK('\n' + pmc::render(pmc::profile{service(false)}, pmc::format::table) == expected);
+}
+
+TEST_CASE("at every width the table fits and loses no event") {
+    profile_data data = service(true);
+    u32 parent = no_parent;
+    for (size_t level = 0; level < 30; ++level)
+        parent = add_scope(data, parent, std::string(3 * level, 'n'), 1000 - level);
+    for (const size_t width : {50U, 64U, 80U, 100U, 133U, 400U}) {
+        const std::string text = table_of(data, {}, {width, 200, false});
+        CHECK(widest_line(text) <= width);
+        const std::string blocks = text.substr(0, text.find("Read:"));
+        for (const event& counted : data.list->events)
+            CHECK(occurrences(blocks, counted.name) == 1);
+        CHECK(occurrences(blocks, "IPC") == 1);
+        CHECK((occurrences(blocks, "[30] ") > 0) == (width < 400));
+    }
+}
+
+TEST_CASE("coverage and dropped calls have columns only where they occur") {
+    profile_data data = empty({hardware("cycles", 0)});
+    add_scope(data, no_parent, "work", 100);
+    CHECK(occurrences(table_of(data), "cover") + occurrences(table_of(data), "dropped") == 0);
+
+    data.rows[0].tallies[0].total.missed = 300;
+    data.rows[0].dropped = 6;
+    add_scope(data, no_parent, "starved", 100);
+    data.rows[1].tallies[0] = {{0, 0, 100}, {0, 0, 100}, 0, 1, 0, {}};
+    const std::string text = table_of(data);
+    for (const char* part : {" ~400 ", " 25% ", " dropped ", "   6  ", " -     -\n", "never got"})
+        CHECK_MESSAGE(occurrences(text, part) == 1, part, " in\n", text);
+}
+
+TEST_CASE("a metric that was asked for has a column") {
+    std::vector<event> events{hardware("branches", 4), hardware("branch-misses", 5)};
+    events[0].measures = quantity::branches;
+    events[1].measures = quantity::branch_misses;
+    profile_data data = empty(events);
+    add_call(data, add_row(data, no_parent, "work"), {200, 5, 1000});
+    CHECK(occurrences(table_of(data), "2.5%") == 0);
+
+    event_list list = *data.list;
+    list.named_metrics = metric_bit(*find_metric("branch-miss-rate"));
+    data.list = std::make_shared<event_list>(list);
+    CHECK(occurrences(table_of(data), "2.5%") == 1);
+}
+
+TEST_CASE("names line up whatever they hold, and cannot steer the terminal") {
+    profile_data data = empty({});
+    for (const char* name : {"abcd", "解析", "e\u0301tat", "\033[2J", "\xff", "\xc2\x9b"})
+        add_scope(data, no_parent, name, 5);
+    const std::string text = table_of(data);
+    for (const char* line : {"\nabcd          1 ", "\n解析          1 ", "\ne\u0301tat          1 ",
+                             "\n\\x1b[2J       1 ", "\n\\xff          1 ", "\n\\xc2\\x9b      1 "})
+        CHECK_MESSAGE(occurrences(text, line) == 1, line, " in\n", text);
+    CHECK(occurrences(text, "\033") == 0);
+    CHECK(shortened("解析解析解析解析解析", 12) == "解析解...析");
+}
+
+TEST_CASE("of many paths the table keeps the heaviest, with their open parents") {
+    profile_data data = empty({});
+    for (u64 at = 0; at < 3000; ++at) add_scope(data, no_parent, "light", 10);
+    add_scope(data, add_row(data, no_parent, "outer"), "heavy", 11);
+    const std::string text = table_of(data);
+    CHECK(occurrences(text, "\nlight ") == 198);
+    CHECK(occurrences(text, "\nouter ") == 1);
+    CHECK(occurrences(text, "\n  heavy ") == 1);
+    CHECK(occurrences(text, "Left out: 2802 of 3002 paths") == 1);
+}
+
+TEST_CASE("per-thread rows come under each thread's name, depth first") {
+    profile_data data = empty({});
+    const u32 first = add_row(data, no_parent, "a");
+    add_scope(data, no_parent, "b", 1);
+    add_scope(data, first, "c", 2);
+    name_thread(data, "io");
+    data.by_thread.push_back({"pool", 4, {data.rows[1]}, {1}});
+    const pmc::profile all{data};
+    CHECK(pmc::render(all, pmc::format::folded, {"", true}) == "io;a;c 2\nio;b 1\npool;b 1\n");
+    const std::string text = table_of(data, {"", true});
+    CHECK(occurrences(text, "\nthread io\n  a ") == 1);
+    CHECK(occurrences(text, "\nthread pool (4 of that name)\n  b ") == 1);
+}
+
+TEST_CASE("an event can be chosen, by an alias too") {
+    const pmc::profile all{service(false)};
+    CHECK(pmc::render(all, pmc::format::folded, {" Faults "}) ==
+          "main;request 100\nmain;request;parse 400\nmain;request;write_reply 0\n");
+    CHECK(pmc::render(all, pmc::format::folded) ==
+          pmc::render(all, pmc::format::folded, {"task-clock"}));
+    CHECK(pmc::render(all, pmc::format::folded, {"cycles"}).empty());
+    const std::string text = pmc::render(all, pmc::format::table, {"page-faults"});
+    CHECK(text.find("page-faults") < text.find("wall-time"));
+}
+
+TEST_CASE("the footnote has the refused list, the notes and the unrecorded calls") {
+    profile_data data = empty({});
+    event_list list = *data.list;
+    list.error = "a brace is open";
+    data.list = std::make_shared<event_list>(list);
+    data.notes = {"PMC_READ is not understood."};
+    data.unrecorded = {11, 12, 13};
+    for (const char* part : {"no scope", "a brace is open", "PMC_READ", "65536 paths: 11.",
+                             "256 levels: 12.", "running: 13."})
+        CHECK(occurrences(table_of(data), part) == 1);
+}
+
+TEST_CASE("units round without gaining a digit") {
+    CHECK(readable(99999, false) == "99999");
+    CHECK(readable(999499, false) == "999k");
+    CHECK(readable(999500, false) == "1.00M");
+    CHECK(readable(largest_u64, false) == "18.4E");
+    CHECK(readable(999, true) == "999ns");
+    CHECK(readable(9996, true) == "10.0us");
+    CHECK(readable(7200000000000, true) == "7200s");
+}
+
+} // namespace table_test
