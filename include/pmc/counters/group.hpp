@@ -50,18 +50,23 @@ public:
     PMC_DETAIL_NOINLINE void read(group_points<Size>& out, point* ends) noexcept {
         if (PMC_DETAIL_UNLIKELY(!owner_.is_caller())) return read_any_source(out);
         const abi::user_page* pages[Size]; // in registers, where the fences cannot touch them
-        for_each_index<Size>(Size, [&](size_t at) PMC_DETAIL_LAMBDA { pages[at] = pages_[at]; });
+        u64 unused[Size];
+        for_each_index<Size>(Size, [&](size_t at) PMC_DETAIL_LAMBDA {
+            pages[at] = pages_[at];
+            unused[at] = unused_[at];
+        });
         const auto keep = [&](size_t at, u64 value) PMC_DETAIL_LAMBDA {
             out.points[at].as_start = ends[at].as_end = value;
         };
         const u32 locks = sum_of_locks<Size>(pages, Size);
         u64 ticks = 0;
-        if (PMC_DETAIL_UNLIKELY(!read_members<Size>(pages, Size, unused_, clock_, ticks, keep)))
+        if (PMC_DETAIL_UNLIKELY(!read_members<Size>(pages, Size, unused, clock_, ticks, keep)))
             return read_any_source(out);
         // Locks only grow, so if they are still the anchor's, they were throughout.
         if (PMC_DETAIL_UNLIKELY(sum_of_locks<Size>(pages, Size) != anchor_locks_))
             return catch_up(out, ends, locks);
-        out.points[0].times = {base_.running + clock_.nanoseconds(ticks), base_.gap};
+        const group_times base = base_;
+        out.points[0].times = {base.running + clock_.nanoseconds(ticks), base.gap};
         out.origin = reinterpret_cast<std::uintptr_t>(this) + out.all_by_page;
     }
 

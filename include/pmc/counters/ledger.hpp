@@ -40,7 +40,7 @@ public:
     runtime_call(const runtime_call&) = delete;
     runtime_call& operator=(const runtime_call&) = delete;
     PMC_DETAIL_INLINE ~runtime_call() {
-        if (token_ != 0) leave_scope(runtime_, token_);
+        if (token_ != 0) leave_scope(*runtime_, token_);
     }
 
 private:

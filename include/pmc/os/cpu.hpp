@@ -34,7 +34,7 @@ PMC_DETAIL_INLINE u64 sign_extend(u64 raw, u64 unused) noexcept {
     return static_cast<u64>(static_cast<i64>(raw << unused) >> unused);
 }
 
-/// Stops the compiler from loading a value again after it has been checked.
+/// Keeps a value in one register: the compiler will not load it or work it out again.
 PMC_DETAIL_INLINE u64 as_loaded(u64 value) noexcept {
 #if PMC_DETAIL_X86() || PMC_DETAIL_ARM64()
     __asm__("" : "+r"(value));

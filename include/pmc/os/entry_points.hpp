@@ -54,10 +54,9 @@ PMC_DETAIL_INLINE auto enter_of(const entry_points& runtime) noexcept {
     return load(runtime.enter);
 }
 
-/// Out of line, so that every call site costs the same few instructions.
-PMC_DETAIL_NOINLINE void leave_scope(const entry_points* runtime, u64 token) noexcept {
+PMC_DETAIL_INLINE void leave_scope(const entry_points& runtime, u64 token) noexcept {
     // Null in the child of a fork that ran no atfork handlers.
-    if (const auto leave = load(runtime->leave)) leave(token);
+    if (const auto leave = load(runtime.leave)) leave(token);
 }
 
 #if defined(__GNUC__)

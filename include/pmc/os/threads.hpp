@@ -98,9 +98,7 @@ public:
     void claim() noexcept { value_ = load(*word_) + static_cast<u64>(current_thread_id()); }
 
     [[nodiscard]] PMC_DETAIL_INLINE bool is_caller() const noexcept {
-        const u64* marked = word_;
-        const u64 expected = value_;
-        return cached_thread_id + load(*marked) == expected;
+        return value_ - cached_thread_id == load(*word_);
     }
 
 private:

@@ -37,6 +37,9 @@ public:
     }
 
 private:
+    /// Takes a sample, makes some calls, and takes another.
+    using round = void (*)(counter_bank& bank, u64* before, u64* after);
+
     static constexpr int max_tries = 32;   // for each thread
     static constexpr int max_tables = 256; // for each session
     static constexpr size_t max_rounds = 21;
@@ -97,7 +100,7 @@ private:
 
         for (const bool armed : {false, true})
             for (int tries = 0; tries < 3 && !measure_all_routes(table, armed);) ++tries;
-        r.forced = route::usual;
+        r.force(route::usual);
         r.keep_unarmed = false;
         change_costs(*thread_, table);
     }
@@ -131,9 +134,9 @@ private:
         recorder& r = *thread_->current;
         route_cost& cost = found_[static_cast<size_t>(taken)] = {};
         if (!armed && (taken == route::enter_late || taken == route::leave_late)) return;
-        r.forced = taken;
+        r.force(taken);
         change_costs(*thread_, no_costs); // arms again, now with that route forced
-        void (*calls)() = run_literal<&probe>;
+        round calls = run_literal<&probe>;
         if (taken == route::enter_named) calls = run_named<&probe>;
         if (taken == route::fold) calls = run_literal<&holder>;
         if (taken == route::fold_named) calls = run_named<&holder>;
@@ -160,17 +163,17 @@ private:
     static u64 per_call(u64 total) noexcept { return at_least_zero(total) / calls_a_round; }
 
     /// The median over some rounds, after one to warm up.
-    PMC_DETAIL_COLD void measure(route_cost& result, void (*calls)(), size_t rounds) noexcept {
+    PMC_DETAIL_COLD void measure(route_cost& result, round calls, size_t rounds) noexcept {
         const size_t events = thread_->current->bank.event_count();
-        for (size_t round = 0; round <= rounds; ++round)
-            run_round(rounds_[round == 0 ? 0 : round - 1], calls);
+        for (size_t turn = 0; turn <= rounds; ++turn)
+            run_round(rounds_[turn == 0 ? 0 : turn - 1], calls);
         for (size_t index = 0; index < events; ++index) {
             result.inner[index] = median(&route_cost::inner, index, rounds);
             result.outer[index] = median(&route_cost::outer, index, rounds);
         }
     }
 
-    PMC_DETAIL_NOINLINE void run_round(route_cost& result, void (*calls)()) noexcept {
+    PMC_DETAIL_NOINLINE void run_round(route_cost& result, round calls) noexcept {
         recorder& r = *thread_->current;
         const size_t events = r.bank.event_count();
         r.own.charge_stalls();
@@ -178,9 +181,7 @@ private:
             result.inner[index] = 0 - probe_total(r, index);
             result.outer[index] = r.own[index];
         }
-        r.bank.sample(before_);
-        calls();
-        r.bank.sample(after_);
+        calls(r.bank, before_, after_);
         r.own.charge_stalls();
         for (size_t index = 0; index < events; ++index) {
             result.inner[index] += probe_total(r, index);
@@ -209,23 +210,30 @@ private:
         }
     }
 
-    // Written out, as a loop's instructions would be counted as the scopes'.
-    PMC_DETAIL_NOINLINE static void run_nothing() { compiler_barrier(); }
+    PMC_DETAIL_NOINLINE static void run_nothing(counter_bank& bank, u64* before, u64* after) {
+        bank.sample(before);
+        bank.sample(after);
+        compiler_barrier(); // no tail call, whose epilogue would come first
+    }
 
-    template <const site* Place>
-    PMC_DETAIL_NOINLINE static void run_literal() {
-        { const scope call{Place}; }
-        { const scope call{Place}; }
-        { const scope call{Place}; }
-        { const scope call{Place}; }
+    // Written out, as a loop's instructions would be counted as the scopes'.
+    template <class Name>
+    PMC_DETAIL_INLINE static void run_calls(Name name, counter_bank& bank, u64* before,
+                                            u64* after) {
+        bank.sample(before);
+        for_each_index<calls_a_round>(0, [&](size_t) PMC_DETAIL_LAMBDA { const scope call{name}; });
+        bank.sample(after);
+        compiler_barrier();
     }
 
     template <const site* Place>
-    PMC_DETAIL_NOINLINE static void run_named() {
-        { const scope call{Place->name}; }
-        { const scope call{Place->name}; }
-        { const scope call{Place->name}; }
-        { const scope call{Place->name}; }
+    PMC_DETAIL_NOINLINE static void run_literal(counter_bank& bank, u64* before, u64* after) {
+        run_calls(Place, bank, before, after);
+    }
+
+    template <const site* Place>
+    PMC_DETAIL_NOINLINE static void run_named(counter_bank& bank, u64* before, u64* after) {
+        run_calls(Place->name, bank, before, after);
     }
 
     thread_state* thread_ = nullptr;

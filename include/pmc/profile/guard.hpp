@@ -34,7 +34,7 @@ public:
     scope& operator=(const scope&) = delete;
 
     [[gnu::always_inline]] ~scope() {
-        if (token_ != 0) detail::leave_scope(detail::load(pmc_v1_module_runtime), token_);
+        if (token_ != 0) detail::leave_scope(*detail::load(pmc_v1_module_runtime), token_);
     }
 
 private:

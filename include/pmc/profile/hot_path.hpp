@@ -65,19 +65,22 @@ public:
 
         u64 values[lane_room];
         read_lanes(quiet, [&](size_t lane, u64 raw) PMC_DETAIL_LAMBDA { values[lane] = raw; });
-        const u64 changed = signature(quiet, pages) ^ expected(quiet, after_leave);
+        const u64 changed = as_loaded(signature(quiet, pages) ^ expected(quiet, after_leave));
 
         node& place = *call->place;
         const u64 calls_inside = (quiet.last_token - token) / token_step;
+        u64 children[lane_room];
         u64 trouble = changed;
         for_each_index<lanes>(1 + quiet.registers, [&](size_t lane) PMC_DETAIL_LAMBDA {
             const u64 advanced = values[lane] - call->lanes[lane].start;
             const u64 counted =
                 lane == 0 ? quiet.clock.nanoseconds(advanced) : advanced & quiet.lanes[lane].mask;
             const u64 own = quiet.lanes[lane].inner + calls_inside * quiet.lanes[lane].outer;
-            values[lane] = signed_max(counted - own, call->lanes[lane].children);
+            children[lane] = call->lanes[lane].children;
+            values[lane] = signed_max(counted - own, children[lane]);
             const running_stats& seen = place.lanes()[lane];
             trouble = or_if_above(trouble, values[lane] - seen.min, seen.span);
+            compiler_barrier(); // one lane at a time needs no spilled registers
         });
         if (PMC_DETAIL_UNLIKELY(trouble != 0)) {
             for_each_index<lanes>(1 + quiet.registers, [&](size_t lane) PMC_DETAIL_LAMBDA {
@@ -90,7 +93,7 @@ public:
         frame* parent = call - 1;
         const u64 begun = place.updates.begin();
         for_each_index<lanes>(1 + quiet.registers, [&](size_t lane) PMC_DETAIL_LAMBDA {
-            place.lanes()[lane].add_to_sums(values[lane], call->lanes[lane].children);
+            place.lanes()[lane].add_to_sums(values[lane], children[lane]);
             place.lanes()[lane].count_in_bucket(values[lane]);
             parent->lanes[lane].children += values[lane];
         });

@@ -66,6 +66,7 @@ struct recorder {
     bool is_calibrating = false;
     bool keep_unarmed = false;   // calibration's
     route forced = route::usual; // calibration's
+    u64 spoilers[checkpoints] = {};
     int calibrations = 0;
     const cost_table* costs = &no_costs;
 
@@ -142,10 +143,10 @@ struct recorder {
         // Should a page have changed since the sample, the hot path will see it at once.
         const u64 with_ring = locks + (checks_ring(shape) ? bank.software_ring().signature() : 0);
         u64* expected = quiet.expected[static_cast<size_t>(shape)];
-        store(expected[before_enter], forced == route::enter_early ? no_signature : locks);
-        store(expected[after_enter], forced == route::enter_late ? no_signature : with_ring);
-        store(expected[before_leave], forced == route::leave_early ? no_signature : locks);
-        store(expected[after_leave], forced == route::leave_late ? no_signature : with_ring);
+        store(expected[before_enter], locks | spoilers[before_enter]);
+        store(expected[after_enter], with_ring | spoilers[after_enter]);
+        store(expected[before_leave], locks | spoilers[before_leave]);
+        store(expected[after_leave], with_ring | spoilers[after_leave]);
         armed = true;
         armed_token_ = quiet.last_token;
         if (atomic_add(attention, 0) != 0) quiet.distrust(shape);
@@ -167,6 +168,15 @@ struct recorder {
             own.spread(start_of(call), cost, 0 - ended_before, true);
         }
         own.charge(cost, (quiet.last_token - armed_token_) / token_step - open, true);
+    }
+
+    /// Makes every call take a route, from the next arming on.
+    void force(route taken) noexcept {
+        forced = taken;
+        constexpr route given_up_at[] = {route::enter_early, route::enter_late, route::leave_early,
+                                         route::leave_late};
+        for (size_t where = 0; where < checkpoints; ++where)
+            spoilers[where] = given_up_at[where] == taken ? no_signature : 0;
     }
 
     /// Only while unarmed.

@@ -27,10 +27,7 @@ struct running_stats {
     bucket_window* window = nullptr;
 
     PMC_DETAIL_INLINE void add_to_sums(u64 value, u64 in_children) noexcept {
-        const u64 old_total = total;
-        const u64 old_children = children;
-        store(total, old_total + value);
-        store(children, old_children + in_children);
+        store_pair(total, children, total + value, children + in_children);
     }
 
     /// For a value from min to max.

@@ -62,13 +62,16 @@ PMC_DETAIL_COLD void calibrate(thread_state& thread) noexcept {
     const std::uintptr_t busy = thread.busy;
     scope_observer* observer = thread.observer;
     thread.observer = nullptr;
-    thread.current->is_calibrating = true;
+    recorder& r = *thread.current;
+    r.is_calibrating = true;
     thread.busy = 0;
     calibration::run(thread);
     thread.busy = busy;
-    thread.current->is_calibrating = false;
+    r.is_calibrating = false;
     thread.observer = observer;
-    if (observer != nullptr && thread.current->armed) thread.current->disarm(thread.top);
+    if (observer != nullptr && r.armed) r.disarm(thread.top);
+    if (r.lost || is_outdated(r)) r.demand_attention();
+    r.quiet.distrust(r.shape); // a call may have ended on another thread meanwhile
 }
 
 /// Opens the old recorder's open calls again in the new one, so that later calls keep their paths.
@@ -112,7 +115,6 @@ PMC_DETAIL_COLD bool replace_recorder(thread_state& thread, process_state& proce
         for (int turn = 0; turn < 2; ++turn) fresh->bank.sample(fresh->first_sample); // who is on
         calibrate(thread);
         if (old != nullptr) carry_over(thread, *old, old_top, keep_counting);
-        if (is_outdated(*fresh)) fresh->demand_attention();
     }
     if (old != nullptr) hand_over(*old);
     thread.busy = fresh == nullptr ? thread_state::no_recorder : busy;
@@ -122,8 +124,8 @@ PMC_DETAIL_COLD bool replace_recorder(thread_state& thread, process_state& proce
 /// Does what `attention` was set for. False if the thread has no recorder now.
 PMC_DETAIL_COLD bool look_round(thread_state& thread) noexcept {
     recorder& r = *thread.current;
-    if (r.is_calibrating) return true;
     exchange(r.attention, 0);
+    if (r.is_calibrating) return true; // calibrate() looks again at its end
     if (r.lost || is_outdated(r)) return replace_recorder(thread, *r.process, false);
     if (thread.observer == nullptr && calibration::lacks_something(r, *r.costs)) {
         const errno_guard keep_errno;
