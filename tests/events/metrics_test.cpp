@@ -120,6 +120,9 @@ TEST_CASE("a metric's name brings in the events that the list lacks") {
     CHECK(outline("cpu-utilization") == "task-clock");
     CHECK(outline("aperf-mperf,unhalted") == "!msr/mperf/ !msr/aperf/ msr/tsc/ ref-cycles");
     CHECK(outline("ipc:z") == "!cycles:z !instructions:z");
+    CHECK(outline("cycles:z,ipc") == "!cycles:z cycles instructions");
+    CHECK(outline("topdown") ==
+          "!topdown-retiring !topdown-bad-spec !topdown-fe-bound !topdown-be-bound");
 
     const event_list list = parse_events("ipc,task-clock,transaction");
     CHECK(was_named(list, *find_metric("ipc")));

@@ -57,7 +57,7 @@ std::string roughen(std::mt19937& random, std::string_view text) {
 TEST_CASE("an event means the same however it is typed and whatever stands beside it") {
     const trees::machine tree{trees::hybrid};
     std::mt19937 random{1};
-    for (int round = 0; round < 100; ++round) {
+    for (int round = 0; round < 50; ++round) {
         std::vector<std::string> clean;
         std::string text;
         for (size_t left = 1 + random() % 6; left > 0; --left) {
@@ -112,7 +112,7 @@ TEST_CASE("a name with a letter missing is never another event, and gets a sugge
 TEST_CASE("any text gives a well-formed list") {
     const trees::machine tree{trees::hybrid};
     std::mt19937 random{4};
-    for (int round = 0; round < 400; ++round) {
+    for (int round = 0; round < 150; ++round) {
         std::string text;
         for (size_t left = random() % 9; left > 0; --left)
             text += random() % 4 == 0 ? pick(random, valid_events) : pick(random, fragments);

@@ -30,6 +30,7 @@ PMC_DETAIL_SETUP bool reject(const event_draft& draft, const char* problem, std:
     event& faulty = draft.current();
     faulty.kind = event_kind::invalid;
     faulty.role = event_role::none;
+    faulty.measures = quantity::none;
     if (!faulty.error.empty()) return false;
     // What sysfs or a metric supplied is not in the text, so the item gives the place.
     const auto start = reinterpret_cast<std::uintptr_t>(draft.whole_text.data());

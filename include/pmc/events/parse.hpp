@@ -34,14 +34,13 @@ PMC_DETAIL_SETUP void add_metric_input(const event_draft& draft, quantity input,
                                      before(modifiers, keep ? modifiers.size() : 0)});
     read_event(draft, name);
     event& made = list.events[added];
-    made.measures = input;
+    const bool valid = made.kind != event_kind::invalid;
+    if (valid) made.measures = input;
     for (size_t at = 0; at < added; ++at) {
         const event& listed = list.events[at];
-        if (listed.measures != input || (made.braces >= 0 && listed.braces != made.braces))
-            continue;
-        if (made.kind == event_kind::invalid ? listed.name != name
-                                             : !comparable(list, listed, made))
-            continue;
+        const bool same = valid ? listed.measures == input && comparable(list, listed, made)
+                                : listed.name == name;
+        if (!same || (made.braces >= 0 && listed.braces != made.braces)) continue;
         while (list.events.size() > added) list.events.pop_back();
         return;
     }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pmc/events/event.hpp>
-#include <pmc/events/setup_code.hpp>
 #include <pmc/events/words.hpp>
 #include <pmc/os/system_files.hpp>
 
