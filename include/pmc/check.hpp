@@ -6,3 +6,4 @@
 #include <pmc/check/budget.hpp>
 #include <pmc/check/keep.hpp>
 #include <pmc/check/measure.hpp>
+#include <pmc/check/scopes.hpp>

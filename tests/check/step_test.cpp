@@ -339,7 +339,7 @@ TEST_CASE("what runs during a pause is not counted") {
     const auto with_pause = [](std::uint64_t iterations) {
         stepper steps{1000};
         auto work = [&] {
-            steps.pause(0);
+            steps.pause();
             support::known_loop(iterations);
             steps.resume();
         };

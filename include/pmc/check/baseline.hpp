@@ -43,9 +43,10 @@ PMC_DETAIL_COLD verdict check_against_baseline(std::string_view name, std::strin
             allowances.error = concat({"the name is longer than ", max_limits_size, " bytes"});
     }
     if (!allowances.error.empty()) return refuse_limits(allowances.error, what, options);
-    const measured result = measure_subject(allowances.events, what, options, options.step_limit);
+    measured ran = measure_subject(allowances.events, what, options, options.step_limit);
 
     const hidden_work hidden;
+    const measured result = std::move(ran); // so that freeing it is hidden too
     std::vector<baseline_figure> figures;
     figures.reserve(allowances.limits.size());
     for (const limit& term : allowances.limits)

@@ -141,9 +141,10 @@ PMC_DETAIL_COLD verdict check_subject(std::string_view text, const subject& what
         if (budget.error.empty()) step_limit = steps_needed(budget, options.step_limit);
     }
     if (!budget.error.empty()) return refuse_limits(budget.error, what, options);
-    const measured result = measure_subject(budget.events, what, options, step_limit);
+    measured ran = measure_subject(budget.events, what, options, step_limit);
 
     const hidden_work hidden;
+    const measured result = std::move(ran); // so that freeing it is hidden too
     return verdict{judge_budget(budget.limits, result)};
 }
 

@@ -3,6 +3,7 @@
 
 #include <pmc/check/event_kinds.hpp>
 #include <pmc/check/meter.hpp>
+#include <pmc/check/scope_calibration.hpp>
 #include <pmc/counters/step.hpp>
 
 PMC_DETAIL_BEGIN
@@ -13,26 +14,6 @@ struct call_counts {
     u64 at_least = 0;  // instructions, if stepping reached its limit
     u64 in_linker = 0; // stepped instructions that ran in the dynamic linker
 };
-
-inline constexpr site calibration_site = make_site("calibration", 11);
-
-/// `Times` scopes of one shape in a row. `runtime` points to a pointer, which is loaded for each
-/// scope as a real one loads its module's.
-template <scope_shape Shape, int Times>
-void calibration_scopes(void* runtime) {
-    constexpr bool named = Shape == scope_shape::named || Shape == scope_shape::folded_named;
-    const auto& pointer = *static_cast<const entry_points**>(runtime);
-    if constexpr (Shape == scope_shape::folded_literal || Shape == scope_shape::folded_named) {
-        const runtime_call outer{load(pointer), calibration_site};
-        calibration_scopes<named ? scope_shape::named : scope_shape::literal, Times>(runtime);
-    } else if constexpr (named) {
-        { const runtime_call first{load(pointer), calibration_site.name}; }
-        if constexpr (Times == 2) const runtime_call second{load(pointer), calibration_site.name};
-    } else {
-        { const runtime_call first{load(pointer), calibration_site}; }
-        if constexpr (Times == 2) const runtime_call second{load(pointer), calibration_site};
-    }
-}
 
 class call_counter : scope_observer {
 public:
@@ -49,15 +30,17 @@ public:
         return meter_.list();
     }
 
-    PMC_DETAIL_COLD call_counts count_call(bound_call call) {
-        const u64 limit =
-            step_limit_ < largest_u64 / 2 ? step_limit_ + stepping_cost_ : step_limit_;
+    /// Stepping may end once the call's own instructions, without its scopes', exceed `enough`.
+    PMC_DETAIL_COLD void run(bound_call call, u64 enough) {
         {
             const hidden_work hidden;
-            prepare(limit);
+            prepare(with_own_steps(enough < step_limit_ ? enough : step_limit_));
         }
         observe(call);
-        const hidden_work hidden;
+    }
+
+    /// Call it under a hidden_work, as it may run scopes of its own.
+    PMC_DETAIL_COLD call_counts counts_of_run() {
         call_counts result{collect()};
         const step_result steps = steps_;
         const cost_list cost = cost_with_scopes();
@@ -75,7 +58,11 @@ public:
 
 private:
     /// More than a scope adds to the count between two pauses, even unoptimised.
-    static constexpr u64 pause_allowance = 256;
+    static constexpr u64 pause_allowance = 512;
+
+    [[nodiscard]] u64 with_own_steps(u64 limit) const noexcept {
+        return limit < largest_u64 / 2 ? limit + stepping_cost_ : limit;
+    }
 
     [[nodiscard]] const event& event_at(size_t at) const noexcept { return list()->events[at]; }
 
@@ -106,8 +93,10 @@ private:
         auto& self = static_cast<call_counter&>(observer);
         if (self.pauses_++ != 0) return;
         compiler_barrier();
-        if (self.stepping_) self.stepper_->pause(pause_allowance);
+        if (self.stepping_) self.stepper_->pause();
         self.meter_.stop();
+        if (self.stepping_)
+            self.stepper_->raise_limit(pause_allowance, self.with_own_steps(self.step_limit_));
     }
 
     static void on_resume(scope_observer& observer) noexcept {
@@ -185,15 +174,9 @@ private:
 
     /// What one more scope costs: the difference leaves out the frame of the function around it.
     PMC_DETAIL_COLD cost_list cost_of_scope(size_t shape) {
-        using s = scope_shape;
-        static constexpr void (*bodies[scope_shapes][2])(void*) = {
-            {calibration_scopes<s::literal, 1>, calibration_scopes<s::literal, 2>},
-            {calibration_scopes<s::named, 1>, calibration_scopes<s::named, 2>},
-            {calibration_scopes<s::folded_literal, 1>, calibration_scopes<s::folded_literal, 2>},
-            {calibration_scopes<s::folded_named, 1>, calibration_scopes<s::folded_named, 2>}};
-        const entry_points* runtime = find_runtime();
-        const cost_list one = cost_of({bodies[shape][0], &runtime});
-        cost_list more = cost_of({bodies[shape][1], &runtime});
+        void* runtime = const_cast<entry_points*>(find_runtime());
+        const cost_list one = cost_of({scope_calibrations[shape][0], runtime});
+        cost_list more = cost_of({scope_calibrations[shape][1], runtime});
         for (size_t at = 0; at < more.size(); ++at)
             more[at] = saturating_subtract(more[at], one[at]);
         return more;

@@ -84,21 +84,13 @@ subject subject_of(Callable& work) noexcept {
              const_cast<nothing_like<Callable>*>(&nothing)}};
 }
 
-/// Faults on code and on the stack would come and go with the addresses they were given.
-PMC_DETAIL_COLD void prepare_for_faults(const event_list& list, bound_call work) noexcept {
-    for (const event& counted : list.events) {
-        if (!counts_faults(counted)) continue;
-        touch_code_around(reinterpret_cast<std::uintptr_t>(work.function));
-        return touch_stack();
-    }
-}
-
 /// On the heap, so that a callable which leaves by longjmp leaves no pointers into dead frames.
 class counter_holder {
 public:
-    PMC_DETAIL_COLD counter_holder(event_list& events, bound_call nothing, u64 step_limit) {
+    PMC_DETAIL_COLD counter_holder(event_list& events, const subject& what, u64 step_limit) {
         const hidden_work hidden;
-        counter_ = std::make_unique<call_counter>(std::move(events), nothing, step_limit);
+        counter_ = std::make_unique<call_counter>(std::move(events), what.nothing, step_limit);
+        prepare_for_faults(*counter_->list(), reinterpret_cast<std::uintptr_t>(what.work.function));
     }
     PMC_DETAIL_COLD ~counter_holder() {
         const hidden_work hidden;
@@ -110,24 +102,20 @@ private:
     std::unique_ptr<call_counter> counter_;
 };
 
-/// Takes the events out of `events`.
+/// Takes the events out of `events`. `steps_needed` may be less than the options allow, or 0.
 PMC_DETAIL_COLD measured measure_subject(event_list& events, const subject& what,
-                                         const measure_options& options, u64 step_limit) {
+                                         const measure_options& options, u64 steps_needed) {
     for (unsigned run = 0; run < options.warm_up; ++run) {
         if (options.set_up) options.set_up();
         what.work.function(what.work.callable);
     }
-    const counter_holder counter{events, what.nothing, step_limit};
+    const counter_holder counter{events, what, steps_needed == 0 ? 0 : options.step_limit};
     measured result{{counter->list(), {}}, {}};
-    {
-        const hidden_work hidden;
-        prepare_for_faults(*counter->list(), what.work);
-    }
     for (unsigned run = 0; run == 0 || run < options.repeats; ++run) {
         if (options.set_up) options.set_up();
-        const call_counts found = counter->count_call(what.work);
+        counter->run(what.work, steps_needed);
         const hidden_work hidden;
-        result.add(found);
+        result.add(counter->counts_of_run());
     }
     return result;
 }

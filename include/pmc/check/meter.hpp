@@ -1,9 +1,11 @@
 // Adds up a thread's counts over several intervals.
 #pragma once
 
+#include <pmc/check/event_kinds.hpp>
 #include <pmc/counters/counts.hpp>
 #include <pmc/counters/ledger.hpp>
 #include <pmc/counters/open_set.hpp>
+#include <pmc/os/process_memory.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
@@ -14,6 +16,15 @@ struct hidden_work {
     errno_guard keep_errno;
     own_work uncharged;
 };
+
+/// Faults on code and on the stack would come and go with the addresses they were given.
+PMC_DETAIL_COLD void prepare_for_faults(const event_list& list, std::uintptr_t code) noexcept {
+    for (const event& counted : list.events) {
+        if (!counts_faults(counted)) continue;
+        touch_code_around(code);
+        return touch_stack_ahead();
+    }
+}
 
 /// What an empty interval costs, for each event.
 using cost_list = std::vector<u64>;

@@ -43,11 +43,15 @@ public:
             end_ = traps_ == 0 ? step_end::no_traps : step_end::flag_cleared;
     }
 
-    /// What runs until resume() is neither stepped nor counted. `allowance` raises the limit.
-    PMC_DETAIL_INLINE void pause(u64 allowance) noexcept {
+    /// What runs until resume() is neither stepped nor counted.
+    PMC_DETAIL_INLINE void pause() noexcept {
         request_ = request::pause;
         compiler_barrier();
-        if (limit_ + allowance > limit_) limit_ += allowance;
+    }
+
+    /// While paused: raises the limit by `amount`, but not beyond `ceiling`.
+    void raise_limit(u64 amount, u64 ceiling) noexcept {
+        if (limit_ < ceiling) limit_ = ceiling - limit_ > amount ? limit_ + amount : ceiling;
     }
 
     PMC_DETAIL_INLINE void resume() noexcept {
@@ -189,7 +193,8 @@ class stepper {
 public:
     explicit stepper(u64) noexcept {}
     void run(bound_call call) { call.function(call.callable); }
-    void pause(u64) noexcept {}
+    void pause() noexcept {}
+    void raise_limit(u64, u64) noexcept {}
     void resume() noexcept {}
     [[nodiscard]] step_result result() const noexcept { return {}; }
 };

@@ -66,7 +66,7 @@ PMC_DETAIL_COLD void touch_code_around(std::uintptr_t address) noexcept {
 }
 
 /// Maps the next 64 KiB of the thread's stack. A fiber's stack, whose end is unknown, is left.
-PMC_DETAIL_COLD void touch_stack() noexcept {
+PMC_DETAIL_COLD void touch_stack_ahead() noexcept {
     constexpr size_t depth = size_t{64} << 10;
     const errno_guard keep_errno;
     pthread_attr_t attributes;
@@ -83,7 +83,7 @@ PMC_DETAIL_COLD void touch_stack() noexcept {
 }
 #else
 inline void touch_code_around(std::uintptr_t) noexcept {}
-inline void touch_stack() noexcept {}
+inline void touch_stack_ahead() noexcept {}
 #endif
 
 } // namespace detail

@@ -1,0 +1,134 @@
+// Runs benchmarks of known cost, and judges the counters that Google Benchmark reports.
+#include <pmc/adapters/benchmark.hpp>
+
+#include "support/loads.hpp"
+#include "support/machine.hpp"
+
+#include <cmath>
+#include <map>
+
+namespace {
+
+constexpr int iterations = 50;
+
+void faults_paused_and_running(benchmark::State& state) {
+    support::fresh_pages pages{std::size_t{110} * iterations + 1000};
+    pmc::counted run{state};
+    pages.touch(500);
+    for (auto _ : run) {
+        run.pause();
+        pages.touch(100);
+        run.resume();
+        pages.touch(10);
+    }
+    pages.touch(500);
+}
+
+void faults_without_pauses(benchmark::State& state) {
+    support::fresh_pages pages{std::size_t{3} * iterations};
+    for (auto _ : pmc::counted(state)) pages.touch(3);
+}
+
+void ends_paused(benchmark::State& state) {
+    support::fresh_pages pages{std::size_t{7} * iterations};
+    pmc::counted run{state};
+    for (auto _ : run) {
+        run.resume();
+        pages.touch(2);
+        run.pause();
+        run.pause();
+        pages.touch(5);
+    }
+}
+
+void instructions_paused_and_running(benchmark::State& state) {
+    pmc::counted run{state};
+    for (auto _ : run) {
+        run.pause();
+        support::known_loop(5000);
+        run.resume();
+        support::known_loop(500);
+    }
+}
+
+void skipped_before_its_loop(benchmark::State& state) {
+    state.SkipWithError("as intended");
+    for (auto _ : pmc::counted(state)) std::abort();
+}
+
+BENCHMARK(faults_paused_and_running)->Iterations(iterations)->Threads(1)->Threads(2)->Threads(8);
+BENCHMARK(faults_without_pauses)->Iterations(iterations);
+BENCHMARK(ends_paused)->Iterations(iterations);
+BENCHMARK(instructions_paused_and_running)->Iterations(iterations);
+BENCHMARK(skipped_before_its_loop)->Iterations(iterations);
+
+struct collector : benchmark::BenchmarkReporter {
+    std::multimap<std::string, Run> runs;
+    bool ReportContext(const Context&) override { return true; }
+    void ReportRuns(const std::vector<Run>& reported) override {
+        for (const Run& run : reported) runs.emplace(run.run_name.function_name, run);
+    }
+};
+
+int failures = 0;
+
+void expect(bool holds, const std::string& what) {
+    std::printf("%s: %s\n", holds ? "ok" : "FAILED", what.c_str());
+    failures += holds ? 0 : 1;
+}
+
+void expect_counter(const collector& results, const std::string& name, const char* counter,
+                    double wanted, double tolerance) {
+    for (const auto& [function, run] : results.runs) {
+        if (function != name) continue;
+        const auto found = run.counters.find(counter);
+        const double value = found == run.counters.end() ? -1 : found->second.value;
+        expect(std::abs(value - wanted) <= tolerance && run.iterations == iterations * run.threads,
+               run.benchmark_name() + " has " + counter + " " + std::to_string(value));
+    }
+}
+
+/// Returns what was written to stderr.
+std::string run_benchmarks(collector& results, const char* events) {
+    setenv("PMC_EVENTS", events, 1);
+    std::FILE* errors = std::tmpfile();
+    const int original = dup(STDERR_FILENO);
+    dup2(fileno(errors), STDERR_FILENO);
+    benchmark::RunSpecifiedBenchmarks(&results);
+    dup2(original, STDERR_FILENO);
+    close(original);
+    std::string text(4096, '\0');
+    std::rewind(errors);
+    text.resize(std::fread(text.data(), 1, text.size(), errors));
+    std::fclose(errors);
+    return text;
+}
+
+} // namespace
+
+int main(int count, char** arguments) {
+    benchmark::Initialize(&count, arguments);
+    collector results;
+    const std::string errors =
+        run_benchmarks(results, "page-faults,instructions,cpu-utilization,no_such_pmu/event=1/");
+    expect(results.runs.size() == 7, "every benchmark ran");
+    expect_counter(results, "faults_paused_and_running", "page-faults", 10, 0);
+    expect_counter(results, "faults_without_pauses", "page-faults", 3, 0);
+    expect_counter(results, "ends_paused", "page-faults", 2, 0);
+    // At most 1: a metric is not summed over the threads.
+    expect_counter(results, "faults_paused_and_running", "cpu-utilization", 0.5, 0.55);
+    if (support::has_pmu())
+        expect_counter(results, "instructions_paused_and_running", "instructions", 1000, 50);
+
+    const auto& counters = results.runs.find("faults_without_pauses")->second.counters;
+    expect(counters.size() == (support::has_pmu() ? 4 : 3), "what is unavailable is left out");
+    const std::size_t said = errors.find("leaving out no_such_pmu");
+    expect(said != std::string::npos && said == errors.rfind("leaving out no_such_pmu"),
+           "the reason is given once");
+
+    collector switched_off;
+    expect(run_benchmarks(switched_off, "off").empty(), "PMC_EVENTS=off says nothing");
+    const auto& plain = switched_off.runs.find("faults_without_pauses")->second;
+    expect(plain.counters.empty() && plain.iterations == iterations, "and counts nothing");
+    return failures;
+}

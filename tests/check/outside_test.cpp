@@ -1,0 +1,74 @@
+// Stepping beside other tools: Valgrind, and the dynamic linker.
+#include "check/helpers.hpp"
+
+#include <pmc/check.hpp>
+
+#include <algorithm>
+#include <climits>
+#include <vector>
+
+extern "C" [[gnu::noinline]] void sort_for_callgrind(std::vector<int>* numbers) {
+    std::sort(numbers->begin(), numbers->end());
+}
+
+namespace outside_test {
+
+/// The first run binds memmove, which callgrind would count otherwise.
+pmc::count count_second_sort() {
+    std::vector<int> numbers(1000);
+    const auto shuffle = [&] {
+        unsigned state = 1;
+        for (int& number : numbers) number = static_cast<int>(state = state * 1664525 + 1013904223);
+    };
+    shuffle();
+    std::sort(numbers.begin(), numbers.end());
+    shuffle();
+    return pmc::measure("instructions", [&] { sort_for_callgrind(&numbers); })["instructions"];
+}
+
+TEST_CASE("under valgrind" * doctest::skip()) { // run by the next test
+    CHECK_MENTIONS(count_second_sort().reason(), "raised no traps");
+}
+
+TEST_CASE("a stepped sort is within 0.1% of callgrind, under which stepping refuses") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    SKIP_UNLESS(std::system("command -v valgrind > /dev/null") == 0);
+    const helpers::scratch_baseline scratch;
+    char program[PATH_MAX] = {};
+    REQUIRE(readlink("/proc/self/exe", program, sizeof program - 1) > 0);
+    const std::string output = "--callgrind-out-file=" + scratch.path;
+    CHECK(helpers::wait_for(helpers::start_child([&] {
+              return execlp("valgrind", "valgrind", "--quiet", "--tool=callgrind", output.c_str(),
+                            "--toggle-collect=sort_for_callgrind", program, "--no-skip",
+                            "--minimal", "--test-case=under valgrind", nullptr);
+          })) == 0);
+
+    const std::string profile = scratch.text();
+    const std::size_t totals = profile.rfind("totals: ");
+    REQUIRE(totals != std::string::npos);
+    const double theirs = std::strtod(profile.c_str() + totals + 8, nullptr);
+    const auto ours = static_cast<double>(count_second_sort().value().value_or(0));
+    CHECK(theirs > 10'000);
+    CHECK(std::abs(ours - theirs) <= theirs / 1000);
+}
+
+TEST_CASE("a failure points at lazy binding, and a warm-up leaves it out") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    // Nothing else calls this function, and each child binds it anew.
+    const auto check_first_call = [](unsigned warm_up) {
+        return helpers::wait_for(helpers::start_child([=] {
+            pmc::measure_options options;
+            options.warm_up = warm_up;
+            const pmc::verdict found = pmc::check(
+                "instructions < 100", [] { return getpgrp(); }, options);
+            return found ? 0 : found.message().find("dynamic linker") != std::string::npos ? 1 : 2;
+        }));
+    };
+    CHECK(check_first_call(1) == 0);
+    const int without_warm_up = check_first_call(0);
+    const bool binds_lazily = without_warm_up != 0;
+    SKIP_UNLESS(binds_lazily);
+    CHECK(without_warm_up == 1);
+}
+
+} // namespace outside_test

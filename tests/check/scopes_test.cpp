@@ -1,0 +1,208 @@
+// Measurements inside and around scopes, and check_scopes.
+#include "check/helpers.hpp"
+
+#include <pmc/check.hpp>
+#include <pmc/pmc.hpp>
+
+namespace scopes_test {
+
+using pmc::outcome;
+
+std::uint64_t instructions_of(void (*work)()) {
+    // On a PMU, a context switch in the midst of a scope's code adds to that run.
+    pmc::measure_options options;
+    options.repeats = helpers::steps() ? 1 : 10;
+    const pmc::count found = pmc::measure("instructions", work, options)["instructions"];
+    REQUIRE_MESSAGE(found.quality() == pmc::quality::exact, found.reason());
+    return found.raw();
+}
+
+pmc::detail::path_row row_named(const std::string& name) {
+    for (const auto& row : pmc::detail::take_snapshot(pmc::detail::find_runtime()).rows)
+        if (row.name == name) return row;
+    FAIL("no scope is named ", name);
+    return {};
+}
+
+std::uint64_t total_of(const std::string& scope, const char* event) {
+    const auto list = pmc::detail::scope_events(pmc::detail::find_runtime());
+    const auto at = static_cast<std::size_t>(pmc::detail::find_event(*list, event));
+    return row_named(scope).tallies.at(at).total.count;
+}
+
+constexpr std::uint64_t scopes_in_loop = 50;
+
+template <class Body>
+void in_loop(const Body& body) {
+    for (volatile std::uint64_t turn = 0; turn < scopes_in_loop; turn = turn + 1) body();
+}
+
+TEST_CASE("scopes inside a measurement are not charged to it, even on their first call") {
+    SKIP_UNLESS(helpers::counts_exactly() && !helpers::sanitized);
+    const std::uint64_t plain = instructions_of([] { in_loop([] { support::known_loop(10); }); });
+    void (*const scoped[])() = {[] {
+                                    in_loop([] {
+                                        PMC_SCOPE("literal");
+                                        support::known_loop(10);
+                                    });
+                                },
+                                [] {
+                                    in_loop([] {
+                                        const pmc::scope guard{"named"};
+                                        support::known_loop(10);
+                                    });
+                                },
+                                [] {
+                                    PMC_SCOPE("folded");
+                                    in_loop([] {
+                                        PMC_SCOPE("folded");
+                                        support::known_loop(10);
+                                    });
+                                }};
+    for (const auto work : scoped) {
+        const std::uint64_t first = instructions_of(work);
+        // The compiler arranges each scope's few inline instructions as it likes.
+        CHECK(first <= plain + 4 * scopes_in_loop + 20);
+        CHECK(first >= plain - 4 * scopes_in_loop);
+        CHECK(instructions_of(work) == first);
+    }
+}
+
+TEST_CASE("a new scope's page faults are not charged to a measurement") {
+    SKIP_UNLESS(!helpers::sanitized);
+    support::fresh_pages pages{300};
+    std::vector<std::string> names(300);
+    for (std::size_t at = 0; at < names.size(); ++at) names[at] = "new " + std::to_string(at);
+    const pmc::verdict found = pmc::check("page-faults == 300", [&] {
+        for (const std::string& name : names) {
+            const pmc::scope guard{name};
+            pages.touch(1);
+        }
+    });
+    CHECK_MESSAGE(found.outcome() == outcome::pass, found.message());
+    CHECK(total_of("new 7", "page-faults") == 1);
+}
+
+TEST_CASE("scopes do not make a budget stop stepping too soon") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    const pmc::verdict found = pmc::check("instructions <= 4k", [] {
+        for (int turn = 0; turn < 400; ++turn) PMC_SCOPE("many");
+    });
+    CHECK_MESSAGE(found.outcome() == outcome::pass, found.message());
+}
+
+TEST_CASE("the step limit holds in a long run of scopes") {
+    SKIP_UNLESS(helpers::steps());
+    pmc::measure_options options;
+    options.step_limit = 5000;
+    const auto many = [] {
+        for (int turn = 0; turn < 10'000; ++turn) PMC_SCOPE("very many");
+    };
+    CHECK_MENTIONS(pmc::measure("instructions", many, options)["instructions"].reason(), "5000");
+}
+
+TEST_CASE("scopes around and inside a stepped call drop it") {
+    SKIP_UNLESS(helpers::steps());
+    {
+        PMC_SCOPE("around stepping");
+        instructions_of([] { PMC_SCOPE("inside stepping"); });
+    }
+    for (const char* name : {"around stepping", "inside stepping"}) {
+        CHECK(row_named(name).calls == 0);
+        CHECK(row_named(name).dropped == 1);
+    }
+}
+
+TEST_CASE("a scope around a check pays for the call, not for setting it up") {
+    SKIP_UNLESS(support::has_exact_pmu());
+    pmc::outcome found{};
+    {
+        PMC_SCOPE("around counting");
+        found = pmc::check("instructions == 10001", [] { support::known_loop(5000); }).outcome();
+    }
+    CHECK(found == outcome::pass);
+    CHECK(row_named("around counting").calls == 1);
+    CHECK(total_of("around counting", "instructions") > 10'000);
+    CHECK(total_of("around counting", "instructions") < 16'000); // setting up takes far more
+}
+
+/// Starts the counts afresh, and runs a program of two scopes.
+void run_program(int calls, std::size_t faults, bool with_inner = true) {
+    pmc::reset();
+    support::fresh_pages pages{1000};
+    for (int call = 0; call < calls; ++call) {
+        PMC_SCOPE("outer");
+        support::known_loop(faults * 1000);
+        pages.touch(faults);
+        if (with_inner) PMC_SCOPE("in;ner");
+    }
+}
+
+void record(const char* allowances, const char* program = "") {
+    const helpers::variable update{"PMC_BASELINE_UPDATE", "1"};
+    const pmc::verdict recorded = pmc::check_scopes(program, allowances);
+    REQUIRE_MESSAGE(recorded.outcome() == outcome::pass, recorded.message());
+}
+
+TEST_CASE("check_scopes compares per call, and lists only the differences") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    run_program(3, 100);
+    CHECK(pmc::check_scopes("page-faults +2%").outcome() == outcome::unmeasured);
+    record("page-faults +2%");
+    CHECK_MENTIONS(scratch.text(), "\nscopes;outer;in\\x3bner | page-faults | ");
+
+    run_program(7, 100);
+    CHECK(pmc::check_scopes("page-faults +2%").outcome() == outcome::pass);
+    run_program(2, 103);
+    const pmc::verdict slower = pmc::check_scopes("page-faults +2%");
+    CHECK(slower.outcome() == outcome::fail);
+    CHECK_MENTIONS(slower.message(), "FAILED: scopes;outer: page-faults +2%: measured 103, which "
+                                     "is 3 (3%) over the baseline of 100");
+    CHECK(slower.message().find("ner") == std::string::npos);
+}
+
+TEST_CASE("a vanished scope fails until it is recorded away, and a new one is unmeasured") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    run_program(1, 10);
+    record("page-faults +0");
+    record("page-faults +0", "other program");
+    run_program(1, 10, false);
+    const pmc::verdict vanished = pmc::check_scopes("page-faults +0");
+    CHECK(vanished.outcome() == outcome::fail);
+    CHECK_MENTIONS(vanished.message(), "vanished");
+    record("page-faults +0");
+    CHECK(pmc::check_scopes("page-faults +0").outcome() == outcome::pass);
+
+    run_program(1, 10);
+    CHECK(pmc::check_scopes("page-faults +0").outcome() == outcome::unmeasured);
+    CHECK(pmc::check_scopes("other program", "page-faults +0").outcome() == outcome::pass);
+}
+
+TEST_CASE("check_scopes gates instructions only with a PMU") {
+    const helpers::scratch_baseline scratch;
+    run_program(2, 100, false);
+    if (!support::has_pmu()) {
+        const pmc::verdict found = pmc::check_scopes("instructions +2%");
+        CHECK(found.outcome() == outcome::unmeasured);
+        CHECK_MENTIONS(found.message(), "never single-step");
+    }
+    SKIP_UNLESS(support::has_exact_pmu());
+    record("instructions +2%");
+    run_program(3, 100, false);
+    CHECK(pmc::check_scopes("instructions +2%").outcome() == outcome::pass);
+    run_program(3, 103, false);
+    CHECK(pmc::check_scopes("instructions +2%").outcome() == outcome::fail);
+}
+
+TEST_CASE("check_scopes does not pass with nothing to compare") {
+    const helpers::scratch_baseline scratch;
+    run_program(1, 1);
+    CHECK_MENTIONS(pmc::check_scopes("major-faults +0").message(), "add it to PMC_EVENTS");
+    CHECK(pmc::check_scopes("page-fault +0").outcome() == outcome::fail);
+    pmc::reset();
+    CHECK(pmc::check_scopes("page-faults +0").outcome() == outcome::unmeasured);
+}
+
+} // namespace scopes_test
