@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/os/text.hpp>
+#include <pmc/os/unhurried.hpp>
 #include <pmc/profile/fixed_array.hpp>
 
 PMC_DETAIL_BEGIN
@@ -13,15 +14,15 @@ public:
     static constexpr size_t absent = ~size_t{0};
 
     /// No more than `capacity` names may be added.
-    PMC_DETAIL_COLD explicit name_index(size_t capacity)
+    PMC_DETAIL_UNHURRIED explicit name_index(size_t capacity)
         : names_(capacity), repeats_(capacity), slots_(2 * capacity + 1) {}
 
-    [[nodiscard]] size_t find(std::string_view name) const noexcept {
+    [[nodiscard]] PMC_DETAIL_INLINE size_t find(std::string_view name) const noexcept {
         return slots_[slot_of(name)] - 1;
     }
 
     /// Adds the name, or if it is taken, the name with `joint` and a number after it.
-    PMC_DETAIL_COLD const std::string& add(std::string_view name, const char* joint = " #") {
+    PMC_DETAIL_UNHURRIED const std::string& add(std::string_view name, const char* joint = " #") {
         std::string& added = names_[size_];
         added.assign(name.data(), name.size());
         const size_t first = find(name);
@@ -34,12 +35,12 @@ public:
         return added;
     }
 
-    [[nodiscard]] const std::string& operator[](size_t number) const noexcept {
+    [[nodiscard]] PMC_DETAIL_INLINE const std::string& operator[](size_t number) const noexcept {
         return names_[number];
     }
 
 private:
-    [[nodiscard]] PMC_DETAIL_COLD size_t slot_of(std::string_view name) const noexcept {
+    [[nodiscard]] PMC_DETAIL_UNHURRIED size_t slot_of(std::string_view name) const noexcept {
         size_t slot = std::hash<std::string_view>{}(name) % slots_.size();
         while (slots_[slot] != 0 && names_[slots_[slot] - 1] != name)
             slot = (slot + 1) % slots_.size();

@@ -23,8 +23,9 @@ PMC_DETAIL_UNHURRIED void append_paragraph(std::string& out, size_t width,
 
 PMC_DETAIL_UNHURRIED void append_sources(std::string& out, const listing& report, size_t width) {
     std::string text;
-    for (const source from : {source::user_page, source::ring, source::read, source::rusage,
-                              source::step, source::clock}) {
+    static constexpr source best_first[] = {source::user_page, source::ring, source::read,
+                                            source::rusage, source::clock};
+    for (const source from : best_first) {
         bool first = true;
         for (size_t index = 0; index < report.events; ++index) {
             if (report.data.statuses[index].source != from || !report.has_values(index)) continue;
@@ -96,7 +97,8 @@ PMC_DETAIL_UNHURRIED void append_footnote(std::string& out, const listing& repor
                           data.unrecorded.reentrant, '.'});
     if (data.list && !data.list->error.empty())
         append_paragraph(out, width, {"The event list was refused: ", data.list->error});
-    for (const std::string& note : data.notes) append_paragraph(out, width, {note});
+    for (size_t at = 0; at < data.notes.size(); ++at)
+        append_paragraph(out, width, {data.notes[at]});
 }
 
 } // namespace detail

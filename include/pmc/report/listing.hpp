@@ -27,10 +27,11 @@ struct listing {
             return;
         }
         u32 next = 0;
-        for (const thread_rows& thread : data.by_thread) next = place(thread.rows, &thread, next);
+        for (size_t at = 0; at < data.by_thread.size(); ++at)
+            next = place(data.by_thread[at].rows, &data.by_thread[at], next);
     }
 
-    [[nodiscard]] const event& event_at(size_t index) const noexcept {
+    [[nodiscard]] PMC_DETAIL_INLINE const event& event_at(size_t index) const noexcept {
         return data.list->events[index];
     }
 
@@ -65,10 +66,11 @@ struct listing {
     fixed_array<listed_row> rows; // depth first
 
 private:
-    static size_t row_count(const profile_data& source, bool by_thread) noexcept {
+    PMC_DETAIL_INLINE static size_t row_count(const profile_data& source, bool by_thread) noexcept {
         if (!by_thread) return source.rows.size();
         size_t all = 0;
-        for (const thread_rows& thread : source.by_thread) all += thread.rows.size();
+        for (size_t at = 0; at < source.by_thread.size(); ++at)
+            all += source.by_thread[at].rows.size();
         return all;
     }
 

@@ -44,8 +44,7 @@ PMC_DETAIL_UNHURRIED std::string file_name(std::string_view pattern, int process
 /// Says so if the snapshot lacks what the destination asks for.
 PMC_DETAIL_UNHURRIED bool can_serve(const profile_data& data, format kind, std::string_view event) {
     if (kind == format::trace && !data.trace.recorded) {
-        complain(
-            {"no trace was recorded; name one in PMC_OUTPUT or configure() before scopes run"});
+        complain({"no trace was recorded; set PMC_TRACE=1 before the scopes run"});
         return false;
     }
     const listing report{data, false};

@@ -58,7 +58,7 @@ private:
         size_t padding; // the part of the width that only the name needs
     };
 
-    [[nodiscard]] bool is_shown(const table_column& place) const noexcept {
+    [[nodiscard]] PMC_DETAIL_INLINE bool is_shown(const table_column& place) const noexcept {
         return (ranks_ & bit(place.rank)) != 0;
     }
 

@@ -40,7 +40,7 @@ struct table_column {
     const metric_definition* metric = nullptr;
     size_t width = 0;
 
-    [[nodiscard]] bool has_event() const noexcept {
+    [[nodiscard]] PMC_DETAIL_INLINE bool has_event() const noexcept {
         return kind >= cell::total && kind <= cell::statistic;
     }
 };
@@ -94,8 +94,12 @@ public:
                 if (was_named(*report.data.list, *found.definition)) add_metric(found.definition);
     }
 
-    [[nodiscard]] const table_column* begin() const noexcept { return columns_.begin(); }
-    [[nodiscard]] const table_column* end() const noexcept { return columns_.begin() + size_; }
+    [[nodiscard]] PMC_DETAIL_INLINE const table_column* begin() const noexcept {
+        return columns_.begin();
+    }
+    [[nodiscard]] PMC_DETAIL_INLINE const table_column* end() const noexcept {
+        return columns_.begin() + size_;
+    }
 
 private:
     static constexpr size_t most_metrics = std::size(metric_table::rows);

@@ -95,7 +95,9 @@ PMC_DETAIL_UNHURRIED size_t take_columns(std::string_view& text, size_t limit) n
     return used;
 }
 
-inline size_t width_of(std::string_view text) noexcept { return take_columns(text, ~size_t{0}); }
+PMC_DETAIL_INLINE size_t width_of(std::string_view text) noexcept {
+    return take_columns(text, ~size_t{0});
+}
 
 /// Cuts the middle out of printable text that is wider than `limit`, which is at least 8.
 PMC_DETAIL_UNHURRIED std::string shortened(std::string_view text, size_t limit) {
