@@ -1,0 +1,18 @@
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT benchmark_FOUND)
+    pmc_leave_out("pmc_bench" "Linux or Google Benchmark")
+    return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp main.cpp)
+pmc_add_program(pmc_bench SOURCES ${sources} LIBRARIES benchmark::benchmark_main)
+target_include_directories(pmc_bench PRIVATE ../tests)
+
+find_path(PMC_PAPI_INCLUDE_DIR papi.h)
+find_library(PMC_PAPI_LIBRARY papi)
+if(PMC_PAPI_INCLUDE_DIR AND PMC_PAPI_LIBRARY)
+    target_compile_definitions(pmc_bench PRIVATE PMC_BENCH_PAPI=1)
+    target_include_directories(pmc_bench SYSTEM PRIVATE "${PMC_PAPI_INCLUDE_DIR}")
+    target_link_libraries(pmc_bench PRIVATE "${PMC_PAPI_LIBRARY}")
+else()
+    pmc_leave_out("the comparison with PAPI" PAPI)
+endif()

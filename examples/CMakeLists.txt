@@ -1,0 +1,26 @@
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS examples)
+    get_filename_component(name "${source}" NAME_WE)
+    set(libraries)
+    if(name MATCHES "benchmark")
+        if(NOT benchmark_FOUND)
+            pmc_leave_out("the example ${name}" "Google Benchmark")
+            continue()
+        endif()
+        set(libraries benchmark::benchmark)
+    elseif(name MATCHES "^sample_" AND NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+        pmc_leave_out("the example ${name}" Linux)
+        continue()
+    endif()
+    pmc_add_program(pmc_example_${name} SOURCES "${source}" LIBRARIES ${libraries})
+
+    if(PMC_BUILD_TESTS AND UNIX AND NOT CMAKE_CROSSCOMPILING)
+        add_test(NAME example_${name} COMMAND "${PROJECT_SOURCE_DIR}/tests/support/run-example"
+            $<TARGET_FILE:pmc_example_${name}>)
+        set_tests_properties(example_${name} PROPERTIES SKIP_RETURN_CODE 77)
+    endif()
+endforeach()
+
+if(TARGET pmc_example_sample_self)
+    set_target_properties(pmc_example_sample_self PROPERTIES ENABLE_EXPORTS ON) # for dladdr
+endif()

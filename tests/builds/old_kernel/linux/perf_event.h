@@ -1,0 +1,1 @@
+#error "pmc must not depend on the build machine's kernel headers"

@@ -1,0 +1,3 @@
+#include <pmc/pmc.hpp>
+
+int main() { PMC_SCOPE("consumer_scope"); }

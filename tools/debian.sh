@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Installs what the tests need on Debian 12. Other systems are left as they are.
+
+is_debian_12() { grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; }
+
+# Whether leaving something out is a failure.
+is_strict() { [[ ${CI-} == true ]] && is_debian_12; }
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+update_package_lists() {
+  [[ ${lists_are_fresh-} ]] || as_root apt-get -qq update
+  lists_are_fresh=yes
+}
+
+install_packages() {
+  is_debian_12 || return 0
+  local package missing=() output
+  for package; do
+    dpkg-query -Wf '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  echo "Installing ${missing[*]}"
+  update_package_lists
+  output=$(as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}" 2>&1) && return
+  printf '%s\nCould not install the packages.\n' "$output"
+  ! is_strict || exit 1
+}
+
+# usage: unpack_promtool DIRECTORY
+# Installing its package would start a Prometheus server, so only the one program is taken out.
+unpack_promtool() {
+  is_debian_12 && ! command -v promtool >/dev/null || return 0
+  echo "Unpacking promtool into $1"
+  update_package_lists
+  mkdir -p "$1"
+  (cd "$1" && apt-get -qq -oAPT::Sandbox::User=root download prometheus &&
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool &&
+    rm prometheus_*.deb)
+}
