@@ -1,0 +1,158 @@
+// Instruction counts against loops of known length. They are exact only under emulation.
+#include "support/loads.hpp"
+#include "support/machine.hpp"
+#include "support/scopes.hpp"
+
+#include <thread>
+
+namespace exactness_test {
+using namespace support;
+
+/// Every call, and not just the average.
+void check_each_call(const pmc::profile& seen, path names, std::int64_t truth, std::int64_t slack) {
+    const auto& values = tally_of(seen, names, "instructions").values;
+    CAPTURE(names.end()[-1]);
+    REQUIRE(!values.buckets.empty());
+    CHECK(static_cast<std::int64_t>(values.min) >= truth - slack);
+    CHECK(static_cast<std::int64_t>(values.max) <= truth + slack);
+}
+
+// Parents have a loop of their own, so that too much correction shows as well as too little.
+[[gnu::noinline]] void run_scopes(fresh_pages& pages, int turn) {
+    {
+        PMC_SCOPE("loop");
+        known_loop(1000);
+    }
+    { PMC_SCOPE("empty"); }
+    {
+        PMC_SCOPE("parent");
+        known_loop(100);
+        PMC_SCOPE("child");
+        known_loop(1000);
+    }
+    {
+        PMC_SCOPE("parent of named");
+        known_loop(100);
+        const pmc::scope named{"a name that is hashed on every call"};
+        known_loop(1000);
+    }
+    {
+        PMC_SCOPE("folded");
+        known_loop(100);
+        PMC_SCOPE("folded");
+        known_loop(1000);
+    }
+    if (turn % 7 == 0) pages.touch(1);
+    if (turn % 10 == 0) usleep(10);
+}
+
+TEST_CASE("each call is within 4 instructions of the truth, and a parent within 4 a child") {
+    SKIP_UNLESS(has_exact_pmu());
+    for (const char* events : {"instructions,cycles", "instructions", "instructions,page-faults,cs",
+                               "cycles,instructions,r08,r11,task-clock,page-faults", ""})
+        for (const char* read : {"", "syscall"}) {
+            CAPTURE(std::string{events});
+            CAPTURE(std::string{read});
+            count_scopes(events, read);
+            const auto run = [] {
+                fresh_pages pages{100};
+                for (int turn = 0; turn < 100; ++turn) run_scopes(pages, turn);
+            };
+            run();
+            std::thread{run}.join(); // uses the first thread's calibration
+            const pmc::profile seen = pmc::snapshot();
+            check_each_call(seen, {"loop"}, 2000, 4);
+            check_each_call(seen, {"empty"}, 0, 4);
+            check_each_call(seen, {"parent", "child"}, 2000, 4);
+            check_each_call(seen, {"parent"}, 2200, 8);
+            check_each_call(seen, {"parent of named"}, 2200, 8);
+            check_each_call(seen, {"folded"}, 2200, 8);
+            CHECK(tally_of(seen, {"parent"}, "instructions").correction > 200 * 100);
+            const pmc::source from = seen.at({"loop"}).total["instructions"].source();
+            const bool by_page = *read == 0 && has_user_access();
+            CHECK(from == (by_page ? pmc::source::user_page : pmc::source::read));
+            exercised(to_string(from));
+        }
+}
+
+TEST_CASE("calls stay exact while another thread takes the CPU away") {
+    SKIP_UNLESS(has_exact_pmu());
+    count_scopes("instructions,cycles");
+    bool done = false;
+    std::thread rival{[&] {
+        while (!pmc::detail::load(done)) usleep(20);
+    }};
+    for (int turn = 0; turn < (has_user_access() ? 20'000 : 2000); ++turn) {
+        PMC_SCOPE("short");
+        known_loop(50);
+    }
+    pmc::detail::store(done, true);
+    rival.join();
+    check_each_call(pmc::snapshot(), {"short"}, 100, 4);
+}
+
+TEST_CASE("many children leave their parent within 4 each, wherever the table holds them") {
+    SKIP_UNLESS(has_exact_pmu());
+    count_scopes("instructions,cycles");
+    for (int turn = 0; turn < 3; ++turn) {
+        PMC_SCOPE("parent");
+        known_loop(1000);
+#define CHILD(name)                                                                                \
+    { PMC_SCOPE(name); }
+#define FIVE(name) CHILD(name "0") CHILD(name "1") CHILD(name "2") CHILD(name "3") CHILD(name "4")
+        FIVE("a") FIVE("b") FIVE("c") FIVE("d") FIVE("e") FIVE("f") FIVE("g") FIVE("h")
+#undef FIVE
+#undef CHILD
+    }
+    check_each_call(pmc::snapshot(), {"parent"}, 2000, 160);
+}
+
+TEST_CASE("a multiplexed scope is scaled, and within 2%") {
+    SKIP_UNLESS(has_exact_pmu());
+    count_scopes("instructions,cycles");
+    const pmc::event_set rivals{"{r08,r08,r08,r08,r08,r08},{r08,r08,r08,r08,r08,r08}"};
+    {
+        PMC_SCOPE("long");
+        for (int turn = 0; turn < 4000; ++turn) {
+            PMC_SCOPE("short");
+            known_loop(10'000);
+        }
+    }
+    const pmc::profile seen = pmc::snapshot();
+    for (const pmc::counts& total : {seen.at({"long"}).total, seen.at({"long", "short"}).total}) {
+        CHECK(total["instructions"].quality() == pmc::quality::scaled);
+        CHECK(total["instructions"].coverage() < 0.7);
+        CHECK(std::abs(value_of(total["instructions"]) - 80'000'000) < 1'600'000);
+        CHECK(total.metric("ipc").value_or(0) == doctest::Approx(0.5).epsilon(0.01));
+    }
+    // Calls that were partly covered, or not at all, stay out of the distribution.
+    check_each_call(seen, {"long", "short"}, 20'000, 200);
+}
+
+TEST_CASE("a scope whose group never ran is not counted") {
+    SKIP_UNLESS(has_exact_pmu());
+    const pmc::event_set holder{"{r08,r08,r08,r08,r08,r08}:D"};
+    count_scopes("instructions,task-clock");
+    for (int turn = 0; turn < 3; ++turn) {
+        PMC_SCOPE("starved");
+        known_loop(100'000);
+    }
+    const pmc::counts total = pmc::snapshot().at({"starved"}).total;
+    CHECK(total["instructions"].quality() == pmc::quality::not_counted);
+    CHECK(value_of(total["task-clock"]) > 0);
+}
+
+TEST_CASE("on any PMU, a long loop is within 1%") {
+    const bool is_emulated = pmc::detail::describe_machine().cpu.find("implementer 0x00") == 0;
+    SKIP_UNLESS(has_pmu() && (has_exact_pmu() || !is_emulated)); // two emulated CPUs count wildly
+    count_scopes("instructions,cycles");
+    {
+        PMC_SCOPE("loop");
+        known_loop(5'000'000);
+    }
+    const pmc::count counted = pmc::snapshot().at({"loop"}).total["instructions"];
+    CHECK(std::abs(value_of(counted) - 10'000'000) < 100'000);
+    exercised(to_string(counted.source()));
+}
+
+} // namespace exactness_test

@@ -1,0 +1,95 @@
+// pmc's own hot path, gated with pmc's own assertions.
+#include "support/machine.hpp"
+#include "support/scopes.hpp"
+
+#include <pmc/adapters/doctest.hpp>
+
+namespace overhead_test {
+using namespace support;
+
+constexpr int calls = 100;
+
+[[gnu::noinline]] void empty_scopes() {
+    for (int turn = 0; turn < calls; ++turn) PMC_SCOPE("empty");
+}
+
+/// measure() leaves out the cost of scopes, unless they do not know that it is looking.
+void empty_scopes_unobserved() {
+    const pmc::detail::entry_points& runtime = *pmc_v1_module_runtime;
+    pmc::detail::scope_observer* observer = runtime.observe(nullptr);
+    for (int turn = 0; turn < 100; ++turn) empty_scopes();
+    runtime.observe(observer);
+}
+
+TEST_CASE("an empty scope with instructions and cycles takes at most 250 instructions") {
+    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    count_scopes("instructions,cycles");
+    empty_scopes_unobserved();
+    // 10,000 calls, and 2 instructions a call for the loop.
+    PMC_CHECK("instructions <= 2.52M, instructions > 1M", empty_scopes_unobserved);
+}
+
+TEST_CASE("a scope that is off takes at most 10 instructions") {
+    SKIP_UNLESS(has_exact_pmu() ||
+                pmc::measure("instructions", [] {})["instructions"].source() == pmc::source::step);
+    count_scopes("off");
+    PMC_CHECK("instructions <= 1200, instructions > 300", empty_scopes);
+}
+
+TEST_CASE("a pair of group reads takes at most 150 instructions") {
+    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    count_scopes("off");
+    const pmc::group<pmc::instructions, pmc::cycles> group;
+    const auto read_pairs = [&] {
+        for (int turn = 0; turn < 10'000; ++turn) {
+            (void)group.read();
+            (void)group.read();
+        }
+    };
+    PMC_CHECK("instructions <= 1.52M, instructions > 500k", read_pairs);
+}
+
+/// Counts pmc's read() calls. The hot path makes no other system call.
+struct read_counter {
+    static inline long reads = 0;
+    static inline auto real_read = pmc::detail::kernel.read;
+
+    read_counter() {
+        reads = 0;
+        pmc::detail::kernel.read = [](int descriptor, void* buffer, std::size_t size) noexcept {
+            ++reads;
+            return real_read(descriptor, buffer, size);
+        };
+    }
+    ~read_counter() { pmc::detail::kernel.read = real_read; }
+};
+
+long switches_so_far() {
+    return static_cast<long>(pmc::detail::read_thread_usage().context_switches);
+}
+
+TEST_CASE("with the default events, a read() comes only after a switch") {
+    SKIP_UNLESS(has_perf() && (!has_pmu() || (has_exact_pmu() && has_user_access())));
+    count_scopes("");
+    empty_scopes();
+    const long switches = switches_so_far();
+    const read_counter counter;
+    for (int turn = 0; turn < 200; ++turn) {
+        empty_scopes();
+        if (turn % 20 == 0) usleep(100);
+    }
+    CHECK(read_counter::reads >= 9);
+    CHECK(read_counter::reads <= switches_so_far() - switches + 1);
+}
+
+TEST_CASE("the fallback takes two read() calls for each group and scope") {
+    SKIP_UNLESS(has_perf());
+    count_scopes("task-clock,page-faults", "syscall");
+    empty_scopes();
+    const read_counter counter;
+    for (int turn = 0; turn < 10; ++turn) empty_scopes();
+    CHECK(read_counter::reads >= 2000);
+    CHECK(read_counter::reads <= 2020); // one more when a histogram grows
+}
+
+} // namespace overhead_test

@@ -1,0 +1,198 @@
+#include "helpers.hpp"
+
+#include <fcntl.h>
+#include <malloc.h>
+
+#include <atomic>
+
+namespace threads_test {
+using namespace support;
+
+void run_short_threads(int number) {
+    for (int started = 0; started < number; started += 10) {
+        std::thread batch[10];
+        for (std::thread& thread : batch) thread = std::thread{[] { touch_in_scope("short", 1); }};
+        for (std::thread& thread : batch) thread.join();
+    }
+}
+
+TEST_CASE("short threads keep their calls and give everything back") {
+    count_scopes(usual_events);
+    CHECK(passes_in_child([] {
+        constexpr int threads = is_fast ? 10'000 : 100;
+        set_limit(RLIMIT_NOFILE, 256);
+        mallopt(M_ARENA_MAX, 1);
+        run_short_threads(20);
+        (void)pmc::snapshot();
+        const int mappings_before = mappings();
+        const long memory_before = resident_kib();
+        run_short_threads(threads);
+        EXPECT(perf_descriptors() == 0 && mappings("perf_event") == 0);
+        EXPECT(is_sanitized || mappings() <= mappings_before + 20); // cached thread stacks
+        EXPECT(is_sanitized || resident_kib() <= memory_before + 1024);
+        const pmc::profile seen = pmc::snapshot();
+        EXPECT(seen.at({"short"}).calls == threads + 20);
+        EXPECT(row_of(seen, {"short"}).threads == threads + 20);
+        EXPECT(seen.at({"short"}).total["page-faults"].quality() == pmc::quality::exact);
+    }));
+}
+
+/// Calls `while_alive` when all have taken five faults in a scope.
+template <class Work>
+void with_live_threads(unsigned number, const Work& while_alive) {
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, nullptr, number + 1);
+    std::vector<std::thread> threads(number);
+    for (std::thread& thread : threads)
+        thread = std::thread{[&] {
+            touch_in_scope("live", 5);
+            pthread_barrier_wait(&barrier);
+            pthread_barrier_wait(&barrier);
+        }};
+    pthread_barrier_wait(&barrier);
+    while_alive();
+    pthread_barrier_wait(&barrier);
+    for (std::thread& thread : threads) thread.join();
+}
+
+TEST_CASE("live threads keep to a quarter of the descriptors, and the report says so") {
+    SKIP_UNLESS(has_perf());
+    count_scopes("instructions,page-faults,alignment-faults");
+    CHECK(passes_in_child([] {
+        constexpr unsigned threads = is_fast ? 1000 : 80;
+        set_limit(RLIMIT_NOFILE, 256);
+        with_live_threads(threads, [] {
+            EXPECT(perf_descriptors() == 64);
+            for (int file = 0; file < 150; ++file) EXPECT(open("/dev/null", O_RDONLY) >= 0);
+        });
+        const pmc::profile seen = pmc::snapshot();
+        const pmc::counts total = seen.at({"live"}).total;
+        EXPECT(seen.at({"live"}).calls == threads);
+        EXPECT(value_of(total["page-faults"]) >= 5 * threads); // later threads from rusage
+        // It has no lesser source, so most calls lack it.
+        EXPECT(total["alignment-faults"].quality() == pmc::quality::scaled);
+        EXPECT(total["alignment-faults"].coverage() < 0.5);
+        EXPECT(mentions(pmc::render(seen, pmc::format::table), "RLIMIT_NOFILE"));
+    }));
+}
+
+TEST_CASE("without locked memory, threads use read() and the report names the limit") {
+    SKIP_UNLESS(has_perf());
+    count_scopes(usual_events);
+    CHECK(passes_in_child([] {
+        // The real allowance is shared by all of a user's processes, so it is not used up here.
+        pmc::detail::kernel.map = [](int, std::size_t, bool,
+                                     pmc::detail::abi::user_page**) noexcept { return -EPERM; };
+        with_live_threads(4, [] {});
+        const pmc::profile seen = pmc::snapshot();
+        EXPECT(has_faults(seen, {"live"}, 20));
+        EXPECT(seen.at({"live"}).total["page-faults"].source() == pmc::source::read);
+        EXPECT(mentions(pmc::render(seen, pmc::format::table), "RLIMIT_MEMLOCK"));
+    }));
+}
+
+TEST_CASE("with no descriptor free, the report names the limit") {
+    SKIP_UNLESS(has_perf() && !is_sanitized); // UBSan needs descriptors of its own
+    count_scopes("alignment-faults,page-faults");
+    CHECK(passes_in_child([] {
+        set_limit(RLIMIT_NOFILE, 32);
+        while (open("/dev/null", O_RDONLY) >= 0) continue;
+        touch_in_scope("full", 10);
+        const pmc::profile seen = pmc::snapshot();
+        EXPECT(has_faults(seen, {"full"}, 10));
+        EXPECT(mentions(seen.at({"full"}).total["alignment-faults"].reason(), "RLIMIT_NOFILE"));
+    }));
+}
+
+TEST_CASE("snapshots never go back or tear while threads record, start and end") {
+    count_scopes("task-clock,page-faults,instructions");
+    std::atomic<bool> done{false};
+    const auto record = [] {
+        for (int turn = 0; turn < 100; ++turn) {
+            PMC_SCOPE("outer");
+            PMC_SCOPE("inner");
+            known_loop(100);
+        }
+    };
+    std::thread steady{[&] {
+        while (!done) record();
+    }};
+    std::thread churn{[&] {
+        while (!done) std::thread{record}.join();
+    }};
+    std::uint64_t calls = 0;
+    std::uint64_t total = 0;
+    std::uint64_t self = 0;
+    int wrong = 0;
+    for (int advances = 0; advances < (is_fast ? 300 : 10);) {
+        const pmc::profile seen = pmc::snapshot();
+        if (seen.at({"outer"}).calls == 0) continue;
+        const auto& time = tally_of(seen, {"outer"}, "wall-time");
+        const bool advanced = time.measured_calls != calls;
+        wrong += time.measured_calls < calls || time.total.count < total || time.self.count < self;
+        wrong += !advanced && (time.total.count != total || time.self.count != self);
+        wrong += time.self.count > time.total.count || time.values.max > time.total.count;
+        advances += advanced ? 1 : 0;
+        calls = time.measured_calls;
+        total = time.total.count;
+        self = time.self.count;
+        std::this_thread::yield();
+    }
+    done = true;
+    steady.join();
+    churn.join();
+    CHECK(wrong == 0);
+    const pmc::profile seen = pmc::snapshot();
+    CHECK(seen.at({"outer"}).calls % 100 == 0);
+    CHECK(seen.at({"outer"}).calls == seen.at({"outer", "inner"}).calls);
+}
+
+TEST_CASE("recording goes on while a snapshot holds its lock") {
+    count_scopes(usual_events);
+    auto& lock = pmc::detail::process_of(pmc::detail::find_runtime())->lock;
+    REQUIRE(lock.lock());
+    std::thread{[] { touch_in_scope("whole life", 1); }}.join();
+    lock.unlock();
+    CHECK(pmc::snapshot().at({"whole life"}).calls == 1);
+}
+
+TEST_CASE("reset() and configure() race with recording threads") {
+    count_scopes(usual_events);
+    std::atomic<bool> done{false};
+    std::thread recorder{[&] {
+        PMC_SCOPE("thread");
+        while (!done) touch_in_scope("call", 2);
+    }};
+    for (int turn = 0; turn < (is_fast ? 40 : 8); ++turn) {
+        const char* lists[] = {"page-faults", usual_events, "off", "instructions,cycles"};
+        count_scopes(lists[turn % 4]);
+        usleep(500);
+    }
+    count_scopes("page-faults");
+    done = true;
+    recorder.join();
+    touch_in_scope("after", 10);
+    CHECK(has_faults(pmc::snapshot(), {"after"}, 10));
+}
+
+struct scope_at_end {
+    ~scope_at_end() { PMC_SCOPE("destructor"); }
+};
+
+TEST_CASE("scopes in the destructors of thread_local objects and of keys") {
+    count_scopes(usual_events);
+    pthread_key_t key;
+    REQUIRE(pthread_key_create(&key, [](void*) { PMC_SCOPE("key"); }) == 0);
+    const int descriptors = perf_descriptors();
+    std::thread{[&] {
+        thread_local scope_at_end before_first_scope;
+        pthread_setspecific(key, &key);
+        PMC_SCOPE("body");
+    }}.join();
+    pthread_key_delete(key);
+    const pmc::profile seen = pmc::snapshot();
+    for (const char* name : {"body", "destructor", "key"}) CHECK(seen.at({name}).calls == 1);
+    CHECK(perf_descriptors() == descriptors);
+}
+
+} // namespace threads_test
