@@ -75,7 +75,9 @@ private:
 
     static int open(const abi::attributes& attributes, int thread, int cpu, int leader) noexcept {
         if (const int error = self->refuse(attributes)) return -error;
-        if (attributes.type == abi::type_software && find(leader) == nullptr)
+        // A probe reads nothing, and succeeds even where the real kernel forbids perf.
+        const bool is_probe = attributes.read_format == 0 && attributes.sample_type == 0;
+        if (attributes.type == abi::type_software && find(leader) == nullptr && !is_probe)
             return self->real_.open(attributes, thread, cpu, leader);
         if (leader >= 0 && find(leader) == nullptr) return -EINVAL;
 

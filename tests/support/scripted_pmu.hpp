@@ -61,6 +61,7 @@ public:
     unsigned width = 48;
     bool user_access = false;
     page_clock clock = page_clock::none;
+    bool real_time = true; // if not, each look at the time takes 100 ns, whatever the load
     std::uint32_t second_core_type = 0; // the first is PERF_TYPE_RAW, as on Intel
 
     std::array<scripted_event, 256> events;
@@ -141,14 +142,14 @@ protected:
         return needed;
     }
 
-    void update_times(scripted_event& leader) const {
-        const std::uint64_t now = wall_.now() + skipped_;
+    void update_times(scripted_event& leader) {
+        const std::uint64_t now = real_time ? wall_.now() + skipped_ : skipped_ += 100;
         if (leader.enabled && !leader.failed) leader.time_enabled += now - leader.updated_at;
         if (leader.on) leader.time_running += now - leader.updated_at;
         leader.updated_at = now;
     }
 
-    void publish(scripted_event& event) const {
+    void publish(scripted_event& event) {
         if (event.page == nullptr) return;
         abi::user_page& page = *event.page;
         update_times(*event.leader);

@@ -8,6 +8,9 @@
 
 namespace support {
 
+/// Set by a step of single_step(), to let the rest of the work run at full speed.
+inline bool stop_stepping = false;
+
 #if defined(__x86_64__)
 inline constexpr bool can_single_step = true;
 
@@ -25,6 +28,11 @@ inline struct sigaction handle(int signal, void (*handler)(int, siginfo_t*, void
     sigfillset(&action.sa_mask);
     sigaction(signal, &action, &previous);
     return previous;
+}
+
+inline void end_instruction(greg_t* registers) {
+    after_instruction(step_context);
+    if (stop_stepping) registers[REG_EFL] &= ~trap_flag;
 }
 
 } // namespace traps
@@ -53,8 +61,7 @@ private:
         registers[REG_RDX] = static_cast<greg_t>(value >> 32);
         registers[REG_RIP] += 2;
         // The CPU raises no trap for an instruction that it did not finish.
-        if ((registers[REG_EFL] & traps::trap_flag) != 0)
-            traps::after_instruction(traps::step_context);
+        if ((registers[REG_EFL] & traps::trap_flag) != 0) traps::end_instruction(registers);
     }
 
     static inline std::uint64_t (*answer_)(std::uint32_t) = nullptr;
@@ -75,10 +82,12 @@ inline bool rdpmc_faults() {
 /// Runs `work`, and `step` in a signal handler after each of its instructions.
 template <class Step, class Work>
 void single_step(const Step& step, const Work& work) {
+    stop_stepping = false;
     traps::step_context = &step;
     traps::after_instruction = [](const void* context) { (*static_cast<const Step*>(context))(); };
-    const struct sigaction previous = traps::handle(
-        SIGTRAP, [](int, siginfo_t*, void*) { traps::after_instruction(traps::step_context); });
+    const struct sigaction previous = traps::handle(SIGTRAP, [](int, siginfo_t*, void* context) {
+        traps::end_instruction(static_cast<ucontext_t*>(context)->uc_mcontext.gregs);
+    });
     // The pushes stay clear of the red zone.
     asm volatile("sub $128, %%rsp; pushfq; orq $0x100, (%%rsp); popfq; add $128, %%rsp" ::
                      : "memory", "cc");

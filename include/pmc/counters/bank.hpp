@@ -59,10 +59,11 @@ public:
         for (size_t group = 0; group < group_count_; ++group)
             flaws |= groups_[group].sample(clock_, out);
         ring_counts from_ring;
-        clock_.previous = clock_.now();
-        if (ring_.page() != nullptr)
-            flaws |=
-                static_cast<unsigned>(!ring_.sample(clock_.previous, from_ring)) * sample_unsettled;
+        if (ring_.page() == nullptr)
+            clock_.previous = clock_.now();
+        else
+            flaws |= static_cast<unsigned>(!ring_.sample(clock_, clock_.previous, from_ring)) *
+                     sample_unsettled;
         put_basics(out, clock_.previous, from_ring, uses_usage_);
         return flaws;
     }
@@ -86,8 +87,8 @@ public:
         for (size_t group = 0; group < group_count_ && !forked; ++group)
             group_errors[group] = groups_[group].read_by_syscall(out);
         ring_counts from_ring;
-        const bool has_ring =
-            !forked && ring_.page() != nullptr && ring_.read_by_syscall(from_ring);
+        const int ring_error =
+            forked || ring_.page() == nullptr ? 0 : ring_.read_by_syscall(from_ring);
         put_basics(out, clock_.now(), from_ring, uses_usage_ && by_owner);
         for (size_t index = 0; index < event_count_; ++index) {
             const source from = sources_[index];
@@ -96,7 +97,10 @@ public:
             if (forked)
                 error = opened_before_fork;
             else if (from == source::ring)
-                error = has_ring ? 0 : descriptor_lost;
+                error = ring_error == descriptor_lost ||
+                                events_[index].role == event_role::context_switches
+                            ? ring_error
+                            : 0;
             else if (from == source::rusage)
                 error = by_owner ? 0 : needs_owning_thread;
             else

@@ -45,6 +45,7 @@ public:
         const size_t core_types = hardware_ ? core_types_to_open(list, options) : 1;
         for (size_t type = 0; type < core_types; ++type)
             open_part(list, selection, options, type, spare, errors);
+        if (parts_ < core_types) give_up(selection, errors);
         pool.size += size_;
         // A page must be mapped before the first read(), which would spoil its offset.
         if (by_page && size_ > 0) map_pages();
@@ -127,7 +128,7 @@ private:
             if (size_ > first) where.leader = members_[first].descriptor.number;
             if (size_ == first)
                 attributes.flags |= leader_flags(counted, options.pinned && hardware_);
-            const int error = open_event(members_[size_].descriptor, counted, attributes, where);
+            const int error = open_member(members_[size_].descriptor, counted, attributes, where);
             if (error == 0) members_[size_++].column = column;
             return error;
         };
@@ -149,6 +150,15 @@ private:
             if (error != 0) errors[index] = error;
         }
         if (size_ > first) part_sizes_[parts_++] = static_cast<u8>(size_ - first);
+    }
+
+    /// Without a part for each core type, time on the missing one would pass for multiplexing.
+    PMC_DETAIL_COLD void give_up(const event_selection& selection, int* errors) noexcept {
+        int cause = 0;
+        for (const u8 index : selection) cause = errors[index] != 0 ? errors[index] : cause;
+        for (const u8 index : selection) errors[index] = errors[index] != 0 ? errors[index] : cause;
+        close(false);
+        parts_ = 0;
     }
 
     static u64 leader_flags(const event& leader, bool pinned) noexcept {

@@ -39,6 +39,11 @@ inline size_t core_type_at(const event_list& list, const open_options& options,
     return counts_cpu(options) && !list.core_types.empty() ? options.cpu_core_type : turn;
 }
 
+/// An error that says nothing about the event, and may be gone at the next try.
+constexpr bool is_passing_error(int error) noexcept {
+    return error == EMFILE || error == ENFILE || error == ENOMEM;
+}
+
 inline bool forces_syscalls(std::string_view read_setting) noexcept {
     return same_name(read_setting, "syscall");
 }
@@ -71,6 +76,17 @@ PMC_DETAIL_COLD abi::attributes member_attributes(const event_list& list, const 
     if (wants_user_page(list, counted, options)) attributes.config1 |= user_access_request;
     add_group_reading(attributes, options);
     return attributes;
+}
+
+/// Some arm64 PMUs have 64-bit counters, or user access, but not both at once.
+PMC_DETAIL_COLD int open_member(perf_descriptor& descriptor, const event& counted,
+                                abi::attributes attributes, const placement& where) noexcept {
+    const int error = open_event(descriptor, counted, attributes, where);
+    if (error != EOPNOTSUPP || (attributes.config1 & user_access_request) == 0 ||
+        counted.kind != event_kind::hardware)
+        return error;
+    attributes.config1 &= ~user_access_request;
+    return open_event(descriptor, counted, attributes, where);
 }
 
 /// Leads a group on a core type that has none of its events. Its running time tells time spent

@@ -1,25 +1,11 @@
-// Which events share a group. A group that opens need not run, since the kernel validates it
-// against an empty PMU; so each candidate is tried for real. Nothing here allocates.
+// Which events share a group: as few groups as really run. Nothing here allocates.
 #pragma once
 
-#include <pmc/counters/open_options.hpp>
 #include <pmc/counters/refusal.hpp>
+#include <pmc/counters/trial.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
-
-/// Events by their place in a list, the group's leader first.
-struct event_selection {
-    u8 size = 0;
-    u8 events[max_events] = {};
-
-    void add(size_t index) noexcept { events[size++] = static_cast<u8>(index); }
-    void remove(size_t at) noexcept {
-        for (--size; at < size; ++at) events[at] = events[at + 1];
-    }
-    [[nodiscard]] const u8* begin() const noexcept { return events; }
-    [[nodiscard]] const u8* end() const noexcept { return events + size; }
-};
 
 struct group_plan {
     const event_list* list = nullptr;
@@ -27,50 +13,6 @@ struct group_plan {
     event_selection groups[max_events];
     int errors[max_events + 1] = {}; // for events in no group; see explain_refusal()
 };
-
-/// An error that says nothing about the event, and may be gone at the next try.
-constexpr bool is_passing_error(int error) noexcept {
-    return error == EMFILE || error == ENFILE || error == ENOMEM;
-}
-
-struct trial_result {
-    int error = 0;
-    size_t failed_at = 0;
-    bool runs = true;
-};
-
-/// Opens the events as a pinned group, which either gets its counters at once or fails to read.
-PMC_DETAIL_COLD trial_result try_group(const event_list& list, const event_selection& selection,
-                                       open_options options) noexcept {
-    // Another thread may be asleep, and then nothing of its own is scheduled.
-    if (!counts_cpu(options) && !counts_self(options)) options = {target{}, false, true};
-    options.share = nullptr;
-    trial_result result;
-    for (size_t turn = 0; turn < core_types_to_open(list, options) && result.error == 0; ++turn) {
-        const size_t type = core_type_at(list, options, turn);
-        perf_descriptor opened[max_events];
-        size_t size = 0;
-        for (size_t at = 0; at < selection.size && result.error == 0; ++at) {
-            const event& counted = list.events[selection.events[at]];
-            if (!is_encoded_for(counted, type)) continue;
-            abi::attributes attributes = member_attributes(list, counted, type, options);
-            if (size == 0) attributes.flags |= abi::pinned;
-            placement where = placement_of(options);
-            where.leader = opened[0].number;
-            result.error = open_event(opened[size], counted, attributes, where);
-            result.failed_at = at;
-            if (result.error == 0) ++size;
-        }
-        if (size > 0 && result.error == 0) {
-            group_record record;
-            kernel.control(opened[0].number, abi::request::disable, 0);
-            kernel.control(opened[0].number, abi::request::enable, 0);
-            if (kernel.read(opened[0].number, &record, sizeof record) == 0) result.runs = false;
-        }
-        while (size > 0) opened[--size].close();
-    }
-    return is_passing_error(result.error) ? trial_result{} : result;
-}
 
 class planner {
 public:
@@ -80,12 +22,14 @@ public:
 
     PMC_DETAIL_COLD void run() noexcept {
         rule_out_hopeless_events();
-        for (size_t index = 0; index < size_; ++index)
-            if (waiting_[index] && events_[index].braces >= 0) place_braces(index);
-        first_open_group_ = plan_.group_count;
-        for (size_t index = 0; index < size_; ++index)
-            if (waiting_[index] && events_[index].kind == event_kind::hardware)
-                place_related(index);
+        place_events_with(abi::pinned);
+        // The other groups must fit beside the pinned ones, which never give way.
+        trial_events pinned{*plan_.list, options_};
+        for (size_t group = 0; group < plan_.group_count; ++group)
+            for (size_t turn = 0; turn < core_types_to_open(*plan_.list, options_); ++turn)
+                for (const u8 index : plan_.groups[group])
+                    pinned.add(index, core_type_at(*plan_.list, options_, turn), true);
+        place_events_with(0);
         place_registerless_events();
     }
 
@@ -101,10 +45,30 @@ private:
                 error = EINVAL;
             else if (kind == event_kind::system_wide && !counts_cpu(options_))
                 error = needs_cpu_target;
+            else if (counts_cpu(options_) &&
+                     !is_encoded_for(events_[index], options_.cpu_core_type))
+                error = other_core_type;
             else if (ban == EACCES || ban == EPERM || ban == ENOSYS)
                 error = ban;
             waiting_[index] = error == 0;
         }
+    }
+
+    PMC_DETAIL_COLD void place_events_with(u64 flags) noexcept {
+        const auto is_due = [&](size_t index) {
+            return waiting_[index] && (events_[index].flags & flags) == flags;
+        };
+        for (size_t index = 0; index < size_; ++index)
+            if (is_due(index) && events_[index].braces >= 0) place_braces(index);
+        first_open_group_ = plan_.group_count;
+        for (size_t index = 0; index < size_; ++index)
+            if (is_due(index) && events_[index].kind == event_kind::hardware) place_related(index);
+    }
+
+    /// Short of descriptors, nothing can be learnt; the real opening will say so if it lasts.
+    [[nodiscard]] trial_result try_together(const event_selection& selection) const noexcept {
+        const trial_result trial = try_group(*plan_.list, selection, options_);
+        return is_passing_error(trial.error) ? trial_result{} : trial;
     }
 
     template <class Condition>
@@ -121,14 +85,12 @@ private:
     /// Drops the events that cannot be opened at all, and tries the rest together.
     PMC_DETAIL_COLD trial_result try_those_that_exist(event_selection& selection) noexcept {
         for (;;) {
-            const trial_result together = try_group(*plan_.list, selection, options_);
+            const trial_result together = try_together(selection);
             if (together.error == 0) return together;
             const u8 index = selection.events[together.failed_at];
             event_selection alone;
             alone.add(index);
-            const int error = together.failed_at == 0
-                                  ? together.error
-                                  : try_group(*plan_.list, alone, options_).error;
+            const int error = together.failed_at == 0 ? together.error : try_together(alone).error;
             if (error == 0) return together;
             plan_.errors[index] = error;
             selection.remove(together.failed_at);
@@ -188,7 +150,7 @@ private:
             event_selection joined = plan_.groups[group];
             if (!may_share(events_[joined.events[0]], events_[added.events[0]])) continue;
             for (const u8 index : added) joined.add(index);
-            const trial_result trial = try_group(*plan_.list, joined, options_);
+            const trial_result trial = try_together(joined);
             if (trial.error != 0 || !trial.runs) continue;
             plan_.groups[group] = joined;
             return;

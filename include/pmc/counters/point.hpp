@@ -42,8 +42,12 @@ PMC_DETAIL_COLD count count_between(const point& later, const point& earlier, in
 /// Whether the readings were subtracted the wrong way round.
 inline bool is_reversed(const point& later, const point& earlier, bool is_time) noexcept {
     constexpr u64 resync_error = 100'000; // task-clock may step back by nanoseconds
-    return later.status.error == 0 && earlier.status.error == 0 &&
-           is_negative(later.as_start - earlier.as_start + (is_time ? resync_error : 0));
+    if (later.status.error != 0 || earlier.status.error != 0) return false;
+    // A count stands still while its group waits, and falls back when a pinned group is put out.
+    const u64 waited = later.times.gap - earlier.times.gap;
+    if (!later.status.mixed_cores && is_negative(waited + resync_error)) return true;
+    if (!later.status.mixed_cores && at_least_zero(waited) != 0) return false;
+    return is_negative(later.as_start - earlier.as_start + (is_time ? resync_error : 0));
 }
 
 inline constexpr const char* unrelated_readings =
@@ -65,7 +69,8 @@ public:
         fill(out, values, values);
         for (size_t index = 0; index < bank.event_count(); ++index) {
             out[index].status.error = static_cast<u16>(errors[index]);
-            if (bank.group_of(index) != nullptr) out[index].status.source = source::read;
+            if (bank.group_of(index) != nullptr || bank.source_of(index) == source::ring)
+                out[index].status.source = source::read;
         }
     }
 

@@ -19,6 +19,8 @@ inline constexpr int opened_before_fork = over_descriptor_share + 4;
 inline constexpr int needs_owning_thread = over_descriptor_share + 5;
 inline constexpr int pinned_out = over_descriptor_share + 6;
 inline constexpr int core_types_mixed = over_descriptor_share + 7;
+inline constexpr int other_core_type = over_descriptor_share + 8;
+inline constexpr int ring_unsteady = over_descriptor_share + 9;
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
 PMC_DETAIL_COLD int probe_event(u32 type, u64 config) noexcept {
@@ -115,6 +117,13 @@ PMC_DETAIL_COLD std::string explain_refusal(const event& counted, int error, tar
     case core_types_mixed:
         text = "the braces join events of different core types, which cannot count together; "
                "give each type its own braces";
+        break;
+    case other_core_type:
+        text = "the event belongs to another core type than this CPU's; choose a CPU of that type";
+        break;
+    case ring_unsteady:
+        text = "the thread faulted or was switched too often to tell its switches from its faults; "
+               "set PMC_READ=syscall";
         break;
     case needs_cpu_target:
         text = "a system-wide PMU cannot count one thread; use an event_set with pmc::target::cpu";

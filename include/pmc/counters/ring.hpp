@@ -6,6 +6,7 @@
 // the wall clock. When it has moved, one read() tells faults from switches again.
 #pragma once
 
+#include <pmc/counters/refusal.hpp>
 #include <pmc/os/descriptor.hpp>
 #include <pmc/os/usage.hpp>
 
@@ -52,8 +53,11 @@ public:
     /// Moves when anything but time has passed.
     [[nodiscard]] u64 signature() const noexcept { return seen_head_ + seen_lock_; }
 
-    /// The counts at `now`, which was just read. If false, settle() must put them right.
-    PMC_DETAIL_INLINE bool sample(u64 now, ring_counts& out) noexcept {
+    /// Sets `now`, and the counts at that time. If false, settle() must put them right.
+    PMC_DETAIL_INLINE bool sample(const wall_clock& clock, u64& now, ring_counts& out) noexcept {
+        lock_before_clock_ = load(page_->lock);
+        compiler_barrier();
+        now = clock.now();
         seen_head_ = load(page_->data_head);
         compiler_barrier();
         seen_lock_ = load(page_->lock);
@@ -69,42 +73,45 @@ public:
     PMC_DETAIL_COLD bool settle(u64 then, const wall_clock& clock, ring_counts& out) noexcept {
         if (!synchronise(clock)) return false;
         out = base_;
-        if (seen_lock_ == base_lock_) { // not switched out again, so the sample's moment is known
+        // The time since the sample was all on the CPU, unless the thread was switched out again.
+        if (lock_before_clock_ == base_lock_) {
             out.task_clock -= base_time_ - then;
             out.page_faults -= (base_head_ - seen_head_) / bytes_a_fault;
         }
         return true;
     }
 
-    /// For any thread. False if the descriptor is lost or the ring disagrees with it.
-    bool read_by_syscall(ring_counts& out) const noexcept {
+    /// For any thread. Returns 0, descriptor_lost, or ring_unsteady, which spoils only the
+    /// switches.
+    int read_by_syscall(ring_counts& out) const noexcept {
         u64 head = 0;
         u32 lock = 0;
         return read_by_syscall(out, head, lock);
     }
 
 private:
-    PMC_DETAIL_COLD bool read_by_syscall(ring_counts& out, u64& head, u32& lock) const noexcept {
-        if (!descriptor_.is_own()) return false;
+    PMC_DETAIL_COLD int read_by_syscall(ring_counts& out, u64& head, u32& lock) const noexcept {
+        if (!descriptor_.is_own()) return descriptor_lost;
         for (int attempt = 0; attempt < 1000; ++attempt) {
             lock = load_acquire(page_->lock);
             head = load_acquire(page_->data_head);
             u64 record[3] = {};
             if (kernel.read(descriptor_.number, record, sizeof record) != sizeof record)
-                return false;
+                return descriptor_lost;
+            out = {record[1], record[0], 0};
             if (head != load_acquire(page_->data_head) || lock != load(page_->lock)) continue;
             const u64 switch_bytes = head - record[0] * bytes_a_fault;
             if (is_negative(switch_bytes)) continue; // counted on another CPU, not yet written
             // A thread that is switched out has written one of its two records.
-            out = {record[1], record[0], (switch_bytes + bytes_a_switch / 2) / bytes_a_switch};
-            return true;
+            out.context_switches = (switch_bytes + bytes_a_switch / 2) / bytes_a_switch;
+            return 0;
         }
-        return false;
+        return ring_unsteady;
     }
 
     bool synchronise(const wall_clock& clock) noexcept {
         for (;;) {
-            if (!read_by_syscall(base_, base_head_, base_lock_)) return false;
+            if (read_by_syscall(base_, base_head_, base_lock_) != 0) return false;
             base_time_ = clock.now(); // after the read, so that task-clock never steps back
             if (base_lock_ != load(page_->lock)) continue;
             return base_head_ ==
@@ -138,6 +145,7 @@ private:
     u64 seen_head_ = 0;
     u32 base_lock_ = 0;
     u32 seen_lock_ = 0;
+    u32 lock_before_clock_ = 0;
 };
 
 } // namespace detail

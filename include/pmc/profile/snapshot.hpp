@@ -1,6 +1,7 @@
 // Everything recorded so far, from any thread and without stopping the others.
 #pragma once
 
+#include <pmc/counters/default_events.hpp>
 #include <pmc/counters/settings.hpp>
 #include <pmc/events/parse.hpp>
 #include <pmc/profile/ended_threads.hpp>
@@ -8,9 +9,6 @@
 
 PMC_DETAIL_BEGIN
 namespace detail {
-
-inline constexpr const char* default_events =
-    "cycles,instructions,branch-misses,cache-misses,task-clock,page-faults,context-switches";
 
 /// What a value of PMC_EVENTS asks for. Null for `off`.
 PMC_DETAIL_COLD std::shared_ptr<const event_list> events_from_setting(std::string_view text) {
