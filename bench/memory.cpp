@@ -1,0 +1,49 @@
+// What a thread's scopes take of resident memory.
+#include <pmc/pmc.hpp>
+
+#include <cstdio>
+#include <fstream>
+
+namespace {
+
+double resident_mib() {
+    std::ifstream statm{"/proc/self/statm"};
+    double pages = 0;
+    statm >> pages >> pages;
+    return pages * static_cast<double>(pmc::detail::page_size()) / (1 << 20);
+}
+
+void make_calls(long number) {
+    for (long call = 0; call < number; ++call) PMC_SCOPE("one path");
+}
+
+/// Each path gets calls from nothing to tens of microseconds, and a page fault.
+void fill_paths(int paths) {
+    for (int path = 0; path < paths; ++path) {
+        const std::string name = "path number " + std::to_string(path);
+        for (int work = 1; work <= 1 << 16; work *= 4) {
+            const pmc::scope guard{name};
+            for (int turn = 1; turn < work; ++turn) pmc::keep(turn);
+        }
+        const pmc::scope guard{name};
+        pmc::detail::take_one_page_fault();
+    }
+}
+
+} // namespace
+
+int main() {
+    pmc::options options;
+    options.output = "none";
+    pmc::configure(options);
+    (void)resident_mib();
+    const double at_start = resident_mib();
+    make_calls(1'000'000);
+    const double after_few = resident_mib();
+    make_calls(999'000'000);
+    const double after_many = resident_mib();
+    fill_paths(10'000);
+    std::printf("the first thread, and 10^6 calls  %6.2f MiB\n", after_few - at_start);
+    std::printf("10^9 calls                        %6.2f MiB more\n", after_many - after_few);
+    std::printf("10,000 paths                      %6.2f MiB more\n", resident_mib() - after_many);
+}
