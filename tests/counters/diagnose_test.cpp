@@ -42,7 +42,7 @@ TEST_CASE("diagnose names the emulated PMU's events that always read 0") {
     const std::string text = pmc::diagnose();
     CAPTURE(text);
     CHECK(row(text, "PMU") == "armv8_pmuv3");
-    CHECK(row(text, "usable counters") == "6");
+    CHECK(std::stoi(row(text, "usable counters")) == 6);
     CHECK(contains(row(text, "always 0"), "stalled-cycles-frontend") ==
           support::can_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND));
 }

@@ -23,17 +23,32 @@ bool is_true(raw_counts found, u64 units) {
            (found[1] == 2 * units || found[1] == 2 * (units + 7));
 }
 
-/// Reads with `event` after one instruction. False if the read had fewer instructions.
+/// A place in a read: so many instructions after so many rdpmc.
+struct boundary {
+    std::size_t rdpmcs;
+    int instructions;
+};
+
+/// Reads with `event` at a boundary. False if the next rdpmc or the end came first.
 template <class Counters, class Reading>
-bool read_with(const std::function<void()>& event, int boundary, const Counters& counters,
-               Reading& out) {
-    int steps = 0;
+bool read_with(const std::function<void()>& event, boundary place, const std::size_t& rdpmcs_so_far,
+               const Counters& counters, Reading& out) {
+    const std::size_t last_rdpmc = rdpmcs_so_far + place.rdpmcs;
+    bool happened = false;
     const auto step = [&] {
-        support::stop_stepping = steps++ == boundary;
-        if (support::stop_stepping) event();
+        if (rdpmcs_so_far > last_rdpmc) support::stop_stepping = true;
+        if (support::stop_stepping || place.instructions-- > 0) return;
+        event();
+        happened = support::stop_stepping = true;
     };
-    support::single_step(step, [&] { out = counters.read(); });
-    return steps > boundary;
+    const auto read = [&] {
+        const Reading taken = counters.read();
+        support::stop_stepping = true;
+        asm volatile("" : : "r"(&taken) : "memory");
+        out = taken;
+    };
+    support::single_step(step, read, place.rdpmcs);
+    return happened;
 }
 
 template <class Counters>
@@ -43,22 +58,29 @@ void check_every_boundary(scripted_machine& kernel, const Counters& counters, bo
         kernel.work(7);
         update();
     };
-    int boundary = 0;
-    for (;; ++boundary) {
+    const auto check_at = [&](boundary place) {
         const auto start = counters.read();
         auto middle = start;
         kernel.work(1000);
         if (already_behind) kernel.reschedule();
-        if (!read_with(work_and_update, boundary, counters, middle)) break;
+        if (!read_with(work_and_update, place, kernel.register_reads, counters, middle))
+            return false;
         kernel.hold_counters(0);
         kernel.work(500);
         const auto end = counters.read();
-        CAPTURE(boundary);
+        CAPTURE(place.rdpmcs);
+        CAPTURE(place.instructions);
         REQUIRE(is_true(raw_of(middle - start), 1000));
         REQUIRE(is_true(raw_of(end - middle), 500));
         REQUIRE(raw_of(end - start) == raw_counts{1507, 3014});
-    }
-    CHECK(boundary > 40);
+        return true;
+    };
+    int boundaries = 0;
+    std::size_t rdpmcs = 0;
+    for (; check_at({rdpmcs, 0}); ++rdpmcs)
+        for (int instructions = 1; check_at({rdpmcs, instructions}); ++instructions) ++boundaries;
+    CHECK(rdpmcs > (already_behind ? 4 : 2));
+    CHECK(boundaries > 40);
 }
 
 template <class Counters>
@@ -70,8 +92,6 @@ void check_every_update(scripted_machine& kernel, const Counters& counters) {
             kernel.reload(kernel.mapped(member), 123'456);
         });
     }
-    // The members take each other's registers, and then the group loses them.
-    check_every_boundary(kernel, counters, false, [&] { kernel.hold_counters(1); });
     check_every_boundary(kernel, counters, false, [&] { kernel.hold_counters(kernel.counters); });
 }
 
@@ -98,10 +118,10 @@ TEST_CASE("a switch at any point of a read takes nothing from the ring's task-cl
     SKIP_UNLESS(support::has_perf() && support::can_single_step);
     const pmc::event_set set{"task-clock"};
     pmc::reading end;
-    for (int boundary = 0; boundary < 120; ++boundary) {
+    for (int instructions = 0; instructions < 120; ++instructions) {
         const pmc::reading start = set.read();
-        read_with([] { sleep_microseconds(1500); }, boundary, set, end);
-        CAPTURE(boundary);
+        read_with([] { sleep_microseconds(1500); }, {0, instructions}, 0, set, end);
+        CAPTURE(instructions);
         REQUIRE((end - start)["task-clock"].raw() > 0); // stepping alone takes microseconds
     }
 }

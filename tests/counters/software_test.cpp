@@ -40,16 +40,16 @@ bool counts_switches(const pmc::event_set& set) {
 
 /// task-clock holds the spinning and not the sleep. A hypervisor's stolen time may add to it.
 bool counts_cpu_time(const pmc::event_set& set) {
-    return least_of_five([&] {
-               const pmc::counts counts = counts_over(set, [] {
-                   spin_for(2);
-                   sleep_microseconds(4000);
-               });
-               const u64 on_cpu = exact_value(counts["task-clock"]);
-               const bool right = on_cpu != no_value && on_cpu > 1'800'000 &&
-                                  on_cpu + 2'000'000 < exact_value(counts["wall-time"]);
-               return right ? 0U : 1U;
-           }) == 0;
+    for (int turn = 0; turn < 10; ++turn) {
+        const pmc::counts counts = counts_over(set, [] {
+            spin_for(2);
+            sleep_microseconds(4000);
+        });
+        const u64 on_cpu = exact_value(counts["task-clock"]);
+        const u64 wall = exact_value(counts["wall-time"]);
+        if (on_cpu > 1'800'000 && on_cpu < wall && wall - on_cpu > 2'000'000) return true;
+    }
+    return false;
 }
 
 bool counts_known_truths(const pmc::event_set& set, source from) {

@@ -4,6 +4,7 @@
 #include <ucontext.h>
 
 #include <csignal>
+#include <cstddef>
 #include <cstdint>
 
 namespace support {
@@ -19,6 +20,7 @@ namespace traps {
 inline constexpr greg_t trap_flag = 0x100;
 inline void (*after_instruction)(const void* context) = nullptr;
 inline const void* step_context = nullptr;
+inline std::size_t rdpmcs_to_skip = 0;
 
 inline struct sigaction handle(int signal, void (*handler)(int, siginfo_t*, void*)) {
     struct sigaction action {};
@@ -60,6 +62,8 @@ private:
         registers[REG_RAX] = static_cast<greg_t>(value & 0xffff'ffff);
         registers[REG_RDX] = static_cast<greg_t>(value >> 32);
         registers[REG_RIP] += 2;
+        if (traps::rdpmcs_to_skip > 0 && --traps::rdpmcs_to_skip == 0)
+            registers[REG_EFL] |= traps::trap_flag;
         // The CPU raises no trap for an instruction that it did not finish.
         if ((registers[REG_EFL] & traps::trap_flag) != 0) traps::end_instruction(registers);
     }
@@ -79,21 +83,25 @@ inline bool rdpmc_faults() {
     return (high << 32 | low) == mark;
 }
 
-/// Runs `work`, and `step` in a signal handler after each of its instructions.
+/// Runs `work`, and `step` in a signal handler after each of its instructions. Steps are slow, so
+/// they may begin only with the nth emulated rdpmc.
 template <class Step, class Work>
-void single_step(const Step& step, const Work& work) {
+void single_step(const Step& step, const Work& work, std::size_t from_rdpmc = 0) {
     stop_stepping = false;
     traps::step_context = &step;
     traps::after_instruction = [](const void* context) { (*static_cast<const Step*>(context))(); };
     const struct sigaction previous = traps::handle(SIGTRAP, [](int, siginfo_t*, void* context) {
         traps::end_instruction(static_cast<ucontext_t*>(context)->uc_mcontext.gregs);
     });
+    traps::rdpmcs_to_skip = from_rdpmc;
     // The pushes stay clear of the red zone.
-    asm volatile("sub $128, %%rsp; pushfq; orq $0x100, (%%rsp); popfq; add $128, %%rsp" ::
-                     : "memory", "cc");
+    if (from_rdpmc == 0)
+        asm volatile("sub $128, %%rsp; pushfq; orq $0x100, (%%rsp); popfq; add $128, %%rsp" ::
+                         : "memory", "cc");
     work();
     asm volatile("sub $128, %%rsp; pushfq; andq $~0x100, (%%rsp); popfq; add $128, %%rsp" ::
                      : "memory", "cc");
+    traps::rdpmcs_to_skip = 0;
     sigaction(SIGTRAP, &previous, nullptr);
 }
 #else
@@ -106,7 +114,7 @@ struct rdpmc_emulator {
 inline bool rdpmc_faults() { return false; }
 
 template <class Step, class Work>
-void single_step(const Step&, const Work& work) {
+void single_step(const Step&, const Work& work, std::size_t = 0) {
     work();
 }
 #endif

@@ -97,7 +97,7 @@ private:
     const abi::user_page* pages_[Size] = {};
     u64 unused_[Size] = {};
     u64 anchor_locks_ = largest_u64;
-    group_times base_;
+    group_times base_{};
     point scratch_[Size + 1] = {};
 };
 

@@ -82,7 +82,7 @@ public:
 
     /// For any thread. Returns 0, or why there are no counts.
     PMC_DETAIL_COLD int read_by_syscall(u64* out) const noexcept {
-        group_times times;
+        group_times times{};
         const int error = is_own() ? read(out, times) : descriptor_lost;
         put_times(out, times);
         return error;
@@ -156,8 +156,8 @@ private:
     u64 running_base_ = 0;           // running time, less the clock
     u64 anchor_gap_ = 0;
 
-    group_times last_times_; // from the last read()
-    u64 stopped_ = 0;        // time during which not even the enabled time advanced
+    group_times last_times_{}; // from the last read()
+    u64 stopped_ = 0;          // time during which not even the enabled time advanced
 };
 
 } // namespace detail

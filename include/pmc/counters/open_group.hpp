@@ -21,9 +21,10 @@ struct member_pool {
     u64 unused[max_events * max_core_types] = {}; // bits of each register
 };
 
+/// Without initialisers, which would add to every read.
 struct group_times {
-    u64 running = 0;
-    u64 gap = 0; // enabled less running
+    u64 running;
+    u64 gap; // enabled less running
 };
 
 /// On a hybrid CPU a group has one part, a kernel group, for each core type.
@@ -189,8 +190,8 @@ private:
     /// arm64 claims the capability even when its sysctl is off, but never offers a register.
     [[nodiscard]] PMC_DETAIL_COLD bool lacks_user_access() const noexcept {
         const u32 locks = sum_of_locks(pages_, size_);
-        group_times first;
-        group_times second;
+        group_times first{};
+        group_times second{};
         return !has_registers() && read_times(first) == 0 && read_times(second) == 0 &&
                second.running > first.running && sum_of_locks(pages_, size_) == locks;
     }
