@@ -5,7 +5,7 @@
 #include <vector>
 
 static void allocate(benchmark::State& state) {
-    for (auto _ : pmc::counted(state)) pmc::keep(std::vector<char>(1 << 20));
+    for (auto _ : pmc::counted(state)) pmc::keep(std::vector<char>(40 << 20));
 }
 BENCHMARK(allocate)->Threads(1)->Threads(2);
 

@@ -23,7 +23,7 @@ void record_faults(std::size_t count, const std::string& name = "a") {
 }
 
 TEST_CASE("3% more work fails +2%, and unchanged work passes every time") {
-    SKIP_UNLESS(helpers::counts_exactly());
+    SKIP_UNLESS(helpers::counts_exactly() && !helpers::sanitized);
     const helpers::scratch_baseline scratch;
     {
         const helpers::variable update{"PMC_BASELINE_UPDATE", "1"};

@@ -24,7 +24,7 @@ inline constexpr bool can_step = false;
 inline bool steps() { return can_step && !support::has_pmu(); }
 inline bool counts_exactly() { return steps() || support::has_exact_pmu(); }
 
-/// A sanitizer adds instructions and page faults of its own to the code under test.
+/// A sanitizer adds instructions and page faults to the code under test, and may delay signals.
 #if defined(__has_feature)
 inline constexpr bool sanitized =
     __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
@@ -101,7 +101,4 @@ inline int wait_for(pid_t child) {
 } // namespace helpers
 
 #define CHECK_MENTIONS(text, part)                                                                 \
-    do {                                                                                           \
-        const std::string whole_text = (text);                                                     \
-        CHECK_MESSAGE(whole_text.find(part) != std::string::npos, whole_text);                     \
-    } while (false)
+    [&](const std::string& whole) { CHECK_MESSAGE(whole.find(part) != whole.npos, whole); }(text)

@@ -36,7 +36,7 @@ TEST_CASE("measure removes exactly its own instructions") {
 }
 
 TEST_CASE("a hundred runs give one count") {
-    SKIP_UNLESS(helpers::counts_exactly());
+    SKIP_UNLESS(helpers::counts_exactly() && !helpers::sanitized);
     const auto loop = [] { support::known_loop(500); };
     const std::uint64_t first = instructions_of(loop);
     for (int run = 1; run < 100; ++run) CHECK(instructions_of(loop) == first);
@@ -117,7 +117,7 @@ TEST_CASE("stepping gives up the events that it distorts") {
 }
 
 TEST_CASE("stepping has a limit, and can be turned off") {
-    SKIP_UNLESS(helpers::steps());
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
     const auto loop = [] { support::known_loop(500); };
     pmc::measure_options options;
     options.step_limit = instructions_of(loop);
@@ -136,7 +136,7 @@ TEST_CASE("stepping has a limit, and can be turned off") {
 TEST_CASE("stepping stands in only for user-mode instructions") {
     SKIP_UNLESS(helpers::steps());
     const pmc::counts found = pmc::measure("instructions:u,instructions:k,instructions:uk", [] {});
-    CHECK(found["instructions:u"].value() == 0);
+    CHECK(found["instructions:u"].source() == pmc::source::step);
     CHECK_FALSE(found["instructions:k"].value().has_value());
     CHECK_FALSE(found["instructions:uk"].value().has_value());
 }

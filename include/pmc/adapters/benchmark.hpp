@@ -109,7 +109,7 @@ public:
     class iterator {
     public:
         struct [[maybe_unused]] value {};
-        value operator*() const noexcept { return {}; }
+        const value& operator*() const noexcept { return nothing; }
         PMC_DETAIL_INLINE iterator& operator++() noexcept {
             --left_;
             return *this;
@@ -121,6 +121,7 @@ public:
 
     private:
         friend class counted;
+        static constexpr value nothing{}; // copied, `_` is no dead store to a static analyser
         iterator(counted* owner, benchmark::IterationCount left) noexcept
             : owner_(owner), left_(left) {}
         counted* owner_;

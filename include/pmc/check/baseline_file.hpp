@@ -96,7 +96,8 @@ PMC_DETAIL_COLD std::string read_entry_line(std::string_view line, baseline& int
     written_number number;
     std::string_view rest = line;
     if (!take_number(rest, number) || !rest.empty() || number.times_ten_to(0) >= 1e19)
-        return concat({"'", line.substr(0, 40), "' is not a count such as 20370 or 1.5"});
+        return concat(
+            {"'", escape_field(line.substr(0, 40)), "' is not a count such as 20370 or 1.5"});
 
     const size_t before = into.entries.size();
     baseline_entry& entry = into.entries[concat({name, identity_suffix(event, key)})];
