@@ -56,7 +56,7 @@ PMC_DETAIL_SETUP size_t find_inputs(const event_list& list, const metric_definit
 PMC_DETAIL_SETUP double evaluate_metric(const event_list& list, const metric_definition& metric,
                                         const metric_input* counts) noexcept {
     const event* events = list.events.data();
-    size_t positions[max_metric_inputs];
+    size_t positions[max_metric_inputs] = {};
     // The list alone decides which privilege levels the metric is about, so that it cannot mean
     // user mode in one scope and the kernel in the next.
     const event* models[2] = {};
