@@ -43,6 +43,7 @@ TEST_CASE("a metric survives multiplexing, since its inputs covered the same tim
     const pmc::event_set set{"ipc"};
     const pmc::counts counts = counts_over(set, [&] {
         kernel.work(1'000'000);
+        kernel.pass_seconds(1000);
         kernel.hold_counters(4);
         kernel.hold_counters(0);
     });

@@ -120,7 +120,7 @@ template <class... Events>
 class group {
     static constexpr std::size_t size = sizeof...(Events);
     static_assert(size >= 1 && size <= detail::max_events, "a group has from 1 to 64 events");
-    static constexpr detail::generic_code codes[] = {Events::code...};
+    static constexpr detail::generic_code codes[size] = {Events::code...};
 
     static constexpr std::size_t position_of(detail::generic_code code) noexcept {
         std::size_t at = 0;
