@@ -4,7 +4,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT benchmark_FOUND)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp main.cpp)
-pmc_add_program(pmc_bench SOURCES ${sources} LIBRARIES benchmark::benchmark_main)
+pmc_add_program(pmc_bench SOURCES ${sources} LIBRARIES benchmark::benchmark)
 target_include_directories(pmc_bench PRIVATE ../tests)
 
 find_path(PMC_PAPI_INCLUDE_DIR papi.h)

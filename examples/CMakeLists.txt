@@ -23,4 +23,5 @@ endforeach()
 
 if(TARGET pmc_example_sample_self)
     set_target_properties(pmc_example_sample_self PROPERTIES ENABLE_EXPORTS ON) # for dladdr
+    target_link_libraries(pmc_example_sample_self PRIVATE ${CMAKE_DL_LIBS})
 endif()
