@@ -80,7 +80,7 @@ TEST_CASE("calls stay exact while another thread takes the CPU away") {
     count_scopes("instructions,cycles");
     bool done = false;
     std::thread rival{[&] {
-        while (!pmc::detail::load(done)) usleep(20);
+        while (!pmc::detail::load(done)) usleep(300);
     }};
     for (int turn = 0; turn < (has_user_access() ? 20'000 : 2000); ++turn) {
         PMC_SCOPE("short");

@@ -30,7 +30,7 @@ public:
     }
 
     [[nodiscard]] static bool lacks_something(const recorder& r, const cost_table& table) noexcept {
-        const u64 on = groups_on(r);
+        const u64 on = groups_on(r.bank);
         const bool could_arm = r.can_arm && on == all_groups(r);
         return !table.measured[0] || (could_arm && !table.measured[1]) ||
                (on & ~table.groups_measured) != 0;
@@ -70,13 +70,6 @@ private:
         return r.bank.group_count() == 0 ? 0 : largest_u64 >> (64 - r.bank.group_count());
     }
 
-    static u64 groups_on(const recorder& r) noexcept {
-        u64 on = 0;
-        for (size_t at = 0; at < r.bank.group_count(); ++at)
-            if (r.bank.group_at(at).is_on()) on |= u64{1} << at;
-        return on;
-    }
-
     PMC_DETAIL_COLD static void change_costs(thread_state& thread,
                                              const cost_table& table) noexcept {
         detour change{thread};
@@ -111,11 +104,11 @@ private:
         r.keep_unarmed = !armed;
         change_costs(*thread_, no_costs);
         if (armed && !r.armed) return true;
-        const u64 on = groups_on(r);
+        const u64 on = groups_on(r.bank);
         measure(sampling_, run_nothing, 3);
         for (size_t index = 0; index < routes; ++index) {
             measure_route(static_cast<route>(index), armed);
-            if (groups_on(r) != on || r.armed != armed) return false;
+            if (groups_on(r.bank) != on || r.armed != armed) return false;
         }
         for (size_t index = 0; index < r.bank.event_count(); ++index) {
             const group_reader* group = r.bank.group_of(index);

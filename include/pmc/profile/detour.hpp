@@ -51,9 +51,9 @@ public:
         call->spoiled = is_distorted();
         const bool traced = r_.events->tracing && place->kind == path_kind::reported &&
                             atomic_add(r_.process->trace_calls, 1) <= max_trace_calls;
-        const u64* sample = finish(taken, parent);
+        const u64* sample = irregular_ ? finish(taken, parent) : r_.first_sample;
         u64* start = r_.start_of(call);
-        for (size_t column = 0; column < r_.bank.columns(); ++column)
+        for (size_t column = r_.bank.columns(); column-- > 0;)
             start[column] = sample[column] - r_.own[column];
         if (irregular_) r_.own.spread(start, cost(taken).inner, 1);
         if (traced) call->traced_from = sample[r_.own.wall_column()];
@@ -62,18 +62,16 @@ public:
 
     PMC_DETAIL_NOINLINE void leave(u64 token, route taken) noexcept {
         irregular_ = irregular_ || r_.forced == taken;
+        const auto& usual = r_.own.spread_usual(cost(route::usual));
         if (!PMC_DETAIL_UNLIKELY(load(thread_.top->token) != (token | token_has_columns)) ||
             unwind_to(token))
-            end_innermost_call(taken);
-        r_.own.charge(cost(route::usual).outer);
-        finish(taken, *thread_.top->place->details);
+            end_innermost_call(taken, usual.inner);
+        r_.own.charge(usual);
+        if (irregular_) finish(taken, *thread_.top->place->details);
     }
 
     /// Arms a thread that is not in the middle of a call's beginning or end.
-    PMC_DETAIL_COLD void pass() noexcept {
-        irregular_ = true;
-        finish(route::fold, *thread_.top->place->details);
-    }
+    PMC_DETAIL_COLD void pass() noexcept { finish(route::fold, *thread_.top->place->details); }
 
     static site site_named(const char* name, size_t size) noexcept {
         if (name == nullptr) return make_site("", 0);
@@ -91,17 +89,15 @@ private:
 
     PMC_DETAIL_COLD bool settle(unsigned flaws, u64* sample) noexcept {
         r_.lost = (flaws & sample_lost) != 0 || !r_.bank.settle(sample);
-        bool is_new = r_.lost; // a group's cost can be measured only while it is on the PMU
-        for (size_t at = 0; at < r_.bank.group_count(); ++at)
-            if (r_.bank.group_at(at).is_on() && (r_.costs->groups_measured >> at & 1) == 0)
-                is_new = true;
-        if (is_new) exchange(r_.attention, 1);
+        // A group's cost can be measured only while it is on the PMU.
+        if (r_.lost || (groups_on(r_.bank) & ~r_.costs->groups_measured) != 0)
+            exchange(r_.attention, 1);
         return !r_.lost;
     }
 
-    /// Returns the sample that marks the end of pmc's work.
+    /// Charges irregular work to nobody. Returns the sample that marks its end.
     PMC_DETAIL_NOINLINE const u64* finish(route taken, const path& around) noexcept {
-        if (!irregular_) return r_.first_sample;
+
         if (thread_.observer != nullptr) thread_.observer->resume(*thread_.observer);
         if (is_distorted()) return r_.first_sample;
         unsigned flaws = r_.bank.sample(r_.second_sample);
@@ -189,18 +185,17 @@ private:
         return call != r_.frames;
     }
 
-    PMC_DETAIL_INLINE void end_innermost_call(route taken) noexcept {
+    PMC_DETAIL_INLINE void end_innermost_call(route taken, const u64* usual_cost) noexcept {
         frame& call = *thread_.top;
         const path_kind kind = call.place->details->kind;
         if (PMC_DETAIL_UNLIKELY(call.spoiled)) return drop_innermost_call();
-        if (PMC_DETAIL_UNLIKELY(kind == path_kind::own_work)) {
-            hide_call(r_, call, cost(route::usual).inner, cost(taken).inner);
-        } else if (taken == route::leave_late && r_.quiet.late_values_hold) {
+        if (was_armed_) r_.own.spread(r_.start_of(&call), cost(taken).inner, 1);
+        if (PMC_DETAIL_UNLIKELY(kind == path_kind::own_work))
+            hide_call(r_, call, usual_cost);
+        else if (taken == route::leave_late && r_.quiet.late_values_hold)
             record_quiet_call(r_, call);
-        } else if (kind < path_kind::over_path_limit) {
-            if (record_call(r_, call, cost(route::usual).inner, cost(taken).inner))
-                irregular_ = true;
-        }
+        else if (kind < path_kind::over_path_limit && record_call(r_, call, usual_cost))
+            irregular_ = true;
         pop();
     }
 

@@ -34,6 +34,9 @@ public:
         if (PMC_DETAIL_UNLIKELY(trouble != 0))
             return enter_by_detour(place, guard, stack, route::enter_early);
 
+        // With many paths, its statistics are in a far cache. One shape has no instruction to
+        // spare.
+        if constexpr (Shape != hot_shape::two_registers) prefetch(found);
         frame* call = parent + 1;
         read_lanes(quiet, [&](size_t lane, u64 raw) PMC_DETAIL_LAMBDA {
             call->lanes[lane] = {raw, 0};
@@ -127,6 +130,11 @@ private:
         if constexpr (!checks_ring(Shape)) return locks(quiet, pages);
         const abi::user_page& ring = *quiet.ring;
         return locks(quiet, pages) + load(ring.data_head) + load(ring.lock);
+    }
+
+    PMC_DETAIL_INLINE static void prefetch(node* place) noexcept {
+        __builtin_prefetch(place, 1);
+        __builtin_prefetch(place->lanes() + 1, 1);
     }
 
     /// With no register to read, a fence would cost more than it is worth to the clock.

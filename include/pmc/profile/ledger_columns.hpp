@@ -3,9 +3,18 @@
 #pragma once
 
 #include <pmc/counters/bank.hpp>
+#include <pmc/profile/costs.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
+
+/// A bit for each group that was on the PMU at the last sample.
+PMC_DETAIL_INLINE u64 groups_on(const counter_bank& bank) noexcept {
+    u64 on = 0;
+    for (size_t at = bank.group_count(); at-- > 0;)
+        on = on * 2 + (bank.group_at(at).is_on() ? 1 : 0);
+    return on;
+}
 
 class ledger_columns {
 public:
@@ -31,6 +40,22 @@ public:
 
     void charge(const u64* cost, u64 times = 1, bool all_on = false) noexcept {
         spread(own_, cost, times, all_on);
+    }
+
+    /// The usual route's cost, spread over the columns. It is kept while nothing changes.
+    struct spread_cost {
+        u64 inner[max_columns];
+        u64 outer[max_columns];
+    };
+
+    PMC_DETAIL_INLINE const spread_cost& spread_usual(const route_cost& cost) noexcept {
+        if (PMC_DETAIL_UNLIKELY(&cost != usual_from_ || groups_on(bank_) != usual_on_))
+            spread_anew(cost);
+        return usual_;
+    }
+
+    PMC_DETAIL_INLINE void charge(const spread_cost& cost) noexcept {
+        for (size_t column = bank_.columns(); column-- > 0;) own_[column] += cost.outer[column];
     }
 
     /// Charges all that lies between two sets of columns, and adds it to `hidden`.
@@ -60,6 +85,14 @@ public:
     void forget_stalls() noexcept { stalled_ = bank_.clock().stalled; }
 
 private:
+    PMC_DETAIL_NOINLINE void spread_anew(const route_cost& cost) noexcept {
+        usual_from_ = &cost;
+        usual_on_ = groups_on(bank_);
+        for (size_t column = 0; column < bank_.columns(); ++column)
+            usual_.inner[column] = usual_.outer[column] = 0;
+        spread(usual_.inner, cost.inner, 1);
+        spread(usual_.outer, cost.outer, 1);
+    }
     PMC_DETAIL_INLINE void spread_time(u64* columns, u64 time, bool all_on) const noexcept {
         for (size_t at = 0; at < bank_.group_count(); ++at) {
             const group_reader& group = bank_.group_at(at);
@@ -72,6 +105,9 @@ private:
     size_t wall_column_ = 0;
     u64 stalled_ = 0;
     u64 own_[max_columns] = {};
+    const route_cost* usual_from_ = nullptr;
+    u64 usual_on_ = 0;
+    spread_cost usual_{};
 };
 
 } // namespace detail

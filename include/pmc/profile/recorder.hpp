@@ -72,7 +72,9 @@ struct recorder {
 
     counter_bank bank;
     ledger_columns own{bank};
-    u8 lane_of[max_columns] = {}; // which lane a column follows in a quiet call
+    size_t counted_size = 0;
+    u8 counted_events[max_events + 1] = {}; // those that have a source
+    u8 lane_of[max_columns] = {};           // which lane a column follows in a quiet call
     u64 first_sample[max_columns] = {};
     u64 second_sample[max_columns] = {}; // while armed, the one taken when arming
     u64 scratch[max_columns] = {};
@@ -224,8 +226,10 @@ private:
             const bool is_hardware = counted.kind == event_kind::hardware;
             if (plan.errors[index] == 0 && is_hardware) ++planned_registers;
             if (plan.errors[index] == 0 && counted.kind == event_kind::software) plans_ring = true;
-            if (is_hardware && bank.source_of(index) != source::none) counts_hardware = true;
-            if (counts_time(counted) && bank.source_of(index) != source::none) lane_of[index] = 0;
+            if (bank.source_of(index) == source::none) continue;
+            counted_events[counted_size++] = static_cast<u8>(index);
+            if (is_hardware) counts_hardware = true;
+            if (counts_time(counted)) lane_of[index] = 0;
         }
         // By the plan, since all threads share one hot path.
         shape = shape_for(planned_registers, plans_ring);

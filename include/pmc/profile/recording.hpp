@@ -7,21 +7,12 @@
 PMC_DETAIL_BEGIN
 namespace detail {
 
-/// Leaves in the call's start what to subtract from a sample, less own cost, for its counts.
-PMC_DETAIL_INLINE u64* start_with_costs(const recorder& r, const frame& call, const u64* usual_cost,
-                                        const u64* route_cost) noexcept {
-    u64* start = r.start_of(&call);
-    r.own.spread(start, usual_cost, 1);
-    r.own.spread(start, route_cost, 1);
-    for (size_t column = 0; column < r.bank.columns(); ++column) start[column] += r.own[column];
-    return start;
-}
-
 /// Charges a whole call to nobody.
-PMC_DETAIL_COLD void hide_call(recorder& r, const frame& call, const u64* usual_cost,
-                               const u64* route_cost) noexcept {
-    r.own.charge_between(start_with_costs(r, call, usual_cost, route_cost), r.first_sample,
-                         (&call)[-1].place->details->hidden);
+PMC_DETAIL_COLD void hide_call(recorder& r, const frame& call, const u64* inner_cost) noexcept {
+    u64* start = r.start_of(&call);
+    for (size_t column = 0; column < r.bank.columns(); ++column)
+        start[column] += r.own[column] + inner_cost[column];
+    r.own.charge_between(start, r.first_sample, (&call)[-1].place->details->hidden);
 }
 
 PMC_DETAIL_INLINE bool is_fully_covered(const recorder& r, const u64* counts,
@@ -45,8 +36,10 @@ PMC_DETAIL_COLD void add_to_trace(recorder& r, const frame& call, const u64* cou
     store_release(r.last_trace, record);
 }
 
-/// Own cost is an estimate for times, so it may not decide whether a group was off the PMU.
-PMC_DETAIL_INLINE void judge_coverage(const recorder& r, const u64* start, u64* counts) noexcept {
+/// Whether every group counted throughout. Own cost is only an estimate of time, so this goes by
+/// the gap, from which none is taken.
+PMC_DETAIL_INLINE bool judge_coverage(const recorder& r, const u64* start, u64* counts) noexcept {
+    bool all_covered = true;
     for (size_t at = 0; at < r.bank.group_count(); ++at) {
         const group_reader& group = r.bank.group_at(at);
         u64* times = counts + group.times();
@@ -57,40 +50,45 @@ PMC_DETAIL_INLINE void judge_coverage(const recorder& r, const u64* start, u64* 
             times[missed_column] = 0;
             continue;
         }
+        all_covered = false;
         bool counted = false;
         for (size_t member = 0; member < group.size(); ++member)
             counted = counted || counts[group.column(member)] != 0;
         times[missed_column] = signed_max(times[missed_column], 1);
         times[running_column] = signed_max(times[running_column], counted ? 1 : 0);
     }
+    return all_covered;
 }
 
 /// It costs the same each time, unless it returns true: it had to allocate.
-PMC_DETAIL_NOINLINE bool record_call(recorder& r, const frame& call, const u64* usual_cost,
-                                     const u64* route_cost) noexcept {
+PMC_DETAIL_NOINLINE bool record_call(recorder& r, const frame& call,
+                                     const u64* inner_cost) noexcept {
     const size_t columns = r.bank.columns();
-    const u64* start = start_with_costs(r, call, usual_cost, route_cost);
+    const u64* start = r.start_of(&call);
     u64* children = r.children_of(&call);
+    u64* siblings = r.children_of(&call - 1);
     u64* counts = r.scratch;
-    for (size_t column = 0; column < columns; ++column) {
+    for (size_t column = r.can_arm ? columns : 0; column-- > 0;)
         if (r.lane_of[column] != no_lane)
             children[column] += call.lanes[r.lane_of[column]].children;
-        counts[column] = signed_max(r.first_sample[column] - start[column], children[column]);
-    }
-    judge_coverage(r, start, counts);
+    for (size_t column = 0; column < columns; ++column)
+        counts[column] =
+            signed_max(r.first_sample[column] - r.own[column] - start[column] - inner_cost[column],
+                       children[column]);
+    const bool all_covered = judge_coverage(r, start, counts);
 
     path& place = *call.place->details;
-    u64* siblings = r.children_of(&call - 1);
+    running_stats* stats = place.columns;
     bool allocated = false;
     const u64 begun = place.updates.begin();
     for (size_t column = 0; column < columns; ++column) {
-        const u64 in_children = 0 - signed_max(0 - children[column], 0 - counts[column]);
-        place.columns[column].add_to_sums(counts[column], in_children);
+        stats[column].add_to_sums(counts[column], children[column]);
         siblings[column] += counts[column];
     }
-    for (size_t index = 0; index < r.bank.event_count(); ++index)
-        if (is_fully_covered(r, counts, index))
-            allocated |= place.columns[index].add_to_distribution(counts[index], r.tree.memory);
+    for (size_t at = r.counted_size; at-- > 0;)
+        if (const size_t index = r.counted_events[at];
+            all_covered || is_fully_covered(r, counts, index))
+            allocated |= stats[index].add_to_distribution(counts[index], r.tree.memory);
     place.updates.end(begun);
     if (call.traced_from != 0) add_to_trace(r, call, counts);
     return allocated;
@@ -98,12 +96,14 @@ PMC_DETAIL_NOINLINE bool record_call(recorder& r, const frame& call, const u64* 
 
 /// For a quiet call that the hot path gave up on only because a value was out of its range.
 PMC_DETAIL_NOINLINE void record_quiet_call(recorder& r, frame& call) noexcept {
-    node& place = *call.place;
+    // Roomy, since windows that are outgrown would spread those in use over more pages.
+ constexpr size_t first_buckets = 40;
+ node& place = *call.place;
     const u64 begun = place.updates.begin();
     for (size_t lane = 0; lane <= r.quiet.registers; ++lane) {
         const u64 value = r.quiet.late_values[lane];
         place.lanes()[lane].add_to_sums(value, call.lanes[lane].children);
-        place.lanes()[lane].add_to_distribution(value, r.tree.hot_memory);
+        place.lanes()[lane].add_to_distribution(value, r.tree.hot_memory, first_buckets);
         (&call)[-1].lanes[lane].children += value;
     }
     place.updates.end(begun);
