@@ -18,9 +18,10 @@ foreach suite, sources : suites
     if suite == 'libpfm'
         libraries += cpp.find_library('pfm', required: false, disabler: true)
     endif
-    test(suite, timeout: 300,
+    test(suite,
          executable(suite, sources, dependencies: libraries, link_with: doctest_main,
-                    cpp_args: warnings, override_options: unity))
+                    cpp_args: warnings, override_options: unity),
+         timeout: 300)
 endforeach
 
 foreach source : run_command(list_files, here, 'adapters/*.cpp', check: true).stdout().split()

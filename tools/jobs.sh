@@ -51,14 +51,16 @@ count_tests() {
         if (word[n - 1] ~ /^(failures|errors)$/) { failed += word[n]; passed -= word[n] }
       }
     }
-    /^[0-9]+ passed, [0-9]+ failed/ { passed += $1; failed += $3; said_skipped = $5; counted = 1 }
+    /^[0-9]+ passed, [0-9]+ failed/ { # sums up what came before it
+      passed = $1; failed = $3; skipped = $5; counted = 1
+      if (skipped) left_early = 0
+    }
     END {
       if (status == 77) { print 0, 0, 1; exit }
       if (!counted && status == 0) passed = 1
-      if (said_skipped) left_early = 0
-      if ((status != 0 || passed + skipped + said_skipped == 0) && failed == 0) failed = 1
+      if ((status != 0 || passed + skipped == 0) && failed == 0) failed = 1
       passed -= left_early
-      print (passed > 0 ? passed : 0), failed + 0, skipped + said_skipped + left_early
+      print (passed > 0 ? passed : 0), failed + 0, skipped + left_early
     }'
 }
 
