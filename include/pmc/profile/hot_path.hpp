@@ -75,6 +75,7 @@ public:
         u64 children[lane_room];
         u64 trouble = changed;
         for_each_index<lanes>(1 + quiet.registers, [&](size_t lane) PMC_DETAIL_LAMBDA {
+            // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): lanes are fixed
             const u64 advanced = values[lane] - call->lanes[lane].start;
             const u64 counted =
                 lane == 0 ? quiet.clock.nanoseconds(advanced) : advanced & quiet.lanes[lane].mask;
