@@ -28,7 +28,10 @@ PMC_DETAIL_COLD void start_again_in_child() noexcept {
         r = r->next;
         destroy_mapped(done);
     }
-    if (!process.lock.try_lock()) process.ended = nullptr; // half changed, so not even freed
+    if (process.lock.try_lock())
+        process.lock.unlock(); // ThreadSanitizer would take the new mutex for held
+    else
+        process.ended = nullptr; // half changed, so not even freed
     new (&process.lock) checked_mutex;
     process.recorders = process.unlisted = nullptr;
     process.visitors = process.waiting_to_merge = process.descriptors_used = 0;
