@@ -18,7 +18,7 @@ job() {
 run_and_record() {
   local name=$1 log=$logs/${1//\//.}.log status=0 TIMEFORMAT='%0U %0S' user system
   shift
-  { time { ("$@") >"$log" 2>&1 || status=$?; }; } 2>"$log.time"
+  { time { ("$@") || status=$?; } >"$log" 2>&1; } 2>"$log.time"
   read -r user system <"$log.time"
   local passed failed skipped verdict=ok
   read -r passed failed skipped < <(count_tests "$status" <"$log")
