@@ -36,7 +36,8 @@ PMC_DETAIL_COLD machine_description describe_machine() {
                                 read_system_file("/proc/sys/kernel/osrelease")};
     const std::string_view part = system_field(info, "CPU part");
     if (machine.cpu.empty() && !part.empty()) // arm64 gives numbers in place of a name
-        append(machine.cpu, {"implementer ", system_field(info, "CPU implementer"), " part ", part});
+        append(machine.cpu,
+               {"implementer ", system_field(info, "CPU implementer"), " part ", part});
     if (machine.cpu.empty()) append(machine.cpu, {"unknown"});
     return machine;
 }

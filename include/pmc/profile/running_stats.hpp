@@ -37,7 +37,8 @@ struct running_stats {
     }
 
     /// For any value. It costs the same each time, unless it returns true: the window had to grow.
-    PMC_DETAIL_INLINE bool add_to_distribution(u64 value, arena& memory, size_t first_size = 4) noexcept {
+    PMC_DETAIL_INLINE bool add_to_distribution(u64 value, arena& memory,
+                                               size_t first_size = 4) noexcept {
         const bool grows = window == nullptr || bucket_of(value) - window->first >= window->size;
         if (PMC_DETAIL_UNLIKELY(grows) && !grow_window(value, memory, first_size)) return true;
         extend_range(value);
@@ -54,10 +55,12 @@ struct running_stats {
     /// At least doubles it, so that the windows left behind take less than the last one.
     PMC_DETAIL_COLD bool grow_window(u64 value, arena& memory, size_t first_size) noexcept {
         const size_t bucket = bucket_of(value);
-        size_t first = window == nullptr ? saturating_subtract(bucket, first_size / 2) : window->first;
+        size_t first =
+            window == nullptr ? saturating_subtract(bucket, first_size / 2) : window->first;
         size_t end = first + (window == nullptr ? first_size : window->size);
         const size_t margin = end - first;
-        if (bucket < first) first = bucket + margin < first ? bucket : saturating_subtract(first, margin);
+        if (bucket < first)
+            first = bucket + margin < first ? bucket : saturating_subtract(first, margin);
         if (bucket >= end) end = bucket >= end + margin ? bucket + 1 : end + margin;
         first = first / 4 * 4;
         end = end < bucket_limit ? (end + 3) / 4 * 4 : bucket_limit;
