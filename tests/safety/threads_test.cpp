@@ -68,7 +68,7 @@ TEST_CASE("live threads keep to a quarter of the descriptors, and the report say
         const pmc::profile seen = pmc::snapshot();
         const pmc::counts total = seen.at({"live"}).total;
         EXPECT(seen.at({"live"}).calls == threads);
-        EXPECT(value_of(total["page-faults"]) >= 5 * threads); // later threads from rusage
+        EXPECT(value_of(total["page-faults"]) >= 5L * threads); // later threads from rusage
         // It has no lesser source, so most calls lack it.
         EXPECT(total["alignment-faults"].quality() == pmc::quality::scaled);
         EXPECT(total["alignment-faults"].coverage() < 0.5);
