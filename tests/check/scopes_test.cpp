@@ -27,7 +27,7 @@ pmc::detail::path_row row_named(const std::string& name) {
 std::uint64_t total_of(const std::string& scope, const char* event) {
     const auto list = pmc::detail::scope_events(pmc::detail::find_runtime());
     const auto at = static_cast<std::size_t>(pmc::detail::find_event(*list, event));
-    return row_named(scope).tallies.at(at).total.count;
+    return row_named(scope).tallies[at].total.count;
 }
 
 constexpr std::uint64_t scopes_in_loop = 50;

@@ -60,10 +60,11 @@ profile_data awkward() {
     add_scope(data, no_parent, std::string(5000, 'x') + "1", 7);
     add_scope(data, no_parent, std::string(5000, 'x') + "2", 7);
     name_thread(data, "<b>\"pool\";1\n");
-    data.notes.emplace_back("A <i>note</i>.");
+    data.notes.push_back("A <i>note</i>.");
     data.trace = {true, 0, {{78, data.by_thread[0].name}}, {}, {}};
     for (u32 at = 0; at < data.rows.size(); ++at) data.trace.slices.push_back({at, 0, at, 1});
-    data.trace.values.resize(data.rows.size() * data.statuses.size(), 7);
+    while (data.trace.values.size() < data.rows.size() * data.statuses.size())
+        data.trace.values.push_back(7);
     return data;
 }
 

@@ -128,7 +128,7 @@ TEST_CASE("threads are told apart by name, living or ended") {
     const auto& groups = data_of(seen).by_thread;
     REQUIRE(groups.size() == 2);
     CHECK(groups[0].name == "reader");
-    CHECK(groups[0].rows.at(0).calls == 2);
+    CHECK(groups[0].rows[0].calls == 2);
     CHECK(groups[1].name == "writer");
 }
 

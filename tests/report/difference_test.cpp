@@ -44,7 +44,8 @@ TEST_CASE("a difference matches rows by path, and leaves idle ones out") {
     const profile_data& data = data_of(between);
     REQUIRE(data.rows.size() == 4);
     CHECK(data.rows[0].name == "a");
-    CHECK(data.by_thread[0].merged == std::vector<u32>{0, 1, 2, 3});
+    const sequence<u32>& merged = data.by_thread[0].merged;
+    CHECK(std::vector<u32>{merged.begin(), merged.end()} == std::vector<u32>{0, 1, 2, 3});
     CHECK(data.by_thread[0].rows[3].tallies[0].total.count == 3);
     CHECK(minus(later, later).rows.empty());
 }
@@ -100,7 +101,8 @@ TEST_CASE("a difference keeps the slices and the losses of its interval") {
     const profile_data between = minus(later, earlier);
     REQUIRE(between.trace.slices.size() == 1);
     CHECK(between.rows[between.trace.slices[0].row].name == "second");
-    CHECK(between.trace.values == std::vector<u64>{8});
+    REQUIRE(between.trace.values.size() == 1);
+    CHECK(between.trace.values[0] == 8);
     CHECK(between.trace.left_out == 3);
     CHECK(between.unrecorded.reentrant == 5);
 }

@@ -46,7 +46,7 @@ inline constexpr const char* no_pmu = "no PMU: the kernel sees no hardware count
                                       "virtual machines; run on bare metal";
 
 /// No rows yet. wall-time follows the given events.
-inline profile_data empty(std::vector<event> events, bool has_pmu = true) {
+inline profile_data empty(const std::vector<event>& events, bool has_pmu = true) {
     events.push_back(hardware("wall-time", 0, event_role::wall_time));
     events.back().kind = event_kind::wall_clock;
     profile_data data;
@@ -61,13 +61,13 @@ inline profile_data empty(std::vector<event> events, bool has_pmu = true) {
         data.statuses.push_back(status);
     }
     auto list = std::make_shared<event_list>();
-    list->events = std::move(events);
+    list->events = {events.data(), events.data() + events.size()};
     data.list = list;
     return data;
 }
 
 inline u32 add_row(profile_data& data, u32 parent, const std::string& name) {
-    data.rows.push_back({parent, name, 0, 0, 0, 1, std::vector<tally>(data.statuses.size())});
+    data.rows.push_back({parent, name, 0, 0, 0, 1, sequence<tally>(data.statuses.size())});
     return static_cast<u32>(data.rows.size() - 1);
 }
 

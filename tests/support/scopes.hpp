@@ -40,7 +40,9 @@ inline const pmc::detail::path_row& row_of(const pmc::profile& snapshot, path na
 inline const pmc::detail::tally& tally_of(const pmc::profile& snapshot, path names,
                                           std::string_view event) {
     const auto index = static_cast<std::size_t>(find_event(*data_of(snapshot).list, event));
-    return row_of(snapshot, names).tallies.at(index);
+    const auto& tallies = row_of(snapshot, names).tallies;
+    REQUIRE(index < tallies.size());
+    return tallies[index];
 }
 
 } // namespace support

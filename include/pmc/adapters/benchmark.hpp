@@ -68,7 +68,7 @@ PMC_DETAIL_COLD void report_counters(benchmark::State& state, const event_list& 
             state.counters[list.events[at].name] = {static_cast<double>(*value),
                                                     benchmark::Counter::kAvgIterations};
     }
-    for (const metric_value& metric : metrics_of(list, sums))
+    for (const metric_value& metric : metrics_of(list, sums.data()))
         state.counters[metric.definition->name] = metric.value;
     explain_counters(list, sums);
 }

@@ -95,7 +95,7 @@ PMC_DETAIL_COLD void judge_metric(findings& found, const limit& term, const coun
                         to_string(values[at].source())});
     }
     origin.push_back(')');
-    for (const metric_value& computed : metrics_of(inputs, values))
+    for (const metric_value& computed : metrics_of(inputs, values.data()))
         if (computed.definition == metric)
             return judge_value(found, term, computed.value, false, origin);
     found.add(outcome::unmeasured, {term.text, ": its divisor is 0", origin});

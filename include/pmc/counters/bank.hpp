@@ -68,6 +68,9 @@ public:
         return flaws;
     }
 
+    /// See sample_clock.
+    void rehearse_retries(bool on) noexcept { clock_.rehearsal = on ? 1 : 0; }
+
     /// Completes an unsettled sample, as of when it was taken. False if a descriptor is lost.
     PMC_DETAIL_COLD bool settle(u64* out) noexcept {
         for (size_t group = 0; group < group_count_; ++group)

@@ -18,10 +18,9 @@ struct counts_data {
 };
 
 /// The metrics that these counts support, given one count for each event of the list.
-PMC_DETAIL_COLD std::vector<metric_value> metrics_of(const event_list& list,
-                                                     const std::vector<count>& values) {
+PMC_DETAIL_COLD sequence<metric_value> metrics_of(const event_list& list, const count* values) {
     metric_input inputs[max_events + 1];
-    for (size_t at = 0; at < values.size(); ++at) {
+    for (size_t at = 0; at < list.events.size(); ++at) {
         const std::optional<u64> value = values[at].value();
         const count_data& data = data_of(values[at]);
         const bool scaled = data.quality == quality::scaled;
@@ -48,7 +47,8 @@ public:
     [[nodiscard]] PMC_DETAIL_COLD std::optional<double> metric(std::string_view name) const {
         if (!data_.list) return std::nullopt;
         const detail::metric_definition* wanted = detail::find_metric(name);
-        for (const detail::metric_value& found : detail::metrics_of(*data_.list, data_.values))
+        for (const detail::metric_value& found :
+             detail::metrics_of(*data_.list, data_.values.data()))
             if (found.definition == wanted) return found.value;
         return std::nullopt;
     }

@@ -136,7 +136,8 @@ private:
 /// perf's generic names, then each event in sysfs as pmu/name/. Whether this machine can count one
 /// shows on opening it.
 [[nodiscard]] PMC_DETAIL_COLD std::vector<std::string> event_names() {
-    return detail::list_event_names();
+    const auto names = detail::list_event_names();
+    return {names.begin(), names.end()};
 }
 
 PMC_DETAIL_END

@@ -27,7 +27,7 @@ public:
     [[nodiscard]] PMC_DETAIL_COLD counts operator-(const reading& earlier) const {
         using namespace detail;
         if (!set_) return {};
-        const std::vector<event>& events = set_->list->events;
+        const sequence<event>& events = set_->list->events;
         bool related = set_ == earlier.set_;
         for (size_t at = 0; at < events.size() && related; ++at)
             if (events[at].kind == event_kind::wall_clock)

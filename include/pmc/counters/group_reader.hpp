@@ -30,8 +30,10 @@ enum sample_flaw : unsigned { sample_unsettled = 1, sample_lost = 2 };
 
 /// What one thread's samples share.
 struct sample_clock : wall_clock {
-    u64 previous = 0; // when the last sample was taken
-    u64 stalled = 0;  // time spent so far in read() calls that stood in for a user page
+    u64 previous = 0;  // when the last sample was taken
+    u64 stalled = 0;   // time spent so far in read() calls that stood in for a user page
+    u64 retries = 0;   // snapshots taken again so far, because a page changed under them
+    u32 rehearsal = 0; // 1 fails the first try of every snapshot, to find what a retry costs
 };
 
 class group_reader : public open_group {
@@ -45,8 +47,11 @@ public:
     PMC_DETAIL_INLINE unsigned sample(sample_clock& clock, u64* out) noexcept {
         if (!is_mapped()) return sample_by_syscall(clock, out);
         u64 ticks = 0;
-        for (int tries = 1; !try_snapshot(clock, out, ticks); ++tries)
+        u32 spoiler = clock.rehearsal;
+        for (int tries = 1; !try_snapshot(clock, out, ticks, spoiler); ++tries, spoiler = 0) {
             if (tries == max_tries || !has_registers()) return fall_back(clock, out);
+            ++clock.retries;
+        }
         sampled_at_ = clock.nanoseconds(ticks);
         by_page_ = is_on_ = true;
         put_times(out, {running_base_ + sampled_at_, anchor_gap_});
@@ -101,13 +106,14 @@ public:
 private:
     static constexpr int max_tries = 4;
 
-    PMC_DETAIL_INLINE bool try_snapshot(const wall_clock& clock, u64* out, u64& ticks) noexcept {
+    PMC_DETAIL_INLINE bool try_snapshot(const wall_clock& clock, u64* out, u64& ticks,
+                                        u32 spoiler) noexcept {
         locks_ = sum_of_locks(pages(), size());
         compiler_barrier();
         const auto keep = [&](size_t at, u64 value) { out[column(at)] = value; };
         return !is_being_written(pages(), size()) &&
                read_members<any_size>(pages(), size(), unused(), clock, ticks, keep) &&
-               sum_of_locks(pages(), size()) == locks_;
+               sum_of_locks(pages(), size()) + spoiler == locks_;
     }
 
     PMC_DETAIL_INLINE void put_times(u64* out, group_times times) const noexcept {

@@ -13,26 +13,26 @@ inline constexpr const char* too_many_events = "more than 64 events; count them 
 // from 0, and those that pmc adds start here.
 inline constexpr int topdown_braces = 1 << 20;
 
-PMC_DETAIL_SETUP event& add_event(event_list& list, std::string_view name) {
+PMC_DETAIL_COLD event& add_event(event_list& list, std::string_view name) {
     event& added = list.events.emplace_back();
     append(added.name, {name});
     return added;
 }
 
-PMC_DETAIL_SETUP void add_generic(event_list& list, generic_code code, const pmu_set& pmus) {
+PMC_DETAIL_COLD void add_generic(event_list& list, generic_code code, const pmu_set& pmus) {
     event& added = add_event(list, generic_name(code));
     encode_generic(added, code, pmus);
     apply_modifiers(added, 0, false);
 }
 
-PMC_DETAIL_SETUP bool has_wall_time(const event_list& list) noexcept {
+PMC_DETAIL_COLD bool has_wall_time(const event_list& list) noexcept {
     for (const event& counted : list.events)
         if (counted.kind == event_kind::wall_clock) return true;
     return false;
 }
 
 /// Whether the list is past its limit, which leaves room for wall-time.
-PMC_DETAIL_SETUP bool is_overfull(const event_list& list) noexcept {
+PMC_DETAIL_COLD bool is_overfull(const event_list& list) noexcept {
     return list.events.size() > max_events + (has_wall_time(list) ? 1 : 0);
 }
 
@@ -44,7 +44,7 @@ inline bool is_packed_fraction(const event& counted) noexcept {
 }
 
 /// Puts the top-down fractions outside braces, and `slots`, in one group for each privilege level.
-PMC_DETAIL_SETUP void gather_topdown(event_list& list) noexcept {
+PMC_DETAIL_COLD void gather_topdown(event_list& list) noexcept {
     int next_braces = topdown_braces;
     for (event& fraction : list.events) {
         if (!is_packed_fraction(fraction)) continue;
@@ -65,7 +65,7 @@ PMC_DETAIL_SETUP void gather_topdown(event_list& list) noexcept {
 }
 
 /// Numbers the braces from 0, and moves to each leader the flags that only a leader may have.
-PMC_DETAIL_SETUP void number_braces(event_list& list) noexcept {
+PMC_DETAIL_COLD void number_braces(event_list& list) noexcept {
     constexpr u64 leader_flags = abi::pinned | abi::exclusive;
     int numbers[max_events + 1];
     event* leaders[max_events + 1];
@@ -89,8 +89,8 @@ PMC_DETAIL_SETUP void number_braces(event_list& list) noexcept {
 
 /// Gives one affinity to a metric's inputs and to all that already share one with them, unless
 /// that makes more than `most` events.
-PMC_DETAIL_SETUP void join_inputs(event_list& list, const size_t* inputs, size_t size,
-                                  size_t most) noexcept {
+PMC_DETAIL_COLD void join_inputs(event_list& list, const size_t* inputs, size_t size,
+                                 size_t most) noexcept {
     event* events = list.events.data();
     event* joined[max_events + 1];
     size_t count = 0;
@@ -109,7 +109,7 @@ PMC_DETAIL_SETUP void join_inputs(event_list& list, const size_t* inputs, size_t
 
 /// Named metrics always hold their inputs together. The others do while the group stays small
 /// enough for any PMU; otherwise `instructions` would tie every miss count into one.
-PMC_DETAIL_SETUP void set_affinities(event_list& list) noexcept {
+PMC_DETAIL_COLD void set_affinities(event_list& list) noexcept {
     for (int round = 0; round < 2; ++round) {
         for (const metric_definition& metric : metric_table::rows) {
             if (round == 0 && (list.named_metrics == 0 || !was_named(list, metric))) continue;
@@ -123,10 +123,10 @@ PMC_DETAIL_SETUP void set_affinities(event_list& list) noexcept {
 }
 
 /// The last step for every list.
-PMC_DETAIL_SETUP void settle_groups(event_list& list, const pmu_set& pmus) {
+PMC_DETAIL_COLD void settle_groups(event_list& list, const pmu_set& pmus) {
     if (list.error.empty() && is_overfull(list)) append(list.error, {too_many_events});
     if (!list.error.empty()) {
-        list.events.clear();
+        list.events = {};
         list.named_metrics = 0;
     }
     if (!has_wall_time(list)) add_generic(list, {type_wall_clock, 0}, pmus);

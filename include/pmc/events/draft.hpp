@@ -25,8 +25,8 @@ struct event_draft {
 
 /// Makes the current event invalid: "<problem> '<part>' at column 7; <advice>". The first fault
 /// stands. Returns false, for the caller to pass on.
-PMC_DETAIL_SETUP bool reject(const event_draft& draft, const char* problem, std::string_view part,
-                             const char* advice = nullptr) {
+PMC_DETAIL_COLD bool reject(const event_draft& draft, const char* problem, std::string_view part,
+                            const char* advice = nullptr) {
     event& faulty = draft.current();
     faulty.kind = event_kind::invalid;
     faulty.role = event_role::none;
@@ -45,15 +45,15 @@ PMC_DETAIL_SETUP bool reject(const event_draft& draft, const char* problem, std:
 }
 
 /// As reject(), with the nearest valid name in place of the advice if there is one.
-PMC_DETAIL_SETUP bool reject_name(const event_draft& draft, const char* problem,
-                                  std::string_view part, const spelling_guess& guess,
-                                  const char* advice) {
+PMC_DETAIL_COLD bool reject_name(const event_draft& draft, const char* problem,
+                                 std::string_view part, const spelling_guess& guess,
+                                 const char* advice) {
     if (guess.best().empty()) return reject(draft, problem, part, advice);
     return reject(draft, problem, part, concat({"did you mean '", guess.best(), "'?"}).c_str());
 }
 
 /// Applies the modifiers and the name to the current event.
-PMC_DETAIL_SETUP void finish_event(const event_draft& draft) {
+PMC_DETAIL_COLD void finish_event(const event_draft& draft) {
     event& made = draft.current();
     u32 outer = 0;
     std::string_view wrong = read_modifiers(draft.modifiers, made.own_modifiers);
@@ -74,15 +74,15 @@ PMC_DETAIL_SETUP void finish_event(const event_draft& draft) {
 }
 
 /// Starts the event for a pattern's next match. False once the list is past its limit.
-PMC_DETAIL_SETUP bool start_match(event_draft& draft) {
+PMC_DETAIL_COLD bool start_match(event_draft& draft) {
     if (is_overfull(draft.list)) return false;
     if (draft.matches++ > 0) add_event(draft.list, {});
     return true;
 }
 
 /// Finishes one of several matches, which are told apart by name: <owner><mark><name>.
-PMC_DETAIL_SETUP void finish_match(const event_draft& draft, std::string_view owner, char mark,
-                                   std::string_view name) {
+PMC_DETAIL_COLD void finish_match(const event_draft& draft, std::string_view owner, char mark,
+                                  std::string_view name) {
     finish_event(draft);
     std::string& full = draft.current().name;
     full.clear();

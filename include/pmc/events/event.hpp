@@ -3,8 +3,8 @@
 
 #include <pmc/os/perf_abi.hpp>
 
+#include <pmc/os/sequence.hpp>
 #include <string>
-#include <vector>
 
 PMC_DETAIL_BEGIN
 namespace detail {
@@ -131,9 +131,9 @@ struct event {
 
 struct event_list {
     /// In the order given. wall-time is always among them: last, unless it was named.
-    std::vector<event> events;
+    sequence<event> events;
     /// The sysfs types of the core PMUs on a hybrid CPU. Empty on any other.
-    std::vector<u32> core_types;
+    sequence<u32> core_types;
     /// Why the text was refused as a whole. Only wall-time is listed then.
     std::string error;
     /// Bit i says that the text named metric_table::rows[i].

@@ -18,7 +18,7 @@ struct config_field {
 };
 
 /// Reads a format such as "config:0-7,32-35". A word's name alone is the whole word.
-PMC_DETAIL_SETUP config_field read_format(std::string_view format) noexcept {
+PMC_DETAIL_COLD config_field read_format(std::string_view format) noexcept {
     std::string_view name = take_until(format, ':');
     u64 word = 0;
     if (!take_prefix(name, "config")) return {};
@@ -35,13 +35,13 @@ PMC_DETAIL_SETUP config_field read_format(std::string_view format) noexcept {
     return field;
 }
 
-PMC_DETAIL_SETUP config_field find_field(std::string_view pmu, std::string_view term) {
+PMC_DETAIL_COLD config_field find_field(std::string_view pmu, std::string_view term) {
     if (is_among(term, "config config1 config2 config3")) return read_format(term);
     return read_format(read_pmu_file(pmu, "format/", find_pmu_file(pmu, "format", term)));
 }
 
 /// Spreads a value over the bits of a mask, lowest first. False if it does not fit.
-PMC_DETAIL_SETUP bool spread_bits(u64 value, u64 mask, u64& spread) noexcept {
+PMC_DETAIL_COLD bool spread_bits(u64 value, u64 mask, u64& spread) noexcept {
     spread = 0;
     for (u64 bit = 1; bit != 0; bit <<= 1) {
         if ((mask & bit) == 0) continue;
@@ -53,8 +53,8 @@ PMC_DETAIL_SETUP bool spread_bits(u64 value, u64 mask, u64& spread) noexcept {
 
 /// Adds the terms of a file in events/ where the user gave none. Returns the first term that
 /// cannot be placed, such as one marked ? and not given, or nothing if all is well.
-PMC_DETAIL_SETUP std::string_view place_alias(std::string_view pmu, std::string_view terms,
-                                              config_words& words) {
+PMC_DETAIL_COLD std::string_view place_alias(std::string_view pmu, std::string_view terms,
+                                             config_words& words) {
     if (terms.empty()) return "event";
     while (!terms.empty()) {
         std::string_view text = take_until(terms, ',');

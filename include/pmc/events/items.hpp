@@ -23,7 +23,7 @@ struct item_list {
 };
 
 /// Where one of `letters` first stands outside quotes, or the size of `text`.
-PMC_DETAIL_SETUP size_t unquoted_position(std::string_view text, const char* letters) noexcept {
+PMC_DETAIL_COLD size_t unquoted_position(std::string_view text, const char* letters) noexcept {
     char quote = 0;
     for (size_t at = 0; at < text.size(); ++at) {
         if (quote == 0 && has_any({&text[at], 1}, letters)) return at;
@@ -36,7 +36,7 @@ PMC_DETAIL_SETUP size_t unquoted_position(std::string_view text, const char* let
 }
 
 /// Trims, and takes off a pair of quotes.
-PMC_DETAIL_SETUP std::string_view unquote(std::string_view text) noexcept {
+PMC_DETAIL_COLD std::string_view unquote(std::string_view text) noexcept {
     text = trim(text);
     const bool quoted =
         text.size() >= 2 && (text[0] == '\'' || text[0] == '"') && text.back() == text[0];
@@ -44,7 +44,7 @@ PMC_DETAIL_SETUP std::string_view unquote(std::string_view text) noexcept {
 }
 
 /// The length of the event at the start of `text`. A comma between slashes does not end it.
-PMC_DETAIL_SETUP size_t item_length(std::string_view text) noexcept {
+PMC_DETAIL_COLD size_t item_length(std::string_view text) noexcept {
     std::string_view start = text;
     size_t at = position_of(text, ",{}/");
     // The slash of a breakpoint, mem:0x1000/8, has no partner.
@@ -56,7 +56,7 @@ PMC_DETAIL_SETUP size_t item_length(std::string_view text) noexcept {
 }
 
 /// Returns what is wrong with the structure and leaves `rest` at that place, or returns null.
-PMC_DETAIL_SETUP const char* split_items(std::string_view& rest, item_list& found) noexcept {
+PMC_DETAIL_COLD const char* split_items(std::string_view& rest, item_list& found) noexcept {
     std::string_view opened; // the text from the brace that is open
     size_t first_member = 0;
     bool separated = true;

@@ -8,7 +8,7 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// Takes the modifiers off the end of a name, and returns them.
-PMC_DETAIL_SETUP u32 take_modifiers(std::string_view& name) noexcept {
+PMC_DETAIL_COLD u32 take_modifiers(std::string_view& name) noexcept {
     u32 found = 0;
     size_t end = name.size();
     for (size_t at = end; at-- > 0;) {
@@ -22,7 +22,7 @@ PMC_DETAIL_SETUP u32 take_modifiers(std::string_view& name) noexcept {
     return found;
 }
 
-PMC_DETAIL_SETUP bool same_but_for_spaces(std::string_view left, std::string_view right) noexcept {
+PMC_DETAIL_COLD bool same_but_for_spaces(std::string_view left, std::string_view right) noexcept {
     for (;;) {
         left = trim(left);
         right = trim(right);
@@ -38,8 +38,8 @@ inline bool covers_all_cores(const event_list& list, const event& counted) noexc
            counted.encoded + 1U == 1U << list.core_types.size();
 }
 
-PMC_DETAIL_SETUP bool has_code(const event_list& list, const event& counted,
-                               generic_code code) noexcept {
+PMC_DETAIL_COLD bool has_code(const event_list& list, const event& counted,
+                              generic_code code) noexcept {
     const encoding& first = counted.encodings[0];
     if (counted.kind == event_kind::invalid || !covers_all_cores(list, counted)) return false;
     if (code.type == abi::type_raw && !list.core_types.empty()) code.type = list.core_types[0];
@@ -50,7 +50,7 @@ PMC_DETAIL_SETUP bool has_code(const event_list& list, const event& counted,
 
 /// The position of an event, or -1. The name as typed wins, then another way to type it, then an
 /// alias. Modifiers must agree; those of the event's braces may be left off its own name.
-PMC_DETAIL_SETUP int find_event(const event_list& list, std::string_view name) noexcept {
+PMC_DETAIL_COLD int find_event(const event_list& list, std::string_view name) noexcept {
     int at = 0;
     for (const event& counted : list.events) {
         if (counted.own_modifiers == counted.all_modifiers && counted.name == name) return at;

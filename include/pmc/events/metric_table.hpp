@@ -93,7 +93,7 @@ static_assert(sizeof rows / sizeof rows[0] <= 64, "event_list::named_metrics has
 
 } // namespace metric_table
 
-PMC_DETAIL_SETUP const metric_definition* find_metric(std::string_view name) noexcept {
+PMC_DETAIL_COLD const metric_definition* find_metric(std::string_view name) noexcept {
     name = trim(name);
     if (is_among(name, "cpu-utilisation cpus-utilized")) name = "cpu-utilization";
     for (const metric_definition& metric : metric_table::rows)
@@ -102,7 +102,7 @@ PMC_DETAIL_SETUP const metric_definition* find_metric(std::string_view name) noe
 }
 
 /// The metric's bit in event_list::named_metrics.
-PMC_DETAIL_SETUP u64 metric_bit(const metric_definition& metric) noexcept {
+PMC_DETAIL_COLD u64 metric_bit(const metric_definition& metric) noexcept {
     // By name, since the definition may come from another shared object's copy of the table.
     const metric_definition* own = find_metric(metric.name);
     return own == nullptr ? 0 : u64{1} << (own - metric_table::rows);

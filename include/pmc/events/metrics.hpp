@@ -21,8 +21,8 @@ struct metric_value {
 };
 
 /// Whether two events watch the same privilege levels on the same cores.
-PMC_DETAIL_SETUP bool comparable(const event_list& list, const event& one,
-                                 const event& other) noexcept {
+PMC_DETAIL_COLD bool comparable(const event_list& list, const event& one,
+                                const event& other) noexcept {
     if (one.measures < quantity::cycles || other.measures < quantity::cycles)
         return covers_all_cores(list, one) && covers_all_cores(list, other);
     return one.encoded == other.encoded && ((one.flags ^ other.flags) & filter_flags) == 0;
@@ -30,9 +30,9 @@ PMC_DETAIL_SETUP bool comparable(const event_list& list, const event& one,
 
 /// Finds a metric's inputs, given the position of the first. With `counts`, they must also have
 /// values that cover the same time. Returns how many there are, or 0 if one is missing.
-PMC_DETAIL_SETUP size_t find_inputs(const event_list& list, const metric_definition& metric,
-                                    size_t first, const metric_input* counts,
-                                    size_t* positions) noexcept {
+PMC_DETAIL_COLD size_t find_inputs(const event_list& list, const metric_definition& metric,
+                                   size_t first, const metric_input* counts,
+                                   size_t* positions) noexcept {
     const event* events = list.events.data();
     if (events[first].measures != metric.inputs[0]) return 0;
     const auto fits = [&](size_t at, quantity wanted) {
@@ -53,8 +53,8 @@ PMC_DETAIL_SETUP size_t find_inputs(const event_list& list, const metric_definit
 }
 
 /// A metric's value, or a negative number if these counts do not give it.
-PMC_DETAIL_SETUP double evaluate_metric(const event_list& list, const metric_definition& metric,
-                                        const metric_input* counts) noexcept {
+PMC_DETAIL_COLD double evaluate_metric(const event_list& list, const metric_definition& metric,
+                                       const metric_input* counts) noexcept {
     const event* events = list.events.data();
     size_t positions[max_metric_inputs] = {};
     // The list alone decides which privilege levels the metric is about, so that it cannot mean
@@ -85,8 +85,8 @@ PMC_DETAIL_SETUP double evaluate_metric(const event_list& list, const metric_def
 }
 
 /// The metrics that the counts support, each once, given one input for each event of the list.
-PMC_DETAIL_SETUP std::vector<metric_value> compute_metrics(const event_list& list,
-                                                           const metric_input* inputs) {
+PMC_DETAIL_COLD sequence<metric_value> compute_metrics(const event_list& list,
+                                                       const metric_input* inputs) {
     metric_value values[sizeof metric_table::rows / sizeof(metric_definition)];
     metric_value* end = values;
     u64 done = 0;

@@ -32,7 +32,7 @@ inline constexpr u64 filter_flags =
     level_flags | abi::exclude_host | abi::exclude_guest | abi::exclude_idle;
 
 /// Returns the first letter that is unknown or one too many, or nothing if all is well.
-PMC_DETAIL_SETUP std::string_view read_modifiers(std::string_view text, u32& found) noexcept {
+PMC_DETAIL_COLD std::string_view read_modifiers(std::string_view text, u32& found) noexcept {
     found = 0;
     for (const char& typed : text) {
         if (typed == ':' || is_space(typed)) continue;
@@ -58,7 +58,7 @@ constexpr u32 join_modifiers(u32 own, u32 outer) noexcept {
 }
 
 /// The abi flags for a set of modifiers. `usual_levels` apply if it names no privilege level.
-PMC_DETAIL_SETUP u64 flags_for(u32 modifiers, u32 usual_levels) noexcept {
+PMC_DETAIL_COLD u64 flags_for(u32 modifiers, u32 usual_levels) noexcept {
     if ((modifiers & modifier::levels) == 0) modifiers |= usual_levels;
     const u32 machines = modifiers & (modifier::guest | modifier::host);
     u64 flags = abi::precise_ip(modifiers / modifier::precise & 3);

@@ -95,21 +95,21 @@ inline constexpr const char* quantity_names[] = {
 static_assert(quantity_names[static_cast<size_t>(quantity::topdown_level_2) + 1] == nullptr);
 
 /// Finds the entry of a null-terminated table that has this spelling.
-PMC_DETAIL_SETUP bool find_name(std::string_view name, const char* const* table,
-                                u64& number) noexcept {
+PMC_DETAIL_COLD bool find_name(std::string_view name, const char* const* table,
+                               u64& number) noexcept {
     for (number = 0; table[number] != nullptr; ++number)
         if (is_among(name, table[number])) return true;
     return false;
 }
 
-PMC_DETAIL_SETUP quantity quantity_named(std::string_view name) noexcept {
+PMC_DETAIL_COLD quantity quantity_named(std::string_view name) noexcept {
     u64 number = 0;
     return find_name(name, quantity_names, number) ? static_cast<quantity>(number) : quantity::none;
 }
 
 /// Removes one of a table's spellings from the front of a hyphenated name.
-PMC_DETAIL_SETUP bool take_name(std::string_view& name, const char* const* table,
-                                u64& number) noexcept {
+PMC_DETAIL_COLD bool take_name(std::string_view& name, const char* const* table,
+                               u64& number) noexcept {
     for (size_t end = 1; end <= name.size() && end <= 16; ++end) {
         const bool last = end == name.size();
         const bool hyphen = end + 1 < name.size() && (name[end] == '-' || name[end] == '_');
@@ -127,7 +127,7 @@ constexpr bool cache_has_operation(u64 cache, u64 operation) noexcept {
     return operation == 0 || (cache != 4 && cache != 5 && (cache != 1 || operation != 1));
 }
 
-PMC_DETAIL_SETUP bool find_cache_event(std::string_view name, u64& config) noexcept {
+PMC_DETAIL_COLD bool find_cache_event(std::string_view name, u64& config) noexcept {
     u64 cache = 0;
     u64 operation = 0;
     u64 result = 0;
@@ -139,13 +139,13 @@ PMC_DETAIL_SETUP bool find_cache_event(std::string_view name, u64& config) noexc
     return name.empty() && cache_has_operation(cache, operation);
 }
 
-PMC_DETAIL_SETUP bool find_raw_event(std::string_view name, u64& config) noexcept {
+PMC_DETAIL_COLD bool find_raw_event(std::string_view name, u64& config) noexcept {
     if (!take_prefix(name, "r")) return false;
     take_prefix(name, "0x");
     return read_digits(name, 16, config);
 }
 
-PMC_DETAIL_SETUP bool find_generic(std::string_view name, generic_code& code) noexcept {
+PMC_DETAIL_COLD bool find_generic(std::string_view name, generic_code& code) noexcept {
     if (find_name(name, hardware_names, code.config))
         code.type = abi::type_hardware;
     else if (find_name(name, software_names, code.config))
@@ -162,7 +162,7 @@ PMC_DETAIL_SETUP bool find_generic(std::string_view name, generic_code& code) no
 }
 
 /// The usual spelling of a code. Empty if it has none.
-PMC_DETAIL_SETUP std::string generic_name(generic_code code) {
+PMC_DETAIL_COLD std::string generic_name(generic_code code) {
     const u64 cache = code.config & 0xff;
     const u64 operation = code.config >> 8 & 0xff;
     const u64 result = code.config >> 16;

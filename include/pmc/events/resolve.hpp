@@ -8,7 +8,7 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// Makes an event from a generic name or one that sysfs lists. False if it is neither.
-PMC_DETAIL_SETUP bool read_named_event(event_draft& draft, std::string_view name) {
+PMC_DETAIL_COLD bool read_named_event(event_draft& draft, std::string_view name) {
     generic_code code;
     if (!find_generic(name, code)) return read_listed_event(draft, name);
     encode_generic(draft.current(), code, draft.pmus);
@@ -18,7 +18,7 @@ PMC_DETAIL_SETUP bool read_named_event(event_draft& draft, std::string_view name
 }
 
 /// What to tell the user about a name that resembles no valid one.
-PMC_DETAIL_SETUP const char* advice_for(std::string_view text, bool has_colon) {
+PMC_DETAIL_COLD const char* advice_for(std::string_view text, bool has_colon) {
     std::string_view rest = text;
     if (take_prefix(rest, "PAPI_")) return "PAPI's presets are not known; use perf's name";
     if (has_colon && find_tracepoint_folder() == nullptr)
@@ -31,8 +31,8 @@ PMC_DETAIL_SETUP const char* advice_for(std::string_view text, bool has_colon) {
                                       : adapter_advice;
 }
 
-PMC_DETAIL_SETUP void reject_unknown(const event_draft& draft, std::string_view text,
-                                     std::string_view name, bool has_terms) {
+PMC_DETAIL_COLD void reject_unknown(const event_draft& draft, std::string_view text,
+                                    std::string_view name, bool has_terms) {
     u32 unused = 0;
     const bool has_colon = !has_terms && !read_modifiers(draft.modifiers, unused).empty();
     spelling_guess guess{name};
@@ -63,7 +63,7 @@ PMC_DETAIL_SETUP void reject_unknown(const event_draft& draft, std::string_view 
 }
 
 /// Adds the event that `text` names to the list, or several if it is a pattern.
-PMC_DETAIL_SETUP void read_event(event_draft draft, std::string_view text) {
+PMC_DETAIL_COLD void read_event(event_draft draft, std::string_view text) {
     add_event(draft.list, text);
     if (text.size() > max_item_text) {
         reject(draft, "more than 1024 characters in", text, "separate events with commas");

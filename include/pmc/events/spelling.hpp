@@ -14,7 +14,7 @@ public:
     explicit spelling_guess(std::string_view typed) noexcept
         : typed_(typed), distance_(typed.size() / 3 + 2) {}
 
-    PMC_DETAIL_SETUP void consider(std::string_view name) {
+    PMC_DETAIL_COLD void consider(std::string_view name) {
         const size_t distance = distance_to(name);
         if (distance >= distance_ || distance >= typed_.size()) return;
         distance_ = distance;
@@ -22,21 +22,21 @@ public:
         append(best_, {name});
     }
 
-    PMC_DETAIL_SETUP void consider_words(std::string_view words) {
+    PMC_DETAIL_COLD void consider_words(std::string_view words) {
         while (!words.empty()) consider(take_until(words, ' '));
     }
 
-    PMC_DETAIL_SETUP void consider_files(const std::vector<std::string>& names) {
+    PMC_DETAIL_COLD void consider_files(const sequence<std::string>& names) {
         for (const std::string& name : names)
             if (is_event_file(name)) consider(name);
     }
 
-    PMC_DETAIL_SETUP void consider_vendor_names() {
+    PMC_DETAIL_COLD void consider_vendor_names() {
         if (vendor_speller != nullptr) vendor_speller(*this);
     }
 
     /// The generic events and the metrics.
-    PMC_DETAIL_SETUP void consider_common_names() {
+    PMC_DETAIL_COLD void consider_common_names() {
         consider_files(list_generic_names());
         consider_words("cpu-cycles branch-instructions faults cs migrations topdown transaction");
         for (const metric_definition& metric : metric_table::rows) consider(metric.name);
@@ -48,7 +48,7 @@ private:
     static constexpr size_t longest = 80;
 
     /// The letters to add, drop, change or swap with a neighbour.
-    [[nodiscard]] PMC_DETAIL_SETUP size_t distance_to(std::string_view name) const noexcept {
+    [[nodiscard]] PMC_DETAIL_COLD size_t distance_to(std::string_view name) const noexcept {
         if (name.size() > longest || typed_.size() > longest) return distance_;
         if (name.size() >= typed_.size() + distance_ || typed_.size() >= name.size() + distance_)
             return distance_;
@@ -82,7 +82,7 @@ private:
 };
 
 /// The generic event or metric that `name` most resembles. Empty if none does.
-PMC_DETAIL_SETUP std::string nearest_name(std::string_view name) {
+PMC_DETAIL_COLD std::string nearest_name(std::string_view name) {
     spelling_guess guess{trim(name)};
     guess.consider_common_names();
     return concat({guess.best()});

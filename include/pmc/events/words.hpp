@@ -1,7 +1,6 @@
 // The small pieces that event text is made of: words, numbers and patterns.
 #pragma once
 
-#include <pmc/events/setup_code.hpp>
 #include <pmc/os/text.hpp>
 
 PMC_DETAIL_BEGIN

@@ -50,8 +50,7 @@ inline const entry_points* runtime_in_notes(const char* notes, size_t size) noex
     return nullptr;
 }
 
-/// The process's runtime. Null if no module has started one.
-PMC_DETAIL_COLD const entry_points* find_runtime() noexcept {
+PMC_DETAIL_COLD const entry_points* search_modules() noexcept {
     const entry_points* found = nullptr;
     ::dl_iterate_phdr(
         [](dl_phdr_info* module, size_t, void* result) {
@@ -67,6 +66,15 @@ PMC_DETAIL_COLD const entry_points* find_runtime() noexcept {
         },
         &found);
     return found;
+}
+
+/// The process's runtime. Null if no module has started one.
+PMC_DETAIL_NOINLINE const entry_points* find_runtime() noexcept {
+    static const entry_points* known =
+        nullptr; // a runtime is never unloaded, but a fork may wipe it
+    if (load_acquire(known) == nullptr) store_release(known, search_modules());
+    const entry_points* runtime = load_acquire(known);
+    return runtime == nullptr || runtime->process == nullptr ? nullptr : runtime;
 }
 #else
 inline const entry_points* find_runtime() noexcept { return nullptr; }

@@ -23,14 +23,17 @@
 #if defined(__GNUC__)
 #define PMC_DETAIL_INLINE [[gnu::always_inline]] inline
 #define PMC_DETAIL_NOINLINE [[gnu::noinline]] inline
-// For code off the hot path: compiled for size, which also compiles fastest.
-#define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline]] inline
-#define PMC_DETAIL_PRINTF(format_at, arguments_at) [[gnu::format(printf, format_at, arguments_at)]]
+// For code off the hot path. Every file that includes pmc.hpp compiles it, so it is left
+// unoptimised, which saves that file a third of its compile time.
+#if defined(__clang__)
+#define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline, clang::optnone]] inline
+#else
+#define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline, gnu::optimize("O0")]] inline
+#endif
 #define PMC_DETAIL_UNLIKELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)
 #else
 #define PMC_DETAIL_INLINE inline
 #define PMC_DETAIL_NOINLINE inline
 #define PMC_DETAIL_COLD inline
-#define PMC_DETAIL_PRINTF(format_at, arguments_at)
 #define PMC_DETAIL_UNLIKELY(condition) (condition)
 #endif

@@ -6,7 +6,7 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <vector>
+#include <pmc/os/sequence.hpp>
 
 #if PMC_DETAIL_HAS_PERF()
 #include <dirent.h>
@@ -49,8 +49,8 @@ PMC_DETAIL_COLD std::string_view system_field(std::string_view text, std::string
 }
 
 /// The names in a directory, in byte order, without hidden ones.
-PMC_DETAIL_COLD std::vector<std::string> list_system_directory(std::string_view path) {
-    std::vector<std::string> names;
+PMC_DETAIL_COLD sequence<std::string> list_system_directory(std::string_view path) {
+    sequence<std::string> names;
 #if PMC_DETAIL_HAS_PERF()
     const errno_guard keep_errno;
     dirent** entries = nullptr;

@@ -38,7 +38,7 @@ public:
 
 private:
     /// Takes a sample, makes some calls, and takes another.
-    using round = void (*)(counter_bank& bank, u64* before, u64* after);
+    using round = void (*)(const site* place, counter_bank& bank, u64* before, u64* after);
 
     static constexpr int max_tries = 32;   // for each thread
     static constexpr int max_tables = 256; // for each session
@@ -106,6 +106,7 @@ private:
         if (armed && !r.armed) return true;
         const u64 on = groups_on(r.bank);
         measure(sampling_, run_nothing, 3);
+        if (!armed) measure_retry(table);
         for (size_t index = 0; index < routes; ++index) {
             measure_route(static_cast<route>(index), armed);
             if (groups_on(r.bank) != on || r.armed != armed) return false;
@@ -129,13 +130,14 @@ private:
         if (!armed && (taken == route::enter_late || taken == route::leave_late)) return;
         r.force(taken);
         change_costs(*thread_, no_costs); // arms again, now with that route forced
-        round calls = run_literal<&probe>;
-        if (taken == route::enter_named) calls = run_named<&probe>;
-        if (taken == route::fold) calls = run_literal<&holder>;
-        if (taken == route::fold_named) calls = run_named<&holder>;
-        measure(cost, calls, taken != route::usual ? 3 : armed ? max_rounds : 7);
-
         const bool is_fold = taken == route::fold || taken == route::fold_named;
+        const bool is_named = taken == route::enter_named || taken == route::fold_named;
+        called_ = is_fold ? &holder : &probe;
+        measure(cost, is_named ? run_named : run_literal,
+                taken != route::usual ? 3
+                : armed               ? max_rounds
+                                      : 7);
+
         const bool is_enter = taken >= route::enter_early && !is_fold;
         const route_cost& usual = found_[static_cast<size_t>(route::usual)];
         // A call that begins on a detour ends on one.
@@ -151,6 +153,22 @@ private:
             // Unarmed, every leave reaches its sample the same way.
             if (!armed && !is_enter) inner = 0;
         }
+    }
+
+    /// What it adds to a sample when a page changes under it.
+    PMC_DETAIL_COLD void measure_retry(cost_table& table) noexcept {
+        counter_bank& bank = thread_->current->bank;
+        route_cost& with_retries = found_[0];
+        const u64 before = bank.clock().retries;
+        bank.rehearse_retries(true);
+        measure(with_retries, run_nothing, 3);
+        bank.rehearse_retries(false);
+        const u64 retries = (bank.clock().retries - before) / 8; // four rounds of two samples
+        for (size_t index = 0; index < bank.event_count() && retries != 0; ++index)
+            if (const group_reader* group = bank.group_of(index);
+                group == nullptr || group->is_on())
+                table.retry[index] =
+                    at_least_zero(with_retries.outer[index] - sampling_.outer[index]) / retries;
     }
 
     static u64 per_call(u64 total) noexcept { return at_least_zero(total) / calls_a_round; }
@@ -169,13 +187,13 @@ private:
     PMC_DETAIL_NOINLINE void run_round(route_cost& result, round calls) noexcept {
         recorder& r = *thread_->current;
         const size_t events = r.bank.event_count();
-        r.own.charge_stalls();
+        r.own.charge_mishaps(no_costs);
         for (size_t index = 0; index < events; ++index) {
             result.inner[index] = 0 - probe_total(r, index);
             result.outer[index] = r.own[index];
         }
-        calls(r.bank, before_, after_);
-        r.own.charge_stalls();
+        calls(called_, r.bank, before_, after_);
+        r.own.charge_mishaps(no_costs);
         for (size_t index = 0; index < events; ++index) {
             result.inner[index] += probe_total(r, index);
             result.outer[index] += after_[index] - before_[index] - r.own[index];
@@ -203,7 +221,8 @@ private:
         }
     }
 
-    PMC_DETAIL_NOINLINE static void run_nothing(counter_bank& bank, u64* before, u64* after) {
+    PMC_DETAIL_NOINLINE static void run_nothing(const site* /*place*/, counter_bank& bank,
+                                                u64* before, u64* after) {
         bank.sample(before);
         bank.sample(after);
         compiler_barrier(); // no tail call, whose epilogue would come first
@@ -219,18 +238,19 @@ private:
         compiler_barrier();
     }
 
-    template <const site* Place>
-    PMC_DETAIL_NOINLINE static void run_literal(counter_bank& bank, u64* before, u64* after) {
-        run_calls(Place, bank, before, after);
+    PMC_DETAIL_NOINLINE static void run_literal(const site* place, counter_bank& bank, u64* before,
+                                                u64* after) {
+        run_calls(place, bank, before, after);
     }
 
-    template <const site* Place>
-    PMC_DETAIL_NOINLINE static void run_named(counter_bank& bank, u64* before, u64* after) {
-        run_calls(Place->name, bank, before, after);
+    PMC_DETAIL_NOINLINE static void run_named(const site* place, counter_bank& bank, u64* before,
+                                              u64* after) {
+        run_calls(place->name, bank, before, after);
     }
 
     thread_state* thread_ = nullptr;
     path* probe_ = nullptr;
+    const site* called_ = &probe;
     u64 before_[max_columns] = {};
     u64 after_[max_columns] = {};
     route_cost sampling_;

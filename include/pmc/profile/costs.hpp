@@ -33,6 +33,7 @@ struct cost_table {
     u64 groups_measured = 0; // bits; a group that is off the PMU cannot be measured
     bool measured[2] = {};   // unarmed, armed
     route_cost costs[2][routes];
+    u64 retry[max_events + 1] = {}; // of a group's snapshot
     const cost_table* older = nullptr;
 
     [[nodiscard]] const route_cost& of(bool armed, route taken) const noexcept {

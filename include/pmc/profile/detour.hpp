@@ -24,7 +24,7 @@ public:
         if (thread_.observer != nullptr) thread_.observer->pause(*thread_.observer);
         irregular_ = was_armed_ || flaws != 0 || thread_.observer != nullptr || r_.events->tracing;
         if (was_armed_) r_.disarm(thread_.top);
-        r_.own.charge_stalls();
+        r_.own.charge_mishaps(*r_.costs);
         if (flaws == 0 || settle(flaws, r_.first_sample)) return true;
         if (thread_.observer != nullptr) thread_.observer->resume(*thread_.observer);
         return false;
@@ -95,10 +95,17 @@ private:
         return !r_.lost;
     }
 
+    /// Catches up with the kernel first, while the observer is still not looking.
+    PMC_DETAIL_NOINLINE void resume_observer() noexcept {
+        const unsigned flaws = is_distorted() ? 0 : r_.bank.sample(r_.second_sample);
+        if (flaws != 0) settle(flaws, r_.second_sample);
+        thread_.observer->resume(*thread_.observer);
+    }
+
     /// Charges irregular work to nobody. Returns the sample that marks its end.
     PMC_DETAIL_NOINLINE const u64* finish(route taken, const path& around) noexcept {
 
-        if (thread_.observer != nullptr) thread_.observer->resume(*thread_.observer);
+        if (thread_.observer != nullptr) resume_observer();
         if (is_distorted()) return r_.first_sample;
         unsigned flaws = r_.bank.sample(r_.second_sample);
         for (int tries = 1; PMC_DETAIL_UNLIKELY(flaws != 0); ++tries) {
@@ -106,7 +113,7 @@ private:
             if (tries == 3) break;
             flaws = r_.bank.sample(r_.second_sample);
         }
-        r_.own.forget_stalls();
+        r_.own.forget_mishaps();
         r_.own.charge_between(r_.first_sample, r_.second_sample, around.hidden);
         r_.own.charge(cost(taken).outer);
         if (r_.can_arm && flaws == 0 && thread_.observer == nullptr && !r_.keep_unarmed)

@@ -72,19 +72,28 @@ public:
         }
     }
 
-    /// A read() that stood in for a user page is not in the calibrated cost. Call after a sample.
-    PMC_DETAIL_INLINE void charge_stalls() noexcept {
-        if (!PMC_DETAIL_UNLIKELY(bank_.clock().stalled != stalled_)) return;
+    /// Charges what the last samples took beyond their usual cost.
+    PMC_DETAIL_INLINE void charge_mishaps(const cost_table& costs) noexcept {
+        if (PMC_DETAIL_UNLIKELY(
+                ((bank_.clock().stalled ^ stalled_) | (bank_.clock().retries ^ retries_)) != 0))
+            charge_stalls_and_retries(costs);
+    }
+
+    /// For samples whose whole cost is charged in another way.
+    void forget_mishaps() noexcept {
+        stalled_ = bank_.clock().stalled;
+        retries_ = bank_.clock().retries;
+    }
+
+private:
+    PMC_DETAIL_NOINLINE void charge_stalls_and_retries(const cost_table& costs) noexcept {
         const u64 time = bank_.clock().stalled - stalled_;
         for (size_t index = 0; index < bank_.event_count(); ++index)
             if (counts_time(bank_.event_at(index))) own_[index] += time;
         spread_time(own_, time, false);
-        forget_stalls();
+        charge(costs.retry, bank_.clock().retries - retries_);
+        forget_mishaps();
     }
-
-    void forget_stalls() noexcept { stalled_ = bank_.clock().stalled; }
-
-private:
     PMC_DETAIL_NOINLINE void spread_anew(const route_cost& cost) noexcept {
         usual_from_ = &cost;
         usual_on_ = groups_on(bank_);
@@ -104,6 +113,7 @@ private:
     const counter_bank& bank_;
     size_t wall_column_ = 0;
     u64 stalled_ = 0;
+    u64 retries_ = 0;
     u64 own_[max_columns] = {};
     const route_cost* usual_from_ = nullptr;
     u64 usual_on_ = 0;

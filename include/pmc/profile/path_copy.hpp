@@ -35,7 +35,7 @@ public:
         if (r_.lane_of[index] != no_lane)
             add_values(lanes_[r_.lane_of[index]], into.values);
         else if (quiet_calls_ > 0) // nothing of the kind happened in them
-            merge(into.values, {0, 0, 0, std::vector<u64>(1, quiet_calls_)});
+            merge(into.values, {0, 0, 0, {quiet_calls_}});
     }
 
 private:
@@ -69,7 +69,7 @@ private:
     PMC_DETAIL_COLD static void add_values(const copied& from, distribution& into) {
         if (from.window == nullptr) return;
         distribution values{from.min, from.min + from.span, bucket_of(from.min), {}};
-        values.buckets = std::vector<u64>(bucket_of(values.max) - values.first_bucket + 1);
+        values.buckets = sequence<u64>(bucket_of(values.max) - values.first_bucket + 1);
         u64 calls = 0;
         for (size_t at = 0; at < values.buckets.size(); ++at)
             if (const size_t slot = values.first_bucket + at - from.window->first;

@@ -14,7 +14,7 @@ struct distribution {
     u64 min = 0;
     u64 max = 0;
     size_t first_bucket = 0;
-    std::vector<u64> buckets;
+    sequence<u64> buckets;
 };
 
 struct sums {
@@ -42,15 +42,15 @@ struct path_row {
     u64 recursive_calls = 0; // calls folded into an outer one
     u64 dropped = 0;         // calls that could not be counted; not among `calls`
     u64 threads = 0;
-    std::vector<tally> tallies; // one for each event
+    sequence<tally> tallies; // one for each event
 };
 
 /// All threads that have one name.
 struct thread_rows {
     std::string name;
     u64 threads = 0;
-    std::vector<path_row> rows; // parents first
-    std::vector<u32> merged;    // for each row, the same path in profile_data::rows
+    sequence<path_row> rows; // parents first
+    sequence<u32> merged;    // for each row, the same path in profile_data::rows
 };
 
 struct event_status {
@@ -83,9 +83,9 @@ inline constexpr u64 no_trace_value = largest_u64;
 struct trace_data {
     bool recorded = false;
     u64 left_out = 0; // calls that came after the buffer was full
-    std::vector<trace_thread> threads;
-    std::vector<trace_slice> slices; // each thread's in the order they ended
-    std::vector<u64> values;         // one for each slice and event, slice by slice
+    sequence<trace_thread> threads;
+    sequence<trace_slice> slices; // each thread's in the order they ended
+    sequence<u64> values;         // one for each slice and event, slice by slice
 };
 
 inline constexpr size_t max_paths = 65536;
@@ -98,12 +98,12 @@ struct profile_data {
     u64 taken_at = 0;   // on the clock of trace_slice::start
 
     std::shared_ptr<const event_list> list; // null in an empty profile
-    std::vector<event_status> statuses;     // one for each event
+    sequence<event_status> statuses;        // one for each event
 
-    std::vector<path_row> rows; // depth first, siblings in order of first use
-    std::vector<thread_rows> by_thread;
+    sequence<path_row> rows; // depth first, siblings in order of first use
+    sequence<thread_rows> by_thread;
     unrecorded_calls unrecorded;
-    std::vector<std::string> notes; // whole sentences: limits reached, settings not understood
+    sequence<std::string> notes; // whole sentences: limits reached, settings not understood
     trace_data trace;
 };
 

@@ -9,8 +9,8 @@ namespace detail {
 
 class row_merger {
 public:
-    std::vector<path_row> rows;  // parents first
-    std::vector<u64> first_used; // for each row
+    sequence<path_row> rows;  // parents first
+    sequence<u64> first_used; // for each row
 
     /// The row of a path, or no_parent if it is new and may not be added.
     PMC_DETAIL_COLD u32 row_for(u32 parent, std::string_view name, size_t events, u64 used_at,
@@ -22,7 +22,7 @@ public:
             path_row& added = rows.emplace_back();
             added.parent = parent;
             added.name = name;
-            added.tallies = std::vector<tally>(events);
+            added.tallies = sequence<tally>(events);
             first_used.push_back(used_at);
             slot = rows.size();
         }
@@ -32,8 +32,8 @@ public:
     }
 
     /// Returns, for each of the other's rows, the one that it went into.
-    PMC_DETAIL_COLD std::vector<u32> add(const row_merger& other) {
-        std::vector<u32> went_to(other.rows.size());
+    PMC_DETAIL_COLD sequence<u32> add(const row_merger& other) {
+        sequence<u32> went_to(other.rows.size());
         for (size_t at = 0; at < other.rows.size(); ++at) {
             const path_row& from = other.rows[at];
             went_to[at] = row_for(from.parent == no_parent ? no_parent : went_to[from.parent],
@@ -60,21 +60,20 @@ private:
     }
 
     PMC_DETAIL_COLD void grow() {
-        slots_ = std::vector<u64>(rows.size() * 4 + 16);
+        slots_ = sequence<u64>(rows.size() * 4 + 16);
         for (size_t at = 0; at < rows.size(); ++at)
             slot_for(rows[at].parent, rows[at].name) = at + 1;
     }
 
-    std::vector<u64> slots_; // a row's index plus one, or 0
+    sequence<u64> slots_; // a row's index plus one, or 0
 };
 
 /// Empties the merger into rows that are depth first, with siblings in order of first use.
 /// `moved_to` gets each row's new index.
-PMC_DETAIL_COLD std::vector<path_row> take_depth_first(row_merger& merged,
-                                                       std::vector<u32>& moved_to) {
+PMC_DETAIL_COLD sequence<path_row> take_depth_first(row_merger& merged, sequence<u32>& moved_to) {
     const size_t size = merged.rows.size();
-    std::vector<u64> by_time(2 * size); // pairs of a time and a row
-    std::vector<u32> subtree(size);
+    sequence<u64> by_time(2 * size); // pairs of a time and a row
+    sequence<u32> subtree(size);
     for (size_t at = size; at-- > 0;) {
         by_time[2 * at] = merged.first_used[at];
         by_time[2 * at + 1] = at;
@@ -91,8 +90,8 @@ PMC_DETAIL_COLD std::vector<path_row> take_depth_first(row_merger& merged,
                    });
 
     // First each row's distance from its parent, then its place.
-    moved_to = std::vector<u32>(size);
-    std::vector<u32> placed_below(size + 1);
+    moved_to = sequence<u32>(size);
+    sequence<u32> placed_below(size + 1);
     for (size_t turn = 0; turn < size; ++turn) {
         const auto at = static_cast<size_t>(by_time[2 * turn + 1]);
         u32& placed =
@@ -100,7 +99,7 @@ PMC_DETAIL_COLD std::vector<path_row> take_depth_first(row_merger& merged,
         moved_to[at] = placed;
         placed += subtree[at];
     }
-    std::vector<path_row> ordered(size);
+    sequence<path_row> ordered(size);
     for (size_t at = 0; at < size; ++at) {
         path_row& row = merged.rows[at];
         if (row.parent != no_parent) row.parent = moved_to[row.parent];

@@ -34,7 +34,7 @@ PMC_DETAIL_COLD void add_live_threads(const process_state& process, thread_total
 
 PMC_DETAIL_COLD void add_statuses(const thread_totals& totals, ended_threads& cache,
                                   profile_data& data) {
-    data.statuses = std::vector<event_status>(data.list->events.size());
+    data.statuses = sequence<event_status>(data.list->events.size());
     for (size_t index = 0; index < data.statuses.size(); ++index) {
         const int error = totals.errors[index];
         if (error != cache.explained[index] && error != 0)
@@ -54,10 +54,10 @@ PMC_DETAIL_COLD void add_statuses(const thread_totals& totals, ended_threads& ca
 
 PMC_DETAIL_COLD void add_rows(thread_totals& totals, profile_data& data) {
     row_merger all;
-    data.by_thread = std::vector<thread_rows>(totals.groups.size());
+    data.by_thread = sequence<thread_rows>(totals.groups.size());
     for (size_t group = 0; group < totals.groups.size(); ++group)
         data.by_thread[group].merged = all.add(totals.groups[group].merged);
-    std::vector<u32> moved_to;
+    sequence<u32> moved_to;
     data.rows = take_depth_first(all, moved_to);
     for (size_t group = 0; group < totals.groups.size(); ++group) {
         thread_rows& rows = data.by_thread[group];

@@ -82,7 +82,7 @@ PMC_DETAIL_COLD void merge(distribution& into, const distribution& from) {
         from.first_bucket < into.first_bucket ? from.first_bucket : into.first_bucket;
     const size_t into_end = into.first_bucket + into.buckets.size();
     const size_t from_end = from.first_bucket + from.buckets.size();
-    std::vector<u64> buckets((from_end > into_end ? from_end : into_end) - first);
+    sequence<u64> buckets((from_end > into_end ? from_end : into_end) - first);
     for (size_t at = 0; at < buckets.size(); ++at)
         buckets[at] = calls_in_bucket(into, first + at) + calls_in_bucket(from, first + at);
     into.buckets.swap(buckets);

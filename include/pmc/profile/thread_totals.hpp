@@ -19,7 +19,7 @@ public:
         row_merger merged;
     };
 
-    std::vector<named_rows> groups;
+    sequence<named_rows> groups;
     unrecorded_calls unrecorded;
     source sources[max_events + 1] = {}; // the best that any thread had
     int errors[max_events + 1] = {};     // of a thread that had none
@@ -27,7 +27,7 @@ public:
 
     /// A slice's `row` is in the group that `trace_groups` gives for its thread.
     trace_data trace;
-    std::vector<u32> trace_groups;
+    sequence<u32> trace_groups;
 
     /// An ended thread's rows are kept for good, so their number is limited.
     PMC_DETAIL_COLD void add(const recorder& r, std::string_view thread_name, bool has_ended) {
@@ -39,7 +39,7 @@ public:
         if (r.tree.first_reported() == nullptr) return;
         const size_t group = group_named(thread_name);
         ++groups[group].threads;
-        std::vector<u32> rows;
+        sequence<u32> rows;
         add_paths(r, groups[group].merged, has_ended, rows);
         if (last_traced == &r.first_trace) return;
         trace.threads.push_back({r.thread_id, concat({thread_name})});
@@ -69,11 +69,11 @@ private:
 
     /// `rows` gets the row of each of the thread's paths, or no_parent.
     PMC_DETAIL_COLD void add_paths(const recorder& r, row_merger& merged, bool has_ended,
-                                   std::vector<u32>& rows) {
+                                   sequence<u32>& rows) {
         const size_t events = r.bank.event_count();
-        std::vector<u32> parents;
-        std::vector<u64> calls;
-        std::vector<u64> cost_inside; // for each path and event
+        sequence<u32> parents;
+        sequence<u64> calls;
+        sequence<u64> cost_inside; // for each path and event
         for (const path* place = r.tree.first_reported(); place != nullptr;
              place = load_acquire(place->next)) {
             const path_copy copy{r, *place, !has_ended};
@@ -112,7 +112,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD u32 row_of(const path& place, const std::vector<u32>& rows, row_merger& merged,
+    PMC_DETAIL_COLD u32 row_of(const path& place, const sequence<u32>& rows, row_merger& merged,
                                size_t events, bool has_ended) {
         const u32 parent = place.parent == no_parent ? no_parent : rows[place.parent];
         if (place.parent != no_parent && parent == no_parent) return no_parent;
@@ -127,7 +127,7 @@ private:
     }
 
     PMC_DETAIL_COLD void add_trace(const recorder& r, const trace_record* last,
-                                   const std::vector<u32>& rows) {
+                                   const sequence<u32>& rows) {
         const auto thread = static_cast<u32>(trace.threads.size() - 1);
         for (const trace_record* call = &r.first_trace; call != last;) {
             call = call->next;

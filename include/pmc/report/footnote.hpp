@@ -7,8 +7,8 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// Appends a paragraph, broken at spaces to fit `width`, with its later lines indented.
-PMC_DETAIL_UNHURRIED void append_paragraph(std::string& out, size_t width,
-                                           std::initializer_list<piece> pieces) {
+PMC_DETAIL_COLD void append_paragraph(std::string& out, size_t width,
+                                      std::initializer_list<piece> pieces) {
     const std::string text = printable(concat(pieces));
     size_t used = 0;
     for (std::string_view rest = text; !rest.empty();) {
@@ -21,7 +21,7 @@ PMC_DETAIL_UNHURRIED void append_paragraph(std::string& out, size_t width,
     out.push_back('\n');
 }
 
-PMC_DETAIL_UNHURRIED void append_sources(std::string& out, const listing& report, size_t width) {
+PMC_DETAIL_COLD void append_sources(std::string& out, const listing& report, size_t width) {
     std::string text;
     static constexpr source best_first[] = {source::user_page, source::ring, source::read,
                                             source::rusage, source::clock};
@@ -38,7 +38,7 @@ PMC_DETAIL_UNHURRIED void append_sources(std::string& out, const listing& report
 }
 
 /// Why an event lacks a value in some row or call. Empty if it never does.
-PMC_DETAIL_UNHURRIED std::string cause_of_gaps(const listing& report, size_t index) {
+PMC_DETAIL_COLD std::string cause_of_gaps(const listing& report, size_t index) {
     const event_status& status = report.data.statuses[index];
     if (status.reason) return concat({*status.reason});
     for (const listed_row& listed : report.rows)
@@ -47,8 +47,8 @@ PMC_DETAIL_UNHURRIED std::string cause_of_gaps(const listing& report, size_t ind
     return {};
 }
 
-PMC_DETAIL_UNHURRIED void append_causes(std::string& out, const listing& report, size_t width) {
-    fixed_array<std::string> causes(report.events);
+PMC_DETAIL_COLD void append_causes(std::string& out, const listing& report, size_t width) {
+    sequence<std::string> causes(report.events);
     for (size_t index = 0; index < report.events; ++index)
         append(causes[index], {cause_of_gaps(report, index)});
     for (size_t first = 0; first < report.events; ++first) {
@@ -64,7 +64,7 @@ PMC_DETAIL_UNHURRIED void append_causes(std::string& out, const listing& report,
     }
 }
 
-PMC_DETAIL_UNHURRIED void append_footnote(std::string& out, const listing& report, size_t width) {
+PMC_DETAIL_COLD void append_footnote(std::string& out, const listing& report, size_t width) {
     const profile_data& data = report.data;
     bool scaled = false;
     bool dropped = false;

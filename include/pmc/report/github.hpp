@@ -7,7 +7,7 @@
 PMC_DETAIL_BEGIN
 namespace detail {
 
-PMC_DETAIL_UNHURRIED void append_github(std::string& out, const listing& report) {
+PMC_DETAIL_COLD void append_github(std::string& out, const listing& report) {
     const name_index paths = path_names(report);
     name_index events{report.events};
     for (size_t index = 0; index < report.events; ++index) // so that path/event splits one way only

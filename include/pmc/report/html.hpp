@@ -10,7 +10,7 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// The page opens on the `lead` event.
-PMC_DETAIL_UNHURRIED void append_html(std::string& out, const profile_data& data, size_t lead) {
+PMC_DETAIL_COLD void append_html(std::string& out, const profile_data& data, size_t lead) {
     fill_in(out, R"($<style>$</style>$<script type="application/json" id="report" data-lead="$">)",
             {html_head, html_style, html_body, lead});
     std::string json;

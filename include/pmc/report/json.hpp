@@ -11,7 +11,7 @@ namespace detail {
 enum class json_reader : u8 { anyone, page };
 
 /// A number that is not negative, with at least six significant digits.
-PMC_DETAIL_UNHURRIED void append_json_number(std::string& out, double value) {
+PMC_DETAIL_COLD void append_json_number(std::string& out, double value) {
     u64 exponent = 0;
     for (; value > 0 && value < 0.001; ++exponent) value *= 10;
     append(out, {decimal(value, 9)});
@@ -19,7 +19,7 @@ PMC_DETAIL_UNHURRIED void append_json_number(std::string& out, double value) {
     if (exponent != 0) fill_in(out, "e-$", {exponent});
 }
 
-PMC_DETAIL_UNHURRIED void append_json_event(std::string& out, const listing& report, size_t index) {
+PMC_DETAIL_COLD void append_json_event(std::string& out, const listing& report, size_t index) {
     const event& counted = report.event_at(index);
     const event_status& status = report.data.statuses[index];
     fill_in(out, ",\n  {\"name\": @", {report.event_names[index]});
@@ -40,8 +40,8 @@ PMC_DETAIL_UNHURRIED void append_json_event(std::string& out, const listing& rep
     out.push_back('}');
 }
 
-PMC_DETAIL_UNHURRIED void append_json_distribution(std::string& out, const distribution& values,
-                                                   json_reader reader) {
+PMC_DETAIL_COLD void append_json_distribution(std::string& out, const distribution& values,
+                                              json_reader reader) {
     if (values.buckets.empty()) return;
     for (const statistic& figure : statistics)
         fill_in(out, R"(, "$": $)", {figure.name, percentile(values, figure.percent)});
@@ -53,8 +53,8 @@ PMC_DETAIL_UNHURRIED void append_json_distribution(std::string& out, const distr
     out.push_back(']');
 }
 
-PMC_DETAIL_UNHURRIED void append_json_count(std::string& out, const listing& report,
-                                            const path_row& row, size_t index, json_reader reader) {
+PMC_DETAIL_COLD void append_json_count(std::string& out, const listing& report, const path_row& row,
+                                       size_t index, json_reader reader) {
     const tally& counted = row.tallies[index];
     const estimate total = report.total(row, index);
     fill_in(out, ",\n    @: {\"quality\": \"$\"",
@@ -76,14 +76,14 @@ PMC_DETAIL_UNHURRIED void append_json_count(std::string& out, const listing& rep
     out.push_back('}');
 }
 
-PMC_DETAIL_UNHURRIED void append_json_path(std::string& out, const listing& report,
-                                           const listed_row& listed) {
+PMC_DETAIL_COLD void append_json_path(std::string& out, const listing& report,
+                                      const listed_row& listed) {
     if (listed.parent != no_parent) append_json_path(out, report, report.rows[listed.parent]);
     fill_in(out, ",@", {listed.row->name});
 }
 
-PMC_DETAIL_UNHURRIED void append_json_scope(std::string& out, const listing& report,
-                                            const listed_row& listed, json_reader reader) {
+PMC_DETAIL_COLD void append_json_scope(std::string& out, const listing& report,
+                                       const listed_row& listed, json_reader reader) {
     const path_row& row = *listed.row;
     if (reader == json_reader::anyone) {
         fill_in(out, ",\n  {\"path\": [");
@@ -109,8 +109,8 @@ PMC_DETAIL_UNHURRIED void append_json_scope(std::string& out, const listing& rep
     fill_in(out, "}}");
 }
 
-PMC_DETAIL_UNHURRIED void append_json_threads(std::string& out, const profile_data& data,
-                                              json_reader reader) {
+PMC_DETAIL_COLD void append_json_threads(std::string& out, const profile_data& data,
+                                         json_reader reader) {
     const listing split{data, true};
     for (size_t at = 0; at < split.rows.size();) {
         const thread_rows* thread = split.rows[at].thread;
@@ -122,8 +122,7 @@ PMC_DETAIL_UNHURRIED void append_json_threads(std::string& out, const profile_da
     }
 }
 
-PMC_DETAIL_UNHURRIED void append_json(std::string& out, const profile_data& data,
-                                      json_reader reader) {
+PMC_DETAIL_COLD void append_json(std::string& out, const profile_data& data, json_reader reader) {
     const listing merged{data, false};
     fill_in(out,
             "{\"format\": 1,\n \"machine\": {\"cpu\": @, \"arch\": @, \"kernel\": @},\n"

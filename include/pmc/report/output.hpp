@@ -10,19 +10,18 @@
 PMC_DETAIL_BEGIN
 namespace detail {
 
-PMC_DETAIL_UNHURRIED void complain(std::initializer_list<piece> pieces) {
+PMC_DETAIL_COLD void complain(std::initializer_list<piece> pieces) {
     write_stream(stream::error, concat({"pmc: ", printable(concat(pieces)), '\n'}));
 }
 
-PMC_DETAIL_UNHURRIED table_style style_for(stream out) noexcept {
+PMC_DETAIL_COLD table_style style_for(stream out) noexcept {
     const size_t width = terminal_width(out);
     if (width == 0) return {};
     return {width < 40 ? 40 : width, 60, wants_colour()};
 }
 
 /// The path with %p filled in. Without %p, a forked child's file is NAME.PID.EXT.
-PMC_DETAIL_UNHURRIED std::string file_name(std::string_view pattern, int process,
-                                           bool forked_child) {
+PMC_DETAIL_COLD std::string file_name(std::string_view pattern, int process, bool forked_child) {
     std::string path;
     bool has_pid = false;
     for (size_t at = 0; at < pattern.size(); ++at) {
@@ -42,7 +41,7 @@ PMC_DETAIL_UNHURRIED std::string file_name(std::string_view pattern, int process
 }
 
 /// Says so if the snapshot lacks what the destination asks for.
-PMC_DETAIL_UNHURRIED bool can_serve(const profile_data& data, format kind, std::string_view event) {
+PMC_DETAIL_COLD bool can_serve(const profile_data& data, format kind, std::string_view event) {
     if (kind == format::trace && !data.trace.recorded) {
         complain({"no trace was recorded; set PMC_TRACE=1 before the scopes run"});
         return false;
@@ -57,8 +56,8 @@ PMC_DETAIL_UNHURRIED bool can_serve(const profile_data& data, format kind, std::
     return false;
 }
 
-PMC_DETAIL_UNHURRIED bool write_to(const profile_data& data, format kind, const destination& where,
-                                   bool forked_child) {
+PMC_DETAIL_COLD bool write_to(const profile_data& data, format kind, const destination& where,
+                              bool forked_child) {
     const bool served = can_serve(data, kind, where.options.event);
     const std::string path = file_name(where.path, data.process_id, forked_child);
     const stream out = same_name(where.path, "stdout")   ? stream::output
@@ -74,8 +73,8 @@ PMC_DETAIL_UNHURRIED bool write_to(const profile_data& data, format kind, const 
 }
 
 /// Returns whether all went as asked. Each thing that did not has one message on stderr.
-PMC_DETAIL_UNHURRIED bool write_reports(const profile& snapshot, std::string_view destinations,
-                                        bool forked_child) {
+PMC_DETAIL_COLD bool write_reports(const profile& snapshot, std::string_view destinations,
+                                   bool forked_child) {
     const write_guard keep_host_safe;
     const profile_data& data = data_of(snapshot);
     bool succeeded = true;

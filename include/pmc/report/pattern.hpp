@@ -9,7 +9,7 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// A JSON string. Without control characters but newline, it is a Prometheus label value too.
-PMC_DETAIL_UNHURRIED void append_quoted(std::string& out, std::string_view text) {
+PMC_DETAIL_COLD void append_quoted(std::string& out, std::string_view text) {
     const std::string valid = printable(text, keep_controls::all);
     out.push_back('"');
     for (const char letter : std::string_view{valid}) {
@@ -24,8 +24,8 @@ PMC_DETAIL_UNHURRIED void append_quoted(std::string& out, std::string_view text)
 
 /// Appends the pattern with the next value in place of each $, or as a quoted string in place of
 /// each @. A leading comma is dropped at the start of an array or object.
-PMC_DETAIL_UNHURRIED void fill_in(std::string& out, const char* pattern,
-                                  std::initializer_list<piece> values = {}) {
+PMC_DETAIL_COLD void fill_in(std::string& out, const char* pattern,
+                             std::initializer_list<piece> values = {}) {
     if (*pattern == ',' && (out.back() == '[' || out.back() == '{')) ++pattern;
     for (const piece* value = values.begin();; ++value, ++pattern) {
         const size_t plain = std::strcspn(pattern, "$@");

@@ -14,8 +14,8 @@ struct series_value {
     u64 value;
 };
 
-PMC_DETAIL_UNHURRIED series_value value_in_series(const listing& report, const path_row& row,
-                                                  series kind, size_t index) noexcept {
+PMC_DETAIL_COLD series_value value_in_series(const listing& report, const path_row& row,
+                                             series kind, size_t index) noexcept {
     const tally& counted = row.tallies[index];
     const sums& total = counted.total;
     const bool may_be_scaled =
@@ -34,7 +34,7 @@ PMC_DETAIL_UNHURRIED series_value value_in_series(const listing& report, const p
 }
 
 /// "L1-dcache-loads:u" becomes "pmc_l1_dcache_loads_u_".
-PMC_DETAIL_UNHURRIED std::string family_prefix(std::string_view event_name) {
+PMC_DETAIL_COLD std::string family_prefix(std::string_view event_name) {
     std::string name = concat({"pmc_"});
     for (const char typed : event_name) {
         const char letter = to_lower(typed);
@@ -48,9 +48,8 @@ PMC_DETAIL_UNHURRIED std::string family_prefix(std::string_view event_name) {
 inline constexpr const char* family_heading = "# HELP $_total $\n# TYPE $_total counter\n";
 
 /// Appends one family under a name that `families` does not have yet, unless it has no samples.
-PMC_DETAIL_UNHURRIED void append_family(std::string& out, const listing& report,
-                                        const name_index& paths, name_index& families, series kind,
-                                        size_t index) {
+PMC_DETAIL_COLD void append_family(std::string& out, const listing& report, const name_index& paths,
+                                   name_index& families, series kind, size_t index) {
     static constexpr const char* wording[][2] = {
         {"calls_", "Calls of the scope that have ended."},
         {"dropped_calls_", "Calls of the scope that could not be counted."},
@@ -79,7 +78,7 @@ PMC_DETAIL_UNHURRIED void append_family(std::string& out, const listing& report,
     }
 }
 
-PMC_DETAIL_UNHURRIED void append_prometheus(std::string& out, const listing& report) {
+PMC_DETAIL_COLD void append_prometheus(std::string& out, const listing& report) {
     const name_index paths = path_names(report);
     name_index families{3 + 5 * report.events};
     const std::string& unrecorded = families.add("pmc_unrecorded_calls");

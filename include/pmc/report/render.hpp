@@ -36,29 +36,28 @@ struct render_options {
 namespace detail {
 
 /// The event of that name, or report.events if there is none or it has no values.
-PMC_DETAIL_UNHURRIED size_t event_with_values(const listing& report,
-                                              std::string_view name) noexcept {
+PMC_DETAIL_COLD size_t event_with_values(const listing& report, std::string_view name) noexcept {
     const int found = report.events == 0 ? -1 : find_event(*report.data.list, name);
     const auto index = static_cast<size_t>(found);
     return found >= 0 && report.has_values(index) ? index : report.events;
 }
 
-PMC_DETAIL_UNHURRIED size_t folded_event(const listing& report, std::string_view name) noexcept {
+PMC_DETAIL_COLD size_t folded_event(const listing& report, std::string_view name) noexcept {
     if (!name.empty()) return event_with_values(report, name);
     size_t index = 0;
     while (index < report.events && !report.has_values(index)) ++index;
     return index;
 }
 
-PMC_DETAIL_UNHURRIED size_t lead_event(const listing& report, std::string_view name) noexcept {
+PMC_DETAIL_COLD size_t lead_event(const listing& report, std::string_view name) noexcept {
     size_t lead = event_with_values(report, name);
     for (size_t index = 0; index < report.events && lead == report.events; ++index)
         if (report.event_at(index).role == event_role::wall_time) lead = index;
     return lead;
 }
 
-PMC_DETAIL_UNHURRIED std::string render_with(const profile_data& data, format kind,
-                                             const render_options& options, table_style style) {
+PMC_DETAIL_COLD std::string render_with(const profile_data& data, format kind,
+                                        const render_options& options, table_style style) {
     const listing report{data, options.by_thread};
     const size_t lead = lead_event(report, options.event);
     std::string out;

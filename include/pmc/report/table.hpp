@@ -17,7 +17,7 @@ struct table_style {
 class table_writer {
 public:
     /// The listing has rows. The `lead` event ranks them.
-    PMC_DETAIL_UNHURRIED table_writer(const listing& report, size_t lead, table_style style)
+    PMC_DETAIL_COLD table_writer(const listing& report, size_t lead, table_style style)
         : report_(report), lead_(lead), style_(style),
           shown_(heaviest_rows(report, lead, style.row_limit)), columns_(report, shown_, lead) {
         for (const u32 at : shown_) {
@@ -32,7 +32,7 @@ public:
         }
     }
 
-    PMC_DETAIL_UNHURRIED void append_to(std::string& out) const {
+    PMC_DETAIL_COLD void append_to(std::string& out) const {
         for (const table_column* first = columns_.begin(); first != columns_.end();) {
             const table_column* last = block_end(first);
             append_headings(out, first, last);
@@ -62,13 +62,13 @@ private:
         return (ranks_ & bit(place.rank)) != 0;
     }
 
-    [[nodiscard]] PMC_DETAIL_UNHURRIED std::string title(const table_column& first) const {
+    [[nodiscard]] PMC_DETAIL_COLD std::string title(const table_column& first) const {
         return shortened(first.has_event() ? std::string_view{report_.event_names[first.event]}
                                            : "",
                          style_.width / 2 - gap);
     }
 
-    [[nodiscard]] PMC_DETAIL_UNHURRIED span span_from(const table_column* first) const {
+    [[nodiscard]] PMC_DETAIL_COLD span span_from(const table_column* first) const {
         const table_column* end = first;
         size_t width = 0;
         do {
@@ -80,8 +80,7 @@ private:
         return {end, width + padding, padding};
     }
 
-    [[nodiscard]] PMC_DETAIL_UNHURRIED const table_column*
-    block_end(const table_column* first) const {
+    [[nodiscard]] PMC_DETAIL_COLD const table_column* block_end(const table_column* first) const {
         size_t used = label_width_;
         const table_column* end = first;
         while (end != columns_.end()) {
@@ -94,7 +93,7 @@ private:
     }
 
     /// A block that is too wide even with one event in it counts double.
-    [[nodiscard]] PMC_DETAIL_UNHURRIED size_t count_blocks() const {
+    [[nodiscard]] PMC_DETAIL_COLD size_t count_blocks() const {
         size_t blocks = 0;
         for (const table_column* first = columns_.begin(); first != columns_.end();
              first = block_end(first))
@@ -103,7 +102,7 @@ private:
     }
 
     /// Beyond the depth that there is room to indent, the level is given as a number.
-    [[nodiscard]] PMC_DETAIL_UNHURRIED std::string label(const listed_row& listed) const {
+    [[nodiscard]] PMC_DETAIL_COLD std::string label(const listed_row& listed) const {
         const size_t deepest = style_.width / 10;
         const size_t level = listed.depth + (listed.thread != nullptr ? 1U : 0U);
         std::string text(2 * (level < deepest ? level : deepest), ' ');
@@ -113,8 +112,7 @@ private:
         return text;
     }
 
-    PMC_DETAIL_UNHURRIED void end_line(std::string& out, const char* attribute,
-                                       size_t start) const {
+    PMC_DETAIL_COLD void end_line(std::string& out, const char* attribute, size_t start) const {
         while (out.size() > start && out.back() == ' ') out.pop_back();
         if (style_.colour && attribute != nullptr && out.size() > start)
             out.insert(start, attribute).append("\033[0m");
@@ -122,9 +120,8 @@ private:
     }
 
     /// A row's cells, or the headings if there is no row.
-    PMC_DETAIL_UNHURRIED void append_cells(std::string& out, const path_row* row,
-                                           const table_column* first,
-                                           const table_column* last) const {
+    PMC_DETAIL_COLD void append_cells(std::string& out, const path_row* row,
+                                      const table_column* first, const table_column* last) const {
         while (first != last) {
             const span next = span_from(first);
             out.append(next.padding, ' ');
@@ -139,8 +136,8 @@ private:
         }
     }
 
-    PMC_DETAIL_UNHURRIED void append_headings(std::string& out, const table_column* first,
-                                              const table_column* last) const {
+    PMC_DETAIL_COLD void append_headings(std::string& out, const table_column* first,
+                                         const table_column* last) const {
         size_t start = out.size();
         out.append(first == columns_.begin() ? "pmc" : "   ").append(label_width_ - 3, ' ');
         for (const table_column* at = first; at != last; at = span_from(at).end) {
@@ -161,8 +158,8 @@ private:
         end_line(out, "\033[1m", start);
     }
 
-    PMC_DETAIL_UNHURRIED void append_rows(std::string& out, const table_column* first,
-                                          const table_column* last) const {
+    PMC_DETAIL_COLD void append_rows(std::string& out, const table_column* first,
+                                     const table_column* last) const {
         const thread_rows* thread = nullptr;
         for (const u32 at : shown_) {
             const listed_row& listed = report_.rows[at];
@@ -184,15 +181,15 @@ private:
     const listing& report_;
     size_t lead_;
     table_style style_;
-    fixed_array<u32> shown_;
+    sequence<u32> shown_;
     column_list columns_;
     size_t label_width_ = 5;
     u32 ranks_ = bit(priority::needed);
 };
 
 /// The style's width is at least 40.
-PMC_DETAIL_UNHURRIED void append_table(std::string& out, const listing& report, size_t lead,
-                                       table_style style) {
+PMC_DETAIL_COLD void append_table(std::string& out, const listing& report, size_t lead,
+                                  table_style style) {
     if (report.rows.size() == 0)
         out.append("pmc: no scope was recorded.\n");
     else

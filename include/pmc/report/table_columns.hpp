@@ -7,7 +7,7 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// Three significant digits and a unit, but small counts in full.
-PMC_DETAIL_UNHURRIED std::string readable(u64 value, bool is_time) {
+PMC_DETAIL_COLD std::string readable(u64 value, bool is_time) {
     static constexpr const char* units[][7] = {{"", "k", "M", "G", "T", "P", "E"},
                                                {"ns", "us", "ms", "s"}};
     const size_t last = is_time ? 3 : 6;
@@ -46,8 +46,8 @@ struct table_column {
 };
 
 /// Empty where the row has nothing to say.
-PMC_DETAIL_UNHURRIED std::string cell_text(const listing& report, const path_row& row,
-                                           const table_column& place) {
+PMC_DETAIL_COLD std::string cell_text(const listing& report, const path_row& row,
+                                      const table_column& place) {
     if (place.kind == cell::calls)
         return row.calls + row.dropped == 0 ? concat({"open"}) : readable(row.calls, false);
     if (place.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);
@@ -80,8 +80,7 @@ PMC_DETAIL_UNHURRIED std::string cell_text(const listing& report, const path_row
 class column_list {
 public:
     /// The `lead` event comes first, and in most detail.
-    PMC_DETAIL_UNHURRIED column_list(const listing& report, const fixed_array<u32>& shown,
-                                     size_t lead)
+    PMC_DETAIL_COLD column_list(const listing& report, const sequence<u32>& shown, size_t lead)
         : report_(report), shown_(shown), columns_(3 + 7 * report.events + most_metrics) {
         add({cell::calls, priority::needed, "calls"});
         add({cell::dropped, priority::needed, "dropped"});
@@ -104,7 +103,7 @@ public:
 private:
     static constexpr size_t most_metrics = std::size(metric_table::rows);
 
-    PMC_DETAIL_UNHURRIED void add(table_column added) {
+    PMC_DETAIL_COLD void add(table_column added) {
         for (const u32 at : shown_) {
             const size_t width = cell_text(report_, *report_.rows[at].row, added).size();
             if (width > added.width) added.width = width;
@@ -114,7 +113,7 @@ private:
         columns_[size_++] = added;
     }
 
-    PMC_DETAIL_UNHURRIED void add_event(size_t index, bool leads) {
+    PMC_DETAIL_COLD void add_event(size_t index, bool leads) {
         const priority middle = leads ? priority::lead_percentiles : priority::other_percentiles;
         const priority extreme = leads ? priority::lead_extremes : priority::other_extremes;
         add({cell::total, priority::needed, "total", index});
@@ -127,15 +126,15 @@ private:
             add_metric(find_metric("ipc"));
     }
 
-    PMC_DETAIL_UNHURRIED void add_metric(const metric_definition* metric) {
+    PMC_DETAIL_COLD void add_metric(const metric_definition* metric) {
         for (const table_column& present : *this)
             if (present.metric == metric) return;
         add({cell::metric, priority::needed, metric->label, 0, 0, metric});
     }
 
     const listing& report_;
-    const fixed_array<u32>& shown_;
-    fixed_array<table_column> columns_;
+    const sequence<u32>& shown_;
+    sequence<table_column> columns_;
     size_t size_ = 0;
 };
 

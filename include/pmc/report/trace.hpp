@@ -7,7 +7,7 @@
 PMC_DETAIL_BEGIN
 namespace detail {
 
-PMC_DETAIL_UNHURRIED void append_slice(std::string& out, const listing& report, size_t at) {
+PMC_DETAIL_COLD void append_slice(std::string& out, const listing& report, size_t at) {
     const profile_data& data = report.data;
     const trace_slice& slice = data.trace.slices[at];
     fill_in(out,
@@ -22,7 +22,7 @@ PMC_DETAIL_UNHURRIED void append_slice(std::string& out, const listing& report, 
     fill_in(out, "}}");
 }
 
-PMC_DETAIL_UNHURRIED void append_trace(std::string& out, const listing& report) {
+PMC_DETAIL_COLD void append_trace(std::string& out, const listing& report) {
     const trace_data& trace = report.data.trace;
     const int process = report.data.process_id;
     fill_in(out, R"({"traceEvents": [)");

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pmc/os/text.hpp>
-#include <pmc/os/unhurried.hpp>
 
 PMC_DETAIL_BEGIN
 namespace detail {
@@ -13,7 +12,7 @@ struct character {
 };
 
 /// The text is not empty.
-PMC_DETAIL_UNHURRIED character first_character(std::string_view text) noexcept {
+PMC_DETAIL_COLD character first_character(std::string_view text) noexcept {
     const u32 lead = static_cast<u8>(text[0]);
     if (lead < 0x80) return {lead, 1};
     const u32 size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
@@ -35,7 +34,7 @@ constexpr bool is_control(u32 code) noexcept {
            (code >= 0x2066 && code <= 0x2069);
 }
 
-PMC_DETAIL_UNHURRIED void append_hex_byte(std::string& out, const char* prefix, char byte) {
+PMC_DETAIL_COLD void append_hex_byte(std::string& out, const char* prefix, char byte) {
     constexpr const char* digits = "0123456789abcdef";
     append(out, {prefix, digits[static_cast<u8>(byte) >> 4], digits[byte & 15]});
 }
@@ -43,7 +42,7 @@ PMC_DETAIL_UNHURRIED void append_hex_byte(std::string& out, const char* prefix, 
 enum class keep_controls : u8 { all, newline, none };
 
 /// Valid UTF-8, with \xNN for stray bytes, unwanted control characters and `reserved`.
-PMC_DETAIL_UNHURRIED std::string
+PMC_DETAIL_COLD std::string
 printable(std::string_view text, keep_controls kept = keep_controls::none, char reserved = '\0') {
     std::string out;
     while (!text.empty()) {
@@ -63,7 +62,7 @@ printable(std::string_view text, keep_controls kept = keep_controls::none, char 
 }
 
 /// The columns that a character takes on a terminal, for the common scripts and emoji.
-PMC_DETAIL_UNHURRIED size_t columns_of(u32 code) noexcept {
+PMC_DETAIL_COLD size_t columns_of(u32 code) noexcept {
     struct range {
         u32 first, last, columns;
     };
@@ -83,7 +82,7 @@ PMC_DETAIL_UNHURRIED size_t columns_of(u32 code) noexcept {
 }
 
 /// Removes from printable text as much as fits in `limit` columns, and returns the columns used.
-PMC_DETAIL_UNHURRIED size_t take_columns(std::string_view& text, size_t limit) noexcept {
+PMC_DETAIL_COLD size_t take_columns(std::string_view& text, size_t limit) noexcept {
     size_t used = 0;
     while (!text.empty()) {
         const character next = first_character(text);
@@ -100,7 +99,7 @@ PMC_DETAIL_INLINE size_t width_of(std::string_view text) noexcept {
 }
 
 /// Cuts the middle out of printable text that is wider than `limit`, which is at least 8.
-PMC_DETAIL_UNHURRIED std::string shortened(std::string_view text, size_t limit) {
+PMC_DETAIL_COLD std::string shortened(std::string_view text, size_t limit) {
     const size_t width = width_of(text);
     if (width <= limit) return concat({text});
     std::string_view tail = text;

@@ -95,7 +95,7 @@ public:
         sample_format format{{}, {}, has_lost, group.per_core_type};
         counts_data& blank = data_of(format.blank);
         event_list listed = *list_;
-        listed.events.clear();
+        listed.events = {};
         for (size_t at = 0; at < size(); ++at) {
             bool member = false;
             bool repeats = false;
