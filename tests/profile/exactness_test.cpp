@@ -126,7 +126,7 @@ TEST_CASE("a multiplexed scope is scaled, and within 2%") {
         CHECK(total.metric("ipc").value_or(0) == doctest::Approx(0.5).epsilon(0.01));
     }
     // Calls that were partly covered, or not at all, stay out of the distribution.
-    check_each_call(seen, {"long", "short"}, 20'000, 200);
+    check_each_call(seen, {"long", "short"}, 20'000, 100);
 }
 
 TEST_CASE("a scope whose group never ran is not counted") {

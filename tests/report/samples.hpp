@@ -46,7 +46,7 @@ inline constexpr const char* no_pmu = "no PMU: the kernel sees no hardware count
                                       "virtual machines; run on bare metal";
 
 /// No rows yet. wall-time follows the given events.
-inline profile_data empty(const std::vector<event>& events, bool has_pmu = true) {
+inline profile_data empty(std::vector<event> events, bool has_pmu = true) {
     events.push_back(hardware("wall-time", 0, event_role::wall_time));
     events.back().kind = event_kind::wall_clock;
     profile_data data;

@@ -142,6 +142,8 @@ TEST_CASE("a scope in a signal handler is counted or reported, and disturbs no o
         }));
 }
 
+[[gnu::noinline]] void call_to_interrupt() { PMC_SCOPE("interrupted"); }
+
 TEST_CASE("a handler that leaves by siglongjmp, even from inside pmc, leaves later scopes right") {
     SKIP_UNLESS(!is_sanitized);
     count_scopes(usual_events);
@@ -152,8 +154,8 @@ TEST_CASE("a handler that leaves by siglongjmp, even from inside pmc, leaves lat
                 if (signals == (is_fast ? 200 : 20)) interrupt_often(SIG_IGN);
                 siglongjmp(out_of_handler, 1);
             });
-        while (signals < (is_fast ? 200 : 20)) PMC_SCOPE("interrupted");
-        { PMC_SCOPE("interrupted"); }
+        while (signals < (is_fast ? 200 : 20)) call_to_interrupt();
+        call_to_interrupt();
         touch_in_scope("later", 10);
         EXPECT(has_faults(pmc::snapshot(), {"later"}, 10));
     }));

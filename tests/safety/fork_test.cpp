@@ -79,7 +79,7 @@ TEST_CASE("exec inherits no perf descriptor") {
     const pmc::event_set events{"instructions,minor-faults,task-clock"};
     REQUIRE(perf_descriptors() >= 3);
     // system() runs no atfork handler that could close them.
-    const int status = std::system("ls -l /proc/self/fd/ | grep -q perf_event"); // NOLINT
+    const int status = std::system("ls -l /proc/self/fd/ 2>&1 | grep -q perf_event"); // NOLINT
     CHECK(WEXITSTATUS(status) == 1);
 }
 

@@ -148,7 +148,8 @@ private:
         const unsigned flaws =
             was_on_page && !is_own() ? unsigned{sample_lost} : sample_by_syscall(clock, out);
         clock.stalled += clock.now() - start;
-        return flaws;
+        // If the group came back meanwhile, it would count the rest of this detour.
+        return flaws | (has_registers() ? unsigned{sample_unsettled} : 0);
     }
 
     size_t times_ = 0;
