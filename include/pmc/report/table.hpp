@@ -190,7 +190,7 @@ private:
 /// The style's width is at least 40.
 PMC_DETAIL_COLD void append_table(std::string& out, const listing& report, size_t lead,
                                   table_style style) {
-    if (report.rows.size() == 0)
+    if (report.rows.empty())
         out.append("pmc: no scope was recorded.\n");
     else
         table_writer{report, lead, style}.append_to(out);
