@@ -126,6 +126,11 @@ int main(int count, char** arguments) {
     expect(said != std::string::npos && said == errors.rfind("leaving out no_such_pmu"),
            "the reason is given once");
 
+    collector same_names;
+    run_benchmarks(same_names, "page-faults/name=x/,major-faults/name=x/");
+    expect_counter(same_names, "faults_without_pauses", "x", 3, 0);
+    expect_counter(same_names, "faults_without_pauses", "x #2", 0, 0);
+
     collector switched_off;
     expect(run_benchmarks(switched_off, "off").empty(), "PMC_EVENTS=off says nothing");
     const auto& plain = switched_off.runs.find("faults_without_pauses")->second;

@@ -47,6 +47,17 @@ TEST_CASE("3% more work fails +2%, and unchanged work passes every time") {
     CHECK(check_loop(1000).outcome() == outcome::pass);
 }
 
+TEST_CASE("every way to type an event finds the same entry") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    record_faults(10);
+    for (const char* typed : {"Page_Faults +0", "faults +0", "page-faults:u +0", "faults:D +0"}) {
+        CHECK_MESSAGE(check_faults(10, typed).outcome() == outcome::pass, typed);
+        CHECK_MESSAGE(check_faults(11, typed).outcome() == outcome::fail, typed);
+    }
+    CHECK(check_faults(10, "page-faults:uk +0").outcome() == outcome::unmeasured);
+}
+
 TEST_CASE("allowances are relative, absolute or both") {
     SKIP_UNLESS(!helpers::sanitized);
     const helpers::scratch_baseline scratch;

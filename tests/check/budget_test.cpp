@@ -60,6 +60,7 @@ TEST_CASE("a budget reads the same however it is typed") {
     SKIP_UNLESS(!helpers::sanitized);
     for (const char* typed : {"page-faults==7", "  Page_Faults\t==  7 ,", "faults == 0.007 K",
                               "page-faults > 6,\r\n\r\npage-faults < 8\r\n", "page-faults:u == 7e0",
+                              "cs/name=a/ < 1k, faults/name=b/ == 7",
                               "page-faults > 6, faults < 8, PAGE-FAULTS == 7"}) {
         const pmc::verdict found = check_seven_faults(typed);
         CHECK_MESSAGE(found.outcome() == outcome::pass, found.message());
@@ -70,9 +71,10 @@ TEST_CASE("units scale exactly") {
     for (const char* text :
          {"instructions == 1100000", "instructions == 1.1M", "instructions == 1.1m",
           "instructions == 1100k", "instructions == .0011G", "instructions == 1'100'000",
-          "instructions == 1_100_000", "instructions == 1.1e6", "task-clock == 1100000",
-          "task-clock == 1.1ms", "task-clock == 1100 us", "task-clock == 1100\xc2\xb5s",
-          "task-clock == 0.0011 S", "wall-time == 1100000ns"})
+          "instructions == 1_100_000", "instructions == 1.1e6", "instructions == 1.1e+06",
+          "task-clock == 1.1e-3s", "task-clock == 1100000", "task-clock == 1.1ms",
+          "task-clock == 1100 us", "task-clock == 1100\xc2\xb5s", "task-clock == 0.0011 S",
+          "wall-time == 1100000ns"})
         CHECK_MESSAGE(judge(text, {exact(1'100'000)}).outcome() == outcome::pass, text);
 }
 
@@ -85,10 +87,26 @@ TEST_CASE("metrics have budgets too") {
     CHECK(judge("ipc < 9", {{}, exact(200)}).outcome() == outcome::unmeasured);
 }
 
+TEST_CASE("a metric uses an input that another limit names in its own way") {
+    for (const char* text : {"cycles:u > 1, instructions/name=i/ > 1, ipc == 2",
+                             "cycles:D > 1, instructions:D > 1, ipc == 2",
+                             "cpu-clock > 1, wall-time > 1, cpu-utilization == 50%"}) {
+        const pmc::verdict found = judge(text, {exact(100), exact(200)});
+        CHECK_MESSAGE(found.outcome() == outcome::pass, found.message());
+    }
+}
+
 TEST_CASE("a metric is judged from the PMU") {
     SKIP_UNLESS(support::has_exact_pmu());
     const pmc::verdict found = pmc::check("ipc > 0.49, ipc < 0.51", ten_thousand_instructions);
     CHECK_MESSAGE(found.outcome() == outcome::pass, found.message());
+}
+
+TEST_CASE("a counter that opens and never moves passes no budget") {
+    SKIP_UNLESS(support::has_exact_pmu()); // the emulated PMU has two such events
+    const pmc::verdict found =
+        pmc::check("stalled-cycles-frontend == 0", ten_thousand_instructions);
+    CHECK_MESSAGE(found.outcome() == outcome::unmeasured, found.message());
 }
 
 TEST_CASE("only an exact count passes") {
@@ -104,7 +122,8 @@ TEST_CASE("only an exact count passes") {
 }
 
 TEST_CASE("an event that only this machine lacks is unmeasured, which a variable can excuse") {
-    for (const char* text : {"no_such_pmu/event=1,umask=2/ <= 5", "topdown-total-slots <= 5"}) {
+    for (const char* text : {"no_such_pmu/event=1,umask=2/ <= 5", "no_such_module:probe == 0",
+                             "topdown-total-slots <= 5"}) {
         if (support::has_pmu() && text[0] == 't') continue;
         const pmc::verdict plain = pmc::check(text, [] {});
         CHECK_MESSAGE(plain.outcome() == outcome::unmeasured, plain.message());
@@ -141,6 +160,10 @@ TEST_CASE(
         {"task-clock <= 5m", "no unit of time"},
         {"ipc >= 50%", "not a percentage"},
         {"cache-miss-rate <= 5", "0.05 or 5%"},
+        {"ipc:x > 1", "modifier 'x'"},
+        {"cyclse/period=9/ < 5", "did you mean 'cycles'"},
+        {"cs/name=x/ < 5, faults/name=x/ < 5", "the same name"},
+        {"faults < 5, cs/name=faults/ < 5", "the same name"},
         {"topdown <= 1", "one event or one metric"},
         {"cs == 0, instrctions <= 5", "column 10; did you mean 'instructions'"},
         {std::string(5000, ' ') + "cs == 0", "longer than 4096"}};

@@ -205,4 +205,11 @@ TEST_CASE("check_scopes does not pass with nothing to compare") {
     CHECK(pmc::check_scopes("page-faults +0").outcome() == outcome::unmeasured);
 }
 
+TEST_CASE("an allowance may use a name that the scopes gave their event") {
+    using namespace pmc::detail;
+    const event_list counted = parse_events("faults/name=touched/");
+    CHECK(resolve_limits("touched +1", limit_kind::allowance, &counted).error == "");
+    CHECK_MENTIONS(resolve_limits("tuched +1", limit_kind::allowance, &counted).error, "unknown");
+}
+
 } // namespace scopes_test

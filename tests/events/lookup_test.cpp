@@ -77,4 +77,32 @@ TEST_CASE("tags give the same events as their names") {
     CHECK(list_of_generic(many.data(), 65).error == too_many_events);
 }
 
+TEST_CASE("modifiers that leave the count alone may be left off, if only one event then fits") {
+    const trees::machine tree{trees::amd};
+    for (const char* text : {"cycles:D", "cycles:S", "cycles:pp", "cpu-cycles:u", "{cycles:p}:Su"})
+        CHECK_MESSAGE(position(text, "cycles") == 0, text);
+    CHECK(position("cycles", "cycles:u") == 0);
+    CHECK(position("cycles:kD,cycles:D", "cycles") == 1);
+    CHECK(position("cycles:kD,cycles:D", "cycles:k") == 0);
+    CHECK(position("cpu/event=1/pp", "cpu/event=1/") == 0);
+    CHECK(position("cycles:D,cycles:pp", "cycles") == -1);
+    CHECK(position("cycles:D,cycles:pp,cycles:S", "cycles") == -1);
+    CHECK(position("cycles:D,cycles:pp,cpu-cycles", "cycles") == 2);
+    CHECK(position("cycles:GD", "cycles") == -1);
+    CHECK(position("cycles", "cycles:D") == -1);
+    CHECK(position("cs:D", "cs") == 0);
+    CHECK(position("cs", "cs:u") == -1);
+}
+
+TEST_CASE("events that share a name each have one that finds them") {
+    const trees::machine tree{""};
+    const event_list list = parse_events("{cycles}:k,cycles,cs/name=x/,faults/name=x/");
+    const char* names[] = {"cycles #1", "cycles", "x", "x #2", "wall-time"};
+    for (size_t at = 0; at < std::size(names); ++at) {
+        CHECK(distinct_name(list, at) == names[at]);
+        CHECK(find_event(list, names[at]) == static_cast<int>(at));
+    }
+    for (const char* name : {"x #3", "x #0", "x #", "#"}) CHECK(find_event(list, name) == -1);
+}
+
 } // namespace lookup_test

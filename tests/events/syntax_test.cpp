@@ -163,4 +163,23 @@ TEST_CASE("without sysfs, generic events remain and errno is kept") {
     CHECK(list.events[3].error.find("tracefs") != std::string::npos);
 }
 
+TEST_CASE("a slip is told from an event that another machine may have") {
+    const trees::machine tree{"", ""};
+    for (const char* text : {"cyclse", "cyclse/period=9/", "cycles/perod=9/", "cycles:x", "cs:u",
+                             "ipc/name=x/", "irq:a irq:b", "off"})
+        CHECK_MESSAGE(is_misspelt(one(text)), text);
+    for (const char* text : {"cpu/event=1/", "intel_pt//", "slots", "irq:irq_handler_entry"}) {
+        const event made = one(text);
+        CHECK_MESSAGE(made.absent, text);
+        CHECK_MESSAGE(made.error.find("did you mean") == std::string::npos, made.error);
+    }
+    CHECK(code_of("cyclse/period=9/") ==
+          "unknown event 'cyclse' at column 1; did you mean 'cycles'?");
+    CHECK(code_of("ipc/name=x/") == "no terms may follow the metric 'ipc' at column 1");
+}
+
+TEST_CASE("a list may start with a byte order mark") {
+    CHECK(outline("\xef\xbb\xbf'faults,cs'\r\n") == "faults cs");
+}
+
 } // namespace syntax_test

@@ -218,4 +218,14 @@ TEST_CASE_FIXTURE(scratch, "what the program has buffered comes before a report 
     }
 }
 
+TEST_CASE_FIXTURE(scratch, "quotes, `off` and a dash mean what they do elsewhere") {
+    CHECK(report_to("off"));
+    CHECK(err == "");
+    CHECK(report_to(" \"a.csv,json:-\"\r\n"));
+    CHECK(out == as(pmc::format::json));
+    CHECK_FALSE(report_to("'b.csv','c.csv'"));
+    CHECK(file_names() == std::set<std::string>{"a.csv"});
+    CHECK(pmc::detail::wants_trace("'run.trace'"));
+}
+
 } // namespace output_test

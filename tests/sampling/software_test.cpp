@@ -195,4 +195,9 @@ TEST_CASE("a kernel without PERF_FORMAT_LOST still has its losses counted") {
     CHECK(sampler.totals()["page-faults"].value() == delivered + sampler.lost());
 }
 
+TEST_CASE("a sampler with nothing to sample names a slip before an event that is missing") {
+    const pmc::sampler sampler{"no_such_pmu/event=1/,cpu-clok"};
+    CHECK(sampler.error().find("did you mean 'cpu-clock'") != std::string::npos);
+}
+
 } // namespace software_test

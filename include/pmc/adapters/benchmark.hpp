@@ -65,8 +65,8 @@ PMC_DETAIL_COLD void report_counters(benchmark::State& state, const event_list& 
         sums[at] = sum_over_threads(at);
         const std::optional<u64> value = sums[at].value();
         if (value && list.events[at].kind != event_kind::wall_clock)
-            state.counters[list.events[at].name] = {static_cast<double>(*value),
-                                                    benchmark::Counter::kAvgIterations};
+            state.counters[distinct_name(list, at)] = {static_cast<double>(*value),
+                                                       benchmark::Counter::kAvgIterations};
     }
     for (const metric_value& metric : metrics_of(list, sums.data()))
         state.counters[metric.definition->name] = metric.value;

@@ -27,7 +27,7 @@ PMC_DETAIL_COLD baseline_figure figure_of_call(std::string_view name, const limi
         }
     }
     found.suffix =
-        identity_suffix(escape_field(term.name), baseline_key(build, counted, found.from));
+        identity_suffix(event_field(term.name), baseline_key(build, counted, found.from));
     return found;
 }
 

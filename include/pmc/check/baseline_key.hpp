@@ -5,6 +5,7 @@
 #include <pmc/check/event_kinds.hpp>
 #include <pmc/counters/count.hpp>
 #include <pmc/counters/settings.hpp>
+#include <pmc/events/lookup.hpp>
 #include <pmc/os/machine.hpp>
 
 #define PMC_DETAIL_QUOTE_TOKENS(tokens) #tokens
@@ -73,6 +74,15 @@
 
 PMC_DETAIL_BEGIN
 namespace detail {
+
+/// An event as the file has it. Each way to type a generic one, such as Faults:u, finds one entry.
+PMC_DETAIL_COLD std::string event_field(std::string_view typed) {
+    std::string_view stem = typed;
+    const u32 filters = take_modifiers(stem) & modifier::filters;
+    generic_code code;
+    const bool usual = (filters & ~modifier::user) == 0 && find_generic(stem, code);
+    return usual ? generic_name(code) : escape_field(typed);
+}
 
 PMC_DETAIL_COLD std::string baseline_key(const char* build, const event& counted, source from) {
     std::string key =

@@ -75,6 +75,17 @@ PMC_DETAIL_COLD void judge_event(findings& found, const limit& term, const measu
         found.add(outcome::unmeasured, {term.text, ": ", explain_inexact(value)});
 }
 
+/// The count of a metric's input, which the list may have under another name, such as r00c0.
+PMC_DETAIL_COLD count count_of_input(const event& input, const counts_data& all) {
+    if (input.kind == event_kind::invalid) return unavailable_count(share_reason(input.error));
+    for (size_t at = 0; at < all.values.size(); ++at) {
+        const event& listed = all.list->events[at];
+        if (listed.measures == input.measures && comparable(*all.list, listed, input))
+            return all.values[at];
+    }
+    return {};
+}
+
 PMC_DETAIL_COLD void judge_metric(findings& found, const limit& term, const counts_data& all) {
     // The limit's own list says which events feed it, whatever other limits brought in.
     const event_list inputs = parse_events(term.name);
@@ -86,8 +97,7 @@ PMC_DETAIL_COLD void judge_metric(findings& found, const limit& term, const coun
         const bool is_input =
             input.kind != event_kind::wall_clock || metric->inputs[0] == quantity::wall_time;
         if (!is_input) continue;
-        const int listed = find_event(*all.list, input.name);
-        if (listed >= 0) values[at] = all.values[static_cast<size_t>(listed)];
+        values[at] = count_of_input(input, all);
         if (values[at].quality() != quality::exact)
             return found.add(outcome::unmeasured, {term.text, ": it needs ", input.name, ": ",
                                                    explain_inexact(values[at])});

@@ -24,14 +24,5 @@ inline bool depends_on_cpu(const event& counted) noexcept {
            counted.encodings[0].type != abi::type_tracepoint;
 }
 
-/// Whether an event is invalid on every machine, unlike one that only this CPU or kernel lacks.
-PMC_DETAIL_COLD bool is_misspelt(const event& counted) noexcept {
-    if (counted.kind != event_kind::invalid) return false;
-    for (const char* absent : {"this CPU or kernel has no", "unknown PMU", "unknown term",
-                               "unknown tracepoint", "cannot read the id"})
-        if (counted.error.rfind(absent, 0) == 0) return false;
-    return true;
-}
-
 } // namespace detail
 PMC_DETAIL_END

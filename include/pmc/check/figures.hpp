@@ -43,11 +43,14 @@ PMC_DETAIL_COLD bool take_number(std::string_view& text, written_number& number)
         }
     }
     if (digits == 0 || digits > most_digits) return false;
-    if (is_digit_at(text, at + 1) && to_lower(text[at]) == 'e') {
-        int power = text[at + 1] - '0';
-        at += 2;
+    // A stream prints a million as 1e+06.
+    const char sign = at + 1 < text.size() ? text[at + 1] : '\0';
+    const size_t first = at + (sign == '+' || sign == '-' ? 2 : 1);
+    if (is_digit_at(text, first) && to_lower(text[at]) == 'e') {
+        int power = text[first] - '0';
+        at = first + 1;
         if (is_digit_at(text, at)) power = power * 10 + (text[at++] - '0');
-        number.exponent += power;
+        number.exponent += sign == '-' ? -power : power;
     }
     text.remove_prefix(at);
     return true;

@@ -23,9 +23,14 @@ struct amount {
 struct limit {
     std::string_view text; // as typed
     std::string_view name;
+    std::string label; // what the event answers to, if its name= term hides `name`
     detail::relation relation = relation::at_most;
     amount bound;       // a budget's, or the absolute part of an allowance
     double percent = 0; // the relative part of an allowance
+
+    [[nodiscard]] std::string_view event_name() const noexcept {
+        return label.empty() ? name : std::string_view{label};
+    }
 };
 
 /// Refers to the text that it was read from.

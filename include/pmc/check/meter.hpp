@@ -59,8 +59,13 @@ public:
           started_(size_), stopped_(size_), sums_(size_), dead_(size_) {
         start();
         stop();
-        const std::vector<count> trial = totals();
-        for (size_t at = 0; at < size_; ++at) dead_[at] = is_dead(list()->events[at], trial[at]);
+        if (find_dead()) {
+            dead_.assign(size_, 0);
+            start();
+            stall_and_mispredict();
+            stop();
+            find_dead();
+        }
         clear();
     }
 
@@ -98,12 +103,35 @@ private:
         "the counter opens but stands still, as under some hypervisors; run on bare metal or "
         "enable the virtual PMU";
 
-    /// Reading the counters itself takes instructions and cycles, so these cannot be 0.
-    static u8 is_dead(const event& counted, const count& trial) noexcept {
-        const bool must_move =
-            (counted.role == event_role::instructions || counted.role == event_role::cycles) &&
-            (counted.flags & (abi::exclude_user | abi::exclude_host)) == 0;
-        return must_move && trial.quality() == quality::exact && trial.raw() == 0 ? 1 : 0;
+    /// Moves every generic hardware event but those of the cache, which need memory to be sure.
+    PMC_DETAIL_COLD static void stall_and_mispredict() noexcept {
+        volatile u32 state = 1;
+        for (int turn = 0; turn < 2000; ++turn) {
+            state = state * 1'664'525 + 1'013'904'223;
+            if (state >> 31 != 0) state = state + state / (state % 251 + 1);
+        }
+    }
+
+    static bool must_move(const event& counted) noexcept {
+        const bool generic = counted.kind == event_kind::hardware &&
+                             counted.encodings[0].type == abi::type_hardware &&
+                             counted.measures != quantity::cache_references &&
+                             counted.measures != quantity::cache_misses;
+        return (generic || counted.role == event_role::instructions ||
+                counted.role == event_role::cycles) &&
+               (counted.flags & (abi::exclude_user | abi::exclude_host)) == 0;
+    }
+
+    /// Marks the events that should have moved by now and have not. False if there are none.
+    PMC_DETAIL_COLD bool find_dead() {
+        const std::vector<count> trial = totals();
+        bool any = false;
+        for (size_t at = 0; at < size_; ++at) {
+            if (trial[at].quality() != quality::exact || trial[at].raw() != 0) continue;
+            dead_[at] = must_move(list()->events[at]) ? 1 : 0;
+            any = any || dead_[at] != 0;
+        }
+        return any;
     }
 
     static void add(point& sum, const point& later, const point& earlier) noexcept {

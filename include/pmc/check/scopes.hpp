@@ -35,7 +35,7 @@ PMC_DETAIL_COLD void add_scope_figures(std::vector<baseline_figure>& figures,
 
 /// Why the scopes have no counts of the limit's event, or nothing.
 PMC_DETAIL_COLD std::string explain_uncounted(const profile_data& profile, const limit& term) {
-    const int at = find_event(*profile.list, term.name);
+    const int at = find_event(*profile.list, term.event_name());
     if (at < 0) return concat({"the scopes do not count ", term.name, "; add it to PMC_EVENTS"});
     const event_status& status = profile.statuses[static_cast<size_t>(at)];
     if (status.source != source::none || !status.reason) return {};
@@ -68,7 +68,7 @@ PMC_DETAIL_COLD void judge_scopes(findings& found, const profile_data& profile,
         common.is_time = counts_time(counted);
         common.from = profile.statuses[at].source;
         common.suffix =
-            identity_suffix(escape_field(term.name), baseline_key(build, counted, common.from));
+            identity_suffix(event_field(term.name), baseline_key(build, counted, common.from));
         family.suffixes.push_back(common.suffix);
         add_scope_figures(figures, profile, at, std::move(common), family.prefix);
     }
@@ -80,12 +80,13 @@ PMC_DETAIL_COLD void judge_scopes(findings& found, const profile_data& profile,
 PMC_DETAIL_COLD verdict check_program(std::string_view program, std::string_view text,
                                       const char* build) {
     const hidden_work hidden;
-    const resolved_limits allowances = resolve_limits(text, limit_kind::allowance);
     const entry_points* runtime = find_runtime();
+    const profile_data profile = runtime == nullptr ? profile_data{} : take_snapshot(runtime);
+    const resolved_limits allowances =
+        resolve_limits(text, limit_kind::allowance, profile.list.get());
     findings found;
     if (allowances.error.empty())
-        judge_scopes(found, runtime == nullptr ? profile_data{} : take_snapshot(runtime), program,
-                     allowances.limits, build);
+        judge_scopes(found, profile, program, allowances.limits, build);
     else
         found.add(outcome::fail, {allowances.error});
     return verdict{std::move(found)};

@@ -44,6 +44,12 @@ PMC_DETAIL_COLD bool reject(const event_draft& draft, const char* problem, std::
     return false;
 }
 
+/// Before reject(), says that the fault may lie with this machine and not with the text.
+PMC_DETAIL_COLD void blame_machine(const event_draft& draft) noexcept {
+    event& faulty = draft.current();
+    if (faulty.error.empty()) faulty.absent = true;
+}
+
 /// As reject(), with the nearest valid name in place of the advice if there is one.
 PMC_DETAIL_COLD bool reject_name(const event_draft& draft, const char* problem,
                                  std::string_view part, const spelling_guess& guess,

@@ -94,6 +94,7 @@ struct event {
     std::string error; // for event_kind::invalid
     event_kind kind = event_kind::invalid;
     event_role role = event_role::none;
+    bool absent = false; // invalid here, but the same text may be right on another machine
 
     /// One encoding, or for a hardware event on a hybrid CPU one for each of
     /// event_list::core_types. Bit i of `encoded` says that encodings[i] is in use.
@@ -139,6 +140,11 @@ struct event_list {
     /// Bit i says that the text named metric_table::rows[i].
     u64 named_metrics = 0;
 };
+
+/// Whether an event is invalid on every machine, unlike one that only this CPU or kernel lacks.
+inline bool is_misspelt(const event& counted) noexcept {
+    return counted.kind == event_kind::invalid && !counted.absent;
+}
 
 /// Whether an event's counts are nanoseconds.
 inline bool counts_time(const event& counted) noexcept {

@@ -35,8 +35,9 @@ PMC_DETAIL_COLD size_t unquoted_position(std::string_view text, const char* lett
     return text.size();
 }
 
-/// Trims, and takes off a pair of quotes.
+/// Trims, and takes off a byte order mark and a pair of quotes.
 PMC_DETAIL_COLD std::string_view unquote(std::string_view text) noexcept {
+    take_prefix(text, "\xef\xbb\xbf");
     text = trim(text);
     const bool quoted =
         text.size() >= 2 && (text[0] == '\'' || text[0] == '"') && text.back() == text[0];

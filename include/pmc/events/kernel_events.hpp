@@ -45,6 +45,7 @@ PMC_DETAIL_COLD bool read_tracepoints(event_draft& draft, std::string_view text,
         }
     }
     if (found && draft.matches == 0) {
+        blame_machine(draft);
         if (same_name(guess.best(), wanted))
             reject(draft, "cannot read the id of tracepoint", wanted, "tracefs usually needs root");
         reject_name(draft, "unknown tracepoint", wanted, guess,

@@ -48,8 +48,29 @@ PMC_DETAIL_COLD bool has_code(const event_list& list, const event& counted,
            (names_pmu ? first.config & 0xffffffff : first.config) == code.config;
 }
 
+/// Whether the event counts what it would with these modifiers, as cycles:D does with none or u.
+PMC_DETAIL_COLD bool counts_as_with(const event& counted, u32 modifiers) noexcept {
+    // An event's usual levels show only in its flags.
+    const u64 flags = (modifiers & modifier::levels) != 0
+                          ? counted.flags
+                          : flags_for(counted.all_modifiers, modifier::user);
+    return ((flags ^ flags_for(modifiers, modifier::user)) & filter_flags) == 0;
+}
+
+/// The position of "cycles #2", the second event of that name, or -1.
+PMC_DETAIL_COLD int find_numbered(const event_list& list, std::string_view name) noexcept {
+    const size_t mark = name.rfind('#');
+    u64 number = 0;
+    if (mark > name.size() || !read_digits(from(name, mark + 1), 10, number)) return -1;
+    for (size_t at = 0; at < list.events.size(); ++at)
+        if (list.events[at].name == trim(before(name, mark)) && --number == 0)
+            return static_cast<int>(at);
+    return -1;
+}
+
 /// The position of an event, or -1. The name as typed wins, then another way to type it, then an
-/// alias. Modifiers must agree; those of the event's braces may be left off its own name.
+/// alias. Modifiers must agree; those of the event's braces may be left off its own name. Those
+/// that do not change the count may be left off too, if only one event then fits.
 PMC_DETAIL_COLD int find_event(const event_list& list, std::string_view name) noexcept {
     int at = 0;
     for (const event& counted : list.events) {
@@ -68,24 +89,36 @@ PMC_DETAIL_COLD int find_event(const event_list& list, std::string_view name) no
         std::string_view its_stem = counted.name;
         const bool as_typed = take_modifiers(its_stem) == wanted;
         const bool in_full = counted.all_modifiers == wanted;
-        const bool counts_the_same =
-            counted.own_modifiers == wanted && ((flags_for(wanted, modifier::user) ^
-                                                 flags_for(counted.all_modifiers, modifier::user)) &
-                                                filter_flags) == 0;
+        const bool same_stem = same_but_for_spaces(stem, its_stem);
+        const bool same_count = (same_stem || (generic && has_code(list, counted, code))) &&
+                                (in_full || counts_as_with(counted, wanted));
         int fit = 0;
         if (counted.name == name)
-            fit = 4;
-        else if (same_but_for_spaces(stem, its_stem) && (in_full || as_typed))
-            fit = in_full ? 3 : 2;
-        else if (generic && has_code(list, counted, code) && (in_full || counts_the_same))
+            fit = 5;
+        else if (same_stem && (in_full || as_typed))
+            fit = in_full ? 4 : 3;
+        else if (same_count && (in_full || counted.own_modifiers == wanted))
+            fit = 2;
+        else if (same_count && (wanted & ~modifier::filters) == 0)
             fit = 1;
+        if (fit == 1 && best_fit == 1) best = -1;
         if (fit > best_fit) {
             best = at;
             best_fit = fit;
         }
         ++at;
     }
-    return best;
+    return best_fit != 0 ? best : find_numbered(list, name);
+}
+
+/// A name that finds this event and no other, even in {cycles}:u,{cycles}:k.
+PMC_DETAIL_COLD std::string distinct_name(const event_list& list, size_t at) {
+    const std::string& name = list.events[at].name;
+    if (find_event(list, name) == static_cast<int>(at)) return name;
+    size_t number = 1;
+    for (size_t earlier = 0; earlier < at; ++earlier)
+        if (list.events[earlier].name == name) ++number;
+    return concat({name, " #", number});
 }
 
 } // namespace detail

@@ -31,30 +31,50 @@ PMC_DETAIL_COLD const char* advice_for(std::string_view text, bool has_colon) {
                                       : adapter_advice;
 }
 
+/// Whether only a PMU could take these terms, so that the name before them is no event's.
+PMC_DETAIL_COLD bool needs_pmu(std::string_view terms) noexcept {
+    do {
+        std::string_view term = take_until(terms, ',');
+        if (!is_among(trim(take_until(term, '=')), "name period freq")) return true;
+    } while (!terms.empty());
+    return false;
+}
+
 PMC_DETAIL_COLD void reject_unknown(const event_draft& draft, std::string_view text,
                                     std::string_view name, bool has_terms) {
     u32 unused = 0;
     const bool has_colon = !has_terms && !read_modifiers(draft.modifiers, unused).empty();
+    const bool is_pmu = has_terms && needs_pmu(draft.terms);
     spelling_guess guess{name};
-    if (has_terms) guess.consider_files(draft.pmus.names);
+    if (is_pmu) guess.consider_files(draft.pmus.names);
     if (const char* folder = has_colon ? find_tracepoint_folder() : nullptr)
         guess.consider_files(list_system_directory(folder));
-    guess.consider_common_names();
-    for (const std::string& pmu : draft.pmus.names)
-        guess.consider_files(list_pmu_files(pmu, "events"));
-    guess.consider_vendor_names();
+    if (!is_pmu && !has_colon) {
+        guess.consider_common_names();
+        for (const std::string& pmu : draft.pmus.names)
+            guess.consider_files(list_pmu_files(pmu, "events"));
+    }
+    if (!is_pmu) guess.consider_vendor_names();
 
+    const bool for_other_cpu =
+        vendor_resolver != nullptr && has_any(name, ".") && guess.best().empty();
     if (has_any(name, " \t\r\n;") || (has_colon && has_any(trim(draft.modifiers), " \t\r\n;")))
         reject(draft, "unknown event", text, "separate events with commas");
-    else if (is_among(name, "user_time system_time"))
+    if (is_among(name, "user_time system_time"))
         reject(draft, "cannot count", name, "only the perf tool makes it; use task-clock");
-    else if (quantity_named(name) != quantity::none)
+    if (is_among(name, "none off"))
+        reject(draft, "unknown event", name, "to count nothing, PMC_EVENTS is just `off`");
+    if (find_metric(name) != nullptr) reject(draft, "no terms may follow the metric", name);
+
+    const bool is_known = quantity_named(name) != quantity::none;
+    if (is_known || is_pmu || has_colon || for_other_cpu) blame_machine(draft);
+    if (is_known)
         reject(draft, "this CPU or kernel has no event", name);
-    else if (has_terms && is_among(name, "cpu") && draft.pmus.cores != 0)
+    else if (is_pmu && is_among(name, "cpu") && draft.pmus.cores != 0)
         reject(draft, "unknown PMU", name,
                concat({"did you mean '", draft.pmus.core_names[0], "'?"}).c_str());
-    else if (has_terms)
-        reject_name(draft, "unknown PMU or event", name, guess,
+    else if (is_pmu)
+        reject_name(draft, "unknown PMU", name, guess,
                     "/sys/bus/event_source/devices lists this machine's PMUs");
     else
         reject_name(draft, "unknown event", has_colon && guess.best().empty() ? text : name, guess,

@@ -16,6 +16,7 @@ PMC_DETAIL_COLD bool reject_term(const event_draft& draft, std::string_view pmu,
     if (pmu.empty())
         return reject_name(draft, "unknown term", term, guess,
                            "this event takes only name=, period= and freq=");
+    blame_machine(draft);
     guess.consider_files(list_pmu_files(pmu, "format"));
     guess.consider_files(list_pmu_files(pmu, "events"));
     guess.consider_vendor_names();

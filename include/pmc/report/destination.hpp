@@ -2,6 +2,7 @@
 // allocates.
 #pragma once
 
+#include <pmc/events/items.hpp>
 #include <pmc/report/render.hpp>
 
 PMC_DETAIL_BEGIN
@@ -89,13 +90,21 @@ PMC_DETAIL_COLD destination take_destination(std::string_view& list) noexcept {
     if (!alone) rest.remove_prefix(1);
     found.path = trim(take_until(rest, ','));
     if (found.path.empty()) found.path = "stderr";
-    if (word.empty() || same_name(word, "none")) found.path = {};
+    if (found.path == "-") found.path = "stdout";
+    if (word.empty() || is_among(word, "none off")) found.path = {};
     list = rest;
     return found;
 }
 
+/// Quotes around the whole list survive in many configuration files.
+PMC_DETAIL_COLD std::string_view without_quotes(std::string_view list) noexcept {
+    const std::string_view inner = unquote(list);
+    return has_any(inner, "\"'") ? list : inner;
+}
+
 /// Whether calls have to be recorded one by one.
 PMC_DETAIL_COLD bool wants_trace(std::string_view destinations) noexcept {
+    destinations = without_quotes(destinations);
     while (!destinations.empty())
         if (same_name(take_destination(destinations).format_text, "trace")) return true;
     return false;

@@ -60,7 +60,8 @@ PMC_DETAIL_COLD void append_causes(std::string& out, const listing& report, size
                            report.has_values(index) ? " (in some calls)" : ""});
             if (index != first) causes[index].clear();
         }
-        append_paragraph(out, width, {"Missing: ", names, ". Cause: ", causes[first], '.'});
+        const char* stop = causes[first].back() == '?' ? "" : ".";
+        append_paragraph(out, width, {"Missing: ", names, ". Cause: ", causes[first], stop});
     }
 }
 

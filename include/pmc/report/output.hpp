@@ -77,6 +77,7 @@ PMC_DETAIL_COLD bool write_reports(const profile& snapshot, std::string_view des
                                    bool forked_child) {
     const write_guard keep_host_safe;
     const profile_data& data = data_of(snapshot);
+    destinations = without_quotes(destinations);
     bool succeeded = true;
     bool table_wanted = destinations.find_first_not_of(", \t\r\n") == std::string_view::npos;
     bool table_shown = false;

@@ -15,20 +15,11 @@ struct planned_group {
     bool per_core_type = false;
 };
 
-/// Lets counts["cycles"] find cycles:S or cycles:pp, which count just what `cycles` does.
-PMC_DETAIL_COLD event_list with_plain_names(event_list list) noexcept {
-    for (event& counted : list.events) {
-        counted.all_modifiers &= ~counted.own_modifiers | modifier::filters;
-        counted.own_modifiers &= modifier::filters;
-    }
-    return list;
-}
-
 /// The events of a sampler, and why some of them are left out.
 class sampling_plan {
 public:
     PMC_DETAIL_COLD explicit sampling_plan(event_list list)
-        : list_(std::make_shared<const event_list>(with_plain_names(std::move(list)))),
+        : list_(std::make_shared<const event_list>(std::move(list))),
           reasons_(list_->events.size()) {
         for (size_t at = 0; at < size(); ++at) {
             const event& counted = (*this)[at];
@@ -48,8 +39,10 @@ public:
         reasons_[at] = share_reason(reason);
     }
 
-    /// For a plan that has no group left.
+    /// For a plan that has no group left. A slip comes first, as the user can mend it.
     [[nodiscard]] PMC_DETAIL_COLD std::string first_reason() const {
+        for (const event& counted : list_->events)
+            if (is_misspelt(counted)) return counted.error;
         for (size_t at = 0; at < size(); ++at)
             if ((*this)[at].kind != event_kind::wall_clock) return *reasons_[at];
         return "the list names no event to sample; try cycles or cpu-clock";
