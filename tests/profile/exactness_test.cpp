@@ -82,7 +82,7 @@ TEST_CASE("calls stay exact while another thread takes the CPU away") {
     std::thread rival{[&] {
         while (!pmc::detail::load(done)) usleep(300);
     }};
-    for (int turn = 0; turn < (has_user_access() ? 20'000 : 2000); ++turn) {
+    for (int turn = 0; turn < (has_user_access() ? 60'000 : 2000); ++turn) {
         PMC_SCOPE("short");
         known_loop(50);
     }

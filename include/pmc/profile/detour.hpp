@@ -55,7 +55,10 @@ public:
         u64* start = r_.start_of(call);
         for (size_t column = r_.bank.columns(); column-- > 0;)
             start[column] = sample[column] - r_.own[column];
-        if (irregular_) r_.own.spread(start, cost(taken).inner, 1);
+        // What is left of this detour, and the call's end, go by the state that the thread is in
+        // now.
+        const route tail = named ? taken : route::enter_early;
+        if (irregular_) r_.own.spread(start, r_.costs->of(r_.armed, tail).inner, 1);
         if (traced) call->traced_from = sample[r_.own.wall_column()];
         return token;
     }
@@ -107,11 +110,14 @@ private:
 
         if (thread_.observer != nullptr) resume_observer();
         if (is_distorted()) return r_.first_sample;
-        unsigned flaws = r_.bank.sample(r_.second_sample);
-        for (int tries = 1; PMC_DETAIL_UNLIKELY(flaws != 0); ++tries) {
-            if (!settle(flaws, r_.second_sample)) return r_.first_sample;
-            if (tries == 3) break;
+        // One loop that cannot be peeled, so that the last sample has one way out.
+        auto flaws = static_cast<unsigned>(as_loaded(0));
+        for (u64 tries = as_loaded(0);; ++tries) {
+            if (PMC_DETAIL_UNLIKELY(flaws != 0) && !settle(flaws, r_.second_sample))
+                return r_.first_sample;
+            if (PMC_DETAIL_UNLIKELY(tries == 3)) break;
             flaws = r_.bank.sample(r_.second_sample);
+            if (flaws == 0) break;
         }
         r_.own.forget_mishaps();
         r_.own.charge_between(r_.first_sample, r_.second_sample, around.hidden);
