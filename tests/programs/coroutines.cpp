@@ -48,6 +48,11 @@ int main() {
     { PMC_SCOPE("meanwhile"); }
     resume(&first);
 
+    // Started from one place, these look like recursion.
+    task several[3];
+    for (volatile int at = 0; at < 3; at = at + 1) several[at] = across_await();
+    for (task& next : several) resume(&next);
+
     task whole = between_awaits();
     resume(&whole);
     PMC_SCOPE("later");

@@ -2,6 +2,7 @@
 #include "helpers.hpp"
 
 #include <sys/time.h>
+#include <ucontext.h>
 
 #include <csetjmp>
 #include <csignal>
@@ -53,6 +54,55 @@ TEST_CASE("a call that longjmp leaves is dropped") {
     CHECK(seen.at({"left"}).dropped == 1);
     CHECK(seen.at({"next"}).calls == 1);
     check_later_scopes_are_right();
+}
+
+[[gnu::noinline]] void handle_request(bool fails) {
+    PMC_SCOPE("request");
+    PMC_SCOPE("parse");
+    if (fails) std::longjmp(target, 1);
+}
+
+TEST_CASE("longjmp may leave several scopes of one function") {
+    count_scopes(usual_events);
+    for (volatile int turn = 0; turn < 100; turn = turn + 1)
+        if (setjmp(target) == 0) handle_request(turn % 2 == 0);
+    const pmc::profile seen = pmc::snapshot();
+    CHECK(data_of(seen).rows.size() == 2);
+    CHECK(seen.at({"request", "parse"}).calls == 50);
+    CHECK(seen.at({"request", "parse"}).dropped == 50);
+}
+
+[[gnu::noinline]] void with_a_larger_frame() {
+    char room[200];
+    pmc::keep(room);
+    PMC_SCOPE("larger");
+}
+
+TEST_CASE("another function at the depth that longjmp left is not taken for its child") {
+    SKIP_UNLESS(std::string_view{pmc::detail::architecture} == "x86_64");
+    count_scopes(usual_events);
+    if (setjmp(target) == 0) jump_out();
+    with_a_larger_frame();
+    CHECK(pmc::snapshot().at({"larger"}).calls == 1);
+}
+
+TEST_CASE("a fiber whose stack is above its thread's leaves the thread's scopes open") {
+    SKIP_UNLESS(!is_sanitized);
+    count_scopes(usual_events);
+    char above[1 << 16]; // the main thread's stack is the highest
+    std::thread{[&] {
+        ucontext_t thread;
+        ucontext_t fiber;
+        getcontext(&fiber);
+        fiber.uc_stack = {above, 0, sizeof above};
+        fiber.uc_link = &thread;
+        makecontext(
+            &fiber, [] { PMC_SCOPE("fiber"); }, 0);
+        PMC_SCOPE("scheduler");
+        swapcontext(&thread, &fiber);
+    }}.join();
+    CHECK(pmc::snapshot().at({"scheduler"}).calls == 1);
+    CHECK(pmc::snapshot().at({"scheduler", "fiber"}).calls == 1);
 }
 
 TEST_CASE("a guard on the heap may outlive the function that made it") {
@@ -148,6 +198,7 @@ TEST_CASE("a handler that leaves by siglongjmp, even from inside pmc, leaves lat
     SKIP_UNLESS(!is_sanitized);
     count_scopes(usual_events);
     CHECK(passes_in_child([] {
+        static const long memory_before = resident_kib();
         if (sigsetjmp(out_of_handler, 1) == 0)
             interrupt_often([](int) {
                 signals = signals + 1;
@@ -157,7 +208,9 @@ TEST_CASE("a handler that leaves by siglongjmp, even from inside pmc, leaves lat
         while (signals < (is_fast ? 200 : 20)) call_to_interrupt();
         call_to_interrupt();
         touch_in_scope("later", 10);
-        EXPECT(has_faults(pmc::snapshot(), {"later"}, 10));
+        EXPECT(resident_kib() < memory_before + 4096); // the recorders left behind do not pile up
+        const pmc::profile seen = pmc::snapshot();
+        EXPECT(has_faults(seen, {"later"}, 10) && row_of(seen, {"interrupted"}).threads == 1);
     }));
 }
 

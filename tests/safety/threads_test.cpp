@@ -195,4 +195,58 @@ TEST_CASE("scopes in the destructors of thread_local objects and of keys") {
     CHECK(perf_descriptors() == descriptors);
 }
 
+TEST_CASE("a scope after pmc has let go of a thread is reported, and opens nothing") {
+    SKIP_UNLESS(!is_sanitized); // they let go of it too
+    count_scopes(usual_events);
+    static pthread_key_t key;
+    const auto until_the_last_round = [](void* value) {
+        PMC_SCOPE("key");
+        pthread_setspecific(key, value);
+    };
+    REQUIRE(pthread_key_create(&key, until_the_last_round) == 0);
+    const int descriptors = perf_descriptors();
+    std::thread{[] {
+        PMC_SCOPE("body");
+        pthread_setspecific(key, &key);
+    }}.join();
+    pthread_key_delete(key);
+    const pmc::profile seen = pmc::snapshot();
+    CHECK(seen.at({"key"}).calls + data_of(seen).unrecorded.reentrant ==
+          PTHREAD_DESTRUCTOR_ITERATIONS);
+    CHECK(perf_descriptors() == descriptors);
+}
+
+TEST_CASE("the smallest stack is enough for a thread's first scope and its end") {
+    SKIP_UNLESS(!is_sanitized);
+    count_scopes("off");
+    CHECK(passes_in_child([] {
+        count_scopes(usual_events);
+        pthread_attr_t small;
+        pthread_attr_init(&small);
+        EXPECT(pthread_attr_setstacksize(&small, static_cast<std::size_t>(PTHREAD_STACK_MIN)) == 0);
+        pthread_t thread;
+        const auto work = [](void*) -> void* {
+            PMC_SCOPE("small");
+            return nullptr;
+        };
+        EXPECT(pthread_create(&thread, &small, work, nullptr) == 0 &&
+               pthread_join(thread, nullptr) == 0);
+        EXPECT(pmc::snapshot().at({"small"}).calls == 1);
+    }));
+}
+
+TEST_CASE("a thread that is cancelled during a snapshot leaves no lock held") {
+    SKIP_UNLESS(!is_sanitized);
+    count_scopes(usual_events);
+    CHECK(passes_in_child([] {
+        touch_in_scope("call", 1);
+        static std::atomic<bool> finished{false};
+        std::thread{[] {
+            pthread_cancel(pthread_self());
+            finished = pmc::snapshot().at({"call"}).calls == 1;
+        }}.join();
+        EXPECT(finished && pmc::snapshot().at({"call"}).calls == 1);
+    }));
+}
+
 } // namespace threads_test

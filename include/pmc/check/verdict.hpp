@@ -39,7 +39,7 @@ struct findings {
 
 } // namespace detail
 
-class [[nodiscard]] verdict {
+class verdict {
 public:
     PMC_DETAIL_COLD explicit verdict(detail::findings found) : found_(std::move(found)) {
         if (found_.outcome != pmc::outcome::unmeasured) return;
@@ -53,16 +53,16 @@ public:
             found_.note({"PMC_UNMEASURED is '", wanted, "', but it takes only skip or fail."});
     }
 
-    [[nodiscard]] pmc::outcome outcome() const noexcept { return found_.outcome; }
+    pmc::outcome outcome() const noexcept { return found_.outcome; }
 
     /// True only for a pass.
     explicit operator bool() const noexcept { return found_.outcome == pmc::outcome::pass; }
 
     /// Whether the outcome is unmeasured and PMC_UNMEASURED=skip excuses that.
-    [[nodiscard]] bool skipped() const noexcept { return skipped_; }
+    bool skipped() const noexcept { return skipped_; }
 
     /// A line for each limit, with no newline at the end.
-    [[nodiscard]] const std::string& message() const noexcept { return found_.message; }
+    const std::string& message() const noexcept { return found_.message; }
 
 private:
     detail::findings found_;

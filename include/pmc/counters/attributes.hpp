@@ -26,7 +26,7 @@ struct placement {
     int thread = 0;
     int cpu = -1;
     int leader = -1;
-    int* share = nullptr; // see perf_descriptor
+    descriptor_table* share = nullptr; // see perf_descriptor
 };
 
 /// Opens an event, giving way where a PMU insists and the count means the same.

@@ -181,7 +181,7 @@ private:
         return is_free ? from_ring(events_[index]) : basic::none;
     }
 
-    PMC_DETAIL_COLD void open_ring(int* share) noexcept {
+    PMC_DETAIL_COLD void open_ring(descriptor_table* share) noexcept {
         bool wanted = false;
         bool with_faults = false;
         for (size_t index = 0; index < event_count_; ++index) {

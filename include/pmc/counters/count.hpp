@@ -59,27 +59,27 @@ public:
     explicit count(detail::count_data data) noexcept : data_(std::move(data)) {}
 
     /// The count, scaled where needed. Empty unless the quality is exact or scaled.
-    [[nodiscard]] std::optional<std::uint64_t> value() const noexcept {
+    std::optional<std::uint64_t> value() const noexcept {
         if (data_.quality == pmc::quality::exact) return data_.raw;
         if (data_.quality != pmc::quality::scaled) return std::nullopt;
         return detail::multiply_divide(data_.raw, data_.enabled, data_.running);
     }
 
-    [[nodiscard]] pmc::quality quality() const noexcept { return data_.quality; }
-    [[nodiscard]] pmc::source source() const noexcept { return data_.source; }
+    pmc::quality quality() const noexcept { return data_.quality; }
+    pmc::source source() const noexcept { return data_.source; }
 
     /// How far the counter advanced while it ran. This is no measurement; value() is.
-    [[nodiscard]] std::uint64_t raw() const noexcept { return data_.raw; }
+    std::uint64_t raw() const noexcept { return data_.raw; }
 
     /// The share of the interval that is known to be counted, from 0 to 1.
-    [[nodiscard]] double coverage() const noexcept {
+    double coverage() const noexcept {
         if (data_.quality == pmc::quality::exact) return 1;
         if (data_.quality != pmc::quality::scaled) return 0;
         return static_cast<double>(data_.running) / static_cast<double>(data_.enabled);
     }
 
     /// Why the count is not exact, and the remedy. Empty if it is exact.
-    [[nodiscard]] PMC_DETAIL_COLD std::string reason() const {
+    PMC_DETAIL_COLD std::string reason() const {
         constexpr const char* usual[] = {
             "", "the event shared its counter with others; ask for fewer events at once",
             "the kernel gave no times with this count",

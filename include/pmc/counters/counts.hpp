@@ -38,13 +38,13 @@ public:
     explicit counts(detail::counts_data data) noexcept : data_(std::move(data)) {}
 
     /// The count of an event, by its name or an alias. A name not in the set is unavailable.
-    [[nodiscard]] count operator[](std::string_view name) const {
+    count operator[](std::string_view name) const {
         const int at = find(name);
         return at < 0 ? missing(name) : data_.values[static_cast<std::size_t>(at)];
     }
 
     /// A derived figure such as "ipc". Empty unless its inputs covered the same time.
-    [[nodiscard]] PMC_DETAIL_COLD std::optional<double> metric(std::string_view name) const {
+    PMC_DETAIL_COLD std::optional<double> metric(std::string_view name) const {
         if (!data_.list) return std::nullopt;
         const detail::metric_definition* wanted = detail::find_metric(name);
         for (const detail::metric_value& found :
@@ -54,7 +54,7 @@ public:
     }
 
     /// The value times the scale that sysfs gives the event: Joules for power/energy-pkg/.
-    [[nodiscard]] std::optional<double> in_units(std::string_view name) const {
+    std::optional<double> in_units(std::string_view name) const {
         const int at = find(name);
         if (at < 0) return std::nullopt;
         const auto index = static_cast<std::size_t>(at);
@@ -63,11 +63,11 @@ public:
         return static_cast<double>(*value) * data_.list->events[index].scale;
     }
 
-    /// The events' names, in the order given.
-    [[nodiscard]] std::vector<std::string> names() const {
+    /// A name for each event, in the order given. One that repeats gets a number: "cycles #2".
+    std::vector<std::string> names() const {
         std::vector<std::string> all;
-        if (data_.list)
-            for (const detail::event& counted : data_.list->events) all.push_back(counted.name);
+        for (std::size_t at = 0; at < data_.values.size(); ++at)
+            all.push_back(detail::distinct_name(*data_.list, at));
         return all;
     }
 
@@ -75,11 +75,11 @@ private:
     friend const detail::counts_data& data_of(const counts& all) noexcept { return all.data_; }
     friend detail::counts_data& data_of(counts& all) noexcept { return all.data_; }
 
-    [[nodiscard]] int find(std::string_view name) const noexcept {
+    int find(std::string_view name) const noexcept {
         return data_.list ? detail::find_event(*data_.list, name) : -1;
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD count missing(std::string_view name) const {
+    PMC_DETAIL_COLD count missing(std::string_view name) const {
         const bool refused = data_.list && !data_.list->error.empty();
         return detail::unavailable_count(detail::share_reason(
             refused ? data_.list->error

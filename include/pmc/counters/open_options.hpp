@@ -11,9 +11,9 @@ namespace detail {
 struct open_options {
     pmc::target target;
     bool pinned = false;
-    bool syscall_only = false; // PMC_READ=syscall
-    int* share = nullptr;      // see perf_descriptor
-    size_t cpu_core_type = 0;  // for a CPU target on a hybrid machine
+    bool syscall_only = false;         // PMC_READ=syscall
+    descriptor_table* share = nullptr; // see perf_descriptor
+    size_t cpu_core_type = 0;          // for a CPU target on a hybrid machine
 };
 
 inline bool counts_self(const open_options& options) noexcept {

@@ -25,7 +25,8 @@ public:
     static constexpr u64 bytes_a_switch = 16;
 
     /// Returns 0 or an errno. Recording faults makes each dearer, so that is done only if wanted.
-    PMC_DETAIL_COLD int open(bool with_faults, const wall_clock& clock, int* share) noexcept {
+    PMC_DETAIL_COLD int open(bool with_faults, const wall_clock& clock,
+                             descriptor_table* share) noexcept {
         abi::attributes attributes;
         attributes.type = abi::type_software;
         attributes.config = with_faults ? abi::software_page_faults : abi::software_dummy;

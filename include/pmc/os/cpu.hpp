@@ -102,6 +102,16 @@ PMC_DETAIL_INLINE u64 read_cycle_clock() noexcept {
     return value;
 }
 
+/// The return address of the running function whose frame is at `stack`, or 0 where it has no
+/// fixed place. It tells a function from an earlier one at the same depth.
+PMC_DETAIL_INLINE std::uintptr_t caller_of([[maybe_unused]] std::uintptr_t stack) noexcept {
+    std::uintptr_t caller = 0;
+#if PMC_DETAIL_X86()
+    __asm__ volatile("mov {-8(%1), %0|%0, [%1 - 8]}" : "=r"(caller) : "r"(stack));
+#endif
+    return caller;
+}
+
 // A scope's cost can be subtracted exactly only if it never varies. Left alone, compilers turn
 // the three below into branches.
 

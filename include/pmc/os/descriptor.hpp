@@ -45,44 +45,66 @@ inline int move_to_high_number(int number) noexcept {
 #endif
 }
 
+inline u64 event_id_of(int number) noexcept {
+    u64 found = 0;
+    kernel.control(number, abi::request::get_id, reinterpret_cast<std::uintptr_t>(&found));
+    return found;
+}
+
+/// The descriptors that are counted against descriptor_share(). It lives in zeroed pages, most of
+/// which are never touched.
+struct descriptor_table {
+    static constexpr int size = 1 << 16; // any beyond stay open in a fork child, until it execs
+    int used;
+    int end;
+    u64 ids[size]; // by number
+
+    void note(int number, u64 id) noexcept {
+        if (number >= size) return;
+        store(ids[number], id);
+        for (int seen = load(end); seen <= number; seen = load(end))
+            replace_if(end, seen, number + 1);
+    }
+
+    PMC_DETAIL_COLD void close_all_in_child() noexcept {
+        for (int number = 0; number < end; ++number)
+            if (ids[number] != 0 && event_id_of(number) == ids[number]) kernel.close(number);
+        used = 0;
+    }
+};
+
 /// Plain data, so that it can live in mapped memory: its owner calls close().
 struct perf_descriptor {
     int number = -1;
-    u64 id = 0;                // the kernel's, unique among all events
-    int* share_used = nullptr; // where it is counted against descriptor_share(), if anywhere
+    u64 id = 0;                        // the kernel's, unique among all events
+    descriptor_table* table = nullptr; // if it is counted in one
 
     /// Returns 0 or an errno.
     PMC_DETAIL_COLD int open(const abi::attributes& attributes, int thread, int cpu, int leader,
-                             int* share = nullptr) noexcept {
-        const bool allowed = share == nullptr || atomic_add(*share, 1) <= descriptor_share();
+                             descriptor_table* share = nullptr) noexcept {
+        const bool allowed = share == nullptr || atomic_add(share->used, 1) <= descriptor_share();
         const int opened =
             allowed ? kernel.open(attributes, thread, cpu, leader) : -over_descriptor_share;
         if (opened < 0) {
-            if (share != nullptr) atomic_add(*share, -1);
+            if (share != nullptr) atomic_add(share->used, -1);
             return -opened;
         }
         number = move_to_high_number(opened);
-        share_used = share;
-        id = id_of(number);
+        id = event_id_of(number);
+        table = share;
+        if (table != nullptr) table->note(number, id);
         return 0;
     }
 
     [[nodiscard]] bool is_open() const noexcept { return number >= 0; }
 
     /// False once the host has closed the number, whether or not it has reused it.
-    [[nodiscard]] bool is_own() const noexcept { return is_open() && id_of(number) == id; }
+    [[nodiscard]] bool is_own() const noexcept { return is_open() && event_id_of(number) == id; }
 
     PMC_DETAIL_COLD void close() noexcept {
         if (is_own()) kernel.close(number);
-        if (share_used != nullptr) atomic_add(*share_used, -1);
+        if (table != nullptr) atomic_add(table->used, -1);
         *this = {};
-    }
-
-private:
-    static u64 id_of(int number) noexcept {
-        u64 found = 0;
-        kernel.control(number, abi::request::get_id, reinterpret_cast<std::uintptr_t>(&found));
-        return found;
     }
 };
 

@@ -22,7 +22,8 @@ inline const char* system_root = "";
 PMC_DETAIL_COLD std::string read_system_file(std::string_view path) {
     const errno_guard keep_errno;
     std::string text;
-    std::FILE* file = std::fopen(concat({system_root, path}).c_str(), "re");
+    // Closed on exec, and no cancellation point: a snapshot reads these under its lock.
+    std::FILE* file = std::fopen(concat({system_root, path}).c_str(), "rec");
     if (file == nullptr) return text;
     char block[512];
     size_t size = 0;

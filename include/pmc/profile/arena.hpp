@@ -11,6 +11,15 @@
 PMC_DETAIL_BEGIN
 namespace detail {
 
+/// A fork child has no use for it. Were it shared, the parent's scopes would take a fault on each
+/// page after every fork.
+inline void* map_unforked_memory(size_t size) noexcept {
+    const errno_guard keep_errno;
+    void* memory = map_memory(size);
+    if (memory != nullptr) ::madvise(memory, size, MADV_DONTFORK);
+    return memory;
+}
+
 class arena {
 public:
     arena() noexcept = default;
@@ -30,10 +39,9 @@ public:
         if (newest_ == nullptr || size > newest_->size - used_) {
             const size_t usual = newest_ == nullptr ? smallest_chunk : largest_chunk;
             const size_t needed = size + sizeof(chunk) > usual ? size + sizeof(chunk) : usual;
-            void* memory = map_memory(needed);
+            void* memory = map_unforked_memory(needed);
             if (memory == nullptr) return nullptr;
-            store_release(newest_,
-                          new (memory) chunk{newest_, needed}); // whole, even to a fork child
+            newest_ = new (memory) chunk{newest_, needed};
             used_ = sizeof(chunk);
         }
         char* start = reinterpret_cast<char*>(newest_) + used_;
@@ -56,8 +64,8 @@ private:
 
 /// One object in a mapping of its own, or null.
 template <class Object>
-Object* make_mapped() noexcept {
-    void* memory = map_memory(sizeof(Object));
+Object* make_mapped(void* (*map)(size_t) = map_memory) noexcept {
+    void* memory = map(sizeof(Object));
     return memory == nullptr ? nullptr : new (memory) Object;
 }
 

@@ -110,7 +110,7 @@ private:
     PMC_DETAIL_COLD bool grow() noexcept {
         for (size_t wanted = capacity(mask_) * 2; wanted <= max_paths * 64; wanted *= 2) {
             const u64 mask = (wanted - 1) * sizeof(entry);
-            auto* entries = static_cast<entry*>(map_memory(wanted * sizeof(entry)));
+            auto* entries = static_cast<entry*>(map_unforked_memory(wanted * sizeof(entry)));
             if (entries == nullptr) return false;
             std::memset(entries, 0, wanted * sizeof(entry)); // takes the faults now
             bool fits = true;
@@ -121,11 +121,9 @@ private:
                 release(entries, mask);
                 continue;
             }
-            entry* const old_entries = entries_;
-            const u64 old_mask = mask_;
-            store(entries_, entries); // first, so that a fork child never unmaps too much
-            store_release(mask_, mask);
-            release(old_entries, old_mask);
+            release(entries_, mask_);
+            entries_ = entries;
+            mask_ = mask;
             return true;
         }
         return false;

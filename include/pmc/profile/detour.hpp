@@ -6,7 +6,7 @@
 #pragma once
 
 #include <pmc/counters/ledger.hpp>
-#include <pmc/profile/process_state.hpp>
+#include <pmc/profile/abandoned_calls.hpp>
 #include <pmc/profile/recording.hpp>
 
 #if PMC_DETAIL_HAS_PERF()
@@ -30,13 +30,13 @@ public:
         return false;
     }
 
-    PMC_DETAIL_NOINLINE u64 enter(site name, std::uintptr_t guard, std::uintptr_t stack,
-                                  std::uintptr_t stack_to_keep, route taken) noexcept {
+    PMC_DETAIL_NOINLINE u64 enter(site name, const call_origin& origin, route taken) noexcept {
         const bool named = taken == route::enter_named;
         if (named) name = site_named(name.name, name.size);
-        drop_abandoned_calls(guard, stack);
-        path& parent = *thread_.top->place->details;
-        const path* place = path_for(parent, name);
+        const path* place = r_.tree.find(*thread_.top->place->details, name.hash);
+        if (PMC_DETAIL_UNLIKELY(place == nullptr || may_be_abandoned(*thread_.top, origin)))
+            place = new_path_for(name, origin);
+        const path& parent = *thread_.top->place->details;
         if (thread_.observer != nullptr)
             ++thread_.observer->scopes[(named ? 1 : 0) + (place == nullptr ? 2 : 0)];
         irregular_ = irregular_ || named || place == nullptr || r_.forced == taken;
@@ -47,7 +47,8 @@ public:
 
         frame* call = ++thread_.top;
         const u64 token = r_.quiet.last_token += token_step;
-        r_.push(call, token, *place, guard, stack_to_keep);
+        r_.push(call, token, *place, origin.guard, origin.is_local ? origin.stack : no_stack);
+        call->caller = origin.caller;
         call->spoiled = is_distorted();
         const bool traced = r_.events->tracing && place->kind == path_kind::reported &&
                             atomic_add(r_.process->trace_calls, 1) <= max_trace_calls;
@@ -66,8 +67,9 @@ public:
     PMC_DETAIL_NOINLINE void leave(u64 token, route taken) noexcept {
         irregular_ = irregular_ || r_.forced == taken;
         const auto& usual = r_.own.spread_usual(cost(route::usual));
-        if (!PMC_DETAIL_UNLIKELY(load(thread_.top->token) != (token | token_has_columns)) ||
-            unwind_to(token))
+        const bool is_innermost = load(thread_.top->token) == (token | token_has_columns);
+        irregular_ = irregular_ || !is_innermost || thread_.top->spoiled;
+        if (!PMC_DETAIL_UNLIKELY(!is_innermost) || unwind_to(thread_, token))
             end_innermost_call(taken, usual.inner);
         r_.own.charge(usual);
         if (irregular_) finish(taken, *thread_.top->place->details);
@@ -128,13 +130,12 @@ private:
     }
 
     /// Null for a call that is folded into the one around it.
-    PMC_DETAIL_INLINE const path* path_for(path& parent, const site& name) noexcept {
-        if (const path* known = r_.tree.find(parent, name.hash)) return known;
+    PMC_DETAIL_NOINLINE const path* new_path_for(const site& name,
+                                                 const call_origin& origin) noexcept {
         irregular_ = true;
-        return new_path_for(parent, name);
-    }
-
-    PMC_DETAIL_NOINLINE const path* new_path_for(path& parent, const site& name) noexcept {
+        drop_abandoned_calls(thread_, name, origin);
+        path& parent = *thread_.top->place->details;
+        if (const path* known = r_.tree.find(parent, name.hash)) return known;
         const bool in_own_work =
             parent.kind == path_kind::own_work || parent.kind == path_kind::in_own_work;
         if (name.hash == own_work_site.hash)
@@ -151,7 +152,7 @@ private:
         if (!in_own_work) count_unrecorded(added);
         // A later call's beginning and end must find these pages present.
         std::memset(thread_.top[1].lanes, 0, sizeof thread_.top->lanes);
-        touch_stack();
+        if (!in_own_work) touch_stack();
         return &added;
     }
 
@@ -167,41 +168,10 @@ private:
             atomic_add(r_.unrecorded.over_depth_limit, 1);
     }
 
-    PMC_DETAIL_INLINE void pop() noexcept {
-        store(thread_.top->token, 0);
-        --thread_.top;
-    }
-
-    PMC_DETAIL_COLD void drop_innermost_call() noexcept {
-        irregular_ = true;
-        claim_dropped(*thread_.top, load(thread_.top->token) & ~(token_step - 1));
-        pop();
-    }
-
-    /// Calls whose function longjmp has left or a coroutine has suspended, and calls that have
-    /// ended on another thread.
-    PMC_DETAIL_INLINE void drop_abandoned_calls(std::uintptr_t guard,
-                                                std::uintptr_t stack) noexcept {
-        while (PMC_DETAIL_UNLIKELY((load(thread_.top->token) & token_dropped) != 0 ||
-                                   thread_.top->guard == guard ||
-                                   (thread_.top->stack < stack && !is_on_signal_stack())))
-            drop_innermost_call();
-    }
-
-    /// Drops the calls inside the one that ends. False if that one is not open on this thread.
-    PMC_DETAIL_COLD bool unwind_to(u64 token) noexcept {
-        irregular_ = true;
-        const frame* call = thread_.top;
-        while (call != r_.frames && load(call->token) != (token | token_has_columns)) --call;
-        if (call == r_.frames) drop_on_other_thread(*r_.process, token);
-        while (call != r_.frames && thread_.top != call) drop_innermost_call();
-        return call != r_.frames;
-    }
-
     PMC_DETAIL_INLINE void end_innermost_call(route taken, const u64* usual_cost) noexcept {
         frame& call = *thread_.top;
         const path_kind kind = call.place->details->kind;
-        if (PMC_DETAIL_UNLIKELY(call.spoiled)) return drop_innermost_call();
+        if (PMC_DETAIL_UNLIKELY(call.spoiled)) return drop_innermost_call(thread_);
         if (was_armed_) r_.own.spread(r_.start_of(&call), cost(taken).inner, 1);
         if (PMC_DETAIL_UNLIKELY(kind == path_kind::own_work))
             hide_call(r_, call, usual_cost);
@@ -209,7 +179,7 @@ private:
             record_quiet_call(r_, call);
         else if (kind < path_kind::over_path_limit && record_call(r_, call, usual_cost))
             irregular_ = true;
-        pop();
+        pop_call(thread_);
     }
 
     thread_state& thread_;

@@ -47,6 +47,7 @@ public:
         const u64 token = quiet.last_token += token_step;
         call->guard = address_of(guard);
         call->stack = address_of(stack);
+        if (PMC_DETAIL_X86()) call->caller = caller_of(address_of(stack));
         store(call->place, found);
         store(call->token, token);
         thread.top = call;

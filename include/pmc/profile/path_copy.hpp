@@ -10,11 +10,13 @@ namespace detail {
 
 class path_copy {
 public:
-    PMC_DETAIL_COLD path_copy(const recorder& r, const path& place, bool may_change) noexcept
-        : r_(r) {
-        quiet_calls_ =
-            copy(place.hot->updates, place.hot->lanes(), 1 + r.quiet.registers, lanes_, may_change);
-        other_calls_ = copy(place.updates, place.columns, r.bank.columns(), columns_, may_change);
+    explicit path_copy(const recorder& r) : r_(r), lanes_(max_lanes), columns_(r.bank.columns()) {}
+
+    PMC_DETAIL_COLD void take(const path& place, bool may_change) noexcept {
+        quiet_calls_ = copy(place.hot->updates, place.hot->lanes(), 1 + r_.quiet.registers,
+                            lanes_.data(), may_change);
+        other_calls_ =
+            copy(place.updates, place.columns, columns_.size(), columns_.data(), may_change);
     }
 
     /// Calls that were sampled, which leaves out recursive ones.
@@ -81,8 +83,8 @@ private:
     const recorder& r_;
     u64 quiet_calls_ = 0;
     u64 other_calls_ = 0;
-    copied lanes_[max_lanes];
-    copied columns_[max_columns];
+    sequence<copied> lanes_; // on the heap, since a thread with a small stack does this as it ends
+    sequence<copied> columns_;
 };
 
 } // namespace detail

@@ -27,7 +27,7 @@ struct process_state : shared_settings {
     pthread_key_t thread_end{};
     int process_id = 0;
     bool is_fork_child = false;
-    int descriptors_used = 0;
+    descriptor_table* descriptors = nullptr;
     u64 threads_seen = 0;
     u64 trace_calls = 0;     // asked for, kept or not
     u64 reentrant_calls = 0; // and those of threads that got no memory
@@ -44,29 +44,6 @@ struct process_state : shared_settings {
 inline process_state* process_of(const entry_points* runtime) noexcept {
     if (runtime == nullptr || runtime->process == nullptr) return nullptr;
     return static_cast<process_state*>(static_cast<shared_settings*>(runtime->process));
-}
-
-/// Counts a call as dropped, unless another thread just has. True if this one did.
-PMC_DETAIL_COLD bool claim_dropped(frame& call, u64 token) noexcept {
-    for (;;) {
-        const u64 seen = load_acquire(call.token);
-        node* place = load(call.place);
-        if ((seen & ~token_has_columns) != token) return false;
-        if (!replace_if(call.token, seen, seen | token_dropped)) continue;
-        atomic_add(place->details->dropped, 1);
-        return true;
-    }
-}
-
-/// For a call that ends on a thread other than its own. Two threads' counters are never
-/// subtracted: the call is dropped where it began.
-PMC_DETAIL_COLD void drop_on_other_thread(process_state& process, u64 token) noexcept {
-    atomic_add(process.visitors, 1);
-    for (recorder* other = load_acquire(process.recorders); other != nullptr;
-         other = load_acquire(other->next))
-        for (frame* call = other->frames + 1; load(call->token) != 0; ++call)
-            if (claim_dropped(*call, token)) other->demand_attention();
-    atomic_add(process.visitors, -1);
 }
 
 } // namespace detail

@@ -20,12 +20,16 @@ inline constexpr u64 token_step = 4;
 inline constexpr u64 token_has_columns = 1; // the call's start is in columns, not in lanes
 inline constexpr u64 token_dropped = 2;     // and already counted as such
 
+/// In place of a stack address: the call outlives the function that began it.
+inline constexpr std::uintptr_t no_stack = ~std::uintptr_t{0};
+
 /// An open call.
 struct frame {
     u64 token; // 0 above the innermost
     node* place;
     std::uintptr_t guard;
     std::uintptr_t stack;
+    std::uintptr_t caller; // see caller_of()
     struct {
         u64 start;    // raw: ticks, or a register
         u64 children; // quiet calls directly inside

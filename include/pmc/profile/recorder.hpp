@@ -53,7 +53,8 @@ struct recorder {
     thread_name name;
     thread_name final_name; // valid once `ended`
     bool ended = false;
-    u32 attention = 0; // set by any thread: look round before the next sample
+    bool is_sequel = false; // its thread is already counted, by an earlier recorder
+    u32 attention = 0;      // set by any thread: look round before the next sample
     unrecorded_calls unrecorded;
     trace_record first_trace{};
     trace_record* last_trace = &first_trace;
@@ -90,15 +91,15 @@ struct recorder {
         if (frame_columns != nullptr) unmap_memory(frame_columns, frame_columns_size());
     }
 
-    PMC_DETAIL_COLD bool set_up(const group_plan& plan, int* descriptor_share) noexcept {
-        bank.open(plan, {target{}, false, events->syscall_only, descriptor_share});
+    PMC_DETAIL_COLD bool set_up(const group_plan& plan, descriptor_table* share) noexcept {
+        bank.open(plan, {target{}, false, events->syscall_only, share});
         own.set_up();
         assign_lanes(plan);
-        frame_columns = static_cast<u64*>(map_memory(frame_columns_size()));
+        frame_columns = static_cast<u64*>(map_unforked_memory(frame_columns_size()));
         if (frame_columns == nullptr ||
             !tree.set_up(can_arm ? 1 + quiet.registers : 1, bank.columns(), bank.event_count()))
             return false;
-        push(frames, token_has_columns, tree.special(path_kind::root), 0, ~std::uintptr_t{0});
+        push(frames, token_has_columns, tree.special(path_kind::root), 0, no_stack);
         return true;
     }
 
@@ -179,6 +180,15 @@ struct recorder {
                                          route::leave_late};
         for (size_t where = 0; where < checkpoints; ++where)
             spoilers[where] = given_up_at[where] == taken ? no_signature : 0;
+    }
+
+    /// Lets go of the counters. The hot path may still look at the recorder, and will give up.
+    PMC_DETAIL_COLD void close() noexcept {
+        lost = true;
+        demand_attention();
+        for (auto& page : quiet.pages) page = &absent_page;
+        quiet.ring = &absent_page;
+        bank.close();
     }
 
     /// Only while unarmed.
@@ -263,12 +273,14 @@ struct scope_observer;
 struct thread_state {
     static constexpr std::uintptr_t no_recorder = 1;
     static constexpr std::uintptr_t inside_pmc = 2; // scopes in allocations that pmc makes
+    static constexpr std::uintptr_t ended = 3;      // nothing would ever free a new recorder
 
     /// 0 if a scope may begin. While one is beginning or ending, its stack address.
     std::uintptr_t busy = no_recorder;
     frame* top = nullptr;
     recorder* current = nullptr;
     scope_observer* observer = nullptr;
+    bool is_ending = false;
 };
 
 inline thread_local thread_state this_thread;

@@ -16,20 +16,17 @@ PMC_DETAIL_INLINE std::uintptr_t address_of(const void* pointer) noexcept {
     return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
-PMC_DETAIL_INLINE void set_busy(thread_state& thread, std::uintptr_t busy) noexcept {
-    compiler_barrier();
-    thread.busy = busy;
-    compiler_barrier();
-}
-
-/// False if the call cannot be counted: `busy` is then `no_recorder`, or is the caller's to clear.
+/// False if the call cannot be counted.
 PMC_DETAIL_INLINE bool is_fit(thread_state& thread) noexcept {
     return !PMC_DETAIL_UNLIKELY(load(thread.current->attention) != 0) || look_round(thread);
 }
 
-PMC_DETAIL_COLD u64 give_up(thread_state& thread) noexcept {
-    if (thread.current != nullptr) set_busy(thread, 0);
-    return 0;
+/// Whether a signal handler has left by longjmp, so that pmc will never finish what it was doing.
+/// A handler that is still running is well below what it interrupted.
+PMC_DETAIL_COLD bool was_left_busy(const thread_state& thread, std::uintptr_t stack) noexcept {
+    constexpr std::uintptr_t less_than_a_signal_frame = 768;
+    return thread.busy > thread_state::ended && stack + less_than_a_signal_frame > thread.busy &&
+           !is_on_signal_stack();
 }
 
 /// Whether a scope can go ahead on a thread that is not ready for one.
@@ -37,18 +34,23 @@ PMC_DETAIL_COLD bool get_ready(std::uintptr_t stack, bool is_new_call) noexcept 
     thread_state& thread = this_thread;
     process_state& process = *started_process;
     if (thread.busy == thread_state::inside_pmc) return false;
-    // A signal handler runs well below what it interrupts. So if this is no deeper, a handler has
-    // left by longjmp and pmc will never finish what it was doing.
-    constexpr std::uintptr_t less_than_a_signal_frame = 768;
-    const bool may_start =
-        thread.busy == thread_state::no_recorder
-            ? is_new_call
-            : stack + less_than_a_signal_frame > thread.busy && !is_on_signal_stack();
-    if (may_start && replace_recorder(thread, process, false)) {
-        set_busy(thread, 0);
-        return true;
+    if (was_left_busy(thread, stack)) {
+        const errno_guard keep_errno;
+        const signal_blocker no_signals;
+        set_busy(thread, thread_state::inside_pmc);
+        // Merging allocates, so it waits until the old recorders begin to pile up.
+        constexpr int too_many = 16;
+        if (load(process.waiting_to_merge) >= too_many) merge_ended_if_free(process);
+        return replace_recorder(thread, process, 0);
     }
-    if (is_new_call && enter_of(*process.entry) != nullptr) atomic_add(process.reentrant_calls, 1);
+    if (!is_new_call) return false;
+    if (thread.busy == thread_state::no_recorder) {
+        const errno_guard keep_errno;
+        const signal_blocker no_signals;
+        if (thread.current == nullptr) replace_recorder(thread, process, 0);
+    }
+    if (thread.busy == 0) return true; // a signal handler may have got there first
+    if (enter_of(*process.entry) != nullptr) atomic_add(process.reentrant_calls, 1);
     return false;
 }
 
@@ -73,13 +75,14 @@ PMC_DETAIL_NOINLINE u64 enter_by_detour(const site* place, const void* guard, co
     for (int tries = 0; tries < 2 && is_fit(thread); ++tries) {
         detour slow{thread};
         if (PMC_DETAIL_UNLIKELY(!slow.begin())) continue;
-        const std::uintptr_t mark = address_of(stack);
-        const u64 token = slow.enter(*place, address_of(guard), mark,
-                                     guard_is_local ? mark : ~std::uintptr_t{0}, taken);
+        const call_origin origin{address_of(guard), address_of(stack), caller_of(address_of(stack)),
+                                 guard_is_local};
+        const u64 token = slow.enter(*place, origin, taken);
         set_busy(thread, 0);
         return token;
     }
-    return give_up(thread);
+    set_busy(thread, 0);
+    return 0;
 }
 
 PMC_DETAIL_NOINLINE void leave_by_detour(u64 token, route taken) noexcept {
@@ -88,9 +91,9 @@ PMC_DETAIL_NOINLINE void leave_by_detour(u64 token, route taken) noexcept {
         detour slow{thread};
         if (PMC_DETAIL_UNLIKELY(!slow.begin())) continue;
         slow.leave(token, taken);
-        return set_busy(thread, 0);
+        break;
     }
-    give_up(thread);
+    set_busy(thread, 0);
 }
 
 PMC_DETAIL_NOINLINE u64 enter_named_when_ready(const char* name, size_t size, const void* guard,
@@ -106,7 +109,7 @@ PMC_DETAIL_NOINLINE u64 enter_named_when_ready(const char* name, size_t size, co
         if (const auto enter = size <= short_name ? enter_of(*started_process->entry) : nullptr) {
             const site place = make_site(name, size);
             const u64 token = enter(&place, guard, stack);
-            if (!is_local && token != 0) thread.top->stack = ~std::uintptr_t{0};
+            if (!is_local && token != 0) thread.top->stack = no_stack;
             return token;
         }
     }
@@ -137,8 +140,7 @@ PMC_DETAIL_COLD scope_observer* observe(scope_observer* observer) noexcept {
     }
     set_busy(thread, here);
     thread.observer = nullptr;
-    const bool has_recorder = is_fit(thread);
-    if (has_recorder) {
+    if (is_fit(thread)) {
         recorder& r = *thread.current;
         if (r.armed) r.disarm(thread.top);
         for (frame* call = thread.top; call != r.frames && observer != nullptr; --call)
@@ -146,7 +148,7 @@ PMC_DETAIL_COLD scope_observer* observe(scope_observer* observer) noexcept {
         if (detour rearm{thread}; observer == nullptr && r.can_arm && rearm.begin()) rearm.pass();
     }
     thread.observer = observer;
-    if (has_recorder) set_busy(thread, 0);
+    set_busy(thread, 0);
     return outer;
 }
 

@@ -55,8 +55,14 @@ PMC_DETAIL_COLD void add_statuses(const thread_totals& totals, ended_threads& ca
 PMC_DETAIL_COLD void add_rows(thread_totals& totals, profile_data& data) {
     row_merger all;
     data.by_thread = sequence<thread_rows>(totals.groups.size());
-    for (size_t group = 0; group < totals.groups.size(); ++group)
-        data.by_thread[group].merged = all.add(totals.groups[group].merged);
+    for (size_t group = 0; group < totals.groups.size(); ++group) {
+        thread_totals::named_rows& named = totals.groups[group];
+        // What a thread first did after its recorder was replaced has no thread counted.
+        if (named.threads == 0) named.threads = 1;
+        for (path_row& row : named.merged.rows)
+            if (row.threads == 0) row.threads = 1;
+        data.by_thread[group].merged = all.add(named.merged);
+    }
     sequence<u32> moved_to;
     data.rows = take_depth_first(all, moved_to);
     for (size_t group = 0; group < totals.groups.size(); ++group) {

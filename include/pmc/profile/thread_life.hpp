@@ -1,4 +1,4 @@
-// Giving a thread its recorder, replacing it, and taking it away. Only the last may allocate.
+// Giving a thread its recorder, replacing it, and taking it away. Only the last allocates.
 #pragma once
 
 #include <pmc/profile/calibration.hpp>
@@ -7,6 +7,12 @@
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_BEGIN
 namespace detail {
+
+PMC_DETAIL_INLINE void set_busy(thread_state& thread, std::uintptr_t busy) noexcept {
+    compiler_barrier();
+    thread.busy = busy;
+    compiler_barrier();
+}
 
 /// Threads that race here each make a plan, so that none waits. One plan is kept.
 PMC_DETAIL_COLD const group_plan* plan_of(const session& events) noexcept {
@@ -19,22 +25,28 @@ PMC_DETAIL_COLD const group_plan* plan_of(const session& events) noexcept {
 }
 
 /// Null if scopes are off, or there is no memory.
-PMC_DETAIL_COLD recorder* make_recorder(process_state& process) noexcept {
+PMC_DETAIL_COLD recorder* make_recorder(process_state& process, const recorder* old) noexcept {
     // The program may have set a variable since it started.
     if (load_acquire(load_acquire(process.events)->plan) == nullptr) process.read_settings(process);
     const u64 generation = load_acquire(process.generation);
     const session& events = *load_acquire(process.events);
-    if (!events.list) store(process.entry->enter, nullptr);
+    if (!events.list) {
+        exchange(process.entry->enter, nullptr);
+        // configure() may just have turned scopes on again.
+        if (load_acquire(process.events) != &events)
+            process.choose_hot_path(*process.entry, hot_shape::any);
+    }
     const group_plan* plan = events.list ? plan_of(events) : nullptr;
-    recorder* r = plan == nullptr ? nullptr : make_mapped<recorder>();
+    recorder* r = plan == nullptr ? nullptr : make_mapped<recorder>(map_unforked_memory);
     if (r == nullptr) return nullptr;
     r->process = &process;
     r->events = &events;
     r->generation = generation;
+    r->is_sequel = old != nullptr && old->generation == generation;
     r->thread_id = current_thread_id();
     r->name = current_thread_name();
     r->quiet.last_token = mix_bits(atomic_add(process.threads_seen, 1)) * token_step;
-    if (!r->set_up(*plan, &process.descriptors_used)) {
+    if (!r->set_up(*plan, process.descriptors)) {
         destroy_mapped(r);
         return nullptr;
     }
@@ -87,46 +99,49 @@ PMC_DETAIL_COLD void carry_over(thread_state& thread, recorder& old, const frame
             continue;
         if (place.kind >= path_kind::over_path_limit) break;
         detour again{thread};
-        if (!again.begin() ||
-            again.enter(name, call->guard, 0, call->stack, route::enter_early) == 0)
-            continue;
+        const call_origin origin{call->guard, 0, call->caller, false};
+        if (!again.begin() || again.enter(name, origin, route::enter_early) == 0) continue;
+        thread.top->stack = call->stack;
         store_release(thread.top->token, token | token_has_columns);
         thread.top->spoiled = call->spoiled || !keep_counting;
     }
     if (r.lost) r.demand_attention();
 }
 
-/// Gives a busy thread a new recorder. False if it has none now.
+/// Gives the thread a new recorder, and sets `busy`. If that fails, it keeps any old one, closed.
 PMC_DETAIL_COLD bool replace_recorder(thread_state& thread, process_state& process,
-                                      bool keep_counting) noexcept {
+                                      std::uintptr_t busy, bool keep_counting = false) noexcept {
     const errno_guard keep_errno;
     const signal_blocker no_signals;
-    const std::uintptr_t busy = thread.busy;
     thread.busy = thread_state::inside_pmc;
     recorder* old = thread.current;
     const frame* old_top = thread.top;
-    if (old != nullptr) old->bank.close();
-    recorder* fresh = make_recorder(process);
-    if (fresh == nullptr && old != nullptr) drop_open_calls(thread);
-    thread.current = fresh;
-    thread.top = fresh == nullptr ? nullptr : fresh->frames;
-    ::pthread_setspecific(process.thread_end, fresh);
-    if (fresh != nullptr) {
-        for (int turn = 0; turn < 2; ++turn) fresh->bank.sample(fresh->first_sample); // who is on
-        calibrate(thread);
-        if (old != nullptr) carry_over(thread, *old, old_top, keep_counting);
+    if (old != nullptr) old->close();
+    recorder* fresh = make_recorder(process, old);
+    if (fresh == nullptr) {
+        if (old != nullptr) drop_open_calls(thread);
+        thread.busy = old == nullptr ? thread_state::no_recorder : busy;
+        return false;
     }
-    if (old != nullptr) hand_over(*old);
-    thread.busy = fresh == nullptr ? thread_state::no_recorder : busy;
-    return fresh != nullptr;
+    thread.current = fresh;
+    thread.top = fresh->frames;
+    ::pthread_setspecific(process.thread_end, &process);
+    for (int turn = 0; turn < 2; ++turn) fresh->bank.sample(fresh->first_sample); // who is on
+    calibrate(thread);
+    if (old != nullptr) {
+        carry_over(thread, *old, old_top, keep_counting);
+        hand_over(*old);
+    }
+    thread.busy = busy;
+    return true;
 }
 
-/// Does what `attention` was set for. False if the thread has no recorder now.
+/// Does what `attention` was set for. False if the thread cannot record now.
 PMC_DETAIL_COLD bool look_round(thread_state& thread) noexcept {
     recorder& r = *thread.current;
     exchange(r.attention, 0);
     if (r.is_calibrating) return true; // calibrate() looks again at its end
-    if (r.lost || is_outdated(r)) return replace_recorder(thread, *r.process, false);
+    if (r.lost || is_outdated(r)) return replace_recorder(thread, *r.process, thread.busy);
     if (thread.observer == nullptr && calibration::lacks_something(r, *r.costs)) {
         const errno_guard keep_errno;
         const signal_blocker no_signals;
@@ -138,24 +153,28 @@ PMC_DETAIL_COLD bool look_round(thread_state& thread) noexcept {
 /// For reset() and configure(): the caller's open calls start again.
 PMC_DETAIL_COLD void restart_this_thread(process_state& process) noexcept {
     thread_state& thread = this_thread;
-    if (thread.busy == 0 && is_outdated(*thread.current)) replace_recorder(thread, process, true);
+    if (thread.busy == 0 && is_outdated(*thread.current))
+        replace_recorder(thread, process, 0, true);
 }
 
 /// The destructor of the thread's key. It runs after those of thread_local objects.
-PMC_DETAIL_COLD void end_thread(void* /*recorder*/) noexcept {
+PMC_DETAIL_COLD void end_thread(void* key_value) noexcept {
     const errno_guard keep_errno;
     thread_state& thread = this_thread;
-    if (thread.current == nullptr) return;
-    thread.busy = thread_state::inside_pmc;
-    compiler_barrier();
-    process_state& process = *thread.current->process;
+    auto& process = *static_cast<process_state*>(key_value);
+    if (process.entry->process == nullptr) return; // forked without atfork handlers
+    if (!thread.is_ending) { // asks for another round, so that scopes in other keys' destructors
+                             // count
+        thread.is_ending = true;
+        if (::pthread_setspecific(process.thread_end, &process) == 0) return;
+    }
+    set_busy(thread, thread_state::inside_pmc);
     drop_open_calls(thread);
-    thread.current->bank.close();
+    thread.current->close();
     hand_over(*thread.current);
     thread.current = nullptr;
     merge_ended_if_free(process);
-    compiler_barrier();
-    thread.busy = thread_state::no_recorder;
+    set_busy(thread, thread_state::ended);
 }
 
 } // namespace detail

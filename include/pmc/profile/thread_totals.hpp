@@ -38,7 +38,7 @@ public:
         const trace_record* last_traced = load_acquire(r.last_trace);
         if (r.tree.first_reported() == nullptr) return;
         const size_t group = group_named(thread_name);
-        ++groups[group].threads;
+        if (!r.is_sequel) ++groups[group].threads;
         sequence<u32> rows;
         add_paths(r, groups[group].merged, has_ended, rows);
         if (last_traced == &r.first_trace) return;
@@ -71,12 +71,13 @@ private:
     PMC_DETAIL_COLD void add_paths(const recorder& r, row_merger& merged, bool has_ended,
                                    sequence<u32>& rows) {
         const size_t events = r.bank.event_count();
+        path_copy copy{r};
         sequence<u32> parents;
         sequence<u64> calls;
         sequence<u64> cost_inside; // for each path and event
         for (const path* place = r.tree.first_reported(); place != nullptr;
              place = load_acquire(place->next)) {
-            const path_copy copy{r, *place, !has_ended};
+            copy.take(*place, !has_ended);
             const u64 recursive = load(place->recursive_calls);
             const u32 row = row_of(*place, rows, merged, events, has_ended);
             rows.push_back(row);
@@ -92,7 +93,7 @@ private:
             into.calls += copy.calls() + recursive;
             into.recursive_calls += recursive;
             into.dropped += load(place->dropped);
-            ++into.threads;
+            if (!r.is_sequel) ++into.threads;
             for (size_t index = 0; index < events; ++index) copy.add_to(into.tallies[index], index);
         }
 

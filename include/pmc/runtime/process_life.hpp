@@ -17,24 +17,20 @@ PMC_DETAIL_COLD void fill_entry_points(process_state& process) noexcept {
     choose_hot_path(entry, hot_shape::any);
 }
 
-/// The child has none of the perf pages, its descriptors count the parent, and any other thread's
-/// work is half done. So it closes the descriptors and starts from nothing.
+/// The child has none of the perf pages or recorders, and its descriptors count the parent. So it
+/// closes them and starts from nothing.
 PMC_DETAIL_COLD void start_again_in_child() noexcept {
     process_state& process = *started_process;
     const errno_guard keep_errno;
 
-    for (recorder* r = process.recorders; r != nullptr;) {
-        recorder* done = r;
-        r = r->next;
-        destroy_mapped(done);
-    }
+    process.descriptors->close_all_in_child();
     if (process.lock.try_lock())
         process.lock.unlock(); // ThreadSanitizer would take the new mutex for held
     else
         process.ended = nullptr; // half changed, so not even freed
     new (&process.lock) checked_mutex;
     process.recorders = process.unlisted = nullptr;
-    process.visitors = process.waiting_to_merge = process.descriptors_used = 0;
+    process.visitors = process.waiting_to_merge = 0;
     process.process_id = current_process_id();
     process.is_fork_child = true;
     // Measuring them again also takes the faults that pmc's code has in a new process.
@@ -71,12 +67,15 @@ PMC_DETAIL_COLD void report_at_exit() noexcept {
 PMC_DETAIL_COLD process_state* make_process() noexcept {
     static_assert(sizeof(entry_points) <= 4096);
     void* page = map_page_wiped_on_fork();
-    auto* process = page == nullptr ? nullptr : new (std::nothrow) process_state;
+    auto* descriptors = make_mapped<descriptor_table>();
+    auto* process =
+        page == nullptr || descriptors == nullptr ? nullptr : new (std::nothrow) process_state;
     if (process == nullptr || ::pthread_key_create(&process->thread_end, end_thread) != 0) {
         delete process;
         return nullptr;
     }
     process->entry = new (page) entry_points{};
+    process->descriptors = descriptors;
     process->read_settings = read_settings;
     process->restart_this_thread = restart_this_thread;
     process->choose_hot_path = choose_hot_path;

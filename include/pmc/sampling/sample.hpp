@@ -25,25 +25,25 @@ struct sample_data {
 class sample {
 public:
     /// The instruction pointer.
-    [[nodiscard]] std::uint64_t ip() const noexcept { return data_.ip; }
-    [[nodiscard]] int process() const noexcept { return data_.process; }
+    std::uint64_t ip() const noexcept { return data_.ip; }
+    int process() const noexcept { return data_.process; }
     /// The kernel's thread id.
-    [[nodiscard]] int thread() const noexcept { return data_.thread; }
+    int thread() const noexcept { return data_.thread; }
     /// Nanoseconds on CLOCK_MONOTONIC.
-    [[nodiscard]] std::uint64_t time() const noexcept { return data_.time; }
+    std::uint64_t time() const noexcept { return data_.time; }
     /// The name of the event that overflowed.
-    [[nodiscard]] std::string_view event() const noexcept { return data_.event; }
+    std::string_view event() const noexcept { return data_.event; }
 
     /// What each event of the group counted since the previous sample.
-    [[nodiscard]] const pmc::counts& counts() const noexcept { return data_.counts; }
+    const pmc::counts& counts() const noexcept { return data_.counts; }
 
     /// Nanoseconds since the previous sample for which the thread ran with sampling on, and for
     /// which the group had counters. Both are 0 if the kernel gave no times.
-    [[nodiscard]] std::uint64_t time_enabled() const noexcept { return data_.enabled; }
-    [[nodiscard]] std::uint64_t time_running() const noexcept { return data_.running; }
+    std::uint64_t time_enabled() const noexcept { return data_.enabled; }
+    std::uint64_t time_running() const noexcept { return data_.running; }
 
     /// Samples lost since the previous one. The counts include their share.
-    [[nodiscard]] std::uint64_t lost_before() const noexcept { return data_.lost_before; }
+    std::uint64_t lost_before() const noexcept { return data_.lost_before; }
 
 private:
     friend detail::sample_data& data_of(sample& taken) noexcept { return taken.data_; }
