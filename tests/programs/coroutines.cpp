@@ -31,6 +31,8 @@ task between_awaits() {
     PMC_SCOPE("between");
 }
 
+[[gnu::noinline]] void start(task& next) { next = across_await(); }
+
 void* resume(void* suspended) {
     static_cast<task*>(suspended)->handle.resume();
     return nullptr;
@@ -50,7 +52,7 @@ int main() {
 
     // Started from one place, these look like recursion.
     task several[3];
-    for (volatile int at = 0; at < 3; at = at + 1) several[at] = across_await();
+    for (task& next : several) start(next);
     for (task& next : several) resume(&next);
 
     task whole = between_awaits();

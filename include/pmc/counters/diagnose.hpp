@@ -33,7 +33,7 @@ private:
                                  std::string_view note = {}) {
         constexpr size_t label_width = 20;
         append(text_, {label, ' '});
-        text_.append(saturating_subtract(label_width, label.size()), ' ');
+        if (label.size() < label_width) text_.append(label_width - label.size(), ' ');
         append(text_, {value});
         size_t at = 0;
         while (at < notes_.size() && notes_[at] != note) ++at;

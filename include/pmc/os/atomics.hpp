@@ -76,6 +76,16 @@ PMC_DETAIL_INLINE void store_pair(u64& first, u64& second, u64 to_first, u64 to_
 
 // The fences are spelt as instructions where possible, because g++ warns about
 // __atomic_thread_fence under ThreadSanitizer.
+PMC_DETAIL_INLINE void order_all() noexcept {
+#if defined(__x86_64__)
+    __asm__ volatile("mfence" ::: "memory");
+#elif defined(__aarch64__)
+    __asm__ volatile("dmb ish" ::: "memory");
+#else
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+}
+
 PMC_DETAIL_INLINE void order_stores() noexcept {
 #if defined(__x86_64__)
     compiler_barrier();

@@ -128,8 +128,8 @@ PMC_DETAIL_INLINE u64 signed_max(u64 first, u64 second) noexcept {
 #endif
 }
 
-template <class Pointer>
-PMC_DETAIL_INLINE Pointer if_equal(u64 left, u64 right, Pointer then, Pointer otherwise) noexcept {
+template <class Word>
+PMC_DETAIL_INLINE Word if_equal(u64 left, u64 right, Word then, Word otherwise) noexcept {
 #if PMC_DETAIL_X86()
     __asm__("cmp %1, %2\n cmove {%3, %0|%0, %3}"
             : "+r"(otherwise)

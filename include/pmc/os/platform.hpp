@@ -27,6 +27,8 @@
 // unoptimised, which saves that file a third of its compile time.
 #if defined(__clang__)
 #define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline, clang::optnone]] inline
+#elif defined(__OPTIMIZE__) && defined(_FORTIFY_SOURCE) // whose wrappers do not compile unoptimised
+#define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline, gnu::optimize("Og")]] inline
 #else
 #define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline, gnu::optimize("O0")]] inline
 #endif

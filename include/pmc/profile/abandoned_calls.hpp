@@ -57,7 +57,7 @@ PMC_DETAIL_NOINLINE bool is_in_coroutine(const frame& call) noexcept {
 
 /// A thread's descriptor lies at the top of its stack, so it separates that from any fiber's above.
 PMC_DETAIL_COLD bool are_on_one_stack(std::uintptr_t lower, std::uintptr_t higher) noexcept {
-    const auto stack_top = reinterpret_cast<std::uintptr_t>(::pthread_self());
+    const auto stack_top = (std::uintptr_t)::pthread_self(); // a pointer or a number, by C library
     return (stack_top < lower || stack_top > higher) && !is_on_signal_stack();
 }
 

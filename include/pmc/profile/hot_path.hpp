@@ -29,7 +29,7 @@ public:
         const path_table::entry& entry = r.tree.table.candidate(key);
         node* found = entry.found;
         u64 trouble = (entry.key ^ key) | (locks(quiet, pages) ^ expected(quiet, before_enter));
-        trouble = if_equal(parent->guard, address_of(guard), address_of(guard), trouble);
+        trouble = if_equal<u64>(parent->guard, address_of(guard), address_of(guard), trouble);
         trouble = or_if_above(trouble, address_of(stack), parent->stack);
         if (PMC_DETAIL_UNLIKELY(trouble != 0))
             return enter_by_detour(place, guard, stack, route::enter_early);

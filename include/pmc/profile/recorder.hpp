@@ -152,7 +152,8 @@ struct recorder {
         store(expected[after_leave], with_ring | spoilers[after_leave]);
         armed = true;
         armed_token_ = quiet.last_token;
-        if (atomic_add(attention, 0) != 0) quiet.distrust(shape);
+        order_all(); // not an atomic update, which may loop and so vary in cost
+        if (load(attention) != 0) quiet.distrust(shape);
     }
 
     /// Puts the starts of the open quiet calls into columns, and books the hot path's cost.

@@ -54,13 +54,14 @@ struct running_stats {
 
     /// At least doubles it, so that the windows left behind take less than the last one.
     PMC_DETAIL_COLD bool grow_window(u64 value, arena& memory, size_t first_size) noexcept {
+        const auto lower_by = [](size_t from, size_t amount) {
+            return from > amount ? from - amount : 0;
+        };
         const size_t bucket = bucket_of(value);
-        size_t first =
-            window == nullptr ? saturating_subtract(bucket, first_size / 2) : window->first;
+        size_t first = window == nullptr ? lower_by(bucket, first_size / 2) : window->first;
         size_t end = first + (window == nullptr ? first_size : window->size);
         const size_t margin = end - first;
-        if (bucket < first)
-            first = bucket + margin < first ? bucket : saturating_subtract(first, margin);
+        if (bucket < first) first = bucket + margin < first ? bucket : lower_by(first, margin);
         if (bucket >= end) end = bucket >= end + margin ? bucket + 1 : end + margin;
         first = first / 4 * 4;
         end = end < bucket_limit ? (end + 3) / 4 * 4 : bucket_limit;
