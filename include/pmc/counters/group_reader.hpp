@@ -45,17 +45,17 @@ public:
 
     /// For the owning thread. It costs the same each time, while the way of reading is the same.
     PMC_DETAIL_INLINE unsigned sample(sample_clock& clock, u64* out) noexcept {
-        if (!is_mapped()) return sample_by_syscall(clock, out);
-        u64 ticks = 0;
-        u32 spoiler = clock.rehearsal;
-        for (int tries = 1; !try_snapshot(clock, out, ticks, spoiler); ++tries, spoiler = 0) {
-            if (tries == max_tries || !has_registers()) return fall_back(clock, out);
-            ++clock.retries;
-        }
-        sampled_at_ = clock.nanoseconds(ticks);
-        by_page_ = is_on_ = true;
-        put_times(out, {running_base_ + sampled_at_, anchor_gap_});
-        return static_cast<unsigned>(locks_ != anchor_locks_) * sample_unsettled;
+        const bool has_pages = is_mapped();
+        if (has_pages && sample_by_page(clock, out))
+            return static_cast<unsigned>(locks_ != anchor_locks_) * sample_unsettled;
+        const u64 start = has_pages ? clock.now() : 0;
+        anchor_locks_ = largest_u64;
+        if (by_page_ && !is_own()) return sample_lost;
+        const unsigned flaws = sample_by_syscall(clock, out);
+        if (!has_pages) return flaws;
+        clock.stalled += clock.now() - start;
+        // If the group came back meanwhile, it would count the rest of this detour.
+        return flaws | (has_registers() ? unsigned{sample_unsettled} : 0);
     }
 
     /// Gives the last sample its times, after a page has changed. False if a descriptor is lost.
@@ -116,16 +116,30 @@ private:
                sum_of_locks(pages(), size()) + spoiler == locks_;
     }
 
+    PMC_DETAIL_INLINE bool sample_by_page(sample_clock& clock, u64* out) noexcept {
+        u64 ticks = 0;
+        u32 spoiler = clock.rehearsal;
+        for (int tries = 1; !try_snapshot(clock, out, ticks, spoiler); ++tries, spoiler = 0) {
+            if (tries == max_tries || !has_registers()) return false;
+            ++clock.retries;
+        }
+        sampled_at_ = clock.nanoseconds(ticks);
+        by_page_ = is_on_ = true;
+        put_times(out, {running_base_ + sampled_at_, anchor_gap_});
+        return true;
+    }
+
     PMC_DETAIL_INLINE void put_times(u64* out, group_times times) const noexcept {
         out[times_ + running_column] = times.running;
         out[times_ + missed_column] = out[times_ + gap_column] = times.gap + load(stopped_);
     }
 
-    PMC_DETAIL_NOINLINE unsigned sample_by_syscall(const sample_clock& clock, u64* out) noexcept {
+    PMC_DETAIL_INLINE unsigned sample_by_syscall(const sample_clock& clock, u64* out) noexcept {
         group_times times = last_times_;
         const int error = read(out, times);
         if (error == descriptor_lost) return sample_lost;
-        for (size_t at = 0; at < size(); ++at) { // a pinned group that is out gives no values
+        // A pinned group that has lost its counters gives no values.
+ for (size_t at = 0; is_hardware() && at < size(); ++at) {
             if (error == 0) last_value(at) = out[column(at)];
             out[column(at)] = last_value(at);
         }
@@ -139,17 +153,6 @@ private:
         by_page_ = false;
         put_times(out, times);
         return 0;
-    }
-
-    PMC_DETAIL_NOINLINE unsigned fall_back(sample_clock& clock, u64* out) noexcept {
-        const u64 start = clock.now();
-        const bool was_on_page = by_page_;
-        anchor_locks_ = largest_u64;
-        const unsigned flaws =
-            was_on_page && !is_own() ? unsigned{sample_lost} : sample_by_syscall(clock, out);
-        clock.stalled += clock.now() - start;
-        // If the group came back meanwhile, it would count the rest of this detour.
-        return flaws | (has_registers() ? unsigned{sample_unsettled} : 0);
     }
 
     size_t times_ = 0;

@@ -60,23 +60,14 @@ public:
         while (size_ > 0) members_[--size_].descriptor.close();
     }
 
-    /// One read() a part, added up: time on one core type is not time missed on another.
     /// Returns 0, or why there are no counts.
-    PMC_DETAIL_NOINLINE int read(u64* out, group_times& times) const noexcept {
+    PMC_DETAIL_INLINE int read(u64* out, group_times& times) const noexcept {
         group_record record;
-        u64 enabled = 0;
-        u64 running = 0;
-        for (size_t at = 0; at < size_; ++at) out[members_[at].column] = 0;
+        if (PMC_DETAIL_UNLIKELY(parts_ != 1)) return read_parts(out, times);
         const group_member* members = members_;
-        for (size_t part = 0; part < parts_; members += part_sizes_[part++]) {
-            if (const int error = read_part(members->descriptor, part_sizes_[part], record))
-                return error;
-            for (size_t at = 0; at < part_sizes_[part]; ++at)
-                out[members[at].column] += record.members[at].value;
-            if (part == 0) enabled = record.enabled;
-            running += record.running;
-        }
-        times = {running, enabled - running};
+        if (const int error = read_part(members->descriptor, size_, record)) return error;
+        for (size_t at = size_; at-- > 0;) out[members[at].column] = record.members[at].value;
+        times = {record.running, record.enabled - record.running};
         return 0;
     }
 
@@ -100,7 +91,8 @@ public:
     [[nodiscard]] size_t column(size_t member) const noexcept { return members_[member].column; }
     [[nodiscard]] const abi::user_page* const* pages() const noexcept { return pages_; }
     [[nodiscard]] const u64* unused() const noexcept { return unused_; }
-    [[nodiscard]] bool is_mapped() const noexcept { return mapped_; }
+    [[nodiscard]] bool is_hardware() const noexcept { return hardware_; }
+[[nodiscard]] bool is_mapped() const noexcept { return mapped_; }
     [[nodiscard]] bool has_mixed_cores() const noexcept { return parts_ > 1; }
     [[nodiscard]] int map_error() const noexcept { return map_error_; }
 
@@ -111,12 +103,32 @@ private:
     PMC_DETAIL_INLINE static int read_part(const perf_descriptor& leader, size_t size,
                                            group_record& record) noexcept {
         const size_t bytes = group_record::bytes_for(size);
-        long got = kernel.read(leader.number, &record, bytes);
+        long got = 0;
+        int tries = 0;
         // Another process's group cannot be read while a new thread is inheriting it.
-        for (int tries = 0; got == -ECHILD && tries < 1000; ++tries)
-            got = kernel.read(leader.number, &record, bytes);
+        do got = read_directly(leader.number, &record, bytes);
+        while (PMC_DETAIL_UNLIKELY(got == -ECHILD) && ++tries < 1000);
         if (got == static_cast<long>(bytes) && record.members[0].id == leader.id) return 0;
         return got == 0 && leader.is_own() ? pinned_out : descriptor_lost;
+    }
+
+    /// One read() a part, added up: time on one core type is not time missed on another.
+    PMC_DETAIL_NOINLINE int read_parts(u64* out, group_times& times) const noexcept {
+        group_record record;
+        u64 enabled = 0;
+        u64 running = 0;
+        for (size_t at = 0; at < size_; ++at) out[members_[at].column] = 0;
+        const group_member* members = members_;
+        for (size_t part = 0; part < parts_; members += part_sizes_[part++]) {
+            if (const int error = read_part(members->descriptor, part_sizes_[part], record))
+                return error;
+            for (size_t at = 0; at < part_sizes_[part]; ++at)
+                out[members[at].column] += record.members[at].value;
+            if (part == 0) enabled = record.enabled;
+            running += record.running;
+        }
+        times = {running, enabled - running};
+        return 0;
     }
 
     PMC_DETAIL_COLD void open_part(const event_list& list, const event_selection& selection,

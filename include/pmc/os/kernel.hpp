@@ -38,9 +38,13 @@ inline int open(const abi::attributes& attributes, int thread, int cpu, int lead
 }
 
 // Not ::read or ::close, which are cancellation points and would unwind through noexcept.
-inline long read(int descriptor, void* buffer, size_t size) noexcept {
+PMC_DETAIL_INLINE long read_inline(int descriptor, void* buffer, size_t size) noexcept {
     const errno_guard keep_errno;
     return result_or_error(::syscall(SYS_read, descriptor, buffer, size));
+}
+
+inline long read(int descriptor, void* buffer, size_t size) noexcept {
+ return read_inline(descriptor, buffer, size);
 }
 
 inline void close(int descriptor) noexcept {
@@ -75,6 +79,12 @@ inline void unmap(abi::user_page* page, size_t size) noexcept {
 inline kernel_calls kernel{linux_calls::open, linux_calls::read,  linux_calls::control,
                            linux_calls::map,  linux_calls::unmap, linux_calls::close};
 
+/// kernel.read, less one call: after a system call, every return is mispredicted.
+PMC_DETAIL_INLINE long read_directly(int descriptor, void* buffer, size_t size) noexcept {
+    if (PMC_DETAIL_UNLIKELY(kernel.read != linux_calls::read)) return kernel.read(descriptor, buffer, size);
+    return linux_calls::read_inline(descriptor, buffer, size);
+}
+
 inline size_t page_size() noexcept { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }
 #else
 inline kernel_calls kernel{[](const abi::attributes&, int, int, int) noexcept { return -ENOSYS; },
@@ -84,6 +94,7 @@ inline kernel_calls kernel{[](const abi::attributes&, int, int, int) noexcept { 
                            [](abi::user_page*, size_t) noexcept {},
                            [](int) noexcept {}};
 
+inline long read_directly(int, void*, size_t) noexcept { return -ENOSYS; }
 inline size_t page_size() noexcept { return 4096; }
 #endif
 

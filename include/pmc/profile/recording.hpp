@@ -97,13 +97,13 @@ PMC_DETAIL_NOINLINE bool record_call(recorder& r, const frame& call,
 /// For a quiet call that the hot path gave up on only because a value was out of its range.
 PMC_DETAIL_NOINLINE void record_quiet_call(recorder& r, frame& call) noexcept {
     // Roomy, since windows that are outgrown would spread those in use over more pages.
-    constexpr size_t first_buckets = 40;
+    constexpr size_t clock_buckets = 40;
     node& place = *call.place;
     const u64 begun = place.updates.begin();
     for (size_t lane = 0; lane <= r.quiet.registers; ++lane) {
         const u64 value = r.quiet.late_values[lane];
         place.lanes()[lane].add_to_sums(value, call.lanes[lane].children);
-        place.lanes()[lane].add_to_distribution(value, r.tree.hot_memory, first_buckets);
+        place.lanes()[lane].add_to_distribution(value, r.tree.hot_memory, lane == 0 ? clock_buckets : 8);
         (&call)[-1].lanes[lane].children += value;
     }
     place.updates.end(begun);
