@@ -25,6 +25,10 @@ constexpr comparison comparisons[] = {
     {"10,000 paths", "10 paths"},
     {"100 siblings", "1 sibling"},
     {"page fault, ring", "page fault"},
+    {"reports/paths:10000", "reports/paths:1000"},
+    {"sampler/decode/members:1", "sampler/memcpy/members:1"},
+    {"sampler/decode/members:2", "sampler/memcpy/members:2"},
+    {"sampler/decode/members:8", "sampler/memcpy/members:8"},
 };
 
 class ratio_reporter : public benchmark::BenchmarkReporter {
@@ -50,7 +54,7 @@ public:
             }
             const double measured = medians_[pair.measured];
             const double against = medians_[pair.against];
-            std::printf("%-24s %8.1f ns = %6.2f x %s (%.1f ns)\n", pair.measured, measured,
+            std::printf("%-24s %12.1f ns = %6.2f x %s (%.1f ns)\n", pair.measured, measured,
                         measured / against, pair.against, against);
             uncompared.erase(pair.measured);
             uncompared.erase(pair.against);

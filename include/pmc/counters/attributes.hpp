@@ -8,7 +8,7 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// What to count. The caller adds how: read format, sampling, `disabled`.
-inline abi::attributes attributes_of(const event& counted, size_t core_type = 0) noexcept {
+PMC_DETAIL_COLD abi::attributes attributes_of(const event& counted, size_t core_type = 0) noexcept {
     const encoding& code = counted.encodings[core_type];
     abi::attributes attributes;
     attributes.type = code.type;

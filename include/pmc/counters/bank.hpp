@@ -176,7 +176,7 @@ private:
             limit_reached_ = error;
     }
 
-    [[nodiscard]] basic wanted_from_ring(size_t index) const noexcept {
+    [[nodiscard]] PMC_DETAIL_COLD basic wanted_from_ring(size_t index) const noexcept {
         const bool is_free = events_[index].braces < 0 && errors_[index] == 0;
         return is_free ? from_ring(events_[index]) : basic::none;
     }

@@ -92,7 +92,7 @@ public:
     [[nodiscard]] const abi::user_page* const* pages() const noexcept { return pages_; }
     [[nodiscard]] const u64* unused() const noexcept { return unused_; }
     [[nodiscard]] bool is_hardware() const noexcept { return hardware_; }
-[[nodiscard]] bool is_mapped() const noexcept { return mapped_; }
+    [[nodiscard]] bool is_mapped() const noexcept { return mapped_; }
     [[nodiscard]] bool has_mixed_cores() const noexcept { return parts_ > 1; }
     [[nodiscard]] int map_error() const noexcept { return map_error_; }
 
@@ -174,7 +174,7 @@ private:
         parts_ = 0;
     }
 
-    static u64 leader_flags(const event& leader, bool pinned) noexcept {
+    PMC_DETAIL_COLD static u64 leader_flags(const event& leader, bool pinned) noexcept {
         return abi::disabled | (leader.flags & (abi::pinned | abi::exclusive)) |
                (pinned ? abi::pinned : 0);
     }

@@ -24,7 +24,7 @@ inline bool counts_cpu(const open_options& options) noexcept {
     return options.target.type() == target::kind::cpu;
 }
 
-inline placement placement_of(const open_options& options) noexcept {
+PMC_DETAIL_COLD placement placement_of(const open_options& options) noexcept {
     const int id = options.target.id();
     return {counts_cpu(options) ? -1 : id, counts_cpu(options) ? id : -1, -1, options.share};
 }
@@ -49,14 +49,14 @@ inline bool forces_syscalls(std::string_view read_setting) noexcept {
 }
 
 /// On a hybrid CPU a migration could land a register read on a core that lacks the register.
-inline bool wants_user_page(const event_list& list, const event& counted,
-                            const open_options& options) noexcept {
+PMC_DETAIL_COLD bool wants_user_page(const event_list& list, const event& counted,
+                                     const open_options& options) noexcept {
     return has_counter_registers && counts_self(options) && !options.syscall_only &&
            counted.kind == event_kind::hardware && !counted.needs_syscall &&
            list.core_types.empty();
 }
 
-inline bool is_encoded_for(const event& counted, size_t core_type) noexcept {
+PMC_DETAIL_COLD bool is_encoded_for(const event& counted, size_t core_type) noexcept {
     return counted.kind != event_kind::hardware || (counted.encoded >> core_type & 1) != 0;
 }
 

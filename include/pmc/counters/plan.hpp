@@ -66,13 +66,14 @@ private:
     }
 
     /// Short of descriptors, nothing can be learnt; the real opening will say so if it lasts.
-    [[nodiscard]] trial_result try_together(const event_selection& selection) const noexcept {
+    [[nodiscard]] PMC_DETAIL_COLD trial_result
+    try_together(const event_selection& selection) const noexcept {
         const trial_result trial = try_group(*plan_.list, selection, options_);
         return is_passing_error(trial.error) ? trial_result{} : trial;
     }
 
     template <class Condition>
-    event_selection take(Condition wanted) noexcept {
+    PMC_DETAIL_COLD event_selection take(Condition wanted) noexcept {
         event_selection taken;
         for (size_t index = 0; index < size_; ++index) {
             if (!waiting_[index] || !wanted(events_[index])) continue;
@@ -97,7 +98,7 @@ private:
         }
     }
 
-    void add_group(const event_selection& selection) noexcept {
+    PMC_DETAIL_COLD void add_group(const event_selection& selection) noexcept {
         if (selection.size > 0) plan_.groups[plan_.group_count++] = selection;
     }
 
@@ -174,8 +175,8 @@ private:
 };
 
 /// Fills an empty plan. The list must outlive it.
-inline void make_plan(group_plan& plan, const event_list& list,
-                      const open_options& options) noexcept {
+PMC_DETAIL_COLD void make_plan(group_plan& plan, const event_list& list,
+                               const open_options& options) noexcept {
     plan.list = &list;
     planner{plan, options}.run();
 }

@@ -110,7 +110,7 @@ private:
         return ring_unsteady;
     }
 
-    bool synchronise(const wall_clock& clock) noexcept {
+    PMC_DETAIL_COLD bool synchronise(const wall_clock& clock) noexcept {
         for (;;) {
             if (read_by_syscall(base_, base_head_, base_lock_) != 0) return false;
             base_time_ = clock.now(); // after the read, so that task-clock never steps back
@@ -120,7 +120,7 @@ private:
         }
     }
 
-    bool agrees_with_read(bool with_faults, const wall_clock& clock) noexcept {
+    PMC_DETAIL_COLD bool agrees_with_read(bool with_faults, const wall_clock& clock) noexcept {
         if (with_faults) take_one_page_fault();
         const u32 first_lock = load(page_->lock);
         const bool switched = !load(switches_checked) && switch_out();

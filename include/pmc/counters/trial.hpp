@@ -13,7 +13,7 @@ struct event_selection {
     u8 events[max_events] = {};
 
     void add(size_t index) noexcept { events[size++] = static_cast<u8>(index); }
-    void remove(size_t at) noexcept {
+    PMC_DETAIL_COLD void remove(size_t at) noexcept {
         for (--size; at < size; ++at) events[at] = events[at + 1];
     }
     [[nodiscard]] const u8* begin() const noexcept { return events; }

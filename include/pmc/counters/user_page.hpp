@@ -9,7 +9,7 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// Whether the page can ever offer a register. That is settled when the event is opened.
-inline bool allows_user_reads(const abi::user_page& page) noexcept {
+PMC_DETAIL_COLD bool allows_user_reads(const abi::user_page& page) noexcept {
     return (load(page.capabilities) & abi::cap_user_rdpmc) != 0 && load(page.pmc_width) != 0;
 }
 
@@ -52,7 +52,7 @@ PMC_DETAIL_INLINE bool read_members(const abi::user_page* const* pages, size_t s
 }
 
 /// Nanoseconds since the kernel wrote the page's times. Needs cap_user_time.
-inline u64 age_of_times(const abi::user_page& page, u64 cycles) noexcept {
+PMC_DETAIL_COLD u64 age_of_times(const abi::user_page& page, u64 cycles) noexcept {
     if ((load(page.capabilities) & abi::cap_user_time_short) != 0) {
         const u64 base = load(page.time_cycles);
         cycles = base + ((cycles - base) & load(page.time_mask));

@@ -38,7 +38,7 @@ PMC_DETAIL_COLD bool is_overfull(const event_list& list) noexcept {
 
 /// Whether an event is one of the fractions that Intel packs into one register. E-cores have
 /// events of the same names on ordinary counters, with an event code other than 0.
-inline bool is_packed_fraction(const event& counted) noexcept {
+PMC_DETAIL_COLD bool is_packed_fraction(const event& counted) noexcept {
     return counted.kind == event_kind::hardware && counted.measures >= quantity::retiring &&
            (counted.encoded & 1) != 0 && (counted.encodings[0].config & 0xff) == 0;
 }

@@ -33,7 +33,7 @@ PMC_DETAIL_COLD bool same_but_for_spaces(std::string_view left, std::string_view
 }
 
 /// Whether the event counts on every core type, as one that names no PMU does.
-inline bool covers_all_cores(const event_list& list, const event& counted) noexcept {
+PMC_DETAIL_COLD bool covers_all_cores(const event_list& list, const event& counted) noexcept {
     return counted.kind != event_kind::hardware || list.core_types.empty() ||
            counted.encoded + 1U == 1U << list.core_types.size();
 }

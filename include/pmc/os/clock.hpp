@@ -90,7 +90,7 @@ private:
 
 #if PMC_DETAIL_X86()
     /// The kernel takes the TSC off this list once it has seen it drift or differ between CPUs.
-    static bool kernel_trusts_tsc() noexcept {
+    PMC_DETAIL_COLD static bool kernel_trusts_tsc() noexcept {
         const long file =
             ::syscall(SYS_openat, AT_FDCWD,
                       "/sys/devices/system/clocksource/clocksource0/available_clocksource",
@@ -108,7 +108,7 @@ private:
     };
 
     /// The tightest of a few tries, so that an interrupt spoils nothing.
-    static moment read_both_clocks() noexcept {
+    PMC_DETAIL_COLD static moment read_both_clocks() noexcept {
         moment best{};
         u64 tightest = largest_u64;
         for (int attempt = 0; attempt < 8; ++attempt) {

@@ -13,7 +13,7 @@ PMC_DETAIL_BEGIN
 namespace detail {
 
 /// The soft RLIMIT_NOFILE.
-inline int descriptor_limit() noexcept {
+PMC_DETAIL_COLD int descriptor_limit() noexcept {
 #if PMC_DETAIL_HAS_PERF()
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
@@ -31,7 +31,7 @@ inline constexpr int over_descriptor_share = 4096;
 
 /// A host that closes every descriptor reuses the low numbers first. A high one then fails to
 /// read, where a low one would read the host's file.
-inline int move_to_high_number(int number) noexcept {
+PMC_DETAIL_COLD int move_to_high_number(int number) noexcept {
 #if PMC_DETAIL_HAS_PERF()
     const errno_guard keep_errno;
     const int last_quarter = descriptor_limit() - descriptor_share();
@@ -45,7 +45,7 @@ inline int move_to_high_number(int number) noexcept {
 #endif
 }
 
-inline u64 event_id_of(int number) noexcept {
+PMC_DETAIL_COLD u64 event_id_of(int number) noexcept {
     u64 found = 0;
     kernel.control(number, abi::request::get_id, reinterpret_cast<std::uintptr_t>(&found));
     return found;
@@ -59,7 +59,7 @@ struct descriptor_table {
     int end;
     u64 ids[size]; // by number
 
-    void note(int number, u64 id) noexcept {
+    PMC_DETAIL_COLD void note(int number, u64 id) noexcept {
         if (number >= size) return;
         store(ids[number], id);
         for (int seen = load(end); seen <= number; seen = load(end))

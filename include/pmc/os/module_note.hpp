@@ -36,7 +36,7 @@ struct module_note {
 };
 
 /// The runtime that a segment of notes leads to, or null.
-inline const entry_points* runtime_in_notes(const char* notes, size_t size) noexcept {
+PMC_DETAIL_COLD const entry_points* runtime_in_notes(const char* notes, size_t size) noexcept {
     constexpr module_note expected{4, 4, 1, "pmc", 0};
     constexpr size_t header_size = offsetof(module_note, distance);
     for (size_t at = 0; at + sizeof(module_note) <= size; at += 4) {

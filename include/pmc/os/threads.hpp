@@ -36,7 +36,7 @@ inline void unmap_memory(void* address, size_t size) noexcept {
 }
 
 /// A page that a fork child sees zeroed, even when no atfork handler runs (Linux 4.14).
-inline void* map_page_wiped_on_fork() noexcept {
+PMC_DETAIL_COLD void* map_page_wiped_on_fork() noexcept {
     constexpr int wipe_on_fork = 18;
     const errno_guard keep_errno;
     void* page = map_memory(page_size());
@@ -47,7 +47,7 @@ inline void* map_page_wiped_on_fork() noexcept {
 inline int current_thread_id() noexcept { return static_cast<int>(cached_thread_id = 1); }
 inline int current_process_id() noexcept { return 0; }
 inline void yield_thread() noexcept {}
-inline void* map_page_wiped_on_fork() noexcept { return nullptr; }
+PMC_DETAIL_COLD void* map_page_wiped_on_fork() noexcept { return nullptr; }
 #endif
 
 /// Tells whether this is still the process that made the mark. A fork child has none of its

@@ -17,7 +17,7 @@ struct thread_usage {
 };
 
 #if PMC_DETAIL_HAS_PERF()
-inline bool has_thread_usage() noexcept {
+PMC_DETAIL_COLD bool has_thread_usage() noexcept {
     const errno_guard keep_errno;
     rusage usage{};
     timespec time{};
@@ -55,7 +55,7 @@ inline void sleep_briefly() noexcept {
 #endif
 }
 #else
-inline bool has_thread_usage() noexcept { return false; }
+PMC_DETAIL_COLD bool has_thread_usage() noexcept { return false; }
 inline thread_usage read_thread_usage() noexcept { return {}; }
 inline u64 read_thread_cpu_time() noexcept { return 0; }
 inline void take_one_page_fault() noexcept {}

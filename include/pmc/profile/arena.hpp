@@ -13,7 +13,7 @@ namespace detail {
 
 /// A fork child has no use for it. Were it shared, the parent's scopes would take a fault on each
 /// page after every fork.
-inline void* map_unforked_memory(size_t size) noexcept {
+PMC_DETAIL_COLD void* map_unforked_memory(size_t size) noexcept {
     const errno_guard keep_errno;
     void* memory = map_memory(size);
     if (memory != nullptr) ::madvise(memory, size, MADV_DONTFORK);
@@ -64,13 +64,13 @@ private:
 
 /// One object in a mapping of its own, or null.
 template <class Object>
-Object* make_mapped(void* (*map)(size_t) = map_memory) noexcept {
+PMC_DETAIL_COLD Object* make_mapped(void* (*map)(size_t) = map_memory) noexcept {
     void* memory = map(sizeof(Object));
     return memory == nullptr ? nullptr : new (memory) Object;
 }
 
 template <class Object>
-void destroy_mapped(Object* object) noexcept {
+PMC_DETAIL_COLD void destroy_mapped(Object* object) noexcept {
     object->~Object();
     unmap_memory(object, sizeof(Object));
 }

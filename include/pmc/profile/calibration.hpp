@@ -29,7 +29,8 @@ public:
         if (work != nullptr) destroy_mapped(work);
     }
 
-    [[nodiscard]] static bool lacks_something(const recorder& r, const cost_table& table) noexcept {
+    [[nodiscard]] PMC_DETAIL_COLD static bool lacks_something(const recorder& r,
+                                                              const cost_table& table) noexcept {
         const u64 on = groups_on(r.bank);
         const bool could_arm = r.can_arm && on == all_groups(r);
         return !table.measured[0] || (could_arm && !table.measured[1]) ||
@@ -47,20 +48,20 @@ private:
     static constexpr site holder = make_site("holder", 6);
     static constexpr site probe = make_site("probe", 5);
 
-    static u64 hash_of_sources(const recorder& r) noexcept {
+    PMC_DETAIL_COLD static u64 hash_of_sources(const recorder& r) noexcept {
         u64 hash = 1;
         for (size_t index = 0; index < r.bank.event_count(); ++index)
             hash = mix_bits(hash + static_cast<u64>(r.bank.source_of(index)));
         return hash;
     }
 
-    static const cost_table* newest_table(const recorder& r) noexcept {
+    PMC_DETAIL_COLD static const cost_table* newest_table(const recorder& r) noexcept {
         const cost_table* table = load_acquire(r.events->costs);
         while (table != nullptr && table->sources != hash_of_sources(r)) table = table->older;
         return table;
     }
 
-    static void publish(const session& events, cost_table& table) noexcept {
+    PMC_DETAIL_COLD static void publish(const session& events, cost_table& table) noexcept {
         atomic_add(events.cost_tables, 1);
         do table.older = load_acquire(events.costs);
         while (!replace_if(events.costs, table.older, &table));
@@ -206,8 +207,8 @@ private:
                (lane == no_lane ? 0 : probe_->hot->lanes()[lane].total);
     }
 
-    [[nodiscard]] u64 median(u64 (route_cost::*part)[max_events + 1], size_t index,
-                             size_t rounds) const noexcept {
+    [[nodiscard]] PMC_DETAIL_COLD u64 median(u64 (route_cost::*part)[max_events + 1], size_t index,
+                                             size_t rounds) const noexcept {
         for (size_t candidate = 0;; ++candidate) {
             const u64 value = (rounds_[candidate].*part)[index];
             size_t below = 0;

@@ -94,7 +94,7 @@ private:
     }
 
     /// On failure `added` is whichever entry was left without a place.
-    static bool try_insert(entry* entries, u64 mask, entry& added) noexcept {
+    PMC_DETAIL_COLD static bool try_insert(entry* entries, u64 mask, entry& added) noexcept {
         entry* place = &entry_at(entries, mask, added.key);
         for (int moves = 0; moves < 200; ++moves) {
             const entry evicted = *place;
@@ -129,7 +129,7 @@ private:
         return false;
     }
 
-    void release(entry* entries, u64 mask) noexcept {
+    PMC_DETAIL_COLD void release(entry* entries, u64 mask) noexcept {
         if (entries != few_) unmap_memory(entries, capacity(mask) * sizeof(entry));
     }
 

@@ -16,7 +16,7 @@ struct ended_threads {
     shared_reason reasons[max_events + 1];
 };
 
-[[nodiscard]] inline bool is_outdated(const recorder& r) noexcept {
+[[nodiscard]] PMC_DETAIL_COLD bool is_outdated(const recorder& r) noexcept {
     return r.generation != load_acquire(r.process->generation) ||
            r.events != load_acquire(r.process->events);
 }

@@ -122,7 +122,7 @@ struct recorder {
     }
 
     /// From any thread.
-    void demand_attention() noexcept {
+    PMC_DETAIL_COLD void demand_attention() noexcept {
         exchange(attention, 1);
         order_stores();
         quiet.distrust(shape);
@@ -175,7 +175,7 @@ struct recorder {
     }
 
     /// Makes every call take a route, from the next arming on.
-    void force(route taken) noexcept {
+    PMC_DETAIL_COLD void force(route taken) noexcept {
         forced = taken;
         constexpr route given_up_at[] = {route::enter_early, route::enter_late, route::leave_early,
                                          route::leave_late};
@@ -193,7 +193,7 @@ struct recorder {
     }
 
     /// Only while unarmed.
-    void use_costs(const cost_table& table) noexcept {
+    PMC_DETAIL_COLD void use_costs(const cost_table& table) noexcept {
         store_release(costs, &table);
         const route_cost& usual = table.of(true, route::usual);
         for (size_t index = 0; index < bank.event_count(); ++index) {
