@@ -56,8 +56,7 @@ public:
         u64* start = r_.start_of(call);
         for (size_t column = r_.bank.columns(); column-- > 0;)
             start[column] = sample[column] - r_.own[column];
-        // What is left of this detour, and the call's end, go by the state that the thread is in
-        // now.
+        // The rest of this detour, and the call's end, go by the thread's state now.
         const route tail = named ? taken : route::enter_early;
         if (irregular_) r_.own.spread(start, r_.costs->of(r_.armed, tail).inner, 1);
         if (traced) call->traced_from = sample[r_.own.wall_column()];
@@ -109,7 +108,6 @@ private:
 
     /// Charges irregular work to nobody. Returns the sample that marks its end.
     PMC_DETAIL_NOINLINE const u64* finish(route taken, const path& around) noexcept {
-
         if (thread_.observer != nullptr) resume_observer();
         if (is_distorted()) return r_.first_sample;
         // One loop that cannot be peeled, so that the last sample has one way out.

@@ -34,8 +34,7 @@ public:
         if (PMC_DETAIL_UNLIKELY(trouble != 0))
             return enter_by_detour(place, guard, stack, route::enter_early);
 
-        // With many paths, its statistics are in a far cache. One shape has no instruction to
-        // spare.
+        // With many paths, the node is in a far cache. One shape has no instruction to spare.
         if constexpr (Shape != hot_shape::two_registers) prefetch(found);
         frame* call = parent + 1;
         read_lanes(quiet, [&](size_t lane, u64 raw) PMC_DETAIL_LAMBDA {

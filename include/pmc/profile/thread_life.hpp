@@ -80,6 +80,7 @@ PMC_DETAIL_COLD void calibrate(thread_state& thread) noexcept {
     calibration::run(thread);
     thread.busy = busy;
     r.is_calibrating = false;
+    r.quiet.late_values_hold = false; // they would be a probe's
     thread.observer = observer;
     if (observer != nullptr && r.armed) r.disarm(thread.top);
     if (r.lost || is_outdated(r)) r.demand_attention();
