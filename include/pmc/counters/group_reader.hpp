@@ -139,7 +139,7 @@ private:
         const int error = read(out, times);
         if (error == descriptor_lost) return sample_lost;
         // A pinned group that has lost its counters gives no values.
- for (size_t at = 0; is_hardware() && at < size(); ++at) {
+        for (size_t at = 0; is_hardware() && at < size(); ++at) {
             if (error == 0) last_value(at) = out[column(at)];
             out[column(at)] = last_value(at);
         }

@@ -44,7 +44,7 @@ PMC_DETAIL_INLINE long read_inline(int descriptor, void* buffer, size_t size) no
 }
 
 inline long read(int descriptor, void* buffer, size_t size) noexcept {
- return read_inline(descriptor, buffer, size);
+    return read_inline(descriptor, buffer, size);
 }
 
 inline void close(int descriptor) noexcept {
@@ -81,7 +81,8 @@ inline kernel_calls kernel{linux_calls::open, linux_calls::read,  linux_calls::c
 
 /// kernel.read, less one call: after a system call, every return is mispredicted.
 PMC_DETAIL_INLINE long read_directly(int descriptor, void* buffer, size_t size) noexcept {
-    if (PMC_DETAIL_UNLIKELY(kernel.read != linux_calls::read)) return kernel.read(descriptor, buffer, size);
+    if (PMC_DETAIL_UNLIKELY(kernel.read != linux_calls::read))
+        return kernel.read(descriptor, buffer, size);
     return linux_calls::read_inline(descriptor, buffer, size);
 }
 

@@ -103,7 +103,8 @@ PMC_DETAIL_NOINLINE void record_quiet_call(recorder& r, frame& call) noexcept {
     for (size_t lane = 0; lane <= r.quiet.registers; ++lane) {
         const u64 value = r.quiet.late_values[lane];
         place.lanes()[lane].add_to_sums(value, call.lanes[lane].children);
-        place.lanes()[lane].add_to_distribution(value, r.tree.hot_memory, lane == 0 ? clock_buckets : 8);
+        place.lanes()[lane].add_to_distribution(value, r.tree.hot_memory,
+                                                lane == 0 ? clock_buckets : 8);
         (&call)[-1].lanes[lane].children += value;
     }
     place.updates.end(begun);
