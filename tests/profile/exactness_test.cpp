@@ -91,6 +91,30 @@ TEST_CASE("calls stay exact while another thread takes the CPU away") {
     check_each_call(pmc::snapshot(), {"short"}, 100, 4);
 }
 
+TEST_CASE("so do the intervals of an event_set, which measure() builds on") {
+    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    count_scopes("off");
+    const pmc::event_set events{"instructions"};
+    bool done = false;
+    std::thread rival{[&] {
+        while (!pmc::detail::load(done)) usleep(300);
+    }};
+    std::int64_t least = 1'000'000;
+    std::int64_t most = 0;
+    for (int turn = 0; turn < 6000; ++turn) {
+        const pmc::reading start = events.read();
+        known_loop(50);
+        const pmc::reading end = events.read();
+        const std::int64_t counted = value_of((end - start)["instructions"]);
+        least = std::min(least, counted);
+        most = std::max(most, counted);
+    }
+    pmc::detail::store(done, true);
+    rival.join();
+    CHECK(least > 100);
+    CHECK(most - least <= 8); // an atomic update that is interrupted runs again
+}
+
 TEST_CASE("many children leave their parent within 4 each, wherever the table holds them") {
     SKIP_UNLESS(has_exact_pmu());
     count_scopes("instructions,cycles");
@@ -107,15 +131,19 @@ TEST_CASE("many children leave their parent within 4 each, wherever the table ho
     check_each_call(pmc::snapshot(), {"parent"}, 2000, 160);
 }
 
-TEST_CASE("a multiplexed scope is scaled, and within 2%") {
-    SKIP_UNLESS(has_exact_pmu());
-    count_scopes("instructions,cycles");
-    const pmc::event_set rivals{"{r08,r08,r08,r08,r08,r08},{r08,r08,r08,r08,r08,r08}"};
+void check_multiplexed(bool rivals_first) {
+    constexpr const char* all_counters_twice =
+        "{r08,r08,r08,r08,r08,r08},{r08,r08,r08,r08,r08,r08}";
+    count_scopes("wall-time");
+    { PMC_SCOPE("has a recorder"); }
+    const pmc::event_set early{rivals_first ? all_counters_twice : "wall-time"};
+    count_scopes("instructions,cycles"); // with rivals, its costs can be measured only later
+    const pmc::event_set late{rivals_first ? "wall-time" : all_counters_twice};
     {
         PMC_SCOPE("long");
-        for (int turn = 0; turn < 4000; ++turn) {
+        for (int turn = 0; turn < 800; ++turn) {
             PMC_SCOPE("short");
-            known_loop(10'000);
+            known_loop(50'000);
         }
     }
     const pmc::profile seen = pmc::snapshot();
@@ -125,8 +153,14 @@ TEST_CASE("a multiplexed scope is scaled, and within 2%") {
         CHECK(std::abs(value_of(total["instructions"]) - 80'000'000) < 1'600'000);
         CHECK(total.metric("ipc").value_or(0) == doctest::Approx(0.5).epsilon(0.01));
     }
-    // Calls that were partly covered, or not at all, stay out of the distribution.
-    check_each_call(seen, {"long", "short"}, 20'000, 100);
+    // Calls that were partly covered, or not at all, stay out of the distribution. The first that
+    // is covered may end before its cost is known.
+    check_each_call(seen, {"long", "short"}, 100'000, rivals_first ? 2000 : 100);
+}
+
+TEST_CASE("a multiplexed scope is scaled, and within 2%") {
+    SKIP_UNLESS(has_exact_pmu());
+    for (const bool rivals_first : {false, true}) check_multiplexed(rivals_first);
 }
 
 TEST_CASE("a scope whose group never ran is not counted") {

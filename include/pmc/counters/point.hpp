@@ -85,8 +85,32 @@ private:
     PMC_DETAIL_NOINLINE void catch_up(point* out, u64* values, unsigned flaws) noexcept {
         lost_ = (flaws & sample_lost) != 0 || !bank.settle(values);
         if (lost_) return read_by_syscall(out);
+        if (values == first_ && bank.clock().retries != retries_) take_out_retries();
+        retries_ = bank.clock().retries;
         if (values == second_) return fill(out, first_, second_); // switched out yet again
         return read_from(out, second_);
+    }
+
+    /// A page changed under the first sample, which therefore came later than usual. What a retry
+    /// costs is the difference between two pairs of samples, one with retries and one without.
+    PMC_DETAIL_COLD void take_out_retries() noexcept {
+        const u64 taken = bank.clock().retries - retries_;
+        u64 cost[max_events + 1] = {};
+        u64 rehearsed = 0;
+        unsigned flaws = 0;
+        for (const bool with_retries : {false, true}) {
+            bank.rehearse_retries(with_retries);
+            flaws |= bank.sample(second_);
+            rehearsed = 0 - bank.clock().retries;
+            flaws |= bank.sample(third_);
+            rehearsed += bank.clock().retries;
+            for (size_t index = 0; index < bank.event_count(); ++index)
+                cost[index] = third_[index] - second_[index] - cost[index];
+        }
+        bank.rehearse_retries(false);
+        for (size_t index = 0; index < bank.event_count() && flaws == 0 && rehearsed != 0; ++index)
+            if (bank.source_of(index) == source::user_page)
+                first_[index] -= at_least_zero(cost[index]) * taken / rehearsed;
     }
 
     PMC_DETAIL_COLD void read_as_guest(point* out) noexcept {
@@ -112,8 +136,10 @@ private:
     }
 
     bool lost_ = false;
+    u64 retries_ = 0; // those already dealt with
     u64 first_[max_columns] = {};
     u64 second_[max_columns] = {};
+    u64 third_[max_columns] = {};
 };
 
 } // namespace detail

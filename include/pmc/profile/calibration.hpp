@@ -15,8 +15,9 @@ public:
         recorder& r = *thread.current;
         const cost_table* known = newest_table(r);
         const bool is_enough = known != nullptr && !lacks_something(r, *known);
-        if (is_enough || ++r.calibrations > max_tries || load(r.events->cost_tables) > max_tables)
+        if (is_enough || !may_try(r))
             return change_costs(thread, known == nullptr ? no_costs : *known);
+        ++r.calibrations;
         auto* work = make_mapped<calibration>();
         auto* table = make_mapped<cost_table>();
         if (work != nullptr && table != nullptr) {
@@ -35,6 +36,10 @@ public:
         const bool could_arm = r.can_arm && on == all_groups(r);
         return !table.measured[0] || (could_arm && !table.measured[1]) ||
                (on & ~table.groups_measured) != 0;
+    }
+
+    [[nodiscard]] static bool may_try(const recorder& r) noexcept {
+        return r.calibrations < max_tries && load(r.events->cost_tables) < max_tables;
     }
 
 private:

@@ -66,6 +66,8 @@ public:
     PMC_DETAIL_NOINLINE void leave(u64 token, route taken) noexcept {
         irregular_ = irregular_ || r_.forced == taken;
         const auto& usual = r_.own.spread_usual(cost(route::usual));
+        if (PMC_DETAIL_UNLIKELY((usual.groups_on & r_.unmeasured_groups) != 0))
+            exchange(r_.attention, 1);
         const bool is_innermost = load(thread_.top->token) == (token | token_has_columns);
         irregular_ = irregular_ || !is_innermost || thread_.top->spoiled;
         if (!PMC_DETAIL_UNLIKELY(!is_innermost) || unwind_to(thread_, token))
@@ -93,9 +95,7 @@ private:
 
     PMC_DETAIL_COLD bool settle(unsigned flaws, u64* sample) noexcept {
         r_.lost = (flaws & sample_lost) != 0 || !r_.bank.settle(sample);
-        // A group's cost can be measured only while it is on the PMU.
-        if (r_.lost || (groups_on(r_.bank) & ~r_.costs->groups_measured) != 0)
-            exchange(r_.attention, 1);
+        if (r_.lost || (groups_on(r_.bank) & r_.unmeasured_groups) != 0) exchange(r_.attention, 1);
         return !r_.lost;
     }
 

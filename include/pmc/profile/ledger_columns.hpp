@@ -44,12 +44,13 @@ public:
 
     /// The usual route's cost, spread over the columns. It is kept while nothing changes.
     struct spread_cost {
+        u64 groups_on;
         u64 inner[max_columns];
         u64 outer[max_columns];
     };
 
     PMC_DETAIL_INLINE const spread_cost& spread_usual(const route_cost& cost) noexcept {
-        if (PMC_DETAIL_UNLIKELY(&cost != usual_from_ || groups_on(bank_) != usual_on_))
+        if (PMC_DETAIL_UNLIKELY(&cost != usual_from_ || groups_on(bank_) != usual_.groups_on))
             spread_anew(cost);
         return usual_;
     }
@@ -96,7 +97,7 @@ private:
     }
     PMC_DETAIL_COLD void spread_anew(const route_cost& cost) noexcept {
         usual_from_ = &cost;
-        usual_on_ = groups_on(bank_);
+        usual_.groups_on = groups_on(bank_);
         for (size_t column = 0; column < bank_.columns(); ++column)
             usual_.inner[column] = usual_.outer[column] = 0;
         spread(usual_.inner, cost.inner, 1);
@@ -116,7 +117,7 @@ private:
     u64 retries_ = 0;
     u64 own_[max_columns] = {};
     const route_cost* usual_from_ = nullptr;
-    u64 usual_on_ = 0;
+
     spread_cost usual_{};
 };
 

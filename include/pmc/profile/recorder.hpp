@@ -69,6 +69,9 @@ struct recorder {
     route forced = route::usual; // calibration's
     u64 spoilers[checkpoints] = {};
     int calibrations = 0;
+    // A cost can be measured only while its groups are on the PMU. These are waited for.
+    u64 unmeasured_groups = 0;
+    bool unmeasured_hot_path = false;
     const cost_table* costs = &no_costs;
 
     counter_bank bank;
@@ -153,7 +156,7 @@ struct recorder {
         armed = true;
         armed_token_ = quiet.last_token;
         order_all(); // not an atomic update, which may loop and so vary in cost
-        if (load(attention) != 0) quiet.distrust(shape);
+        if (load(attention) != 0 || unmeasured_hot_path) demand_attention();
     }
 
     /// Puts the starts of the open quiet calls into columns, and books the hot path's cost.

@@ -76,10 +76,16 @@ PMC_DETAIL_COLD void calibrate(thread_state& thread) noexcept {
     thread.observer = nullptr;
     recorder& r = *thread.current;
     r.is_calibrating = true;
+    r.unmeasured_groups = 0;
+    r.unmeasured_hot_path = false;
     thread.busy = 0;
     calibration::run(thread);
     thread.busy = busy;
     r.is_calibrating = false;
+    if (calibration::may_try(r)) {
+        r.unmeasured_groups = ~r.costs->groups_measured;
+        r.unmeasured_hot_path = !r.costs->measured[1];
+    }
     r.quiet.late_values_hold = false; // they would be a probe's
     thread.observer = observer;
     if (observer != nullptr && r.armed) r.disarm(thread.top);
