@@ -3,6 +3,7 @@
 
 #include <pmc/counters/point.hpp>
 #include <pmc/counters/settings.hpp>
+#include <pmc/os/process_threads.hpp>
 
 #include <memory>
 #include <vector>
@@ -25,10 +26,8 @@ PMC_DETAIL_COLD size_t core_type_of_cpu(const event_list& list, const open_optio
 /// The ids to open counters for. A process needs them on each of its threads; the threads that
 /// those start later inherit them.
 PMC_DETAIL_COLD std::vector<int> threads_of_process(int process) {
-    std::vector<int> threads;
     const int id = process == 0 ? current_process_id() : process;
-    for (const std::string& name : list_system_directory(concat({"/proc/", id, "/task"})))
-        threads.push_back(static_cast<int>(std::strtol(name.c_str(), nullptr, 10)));
+    std::vector<int> threads = list_threads(id);
     if (threads.empty()) threads.push_back(id); // opening it will say what is wrong
     return threads;
 }

@@ -17,12 +17,10 @@ inline constexpr u32 type_breakpoint = 5;
 inline constexpr u64 hardware_cycles = 0;
 inline constexpr u64 hardware_instructions = 1;
 
-inline constexpr u64 software_cpu_clock = 0;
 inline constexpr u64 software_task_clock = 1;
 inline constexpr u64 software_page_faults = 2;
 inline constexpr u64 software_context_switches = 3;
 inline constexpr u64 software_cpu_migrations = 4;
-inline constexpr u64 software_minor_faults = 5;
 inline constexpr u64 software_major_faults = 6;
 inline constexpr u64 software_dummy = 9;
 
@@ -52,7 +50,6 @@ inline constexpr u64 exclude_idle = field(7);
 inline constexpr u64 use_frequency = field(10);
 inline constexpr u64 enable_on_exec = field(12);
 inline constexpr u64 watermark = field(14);
-inline constexpr u64 sample_id_all = field(18);
 inline constexpr u64 exclude_host = field(19);
 inline constexpr u64 exclude_guest = field(20);
 inline constexpr u64 use_clockid = field(25);

@@ -1,6 +1,7 @@
 // Opening a plan's groups on every thread of a target.
 #pragma once
 
+#include <pmc/os/process_threads.hpp>
 #include <pmc/sampling/limits.hpp>
 #include <pmc/sampling/options.hpp>
 #include <pmc/sampling/plan.hpp>
@@ -23,10 +24,7 @@ PMC_DETAIL_COLD int probe_thread(int thread, u64 read_format = 0) noexcept {
 
 PMC_DETAIL_COLD std::vector<int> sampled_threads(target whom) {
     if (whom.type() != target::kind::process) return {whom.id()};
-    std::vector<int> threads;
-    for (const std::string& name : list_system_directory(concat({"/proc/", whom.id(), "/task"})))
-        threads.push_back(static_cast<int>(std::strtol(name.c_str(), nullptr, 10)));
-    return threads;
+    return list_threads(whom.id());
 }
 
 /// An event is opened on all threads and core types or on none, so that no total lacks a part.
