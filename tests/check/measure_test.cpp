@@ -1,4 +1,5 @@
 #include "check/helpers.hpp"
+#include "support/rival.hpp"
 
 #include <pmc/check.hpp>
 
@@ -40,6 +41,19 @@ TEST_CASE("a hundred runs give one count") {
     const auto loop = [] { support::known_loop(500); };
     const std::uint64_t first = instructions_of(loop);
     for (int run = 1; run < 100; ++run) CHECK(instructions_of(loop) == first);
+}
+
+TEST_CASE("so do runs from which another thread takes the CPU away") {
+    SKIP_UNLESS(support::has_exact_pmu());
+    const support::rival other;
+    pmc::measure_options options;
+    options.repeats = 3000;
+    for (const char* events : {"instructions", "instructions,cycles,page-faults"}) {
+        const pmc::measurement found = pmc::measure(
+            events, [] { support::known_loop(50); }, options);
+        CHECK(found["instructions"].value() == 101);
+        CHECK(found.spread("instructions").value_or(1) == 0);
+    }
 }
 
 TEST_CASE("the callable runs once, and may be of any kind") {

@@ -1,6 +1,7 @@
 // Instruction counts against loops of known length. They are exact only under emulation.
 #include "support/loads.hpp"
 #include "support/machine.hpp"
+#include "support/rival.hpp"
 #include "support/scopes.hpp"
 
 #include <thread>
@@ -46,6 +47,15 @@ void check_each_call(const pmc::profile& seen, path names, std::int64_t truth, s
     if (turn % 10 == 0) usleep(10);
 }
 
+void check_run_scopes(const pmc::profile& seen) {
+    check_each_call(seen, {"loop"}, 2000, 4);
+    check_each_call(seen, {"empty"}, 0, 4);
+    check_each_call(seen, {"parent", "child"}, 2000, 4);
+    check_each_call(seen, {"parent"}, 2200, 8);
+    check_each_call(seen, {"parent of named"}, 2200, 8);
+    check_each_call(seen, {"folded"}, 2200, 8);
+}
+
 TEST_CASE("each call is within 4 instructions of the truth, and a parent within 4 a child") {
     SKIP_UNLESS(has_exact_pmu());
     for (const char* events : {"instructions,cycles", "instructions", "instructions,page-faults,cs",
@@ -61,12 +71,7 @@ TEST_CASE("each call is within 4 instructions of the truth, and a parent within 
             run();
             std::thread{run}.join(); // uses the first thread's calibration
             const pmc::profile seen = pmc::snapshot();
-            check_each_call(seen, {"loop"}, 2000, 4);
-            check_each_call(seen, {"empty"}, 0, 4);
-            check_each_call(seen, {"parent", "child"}, 2000, 4);
-            check_each_call(seen, {"parent"}, 2200, 8);
-            check_each_call(seen, {"parent of named"}, 2200, 8);
-            check_each_call(seen, {"folded"}, 2200, 8);
+            check_run_scopes(seen);
             CHECK(tally_of(seen, {"parent"}, "instructions").correction > 200 * 100);
             const pmc::source from = seen.at({"loop"}).total["instructions"].source();
             const bool by_page = *read == 0 && has_user_access();
@@ -77,28 +82,39 @@ TEST_CASE("each call is within 4 instructions of the truth, and a parent within 
 
 TEST_CASE("calls stay exact while another thread takes the CPU away") {
     SKIP_UNLESS(has_exact_pmu());
-    count_scopes("instructions,cycles");
-    bool done = false;
-    std::thread rival{[&] {
-        while (!pmc::detail::load(done)) usleep(300);
-    }};
-    for (int turn = 0; turn < (has_user_access() ? 60'000 : 2000); ++turn) {
-        PMC_SCOPE("short");
-        known_loop(50);
+    const int calls = has_user_access() ? 60'000 : 2000;
+    const rival other;
+    for (const char* events : {"instructions,cycles", "instructions,page-faults,cs"}) {
+        CAPTURE(std::string{events});
+        count_scopes(events);
+        for (int turn = 0; turn < calls; ++turn) {
+            PMC_SCOPE("parent");
+            known_loop(50);
+            PMC_SCOPE("child");
+            known_loop(50);
+        }
+        const pmc::profile seen = pmc::snapshot();
+        check_each_call(seen, {"parent", "child"}, 100, 4);
+        check_each_call(seen, {"parent"}, 200, 8);
     }
-    pmc::detail::store(done, true);
-    rival.join();
-    check_each_call(pmc::snapshot(), {"short"}, 100, 4);
+}
+
+TEST_CASE("so do calls whose costs were calibrated meanwhile") {
+    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    const rival other;
+    for (int session = 0; session < 80; ++session) {
+        count_scopes(session % 2 == 0 ? "instructions,cycles" : "instructions,page-faults,cs");
+        fresh_pages pages{10};
+        for (int turn = 0; turn < 10; ++turn) run_scopes(pages, turn);
+        check_run_scopes(pmc::snapshot());
+    }
 }
 
 TEST_CASE("so do the intervals of an event_set, which measure() builds on") {
     SKIP_UNLESS(has_exact_pmu() && has_user_access());
     count_scopes("off");
     const pmc::event_set events{"instructions"};
-    bool done = false;
-    std::thread rival{[&] {
-        while (!pmc::detail::load(done)) usleep(300);
-    }};
+    const rival other;
     std::int64_t least = 1'000'000;
     std::int64_t most = 0;
     for (int turn = 0; turn < 6000; ++turn) {
@@ -109,8 +125,6 @@ TEST_CASE("so do the intervals of an event_set, which measure() builds on") {
         least = std::min(least, counted);
         most = std::max(most, counted);
     }
-    pmc::detail::store(done, true);
-    rival.join();
     CHECK(least > 100);
     CHECK(most - least <= 8); // an atomic update that is interrupted runs again
 }

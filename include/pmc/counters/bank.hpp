@@ -71,6 +71,15 @@ public:
     /// See sample_clock.
     void rehearse_retries(bool on) noexcept { clock_.rehearsal = on ? 1 : 0; }
 
+    /// Moves whenever a user page changes, as at a context switch.
+    [[nodiscard]] PMC_DETAIL_COLD u32 page_locks() const noexcept {
+        u32 locks = ring_.page() == nullptr ? 0 : load(ring_.page()->lock);
+        for (size_t at = 0; at < group_count_; ++at)
+            if (groups_[at].is_mapped())
+                locks += sum_of_locks(groups_[at].pages(), groups_[at].size());
+        return locks;
+    }
+
     /// Completes an unsettled sample, as of when it was taken. False if a descriptor is lost.
     PMC_DETAIL_COLD bool settle(u64* out) noexcept {
         for (size_t group = 0; group < group_count_; ++group)

@@ -85,18 +85,30 @@ private:
     PMC_DETAIL_NOINLINE void catch_up(point* out, u64* values, unsigned flaws) noexcept {
         lost_ = (flaws & sample_lost) != 0 || !bank.settle(values);
         if (lost_) return read_by_syscall(out);
-        if (values == first_ && bank.clock().retries != retries_) take_out_retries();
+        if (values == first_) {
+            catch_ups_ = 0;
+            if (bank.clock().retries != retries_) take_out_retries();
+        }
         retries_ = bank.clock().retries;
-        if (values == second_) return fill(out, first_, second_); // switched out yet again
+        if (++catch_ups_ > max_catch_ups) return fill(out, first_, second_);
         return read_from(out, second_);
     }
 
-    /// A page changed under the first sample, which therefore came later than usual. What a retry
-    /// costs is the difference between two pairs of samples, one with retries and one without.
+    /// A page changed under the first sample, which therefore came later than usual.
     PMC_DETAIL_COLD void take_out_retries() noexcept {
         const u64 taken = bank.clock().retries - retries_;
         u64 cost[max_events + 1] = {};
         u64 rehearsed = 0;
+        for (unsigned tries = 0; !rehearse_retries(cost, rehearsed); ++tries)
+            if (tries == max_catch_ups || !bank.settle(third_)) return;
+        for (size_t index = 0; index < bank.event_count() && rehearsed != 0; ++index)
+            if (bank.source_of(index) == source::user_page)
+                first_[index] -= at_least_zero(cost[index]) * taken / rehearsed;
+    }
+
+    /// What some retries cost: the difference between two pairs of samples, one with and one
+    /// without them. False if a page changed meanwhile.
+    PMC_DETAIL_COLD bool rehearse_retries(u64* cost, u64& rehearsed) noexcept {
         unsigned flaws = 0;
         for (const bool with_retries : {false, true}) {
             bank.rehearse_retries(with_retries);
@@ -105,12 +117,10 @@ private:
             flaws |= bank.sample(third_);
             rehearsed += bank.clock().retries;
             for (size_t index = 0; index < bank.event_count(); ++index)
-                cost[index] = third_[index] - second_[index] - cost[index];
+                cost[index] = third_[index] - second_[index] - (with_retries ? cost[index] : 0);
         }
         bank.rehearse_retries(false);
-        for (size_t index = 0; index < bank.event_count() && flaws == 0 && rehearsed != 0; ++index)
-            if (bank.source_of(index) == source::user_page)
-                first_[index] -= at_least_zero(cost[index]) * taken / rehearsed;
+        return flaws == 0;
     }
 
     PMC_DETAIL_COLD void read_as_guest(point* out) noexcept {
@@ -136,7 +146,8 @@ private:
     }
 
     bool lost_ = false;
-    u64 retries_ = 0; // those already dealt with
+    unsigned catch_ups_ = 0; // in this read
+    u64 retries_ = 0;        // those already dealt with
     u64 first_[max_columns] = {};
     u64 second_[max_columns] = {};
     u64 third_[max_columns] = {};

@@ -165,11 +165,12 @@ private:
     PMC_DETAIL_COLD void measure_retry(cost_table& table) noexcept {
         counter_bank& bank = thread_->current->bank;
         route_cost& with_retries = found_[0];
-        const u64 before = bank.clock().retries;
         bank.rehearse_retries(true);
         measure(with_retries, run_nothing, 3);
         bank.rehearse_retries(false);
-        const u64 retries = (bank.clock().retries - before) / 8; // four rounds of two samples
+        u64 retries = 0; // in one sample
+        for (size_t at = 0; at < bank.group_count(); ++at)
+            retries += bank.group_at(at).was_read_by_page() ? 1U : 0U;
         for (size_t index = 0; index < bank.event_count() && retries != 0; ++index)
             if (const group_reader* group = bank.group_of(index);
                 group == nullptr || group->is_on())
@@ -179,11 +180,20 @@ private:
 
     static u64 per_call(u64 total) noexcept { return at_least_zero(total) / calls_a_round; }
 
-    /// The median over some rounds, after one to warm up.
+    /// The median over some rounds. A change to a page sends calls another way, in its own round
+    /// and in the next, so those are left out, like the first.
     PMC_DETAIL_COLD void measure(route_cost& result, round calls, size_t rounds) noexcept {
-        const size_t events = thread_->current->bank.event_count();
-        for (size_t turn = 0; turn <= rounds; ++turn)
-            run_round(rounds_[turn == 0 ? 0 : turn - 1], calls);
+        const counter_bank& bank = thread_->current->bank;
+        const size_t events = bank.event_count();
+        u32 locks = bank.page_locks();
+        size_t quiet = 0; // rounds in a row
+        for (size_t kept = 0, left_out = 0; kept < rounds;) {
+            run_round(rounds_[kept], calls);
+            const u32 later = bank.page_locks();
+            quiet = later == locks ? quiet + 1 : 0;
+            locks = later;
+            ++(quiet > 1 || left_out == max_catch_ups ? kept : left_out);
+        }
         for (size_t index = 0; index < events; ++index) {
             result.inner[index] = median(&route_cost::inner, index, rounds);
             result.outer[index] = median(&route_cost::outer, index, rounds);

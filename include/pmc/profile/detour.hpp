@@ -115,7 +115,7 @@ private:
         for (u64 tries = as_loaded(0);; ++tries) {
             if (PMC_DETAIL_UNLIKELY(flaws != 0) && !settle(flaws, r_.second_sample))
                 return r_.first_sample;
-            if (PMC_DETAIL_UNLIKELY(tries == 3)) break;
+            if (PMC_DETAIL_UNLIKELY(tries == max_catch_ups)) break;
             flaws = r_.bank.sample(r_.second_sample);
             if (flaws == 0) break;
         }
