@@ -30,7 +30,7 @@ run_and_record() {
     printf '%-7s %-34s %4d passed %4d skipped %4d s of CPU\n' \
       "$verdict" "$name" "$passed" "$skipped" $((user + system))
     if ((failed > 0)); then
-      sed 's/^/    /' "$log"
+      grep -av '^\[\(skipped\|exercised\)\] ' "$log" | sed 's/^/    /'
       echo "    $name ended with status $status"
     fi
   } >"$log.shown"
@@ -87,6 +87,8 @@ summarise() {
   fi
   echo "Logs: $logs"
   touch "$logs/results"
+  # Again, since a CI system may keep only the end of the output.
+  (cd "$logs" && grep -as -m5 -A1 -e ' ERROR: ' -e ': failed in .* child: ' -e '^FAIL: ' -- *.log)
   awk '
     { passed += $1; failed += $2; skipped += $3 }
     $2 > 0 { $1 = $2 = $3 = ""; sub(/^ */, ""); print "Failed: " $0 }
