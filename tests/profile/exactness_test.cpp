@@ -83,10 +83,11 @@ TEST_CASE("each call is within 4 instructions of the truth, and a parent within 
 TEST_CASE("calls stay exact while another thread takes the CPU away") {
     SKIP_UNLESS(has_exact_pmu());
     const int calls = has_user_access() ? 60'000 : 2000;
-    const rival other;
     for (const char* events : {"instructions,cycles", "instructions,page-faults,cs"}) {
         CAPTURE(std::string{events});
         count_scopes(events);
+        { PMC_SCOPE("calibrates"); } // with read(), a round takes longer than the rival sleeps
+        const rival other;
         for (int turn = 0; turn < calls; ++turn) {
             PMC_SCOPE("parent");
             known_loop(50);
