@@ -25,8 +25,9 @@ pmc::detail::path_row row_named(const std::string& name) {
 }
 
 std::uint64_t total_of(const std::string& scope, const char* event) {
-    const auto list = pmc::detail::scope_events(pmc::detail::find_runtime());
-    const auto at = static_cast<std::size_t>(pmc::detail::find_event(*list, event));
+    pmc::detail::event_list list;
+    REQUIRE(pmc::detail::find_scope_events(list));
+    const auto at = static_cast<std::size_t>(pmc::detail::find_event(list, event));
     return row_named(scope).tallies[at].total.count;
 }
 

@@ -22,7 +22,7 @@ profile_data troubled() {
     data.rows[3].dropped = 2;
     data.unrecorded.over_depth_limit = 9;
     name_thread(data, "worker");
-    data.trace = {true, 297, {{78, "worker"}}, {{2, 0, 5000, 1000}, {1, 0, 5000, 26001}}, {}};
+    start_trace(data, 78, "worker", 297).slices = {{2, 0, 5000, 1000}, {1, 0, 5000, 26001}};
     data.trace.values = {3000,  6000,   no_trace_value, 1,  1000,  4, 1, 1000,
                          78000, 156000, no_trace_value, 26, 26000, 5, 1, 26000};
     return data;
@@ -61,7 +61,7 @@ profile_data awkward() {
     add_scope(data, no_parent, std::string(5000, 'x') + "2", 7);
     name_thread(data, "<b>\"pool\";1\n");
     data.notes.push_back("A <i>note</i>.");
-    data.trace = {true, 0, {{78, data.by_thread[0].name}}, {}, {}};
+    start_trace(data, 78, data.by_thread[0].name, 0);
     for (u32 at = 0; at < data.rows.size(); ++at) data.trace.slices.push_back({at, 0, at, 1});
     while (data.trace.values.size() < data.rows.size() * data.statuses.size())
         data.trace.values.push_back(7);

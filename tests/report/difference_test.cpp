@@ -89,7 +89,8 @@ TEST_CASE("after a reset, or less an empty profile, the later snapshot is whole"
 TEST_CASE("a difference keeps the slices and the losses of its interval") {
     profile_data earlier = empty({});
     add_scope(earlier, no_parent, "first", 5);
-    earlier.trace = {true, 1, {{1, "main"}}, {{0, 0, 10, 5}}, {5}};
+    start_trace(earlier, 1, "main", 1).slices = {{0, 0, 10, 5}};
+    earlier.trace.values = {5};
     earlier.unrecorded.reentrant = 2;
     earlier.taken_at = 20;
     profile_data later = earlier;

@@ -3,6 +3,7 @@
 
 #include <pmc/profile/profile.hpp>
 
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -50,24 +51,29 @@ inline profile_data empty(std::vector<event> events, bool has_pmu = true) {
     events.push_back(hardware("wall-time", 0, event_role::wall_time));
     events.back().kind = event_kind::wall_clock;
     profile_data data;
-    data.machine = {"Sample CPU", "x86_64", "6.1"};
+    data.machine.cpu = "Sample CPU";
+    data.machine.arch = "x86_64";
+    data.machine.kernel = "6.1";
     data.process_id = 77;
     for (const event& counted : events) {
-        event_status status{pmc::source::user_page, nullptr};
+        event_status status{pmc::source::user_page, ""};
         if (counted.kind == event_kind::wall_clock) status.source = pmc::source::clock;
         if (counted.kind == event_kind::software) status.source = pmc::source::ring;
-        if (counted.kind == event_kind::hardware && !has_pmu)
-            status = {pmc::source::none, share_reason(no_pmu)};
+        if (counted.kind == event_kind::hardware && !has_pmu) status = {pmc::source::none, no_pmu};
         data.statuses.push_back(status);
     }
-    auto list = std::make_shared<event_list>();
-    list->events = {events.data(), events.data() + events.size()};
-    data.list = list;
+    static std::deque<event_list> lists; // a profile does not own its list
+    lists.emplace_back().events = {events.data(), events.data() + events.size()};
+    data.list = &lists.back();
     return data;
 }
 
 inline u32 add_row(profile_data& data, u32 parent, const std::string& name) {
-    data.rows.push_back({parent, name, 0, 0, 0, 1, sequence<tally>(data.statuses.size())});
+    path_row& row = data.rows.emplace_back();
+    row.parent = parent;
+    row.name = name;
+    row.threads = 1;
+    row.tallies = sequence<tally>(data.statuses.size());
     return static_cast<u32>(data.rows.size() - 1);
 }
 
@@ -98,8 +104,21 @@ inline u32 add_scope(profile_data& data, u32 parent, const std::string& name, u6
 
 /// Gives all rows to one thread name.
 inline void name_thread(profile_data& data, const std::string& name) {
-    data.by_thread = {{name, 1, data.rows, {}}};
+    data.by_thread = sequence<thread_rows>(1);
+    data.by_thread[0].name = name;
+    data.by_thread[0].threads = 1;
+    data.by_thread[0].rows = data.rows;
     for (u32 at = 0; at < data.rows.size(); ++at) data.by_thread[0].merged.push_back(at);
+}
+
+/// Starts a trace that has one thread.
+inline trace_data& start_trace(profile_data& data, int thread, const std::string& name,
+                               u64 left_out) {
+    data.trace.recorded = true;
+    data.trace.left_out = left_out;
+    data.trace.threads.emplace_back().id = thread;
+    data.trace.threads.back().name = name;
+    return data.trace;
 }
 
 /// The default events in a program whose `main` is still open.

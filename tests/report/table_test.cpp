@@ -84,7 +84,7 @@ TEST_CASE("a metric that was asked for has a column") {
 
     event_list list = *data.list;
     list.named_metrics = metric_bit(*find_metric("branch-miss-rate"));
-    data.list = std::make_shared<event_list>(list);
+    data.list = &list;
     CHECK(occurrences(table_of(data), "2.5%") == 1);
 }
 
@@ -117,7 +117,11 @@ TEST_CASE("per-thread rows come under each thread's name, depth first") {
     add_scope(data, no_parent, "b", 1);
     add_scope(data, first, "c", 2);
     name_thread(data, "io");
-    data.by_thread.push_back({"pool", 4, {data.rows[1]}, {1}});
+    thread_rows& pool = data.by_thread.emplace_back();
+    pool.name = "pool";
+    pool.threads = 4;
+    pool.rows = {data.rows[1]};
+    pool.merged = {1};
     const pmc::profile all{data};
     CHECK(pmc::render(all, pmc::format::folded, {"", true}) == "io;a;c 2\nio;b 1\npool;b 1\n");
     const std::string text = table_of(data, {"", true});
@@ -140,7 +144,7 @@ TEST_CASE("the footnote has the refused list, the notes and the unrecorded calls
     profile_data data = empty({});
     event_list list = *data.list;
     list.error = "a brace is open";
-    data.list = std::make_shared<event_list>(list);
+    data.list = &list;
     data.notes = {"PMC_READ is not understood."};
     data.unrecorded = {11, 12, 13};
     for (const char* part : {"no scope", "a brace is open", "PMC_READ", "65536 paths: 11.",

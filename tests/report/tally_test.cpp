@@ -8,7 +8,7 @@ namespace tally_test {
 
 using namespace pmc::detail;
 
-const event_status counting{pmc::source::user_page, nullptr};
+const event_status counting{pmc::source::user_page, ""};
 
 tally calls_of(sums total, u64 measured, u64 unmeasured = 0) {
     return {total, total, 0, measured, unmeasured, {}};
@@ -40,7 +40,7 @@ TEST_CASE("total and self each go by their own times") {
 }
 
 TEST_CASE("unmeasured calls are extrapolated and lower the coverage") {
-    const event_status status{pmc::source::read, share_reason("no descriptor was free")};
+    const event_status status{pmc::source::read, "no descriptor was free"};
     const pmc::count untimed = total_of(calls_of({30, 0, 0}, 3, 1), status);
     CHECK(untimed.quality() == pmc::quality::scaled);
     CHECK(untimed.value() == 40);

@@ -81,12 +81,12 @@ class counted {
 public:
     PMC_DETAIL_COLD explicit counted(benchmark::State& state) : state_(state) {
         const detail::hidden_work hidden;
-        const auto events = detail::scope_events(detail::find_runtime());
-        if (!events) return;
-        meter_ = std::make_unique<detail::meter>(*events, false);
+        detail::event_list events;
+        if (!detail::find_scope_events(events)) return;
+        meter_ = std::make_unique<detail::meter>(events, false);
         own_cost_ = detail::least_cost(8, count_nothing, meter_.get());
         meter_->clear();
-        detail::prepare_for_faults(*events, reinterpret_cast<std::uintptr_t>(&count_nothing));
+        detail::prepare_for_faults(events, reinterpret_cast<std::uintptr_t>(&count_nothing));
         if (state.thread_index() != 0) return;
         detail::benchmark_threads.assign(static_cast<std::size_t>(state.threads()), {});
     }

@@ -38,17 +38,17 @@ PMC_DETAIL_COLD std::string explain_uncounted(const profile_data& profile, const
     const int at = find_event(*profile.list, term.event_name());
     if (at < 0) return concat({"the scopes do not count ", term.name, "; add it to PMC_EVENTS"});
     const event_status& status = profile.statuses[static_cast<size_t>(at)];
-    if (status.source != source::none || !status.reason) return {};
+    if (status.source != source::none || status.reason.empty()) return {};
     const bool steppable = is_user_instructions(profile.list->events[static_cast<size_t>(at)]);
-    return concat({*status.reason, steppable ? " (scopes never single-step, but check_baseline "
-                                               "can)"
-                                             : ""});
+    return concat({status.reason, steppable ? " (scopes never single-step, but check_baseline "
+                                              "can)"
+                                            : ""});
 }
 
 PMC_DETAIL_COLD void judge_scopes(findings& found, const profile_data& profile,
                                   std::string_view program, const std::vector<limit>& allowances,
                                   const char* build) {
-    if (!profile.list)
+    if (profile.list == nullptr)
         return found.add(outcome::unmeasured,
                          {"the program counts no scopes: it must include <pmc/pmc.hpp>, without "
                           "PMC_DISABLE or PMC_EVENTS=off"});
@@ -82,8 +82,7 @@ PMC_DETAIL_COLD verdict check_program(std::string_view program, std::string_view
     const hidden_work hidden;
     const entry_points* runtime = find_runtime();
     const profile_data profile = runtime == nullptr ? profile_data{} : take_snapshot(runtime);
-    const resolved_limits allowances =
-        resolve_limits(text, limit_kind::allowance, profile.list.get());
+    const resolved_limits allowances = resolve_limits(text, limit_kind::allowance, profile.list);
     findings found;
     if (allowances.error.empty())
         judge_scopes(found, profile, program, allowances.limits, build);

@@ -26,7 +26,7 @@ enum class basic : u8 {
 
 class counter_bank {
 public:
-    counter_bank() noexcept = default;
+    PMC_DETAIL_COLD counter_bank() noexcept = default;
     counter_bank(const counter_bank&) = delete;
     counter_bank& operator=(const counter_bank&) = delete;
     ~counter_bank() { close(); }
@@ -153,7 +153,7 @@ private:
         return (counted.flags & (abi::exclude_user | abi::exclude_kernel)) == abi::exclude_kernel;
     }
 
-    static basic from_ring(const event& counted) noexcept {
+    PMC_DETAIL_COLD static basic from_ring(const event& counted) noexcept {
         if (counted.role == event_role::task_clock) return basic::ring_task_clock;
         if (counted.role == event_role::context_switches) return basic::ring_switches;
         if (counted.role == event_role::page_faults && is_user_only(counted))
@@ -161,7 +161,7 @@ private:
         return basic::none;
     }
 
-    static basic from_usage(const event& counted) noexcept {
+    PMC_DETAIL_COLD static basic from_usage(const event& counted) noexcept {
         if ((counted.flags & abi::exclude_user) != 0) return basic::none;
         switch (counted.role) {
         case event_role::task_clock:
@@ -174,13 +174,13 @@ private:
         }
     }
 
-    void serve(size_t index, basic which, source from) noexcept {
+    PMC_DETAIL_COLD void serve(size_t index, basic which, source from) noexcept {
         basics_[basic_count_++] = {static_cast<u8>(index), which};
         sources_[index] = from;
         errors_[index] = 0;
     }
 
-    void note_limit(int error) noexcept {
+    PMC_DETAIL_COLD void note_limit(int error) noexcept {
         if (error == over_descriptor_share || error == EPERM || is_passing_error(error))
             limit_reached_ = error;
     }

@@ -35,6 +35,16 @@ constexpr const char* to_string(source value) noexcept {
 
 namespace detail {
 
+PMC_DETAIL_COLD const char* usual_reason(quality judged) noexcept {
+    constexpr const char* reasons[] = {
+        "", "the event shared its counter with others; ask for fewer events at once",
+        "the kernel gave no times with this count",
+        ("the event never got a counter in this interval; ask for fewer events at once, "
+         "measure for longer, or stop whatever else holds counters"),
+        "the event was not measured"};
+    return reasons[static_cast<size_t>(judged)];
+}
+
 /// Shared, so that copying a count allocates nothing.
 using shared_reason = std::shared_ptr<const std::string>;
 
@@ -80,13 +90,7 @@ public:
 
     /// Why the count is not exact, and the remedy. Empty if it is exact.
     PMC_DETAIL_COLD std::string reason() const {
-        constexpr const char* usual[] = {
-            "", "the event shared its counter with others; ask for fewer events at once",
-            "the kernel gave no times with this count",
-            ("the event never got a counter in this interval; ask for fewer events at once, "
-             "measure for longer, or stop whatever else holds counters"),
-            "the event was not measured"};
-        return data_.reason ? *data_.reason : usual[static_cast<std::size_t>(data_.quality)];
+        return data_.reason ? *data_.reason : detail::usual_reason(data_.quality);
     }
 
 private:

@@ -113,7 +113,7 @@ private:
     }
 
     /// One read() a part, added up: time on one core type is not time missed on another.
-    PMC_DETAIL_NOINLINE int read_parts(u64* out, group_times& times) const noexcept {
+    PMC_DETAIL_COLD int read_parts(u64* out, group_times& times) const noexcept {
         group_record record;
         u64 enabled = 0;
         u64 running = 0;

@@ -30,21 +30,22 @@ PMC_DETAIL_COLD placement placement_of(const open_options& options) noexcept {
 }
 
 /// A thread may run on every core type, but a CPU has only one.
-inline size_t core_types_to_open(const event_list& list, const open_options& options) noexcept {
+PMC_DETAIL_COLD size_t core_types_to_open(const event_list& list,
+                                          const open_options& options) noexcept {
     return list.core_types.empty() || counts_cpu(options) ? 1 : list.core_types.size();
 }
 
-inline size_t core_type_at(const event_list& list, const open_options& options,
-                           size_t turn) noexcept {
+PMC_DETAIL_COLD size_t core_type_at(const event_list& list, const open_options& options,
+                                    size_t turn) noexcept {
     return counts_cpu(options) && !list.core_types.empty() ? options.cpu_core_type : turn;
 }
 
 /// An error that says nothing about the event, and may be gone at the next try.
-constexpr bool is_passing_error(int error) noexcept {
+PMC_DETAIL_COLD bool is_passing_error(int error) noexcept {
     return error == EMFILE || error == ENFILE || error == ENOMEM;
 }
 
-inline bool forces_syscalls(std::string_view read_setting) noexcept {
+PMC_DETAIL_COLD bool forces_syscalls(std::string_view read_setting) noexcept {
     return same_name(read_setting, "syscall");
 }
 
@@ -60,7 +61,8 @@ PMC_DETAIL_COLD bool is_encoded_for(const event& counted, size_t core_type) noex
     return counted.kind != event_kind::hardware || (counted.encoded >> core_type & 1) != 0;
 }
 
-inline void add_group_reading(abi::attributes& attributes, const open_options& options) noexcept {
+PMC_DETAIL_COLD void add_group_reading(abi::attributes& attributes,
+                                       const open_options& options) noexcept {
     attributes.read_format =
         abi::format_group | abi::format_time_enabled | abi::format_time_running | abi::format_id;
     if (options.target.type() == target::kind::process) attributes.flags |= abi::inherit;

@@ -16,7 +16,7 @@ struct group_plan {
 
 class planner {
 public:
-    planner(group_plan& plan, const open_options& options) noexcept
+    PMC_DETAIL_COLD planner(group_plan& plan, const open_options& options) noexcept
         : plan_(plan), events_(plan.list->events.data()), size_(plan.list->events.size()),
           options_(options) {}
 
@@ -140,7 +140,7 @@ private:
         return ((left.flags ^ right.flags) & (abi::pinned | abi::exclusive)) == 0;
     }
 
-    void pack(size_t index) noexcept {
+    PMC_DETAIL_COLD void pack(size_t index) noexcept {
         event_selection alone;
         alone.add(index);
         pack(alone);

@@ -130,7 +130,7 @@ private:
         return (base_.page_faults > 0) == with_faults;
     }
 
-    static bool switch_out() noexcept {
+    PMC_DETAIL_COLD static bool switch_out() noexcept {
         const u64 before = read_thread_usage().context_switches;
         sleep_briefly();
         return read_thread_usage().context_switches != before;

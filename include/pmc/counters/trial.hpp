@@ -31,7 +31,8 @@ struct trial_result {
 /// programs' pinned events off the PMU for good.
 class trial_events {
 public:
-    trial_events(const event_list& list, const open_options& options) noexcept : list_(list) {
+    PMC_DETAIL_COLD trial_events(const event_list& list, const open_options& options) noexcept
+        : list_(list) {
         options_.syscall_only = options.syscall_only || !counts_self(options);
     }
     trial_events(const trial_events&) = delete;

@@ -122,12 +122,7 @@ struct event {
     u32 own_modifiers = 0; // as typed on the event; see modifiers.hpp
     u32 all_modifiers = 0; // with those of its braces
 
-    // Out of line: inlined at each use, four strings make these a large part of the compile time.
-    PMC_DETAIL_COLD event() = default;
-    PMC_DETAIL_COLD event(const event&) = default;
-    PMC_DETAIL_COLD event(event&&) = default;
-    PMC_DETAIL_COLD event& operator=(const event&) = default;
-    PMC_DETAIL_COLD ~event() = default;
+    PMC_DETAIL_COLD_MEMBERS(event);
 };
 
 struct event_list {
@@ -139,6 +134,8 @@ struct event_list {
     std::string error;
     /// Bit i says that the text named metric_table::rows[i].
     u64 named_metrics = 0;
+
+    PMC_DETAIL_COLD_MEMBERS(event_list);
 };
 
 /// Whether an event is invalid on every machine, unlike one that only this CPU or kernel lacks.

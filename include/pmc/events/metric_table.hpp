@@ -109,7 +109,7 @@ PMC_DETAIL_COLD u64 metric_bit(const metric_definition& metric) noexcept {
 }
 
 /// Whether the event list asked for this metric, by its name or its family's.
-inline bool was_named(const event_list& list, const metric_definition& metric) noexcept {
+PMC_DETAIL_COLD bool was_named(const event_list& list, const metric_definition& metric) noexcept {
     return (list.named_metrics & metric_bit(metric)) != 0;
 }
 

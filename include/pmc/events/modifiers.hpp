@@ -53,7 +53,7 @@ PMC_DETAIL_COLD std::string_view read_modifiers(std::string_view text, u32& foun
 }
 
 /// An event's modifiers with those of its braces: letters and precision both add up.
-constexpr u32 join_modifiers(u32 own, u32 outer) noexcept {
+PMC_DETAIL_COLD u32 join_modifiers(u32 own, u32 outer) noexcept {
     return (own | outer % modifier::precise) + outer / modifier::precise * modifier::precise;
 }
 

@@ -123,7 +123,7 @@ PMC_DETAIL_COLD bool take_name(std::string_view& name, const char* const* table,
 }
 
 /// Instruction caches are not written to, and the iTLB and the branch predictor are only read.
-constexpr bool cache_has_operation(u64 cache, u64 operation) noexcept {
+PMC_DETAIL_COLD bool cache_has_operation(u64 cache, u64 operation) noexcept {
     return operation == 0 || (cache != 4 && cache != 5 && (cache != 1 || operation != 1));
 }
 

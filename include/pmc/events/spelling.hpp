@@ -11,7 +11,7 @@ namespace detail {
 /// Keeps the nearest of the names that it is shown, if any is near enough to be a slip.
 class spelling_guess {
 public:
-    explicit spelling_guess(std::string_view typed) noexcept
+    PMC_DETAIL_COLD explicit spelling_guess(std::string_view typed) noexcept
         : typed_(typed), distance_(typed.size() / 3 + 2) {}
 
     PMC_DETAIL_COLD void consider(std::string_view name) {

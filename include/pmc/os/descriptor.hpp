@@ -24,7 +24,7 @@ PMC_DETAIL_COLD int descriptor_limit() noexcept {
 }
 
 /// Scopes open descriptors unasked, so together they keep to a quarter of the limit.
-inline int descriptor_share() noexcept { return descriptor_limit() / 4; }
+PMC_DETAIL_COLD int descriptor_share() noexcept { return descriptor_limit() / 4; }
 
 /// In place of an errno: the share is used up.
 inline constexpr int over_descriptor_share = 4096;

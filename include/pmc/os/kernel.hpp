@@ -29,7 +29,8 @@ namespace linux_calls {
 
 inline long result_or_error(long result) noexcept { return result < 0 ? -errno : result; }
 
-inline int open(const abi::attributes& attributes, int thread, int cpu, int leader) noexcept {
+PMC_DETAIL_COLD int open(const abi::attributes& attributes, int thread, int cpu,
+                         int leader) noexcept {
     constexpr unsigned long close_on_exec = 8;
     const errno_guard keep_errno;
     abi::attributes copy = attributes; // the kernel writes its own size back on E2BIG
@@ -47,12 +48,13 @@ inline long read(int descriptor, void* buffer, size_t size) noexcept {
     return read_inline(descriptor, buffer, size);
 }
 
-inline void close(int descriptor) noexcept {
+PMC_DETAIL_COLD void close(int descriptor) noexcept {
     const errno_guard keep_errno;
     ::syscall(SYS_close, descriptor);
 }
 
-inline int control(int descriptor, abi::request request, std::uintptr_t argument) noexcept {
+PMC_DETAIL_COLD int control(int descriptor, abi::request request,
+                            std::uintptr_t argument) noexcept {
     constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1), _IO('$', 2), _IO('$', 5),
                                          _IOR('$', 7, u64*)};
     const errno_guard keep_errno;
@@ -60,7 +62,8 @@ inline int control(int descriptor, abi::request request, std::uintptr_t argument
         ::syscall(SYS_ioctl, descriptor, numbers[static_cast<size_t>(request)], argument)));
 }
 
-inline int map(int descriptor, size_t size, bool writable, abi::user_page** page) noexcept {
+PMC_DETAIL_COLD int map(int descriptor, size_t size, bool writable,
+                        abi::user_page** page) noexcept {
     const errno_guard keep_errno;
     void* address =
         ::mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, descriptor, 0);
@@ -69,7 +72,7 @@ inline int map(int descriptor, size_t size, bool writable, abi::user_page** page
     return 0;
 }
 
-inline void unmap(abi::user_page* page, size_t size) noexcept {
+PMC_DETAIL_COLD void unmap(abi::user_page* page, size_t size) noexcept {
     const errno_guard keep_errno;
     ::munmap(page, size);
 }

@@ -28,12 +28,16 @@ struct machine_description {
     std::string cpu;
     std::string arch;
     std::string kernel;
+
+    PMC_DETAIL_COLD_MEMBERS(machine_description);
 };
 
 PMC_DETAIL_COLD machine_description describe_machine() {
     const std::string info = read_system_file("/proc/cpuinfo");
-    machine_description machine{concat({system_field(info, "model name")}), concat({architecture}),
-                                read_system_file("/proc/sys/kernel/osrelease")};
+    machine_description machine;
+    append(machine.cpu, {system_field(info, "model name")});
+    append(machine.arch, {architecture});
+    machine.kernel = read_system_file("/proc/sys/kernel/osrelease");
     const std::string_view part = system_field(info, "CPU part");
     if (machine.cpu.empty() && !part.empty()) // arm64 gives numbers in place of a name
         append(machine.cpu,

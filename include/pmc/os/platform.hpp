@@ -39,3 +39,15 @@
 #define PMC_DETAIL_COLD inline
 #define PMC_DETAIL_UNLIKELY(condition) (condition)
 #endif
+
+// For a type with strings or sequences. The members that the compiler declares itself cannot be
+// made cold, and optimising one costs as much as a page of cold code.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define PMC_DETAIL_COLD_MEMBERS(type)                                                              \
+    PMC_DETAIL_COLD type() = default;                                                              \
+    PMC_DETAIL_COLD type(const type&) = default;                                                   \
+    PMC_DETAIL_COLD type(type&&) = default;                                                        \
+    PMC_DETAIL_COLD type& operator=(const type&) = default;                                        \
+    PMC_DETAIL_COLD type& operator=(type&&) = default;                                             \
+    PMC_DETAIL_COLD ~type() = default
+// NOLINTEND(bugprone-macro-parentheses)

@@ -13,19 +13,20 @@ namespace detail {
 template <class Element>
 class sequence {
 public:
-    sequence() noexcept = default;
-    explicit sequence(size_t size) : elements_(new Element[size]()), size_(size), room_(size) {}
+    PMC_DETAIL_COLD sequence() noexcept = default;
+    PMC_DETAIL_COLD explicit sequence(size_t size)
+        : elements_(new Element[size]()), size_(size), room_(size) {}
     PMC_DETAIL_COLD sequence(const Element* first, const Element* last)
         : sequence(static_cast<size_t>(last - first)) {
         for (size_t at = 0; at < size_; ++at) elements_[at] = first[at];
     }
-    sequence(std::initializer_list<Element> elements)
+    PMC_DETAIL_COLD sequence(std::initializer_list<Element> elements)
         : sequence(elements.begin(), elements.end()) {}
-    sequence(const sequence& other) : sequence(other.begin(), other.end()) {}
-    sequence(sequence&& other) noexcept { swap(other); }
+    PMC_DETAIL_COLD sequence(const sequence& other) : sequence(other.begin(), other.end()) {}
+    PMC_DETAIL_COLD sequence(sequence&& other) noexcept { swap(other); }
     PMC_DETAIL_COLD ~sequence() { delete[] elements_; }
 
-    sequence& operator=(sequence other) noexcept {
+    PMC_DETAIL_COLD sequence& operator=(sequence other) noexcept {
         swap(other);
         return *this;
     }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <pmc/os/errno_guard.hpp>
+#include <pmc/os/sequence.hpp>
 #include <pmc/os/text.hpp>
 
 #include <cstdio>
 #include <cstdlib>
-#include <pmc/os/sequence.hpp>
+#include <cstring>
 
 #if PMC_DETAIL_HAS_PERF()
 #include <dirent.h>
@@ -59,7 +60,7 @@ PMC_DETAIL_COLD sequence<std::string> list_system_directory(std::string_view pat
         concat({system_root, path}).c_str(), &entries,
         [](const dirent* entry) { return entry->d_name[0] == '.' ? 0 : 1; },
         [](const dirent** left, const dirent** right) {
-            return std::string_view{(*left)->d_name}.compare((*right)->d_name);
+            return std::strcmp((*left)->d_name, (*right)->d_name);
         });
     for (int at = 0; at < found; ++at) {
         names.push_back(concat({entries[at]->d_name}));

@@ -3,6 +3,8 @@
 
 #include <pmc/os/integers.hpp>
 
+#include <cinttypes>
+#include <cstdio>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -14,23 +16,30 @@ namespace detail {
 /// One argument of append() or concat(): text, a character or an integer.
 class piece {
 public:
-    piece(std::string_view text) noexcept : text_(text.data()), value_(text.size()) {}
-    piece(const std::string& text) noexcept : text_(text.data()), value_(text.size()) {}
-    piece(const char* text) noexcept : text_(text), kind_(kind::terminated) {}
-    piece(char letter) noexcept : value_(static_cast<u8>(letter)), kind_(kind::letter) {}
+    PMC_DETAIL_COLD piece(std::string_view text) noexcept
+        : text_(text.data()), value_(text.size()) {}
+    PMC_DETAIL_COLD piece(const std::string& text) noexcept
+        : text_(text.data()), value_(text.size()) {}
+    PMC_DETAIL_COLD piece(const char* text) noexcept : text_(text), kind_(kind::terminated) {}
+    PMC_DETAIL_COLD piece(char letter) noexcept
+        : value_(static_cast<u8>(letter)), kind_(kind::letter) {}
     template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
-    piece(Integer number) noexcept
+    PMC_DETAIL_COLD piece(Integer number) noexcept
         : value_(static_cast<u64>(number)),
           kind_(std::is_signed_v<Integer> ? kind::signed_number : kind::number) {}
 
-    PMC_DETAIL_NOINLINE void append_to(std::string& out) const {
+    PMC_DETAIL_COLD void append_to(std::string& out) const {
+        char digits[24];
         switch (kind_) {
-        case kind::view: out.append(text_, static_cast<size_t>(value_)); break;
-        case kind::terminated: out.append(text_); break;
-        case kind::letter: out.push_back(static_cast<char>(value_)); break;
-        case kind::number: out.append(std::to_string(value_)); break;
-        case kind::signed_number: out.append(std::to_string(static_cast<i64>(value_))); break;
+        case kind::view: out.append(text_, static_cast<size_t>(value_)); return;
+        case kind::terminated: out.append(text_); return;
+        case kind::letter: out.push_back(static_cast<char>(value_)); return;
+        case kind::number: (void)std::snprintf(digits, sizeof digits, "%" PRIu64, value_); break;
+        case kind::signed_number:
+            (void)std::snprintf(digits, sizeof digits, "%" PRId64, static_cast<i64>(value_));
+            break;
         }
+        out.append(digits);
     }
 
 private:
@@ -74,7 +83,7 @@ constexpr char to_lower(char letter) noexcept {
     return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
-PMC_DETAIL_NOINLINE std::string_view trim(std::string_view text) noexcept {
+PMC_DETAIL_COLD std::string_view trim(std::string_view text) noexcept {
     while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
     while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
     return text;
@@ -90,7 +99,7 @@ PMC_DETAIL_NOINLINE bool same_name(std::string_view left, std::string_view right
 }
 
 /// Removes from `text` all up to the first `separator`, and returns what stood before it.
-PMC_DETAIL_NOINLINE std::string_view take_until(std::string_view& text, char separator) noexcept {
+PMC_DETAIL_COLD std::string_view take_until(std::string_view& text, char separator) noexcept {
     const size_t at = text.find(separator);
     const std::string_view head{text.data(), at == std::string_view::npos ? text.size() : at};
     text.remove_prefix(at == std::string_view::npos ? text.size() : at + 1);

@@ -13,7 +13,7 @@ namespace detail {
 /// Holds back asynchronous signals. Those that report a fault would kill if blocked.
 class signal_blocker {
 public:
-    signal_blocker() noexcept {
+    PMC_DETAIL_COLD signal_blocker() noexcept {
         sigset_t blocked;
         sigfillset(&blocked);
         constexpr int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
@@ -38,7 +38,7 @@ struct thread_name {
     char text[17] = {};
 };
 
-inline thread_name current_thread_name() noexcept {
+PMC_DETAIL_COLD thread_name current_thread_name() noexcept {
     const errno_guard keep_errno;
     thread_name name;
     ::prctl(PR_GET_NAME, name.text);
@@ -56,7 +56,7 @@ PMC_DETAIL_NOINLINE void touch_stack() noexcept {
 /// A mutex whose holder is told, not deadlocked, if it asks again: exit() in a signal handler.
 class checked_mutex {
 public:
-    checked_mutex() noexcept {
+    PMC_DETAIL_COLD checked_mutex() noexcept {
         pthread_mutexattr_t attributes;
         ::pthread_mutexattr_init(&attributes);
         ::pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);

@@ -23,14 +23,14 @@ inline int current_process_id() noexcept { return ::getpid(); }
 inline void yield_thread() noexcept { ::sched_yield(); }
 
 /// Zeroed memory that needs no allocator, and so is safe in a signal handler. Null if refused.
-inline void* map_memory(size_t size) noexcept {
+PMC_DETAIL_COLD void* map_memory(size_t size) noexcept {
     const errno_guard keep_errno;
     void* address =
         ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return address == MAP_FAILED ? nullptr : address;
 }
 
-inline void unmap_memory(void* address, size_t size) noexcept {
+PMC_DETAIL_COLD void unmap_memory(void* address, size_t size) noexcept {
     const errno_guard keep_errno;
     ::munmap(address, size);
 }
@@ -95,7 +95,9 @@ class thread_mark : fork_mark {
 public:
     thread_mark() noexcept { value_ += nobody; }
 
-    void claim() noexcept { value_ = load(*word_) + static_cast<u64>(current_thread_id()); }
+    PMC_DETAIL_COLD void claim() noexcept {
+        value_ = load(*word_) + static_cast<u64>(current_thread_id());
+    }
 
     [[nodiscard]] PMC_DETAIL_INLINE bool is_caller() const noexcept {
         return value_ - cached_thread_id == load(*word_);

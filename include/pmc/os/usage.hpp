@@ -36,7 +36,7 @@ inline thread_usage read_thread_usage() noexcept {
 /// getrusage has times too, but only to the scheduler's tick.
 inline u64 read_thread_cpu_time() noexcept { return read_system_clock(CLOCK_THREAD_CPUTIME_ID); }
 
-inline void take_one_page_fault() noexcept {
+PMC_DETAIL_COLD void take_one_page_fault() noexcept {
     const errno_guard keep_errno;
     void* page = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) return;
@@ -45,7 +45,7 @@ inline void take_one_page_fault() noexcept {
     ::munmap(page, 1);
 }
 
-inline void sleep_briefly() noexcept {
+PMC_DETAIL_COLD void sleep_briefly() noexcept {
     const errno_guard keep_errno;
     const long one_microsecond[2] = {0, 1000};
 #if defined(SYS_nanosleep)

@@ -25,7 +25,7 @@ public:
     arena() noexcept = default;
     arena(const arena&) = delete;
     arena& operator=(const arena&) = delete;
-    ~arena() {
+    PMC_DETAIL_COLD ~arena() {
         while (newest_ != nullptr) {
             chunk* done = newest_;
             newest_ = done->older;

@@ -38,7 +38,7 @@ public:
                (on & ~table.groups_measured) != 0;
     }
 
-    [[nodiscard]] static bool may_try(const recorder& r) noexcept {
+    [[nodiscard]] PMC_DETAIL_COLD static bool may_try(const recorder& r) noexcept {
         return r.calibrations < max_tries && load(r.events->cost_tables) < max_tables;
     }
 
@@ -72,7 +72,7 @@ private:
         while (!replace_if(events.costs, table.older, &table));
     }
 
-    static u64 all_groups(const recorder& r) noexcept {
+    PMC_DETAIL_COLD static u64 all_groups(const recorder& r) noexcept {
         return r.bank.group_count() == 0 ? 0 : largest_u64 >> (64 - r.bank.group_count());
     }
 
@@ -178,7 +178,9 @@ private:
                     at_least_zero(with_retries.outer[index] - sampling_.outer[index]) / retries;
     }
 
-    static u64 per_call(u64 total) noexcept { return at_least_zero(total) / calls_a_round; }
+    PMC_DETAIL_COLD static u64 per_call(u64 total) noexcept {
+        return at_least_zero(total) / calls_a_round;
+    }
 
     /// The median over some rounds. A change to a page sends calls another way, in its own round
     /// and in the next, so those are left out, like the first.
@@ -200,7 +202,7 @@ private:
         }
     }
 
-    PMC_DETAIL_NOINLINE void run_round(route_cost& result, round calls) noexcept {
+    PMC_DETAIL_COLD void run_round(route_cost& result, round calls) noexcept {
         recorder& r = *thread_->current;
         const size_t events = r.bank.event_count();
         r.own.charge_mishaps(no_costs);
@@ -216,7 +218,7 @@ private:
         }
     }
 
-    [[nodiscard]] u64 probe_total(const recorder& r, size_t index) const noexcept {
+    [[nodiscard]] PMC_DETAIL_COLD u64 probe_total(const recorder& r, size_t index) const noexcept {
         const size_t lane = r.lane_of[index];
         return probe_->columns[index].total +
                (lane == no_lane ? 0 : probe_->hot->lanes()[lane].total);

@@ -13,7 +13,9 @@ struct ended_threads {
     thread_totals totals;
     // Finding a reason takes system calls, so each is kept with the error that it explains.
     int explained[max_events + 1] = {};
-    shared_reason reasons[max_events + 1];
+    std::string reasons[max_events + 1];
+
+    PMC_DETAIL_COLD_MEMBERS(ended_threads);
 };
 
 [[nodiscard]] PMC_DETAIL_COLD bool is_outdated(const recorder& r) noexcept {

@@ -152,7 +152,7 @@ private:
 };
 
 template <hot_shape Shape>
-void use_hot_path(entry_points& entry) noexcept {
+PMC_DETAIL_COLD void use_hot_path(entry_points& entry) noexcept {
     store(entry.leave, hot_path<Shape>::leave);
     store(entry.enter, hot_path<Shape>::enter);
 }

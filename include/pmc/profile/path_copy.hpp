@@ -10,7 +10,8 @@ namespace detail {
 
 class path_copy {
 public:
-    explicit path_copy(const recorder& r) : r_(r), lanes_(max_lanes), columns_(r.bank.columns()) {}
+    PMC_DETAIL_COLD explicit path_copy(const recorder& r)
+        : r_(r), lanes_(max_lanes), columns_(r.bank.columns()) {}
 
     PMC_DETAIL_COLD void take(const path& place, bool may_change) noexcept {
         quiet_calls_ = copy(place.hot->updates, place.hot->lanes(), 1 + r_.quiet.registers,

@@ -41,7 +41,7 @@ struct process_state : shared_settings {
     recorder* unlisted = nullptr; // to be freed when no visitor can see them
 };
 
-inline process_state* process_of(const entry_points* runtime) noexcept {
+PMC_DETAIL_COLD process_state* process_of(const entry_points* runtime) noexcept {
     if (runtime == nullptr || runtime->process == nullptr) return nullptr;
     return static_cast<process_state*>(static_cast<shared_settings*>(runtime->process));
 }

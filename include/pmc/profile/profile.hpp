@@ -17,7 +17,7 @@ struct scope_counts {
 class profile {
 public:
     profile() noexcept = default;
-    explicit profile(detail::profile_data data) noexcept : data_(std::move(data)) {}
+    PMC_DETAIL_COLD explicit profile(detail::profile_data data) noexcept : data_(std::move(data)) {}
 
     /// A path's figures, outermost name first: at({"main", "parse"}). A path that the profile
     /// lacks has no calls, and its counts have no value.
@@ -25,7 +25,9 @@ public:
     at(std::initializer_list<std::string_view> path) const {
         const detail::path_row* row = find(path);
         const detail::tally nothing;
-        detail::counts_data total{data_.list, std::vector<count>(data_.statuses.size())};
+        const std::shared_ptr<const detail::event_list> unowned{std::shared_ptr<void>{},
+                                                                data_.list};
+        detail::counts_data total{unowned, std::vector<count>(data_.statuses.size())};
         detail::counts_data self = total;
         for (std::size_t index = 0; index < data_.statuses.size(); ++index) {
             const detail::tally& counted = row != nullptr ? row->tallies[index] : nothing;

@@ -43,6 +43,8 @@ struct path_row {
     u64 dropped = 0;         // calls that could not be counted; not among `calls`
     u64 threads = 0;
     sequence<tally> tallies; // one for each event
+
+    PMC_DETAIL_COLD_MEMBERS(path_row);
 };
 
 /// All threads that have one name.
@@ -51,11 +53,13 @@ struct thread_rows {
     u64 threads = 0;
     sequence<path_row> rows; // parents first
     sequence<u32> merged;    // for each row, the same path in profile_data::rows
+
+    PMC_DETAIL_COLD_MEMBERS(thread_rows);
 };
 
 struct event_status {
     pmc::source source = pmc::source::none; // none if no thread could count the event
-    shared_reason reason; // why some or all calls went unmeasured; null if none did
+    std::string reason; // why some or all calls went unmeasured; empty if none did
 };
 
 /// Calls that belong to no row.
@@ -75,6 +79,8 @@ struct trace_slice {
 struct trace_thread {
     int id = 0;
     std::string name;
+
+    PMC_DETAIL_COLD_MEMBERS(trace_thread);
 };
 
 /// Stands in trace_data::values for a count that is not exact.
@@ -86,6 +92,8 @@ struct trace_data {
     sequence<trace_thread> threads;
     sequence<trace_slice> slices; // each thread's in the order they ended
     sequence<u64> values;         // one for each slice and event, slice by slice
+
+    PMC_DETAIL_COLD_MEMBERS(trace_data);
 };
 
 inline constexpr size_t max_paths = 65536;
@@ -97,14 +105,16 @@ struct profile_data {
     u64 generation = 0; // changes when counts are forgotten: reset(), configure(), fork
     u64 taken_at = 0;   // on the clock of trace_slice::start
 
-    std::shared_ptr<const event_list> list; // null in an empty profile
-    sequence<event_status> statuses;        // one for each event
+    const event_list* list = nullptr; // a session's, so never freed; null in an empty profile
+    sequence<event_status> statuses;  // one for each event
 
     sequence<path_row> rows; // depth first, siblings in order of first use
     sequence<thread_rows> by_thread;
     unrecorded_calls unrecorded;
     sequence<std::string> notes; // whole sentences: limits reached, settings not understood
     trace_data trace;
+
+    PMC_DETAIL_COLD_MEMBERS(profile_data);
 };
 
 } // namespace detail

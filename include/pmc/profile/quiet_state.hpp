@@ -65,7 +65,7 @@ inline constexpr u64 no_signature = largest_u64;
 inline abi::user_page absent_page;
 
 struct quiet_state {
-    quiet_state() noexcept {
+    PMC_DETAIL_COLD quiet_state() noexcept {
         for (auto& page : pages) page = &absent_page;
         for (size_t each = 0; each < hot_shapes; ++each) distrust(static_cast<hot_shape>(each));
     }

@@ -16,8 +16,9 @@ struct process_state;
 struct session {
     std::string events_text;
     std::string read_text;
-    std::string complaint;                  // about a setting that was not understood
-    std::shared_ptr<const event_list> list; // null if scopes are off
+    std::string complaint; // about a setting that was not understood
+    event_list list;
+    bool is_on = false;
     bool knows_vendor_names = false;
     bool syscall_only = false;
     bool tracing = false;
@@ -25,6 +26,8 @@ struct session {
     mutable const cost_table* costs = nullptr;
     mutable int cost_tables = 0;
     const session* older = nullptr;
+
+    PMC_DETAIL_COLD_MEMBERS(session);
 };
 
 /// A call in the trace. One value for each event follows it.
@@ -87,10 +90,11 @@ struct recorder {
     u64* frame_columns = nullptr;
     frame frames[max_frames + 1]; // left untouched until needed
 
-    recorder() noexcept {} // NOLINT(modernize-use-equals-default): see `frames`
+    // NOLINTNEXTLINE(modernize-use-equals-default): see `frames`
+    PMC_DETAIL_COLD recorder() noexcept {}
     recorder(const recorder&) = delete;
     recorder& operator=(const recorder&) = delete;
-    ~recorder() {
+    PMC_DETAIL_COLD ~recorder() {
         if (frame_columns != nullptr) unmap_memory(frame_columns, frame_columns_size());
     }
 

@@ -12,6 +12,8 @@ public:
     sequence<path_row> rows;  // parents first
     sequence<u64> first_used; // for each row
 
+    PMC_DETAIL_COLD_MEMBERS(row_merger);
+
     /// The row of a path, or no_parent if it is new and may not be added.
     PMC_DETAIL_COLD u32 row_for(u32 parent, std::string_view name, size_t events, u64 used_at,
                                 bool may_add = true) {

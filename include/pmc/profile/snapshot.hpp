@@ -10,15 +10,16 @@
 PMC_DETAIL_BEGIN
 namespace detail {
 
-/// What a value of PMC_EVENTS asks for. Null for `off`.
-PMC_DETAIL_COLD std::shared_ptr<const event_list> events_from_setting(std::string_view text) {
-    if (same_name(text, "off")) return nullptr;
-    return std::make_shared<const event_list>(parse_events(text.empty() ? default_events : text));
+/// What a value of PMC_EVENTS asks for. False for `off`.
+PMC_DETAIL_COLD bool read_events_setting(std::string_view text, event_list& events) {
+    if (same_name(text, "off")) return false;
+    events = parse_events(text.empty() ? default_events : text);
+    return true;
 }
 
-/// The events that scopes count, or would if the program had any.
-PMC_DETAIL_COLD std::shared_ptr<const event_list> scope_events(const entry_points* runtime) {
-    return events_from_setting(setting_in(settings_of(runtime), "PMC_EVENTS"));
+/// The events that scopes count, or would if the program had any. False if they are off.
+PMC_DETAIL_COLD bool find_scope_events(event_list& events) {
+    return read_events_setting(setting_in(settings_of(find_runtime()), "PMC_EVENTS"), events);
 }
 
 #if PMC_DETAIL_HAS_PERF()
@@ -38,7 +39,7 @@ PMC_DETAIL_COLD void add_statuses(const thread_totals& totals, ended_threads& ca
     for (size_t index = 0; index < data.statuses.size(); ++index) {
         const int error = totals.errors[index];
         if (error != cache.explained[index] && error != 0)
-            cache.reasons[index] = share_reason(explain_refusal(data.list->events[index], error));
+            cache.reasons[index] = explain_refusal(data.list->events[index], error);
         cache.explained[index] = error;
         data.statuses[index].source = totals.sources[index];
         if (error != 0) data.statuses[index].reason = cache.reasons[index];
@@ -86,12 +87,12 @@ PMC_DETAIL_COLD profile_data take_snapshot(const entry_points* runtime) {
     if (process == nullptr || !process->lock.lock()) return data;
 
     const session& events = *load_acquire(process->events);
-    data.list = events.list;
+    data.list = events.is_on ? &events.list : nullptr;
     data.generation = load(process->generation);
     ended_threads& ended = merge_ended(*process);
     thread_totals totals = ended.totals;
     add_live_threads(*process, totals);
-    if (data.list) add_statuses(totals, ended, data);
+    if (data.list != nullptr) add_statuses(totals, ended, data);
     process->lock.unlock();
     merge_ended_if_free(*process);
 

@@ -41,32 +41,36 @@ PMC_DETAIL_COLD estimate estimate_of(const sums& part, const tally& counted,
     return {quality::scaled, true, multiply_divide(part.count, enabled, running), enabled, running};
 }
 
-PMC_DETAIL_COLD count count_of(const sums& part, const tally& counted, const event_status& status) {
-    const estimate found = estimate_of(part, counted, status);
-    if (found.quality == quality::unavailable) return unavailable_count(status.reason);
-    if (found.quality == quality::exact) return exact_count(part.count, status.source);
-    count_data data{part.count, found.enabled, found.running, found.quality, status.source, {}};
-    if (!found.known) {
-        data.enabled = part.missed;
-        data.running = 0;
-    }
-    if (counted.measured_calls == 0)
-        data.reason = share_reason("no call of this scope has ended and been counted");
-    else if (found.known && counted.unmeasured_calls != 0)
-        data.reason = status.reason;
-    return count{std::move(data)};
+/// Why an estimate is not exact.
+PMC_DETAIL_COLD const char* reason_for(const estimate& found, const tally& counted,
+                                       const event_status& status) noexcept {
+    const bool is_unavailable = found.quality == quality::unavailable;
+    if (!is_unavailable && counted.measured_calls == 0)
+        return "no call of this scope has ended and been counted";
+    const bool lacked_source = is_unavailable || (found.known && counted.unmeasured_calls != 0);
+    return lacked_source && !status.reason.empty() ? status.reason.c_str()
+                                                   : usual_reason(found.quality);
 }
 
-inline count total_of(const tally& counted, const event_status& status) {
+PMC_DETAIL_COLD count count_of(const sums& part, const tally& counted, const event_status& status) {
+    const estimate found = estimate_of(part, counted, status);
+    if (found.quality == quality::exact) return exact_count(part.count, status.source);
+    const shared_reason reason = share_reason(reason_for(found, counted, status));
+    if (found.quality == quality::unavailable) return unavailable_count(reason);
+    return count{{part.count, found.known ? found.enabled : part.missed,
+                  found.known ? found.running : 0, found.quality, status.source, reason}};
+}
+
+PMC_DETAIL_COLD count total_of(const tally& counted, const event_status& status) {
     return count_of(counted.total, counted, status);
 }
 
-inline count self_of(const tally& counted, const event_status& status) {
+PMC_DETAIL_COLD count self_of(const tally& counted, const event_status& status) {
     return count_of(counted.self, counted, status);
 }
 
 /// How many calls fell in a bucket.
-inline u64 calls_in_bucket(const distribution& values, size_t bucket) noexcept {
+PMC_DETAIL_COLD u64 calls_in_bucket(const distribution& values, size_t bucket) noexcept {
     const size_t at = bucket - values.first_bucket; // wraps below the first
     return at < values.buckets.size() ? values.buckets[at] : 0;
 }

@@ -19,7 +19,7 @@ PMC_DETAIL_COLD const group_plan* plan_of(const session& events) noexcept {
     if (const group_plan* known = load_acquire(events.plan)) return known;
     auto* plan = make_mapped<group_plan>();
     if (plan == nullptr) return nullptr;
-    make_plan(*plan, *events.list, {target{}, false, events.syscall_only});
+    make_plan(*plan, events.list, {target{}, false, events.syscall_only});
     if (!replace_if(events.plan, nullptr, plan)) destroy_mapped(plan);
     return load_acquire(events.plan);
 }
@@ -30,13 +30,13 @@ PMC_DETAIL_COLD recorder* make_recorder(process_state& process, const recorder* 
     if (load_acquire(load_acquire(process.events)->plan) == nullptr) process.read_settings(process);
     const u64 generation = load_acquire(process.generation);
     const session& events = *load_acquire(process.events);
-    if (!events.list) {
+    if (!events.is_on) {
         exchange(process.entry->enter, nullptr);
         // configure() may just have turned scopes on again.
         if (load_acquire(process.events) != &events)
             process.choose_hot_path(*process.entry, hot_shape::any);
     }
-    const group_plan* plan = events.list ? plan_of(events) : nullptr;
+    const group_plan* plan = events.is_on ? plan_of(events) : nullptr;
     recorder* r = plan == nullptr ? nullptr : make_mapped<recorder>(map_unforked_memory);
     if (r == nullptr) return nullptr;
     r->process = &process;

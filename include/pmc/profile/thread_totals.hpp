@@ -17,6 +17,8 @@ public:
         std::string name;
         u64 threads = 0;
         row_merger merged;
+
+        PMC_DETAIL_COLD_MEMBERS(named_rows);
     };
 
     sequence<named_rows> groups;
@@ -28,6 +30,8 @@ public:
     /// A slice's `row` is in the group that `trace_groups` gives for its thread.
     trace_data trace;
     sequence<u32> trace_groups;
+
+    PMC_DETAIL_COLD_MEMBERS(thread_totals);
 
     /// An ended thread's rows are kept for good, so their number is limited.
     PMC_DETAIL_COLD void add(const recorder& r, std::string_view thread_name, bool has_ended) {
@@ -42,7 +46,8 @@ public:
         sequence<u32> rows;
         add_paths(r, groups[group].merged, has_ended, rows);
         if (last_traced == &r.first_trace) return;
-        trace.threads.push_back({r.thread_id, concat({thread_name})});
+        trace.threads.emplace_back().id = r.thread_id;
+        trace.threads.back().name = thread_name;
         trace_groups.push_back(static_cast<u32>(group));
         add_trace(r, last_traced, rows);
     }

@@ -54,9 +54,9 @@ struct destination {
 
 /// Reads FORMAT[OPTION]... from the start of `text`, and returns what follows it.
 PMC_DETAIL_COLD std::string_view after_format(std::string_view text, destination& into) noexcept {
-    const size_t end = text.find_first_of("[:,./\\%");
-    into.format_text = trim({text.data(), end < text.size() ? end : text.size()});
-    text.remove_prefix(end < text.size() ? end : text.size());
+    const size_t end = position_of(text, "[:,./\\%");
+    into.format_text = trim(before(text, end));
+    text.remove_prefix(end);
     while (!text.empty() && text[0] == '[' && text.find(']') != std::string_view::npos) {
         text.remove_prefix(1);
         const std::string_view option = trim(take_until(text, ']'));

@@ -40,10 +40,12 @@ PMC_DETAIL_COLD void append_sources(std::string& out, const listing& report, siz
 /// Why an event lacks a value in some row or call. Empty if it never does.
 PMC_DETAIL_COLD std::string cause_of_gaps(const listing& report, size_t index) {
     const event_status& status = report.data.statuses[index];
-    if (status.reason) return concat({*status.reason});
-    for (const listed_row& listed : report.rows)
-        if (listed.row->calls != 0 && !report.total(*listed.row, index).known)
-            return total_of(listed.row->tallies[index], status).reason();
+    if (!status.reason.empty()) return status.reason;
+    for (const listed_row& listed : report.rows) {
+        const estimate found = report.total(*listed.row, index);
+        if (listed.row->calls != 0 && !found.known)
+            return concat({reason_for(found, listed.row->tallies[index], status)});
+    }
     return {};
 }
 
@@ -96,7 +98,7 @@ PMC_DETAIL_COLD void append_footnote(std::string& out, const listing& report, si
         append_paragraph(out, width,
                          {"Calls not recorded, having begun while pmc itself was running: ",
                           data.unrecorded.reentrant, '.'});
-    if (data.list && !data.list->error.empty())
+    if (data.list != nullptr && !data.list->error.empty())
         append_paragraph(out, width, {"The event list was refused: ", data.list->error});
     for (size_t at = 0; at < data.notes.size(); ++at)
         append_paragraph(out, width, {data.notes[at]});

@@ -36,7 +36,7 @@ PMC_DETAIL_COLD void append_json_event(std::string& out, const listing& report, 
         append_json_number(out, counted.scale);
     }
     if (status.source != source::none) fill_in(out, R"(, "source": @)", {to_string(status.source)});
-    if (status.reason) fill_in(out, R"(, "reason": @)", {*status.reason});
+    if (!status.reason.empty()) fill_in(out, R"(, "reason": @)", {status.reason});
     out.push_back('}');
 }
 
@@ -139,7 +139,7 @@ PMC_DETAIL_COLD void append_json(std::string& out, const profile_data& data, jso
             "$},\n"
             " \"notes\": [",
             {lost.over_path_limit, lost.over_depth_limit, lost.reentrant});
-    if (data.list && !data.list->error.empty()) append_quoted(out, data.list->error);
+    if (data.list != nullptr && !data.list->error.empty()) append_quoted(out, data.list->error);
     for (size_t at = 0; at < data.notes.size(); ++at) fill_in(out, ",@", {data.notes[at]});
     fill_in(out, "]}\n");
 }

@@ -51,10 +51,14 @@ struct listing {
     }
 
     [[nodiscard]] PMC_DETAIL_COLD sequence<metric_value> metrics(const path_row& row) const {
-        sequence<count> totals(events);
-        for (size_t index = 0; index < events; ++index)
-            totals[index] = total_of(row.tallies[index], data.statuses[index]);
-        return metrics_of(*data.list, totals.data());
+        metric_input inputs[max_events + 1];
+        for (size_t index = 0; index < events; ++index) {
+            const estimate found = total(row, index);
+            const bool scaled = found.quality == quality::scaled;
+            inputs[index] = {found.known, static_cast<double>(found.value),
+                             scaled ? found.enabled : 0, scaled ? found.running : 0};
+        }
+        return compute_metrics(*data.list, inputs);
     }
 
     const profile_data& data;
@@ -95,7 +99,7 @@ private:
 };
 
 /// An empty name would vanish from a table, a stack or a dashboard.
-inline std::string_view visible_name(const std::string& name) noexcept {
+PMC_DETAIL_COLD std::string_view visible_name(const std::string& name) noexcept {
     return name.empty() ? std::string_view{"(unnamed)"} : std::string_view{name};
 }
 

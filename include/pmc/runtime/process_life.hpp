@@ -40,7 +40,7 @@ PMC_DETAIL_COLD void start_again_in_child() noexcept {
     this_thread = {};
     ::pthread_setspecific(process.thread_end, nullptr);
     fill_entry_points(process);
-    if (!process.events->list) process.entry->enter = nullptr;
+    if (!process.events->is_on) process.entry->enter = nullptr;
 }
 
 PMC_DETAIL_COLD void report_at_exit() noexcept {

@@ -32,10 +32,10 @@ PMC_DETAIL_COLD void read_settings(process_state& process) noexcept {
         old->tracing == tracing && old->knows_vendor_names == (vendor_resolver != nullptr))
         return;
 
-    auto fresh = std::make_unique<session>();
+    auto* fresh = new session; // NOLINT(bugprone-unhandled-exception-at-new): like its strings
     fresh->events_text = text;
     fresh->read_text = reading;
-    fresh->list = events_from_setting(text);
+    fresh->is_on = read_events_setting(text, fresh->list);
     fresh->knows_vendor_names = vendor_resolver != nullptr;
     fresh->syscall_only = forces_syscalls(reading);
     fresh->tracing = tracing;
@@ -43,10 +43,11 @@ PMC_DETAIL_COLD void read_settings(process_state& process) noexcept {
     if (!reading.empty() && !fresh->syscall_only)
         append(fresh->complaint,
                {"PMC_READ='", reading, "' was ignored: its only value is 'syscall'."});
-    const bool is_on = fresh->list != nullptr;
-    if (!replace_if(process.events, old, fresh.get())) return; // another thread has just done it
-    (void)fresh.release();
-    if (is_on)
+    if (!replace_if(process.events, old, fresh)) { // another thread has just done it
+        delete fresh;
+        return;
+    }
+    if (fresh->is_on)
         choose_hot_path(*process.entry, hot_shape::any);
     else
         store(process.entry->enter, nullptr);
