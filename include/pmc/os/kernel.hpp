@@ -1,6 +1,7 @@
 // The perf_event system calls, behind one table that tests replace with a scripted kernel.
 #pragma once
 
+#include <pmc/os/cpu.hpp>
 #include <pmc/os/errno_guard.hpp>
 #include <pmc/os/perf_abi.hpp>
 
@@ -40,8 +41,17 @@ PMC_DETAIL_COLD int open(const abi::attributes& attributes, int thread, int cpu,
 
 // Not ::read or ::close, which are cancellation points and would unwind through noexcept.
 PMC_DETAIL_INLINE long read_inline(int descriptor, void* buffer, size_t size) noexcept {
+#if PMC_DETAIL_X86() && defined(__LP64__)
+    long result = SYS_read; // saves a call into the C library, and saving errno
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(long{descriptor}), "S"(buffer), "d"(size)
+                     : "rcx", "r11", "memory");
+    return result;
+#else
     const errno_guard keep_errno;
     return result_or_error(::syscall(SYS_read, descriptor, buffer, size));
+#endif
 }
 
 inline long read(int descriptor, void* buffer, size_t size) noexcept {

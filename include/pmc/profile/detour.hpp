@@ -21,24 +21,23 @@ public:
     /// False if the host has closed a descriptor, and the recorder must be replaced.
     PMC_DETAIL_INLINE bool begin() noexcept {
         const unsigned flaws = is_distorted() ? 0 : r_.bank.sample(r_.first_sample);
-        if (thread_.observer != nullptr) thread_.observer->pause(*thread_.observer);
-        irregular_ = was_armed_ || flaws != 0 || thread_.observer != nullptr || r_.events->tracing;
-        if (was_armed_) r_.disarm(thread_.top);
+        if (is_observed()) thread_.observer->pause(*thread_.observer);
+        if (PMC_DETAIL_UNLIKELY(was_armed_)) r_.disarm(thread_.top);
         r_.own.charge_mishaps(*r_.costs);
-        if (flaws == 0 || settle(flaws, r_.first_sample)) return true;
-        if (thread_.observer != nullptr) thread_.observer->resume(*thread_.observer);
-        return false;
+        irregular_ = was_armed_ || is_observed() || PMC_DETAIL_UNLIKELY(r_.events->tracing);
+        // Not a second return: g++ would take what follows both for cold, and compile it for size.
+        if (PMC_DETAIL_UNLIKELY(flaws != 0)) settle_first_sample(flaws);
+        return !lost_;
     }
 
-    PMC_DETAIL_NOINLINE u64 enter(site name, const call_origin& origin, route taken) noexcept {
+    PMC_DETAIL_INLINE u64 enter(site name, const call_origin& origin, route taken) noexcept {
         const bool named = taken == route::enter_named;
-        if (named) name = site_named(name.name, name.size);
+        if (PMC_DETAIL_UNLIKELY(named)) name = site_named(name.name, name.size);
         const path* place = r_.tree.find(*thread_.top->place->details, name.hash);
         if (PMC_DETAIL_UNLIKELY(place == nullptr || may_be_abandoned(*thread_.top, origin)))
             place = new_path_for(name, origin);
         const path& parent = *thread_.top->place->details;
-        if (thread_.observer != nullptr)
-            ++thread_.observer->scopes[(named ? 1 : 0) + (place == nullptr ? 2 : 0)];
+        if (is_observed()) ++thread_.observer->scopes[(named ? 1 : 0) + (place == nullptr ? 2 : 0)];
         irregular_ = irregular_ || named || place == nullptr || r_.forced == taken;
         if (place == nullptr) {
             finish(named ? route::fold_named : route::fold, parent);
@@ -50,20 +49,23 @@ public:
         r_.push(call, token, *place, origin.guard, origin.is_local ? origin.stack : no_stack);
         call->caller = origin.caller;
         call->spoiled = is_distorted();
-        const bool traced = r_.events->tracing && place->kind == path_kind::reported &&
+        const bool traced = PMC_DETAIL_UNLIKELY(r_.events->tracing) &&
+                            place->kind == path_kind::reported &&
                             atomic_add(r_.process->trace_calls, 1) <= max_trace_calls;
-        const u64* sample = irregular_ ? finish(taken, parent) : r_.first_sample;
+        const u64* sample =
+            PMC_DETAIL_UNLIKELY(irregular_) ? finish(taken, parent) : r_.first_sample;
         u64* start = r_.start_of(call);
         for (size_t column = r_.bank.columns(); column-- > 0;)
             start[column] = sample[column] - r_.own[column];
         // The rest of this detour, and the call's end, go by the thread's state now.
         const route tail = named ? taken : route::enter_early;
-        if (irregular_) r_.own.spread(start, r_.costs->of(r_.armed, tail).inner, 1);
+        if (PMC_DETAIL_UNLIKELY(irregular_))
+            r_.own.spread(start, r_.costs->of(r_.armed, tail).inner, 1);
         if (traced) call->traced_from = sample[r_.own.wall_column()];
         return token;
     }
 
-    PMC_DETAIL_NOINLINE void leave(u64 token, route taken) noexcept {
+    PMC_DETAIL_INLINE void leave(u64 token, route taken) noexcept {
         irregular_ = irregular_ || r_.forced == taken;
         const auto& usual = r_.own.spread_usual(cost(route::usual));
         if (PMC_DETAIL_UNLIKELY((usual.groups_on & r_.unmeasured_groups) != 0))
@@ -73,7 +75,7 @@ public:
         if (!PMC_DETAIL_UNLIKELY(!is_innermost) || unwind_to(thread_, token))
             end_innermost_call(taken, usual.inner);
         r_.own.charge(usual);
-        if (irregular_) finish(taken, *thread_.top->place->details);
+        if (PMC_DETAIL_UNLIKELY(irregular_)) finish(taken, *thread_.top->place->details);
     }
 
     /// Arms a thread that is not in the middle of a call's beginning or end.
@@ -85,8 +87,12 @@ public:
     }
 
 private:
+    [[nodiscard]] PMC_DETAIL_INLINE bool is_observed() const noexcept {
+        return PMC_DETAIL_UNLIKELY(thread_.observer != nullptr);
+    }
+
     [[nodiscard]] PMC_DETAIL_INLINE bool is_distorted() const noexcept {
-        return thread_.observer != nullptr && thread_.observer->distorts;
+        return is_observed() && thread_.observer->distorts;
     }
 
     [[nodiscard]] PMC_DETAIL_INLINE const route_cost& cost(route taken) const noexcept {
@@ -99,6 +105,12 @@ private:
         return !r_.lost;
     }
 
+    PMC_DETAIL_COLD void settle_first_sample(unsigned flaws) noexcept {
+        irregular_ = true;
+        lost_ = !settle(flaws, r_.first_sample);
+        if (lost_ && is_observed()) thread_.observer->resume(*thread_.observer);
+    }
+
     /// Catches up with the kernel first, while the observer is still not looking.
     PMC_DETAIL_NOINLINE void resume_observer() noexcept {
         const unsigned flaws = is_distorted() ? 0 : r_.bank.sample(r_.second_sample);
@@ -108,7 +120,7 @@ private:
 
     /// Charges irregular work to nobody. Returns the sample that marks its end.
     PMC_DETAIL_NOINLINE const u64* finish(route taken, const path& around) noexcept {
-        if (thread_.observer != nullptr) resume_observer();
+        if (is_observed()) resume_observer();
         if (is_distorted()) return r_.first_sample;
         // One loop that cannot be peeled, so that the last sample has one way out.
         auto flaws = static_cast<unsigned>(as_loaded(0));
@@ -122,8 +134,7 @@ private:
         r_.own.forget_mishaps();
         r_.own.charge_between(r_.first_sample, r_.second_sample, around.hidden);
         r_.own.charge(cost(taken).outer);
-        if (r_.can_arm && flaws == 0 && thread_.observer == nullptr && !r_.keep_unarmed)
-            r_.try_to_arm();
+        if (r_.can_arm && flaws == 0 && !is_observed() && !r_.keep_unarmed) r_.try_to_arm();
         return r_.second_sample;
     }
 
@@ -170,7 +181,8 @@ private:
         frame& call = *thread_.top;
         const path_kind kind = call.place->details->kind;
         if (PMC_DETAIL_UNLIKELY(call.spoiled)) return drop_innermost_call(thread_);
-        if (was_armed_) r_.own.spread(r_.start_of(&call), cost(taken).inner, 1);
+        if (PMC_DETAIL_UNLIKELY(was_armed_))
+            r_.own.spread(r_.start_of(&call), cost(taken).inner, 1);
         if (PMC_DETAIL_UNLIKELY(kind == path_kind::own_work))
             hide_call(r_, call, usual_cost);
         else if (taken == route::leave_late && r_.quiet.late_values_hold)
@@ -184,6 +196,7 @@ private:
     recorder& r_;
     bool was_armed_;
     bool irregular_ = false;
+    bool lost_ = false;
 };
 
 } // namespace detail

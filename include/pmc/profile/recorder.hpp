@@ -118,8 +118,8 @@ struct recorder {
     }
 
     /// Fills a frame for a call whose start goes into columns.
-    PMC_DETAIL_NOINLINE void push(frame* call, u64 token, const path& place, std::uintptr_t guard,
-                                  std::uintptr_t stack) const noexcept {
+    PMC_DETAIL_INLINE void push(frame* call, u64 token, const path& place, std::uintptr_t guard,
+                                std::uintptr_t stack) const noexcept {
         store(call->place, place.hot);
         call->guard = guard;
         call->stack = stack;

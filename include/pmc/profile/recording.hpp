@@ -61,8 +61,7 @@ PMC_DETAIL_INLINE bool judge_coverage(const recorder& r, const u64* start, u64* 
 }
 
 /// It costs the same each time, unless it returns true: it had to allocate.
-PMC_DETAIL_NOINLINE bool record_call(recorder& r, const frame& call,
-                                     const u64* inner_cost) noexcept {
+PMC_DETAIL_INLINE bool record_call(recorder& r, const frame& call, const u64* inner_cost) noexcept {
     const size_t columns = r.bank.columns();
     const u64* start = r.start_of(&call);
     u64* children = r.children_of(&call);
