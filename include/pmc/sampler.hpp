@@ -1,6 +1,7 @@
 // Sampling: where in the code the events happen. See docs/sampling.md.
 #pragma once
 
+#include <pmc/counters/own_id.hpp>
 #include <pmc/events/parse.hpp>
 #include <pmc/os/wakeups.hpp>
 #include <pmc/sampling/opening.hpp>
@@ -15,10 +16,10 @@ public:
     /// Takes events as `perf record -e` does. Nothing is sampled until start() or refresh().
     PMC_DETAIL_COLD explicit sampler(std::string_view events, target whom = {},
                                      const sampler_options& options = {})
-        : plan_(detail::parse_events(events)), whom_(whom) {
+        : plan_(detail::parse_events(events)), whom_(detail::with_own_id(whom)) {
         const detail::errno_guard keep_errno;
         wakeups_ = detail::open_wakeup_set(); // first, so that it gets a high number
-        error_ = detail::stream_opener{plan_, whom, options, streams_}.open();
+        error_ = detail::stream_opener{plan_, whom_, options, streams_}.open();
         if (error_.empty()) error_ = arrange_wakeups(options.signal);
         if (error_.empty()) return;
         streams_.clear();

@@ -1,6 +1,8 @@
 // Sampling other threads and processes.
 #include "fixtures.hpp"
 
+#include <pmc/group.hpp>
+
 #include <atomic>
 #include <map>
 #include <thread>
@@ -78,6 +80,27 @@ TEST_CASE("a process target samples the threads it has, and not later ones") {
     CHECK(sampler.start());
 }
 
+TEST_CASE("an id of 0 is the caller's own") {
+    SKIP_UNLESS(has_perf());
+    for (const pmc::target own : {pmc::target::thread(0), pmc::target::process(0)}) {
+        const gate go;
+        worker other{go};
+        pmc::sampler sampler{each_fault, own};
+        const pmc::event_set set{"page-faults", own};
+        sampler.start();
+        const pmc::reading start = set.read();
+        go.open();
+        fault(20);
+        other.thread.join();
+        const std::uint64_t counted = (set.read() - start)["page-faults"].value().value_or(0);
+        auto sampled = samples_by_thread(sampler);
+        const bool whole = own.type() == pmc::target::kind::process;
+        CHECK(sampled[getpid()] >= 20);
+        CHECK((sampled[other.id] >= 50) == whole);
+        CHECK(counted >= (whole ? 70 : 20));
+    }
+}
+
 TEST_CASE("a sampled child's times are not zero, and its end is noticed") {
     SKIP_UNLESS(has_perf());
     const gate go;
@@ -135,7 +158,7 @@ TEST_CASE("a target that has gone says so, before or after the sampler is made")
     CHECK(mentions(early.error(), "has gone"));
 
     for (const pmc::target gone : {pmc::target::process(child), pmc::target::thread(child),
-                                   pmc::target::process(0), pmc::target::thread(-1)})
+                                   pmc::target::process(-1), pmc::target::thread(-1)})
         CHECK(mentions(pmc::sampler{each_fault, gone}.error(), "has gone"));
 }
 

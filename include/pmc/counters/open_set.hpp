@@ -1,6 +1,7 @@
 // The open counters behind an event_set or a group.
 #pragma once
 
+#include <pmc/counters/own_id.hpp>
 #include <pmc/counters/point.hpp>
 #include <pmc/counters/settings.hpp>
 #include <pmc/os/process_threads.hpp>
@@ -26,16 +27,16 @@ PMC_DETAIL_COLD size_t core_type_of_cpu(const event_list& list, const open_optio
 /// The ids to open counters for. A process needs them on each of its threads; the threads that
 /// those start later inherit them.
 PMC_DETAIL_COLD std::vector<int> threads_of_process(int process) {
-    const int id = process == 0 ? current_process_id() : process;
-    std::vector<int> threads = list_threads(id);
-    if (threads.empty()) threads.push_back(id); // opening it will say what is wrong
+    std::vector<int> threads = list_threads(process);
+    if (threads.empty()) threads.push_back(process); // opening it will say what is wrong
     return threads;
 }
 
 class open_set {
 public:
     PMC_DETAIL_COLD open_set(event_list events, open_options options)
-        : list_(std::make_shared<const event_list>(std::move(events))), target_(options.target) {
+        : list_(std::make_shared<const event_list>(std::move(events))),
+          target_(with_own_id(options.target)) {
         const errno_guard keep_errno;
         options.syscall_only = options.syscall_only || forces_syscalls(setting("PMC_READ"));
         if (counts_cpu(options)) options.cpu_core_type = core_type_of_cpu(*list_, options);

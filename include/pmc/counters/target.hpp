@@ -11,9 +11,9 @@ public:
 
     /// Everything that runs on one CPU. System-wide events (power, uncore) need this.
     static constexpr target cpu(int number) noexcept { return {kind::cpu, number}; }
-    /// One thread of any process, by its kernel thread id.
+    /// One thread of any process, by its kernel thread id. 0 is the calling thread.
     static constexpr target thread(int id) noexcept { return {kind::thread, id}; }
-    /// Every thread of a process.
+    /// Every thread of a process. 0 is this process.
     static constexpr target process(int id) noexcept { return {kind::process, id}; }
 
     enum class kind : unsigned char { self, cpu, thread, process };

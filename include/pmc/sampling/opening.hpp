@@ -40,7 +40,7 @@ public:
         if (!plan_.list().error.empty()) return plan_.list().error;
         if (whom_.type() == target::kind::cpu)
             return "a sampler follows a thread or a process, not a CPU";
-        if (whom_.type() != target::kind::self && whom_.id() <= 0) return explain(ESRCH);
+        if (whom_.id() < 0) return explain(ESRCH);
         const std::vector<int> threads = sampled_threads(whom_);
         if (threads.empty()) return explain_unlisted();
 
