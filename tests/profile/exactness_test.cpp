@@ -111,6 +111,19 @@ TEST_CASE("so do calls whose costs were calibrated meanwhile") {
     }
 }
 
+TEST_CASE("so do calls by read(), which has no page to show a switch") {
+    SKIP_UNLESS(has_exact_pmu());
+    const rival other;
+    for (int session = 0; session < 50; ++session) {
+        count_scopes(session % 2 == 0 ? "instructions,page-faults,cs,task-clock"
+                                      : "instructions,cs,task-clock,cpu-clock",
+                     "syscall");
+        fresh_pages pages{10};
+        for (int turn = 0; turn < 10; ++turn) run_scopes(pages, turn);
+        check_run_scopes(pmc::snapshot());
+    }
+}
+
 TEST_CASE("so do the intervals of an event_set, which measure() builds on") {
     SKIP_UNLESS(has_exact_pmu() && has_user_access());
     count_scopes("off");
@@ -146,6 +159,9 @@ TEST_CASE("many children leave their parent within 4 each, wherever the table ho
     check_each_call(pmc::snapshot(), {"parent"}, 2000, 160);
 }
 
+/// More than pmc adds to a call that began before its cost was known.
+constexpr std::int64_t uncalibrated_call = 3000;
+
 void check_multiplexed(bool rivals_first) {
     constexpr const char* all_counters_twice =
         "{r08,r08,r08,r08,r08,r08},{r08,r08,r08,r08,r08,r08}";
@@ -170,12 +186,29 @@ void check_multiplexed(bool rivals_first) {
     }
     // Calls that were partly covered, or not at all, stay out of the distribution. The first that
     // is covered may end before its cost is known.
-    check_each_call(seen, {"long", "short"}, 100'000, rivals_first ? 2000 : 100);
+    check_each_call(seen, {"long", "short"}, 100'000, rivals_first ? uncalibrated_call : 100);
 }
 
 TEST_CASE("a multiplexed scope is scaled, and within 2%") {
     SKIP_UNLESS(has_exact_pmu());
     for (const bool rivals_first : {false, true}) check_multiplexed(rivals_first);
+}
+
+TEST_CASE("the call in which a late group is calibrated does not pay for that") {
+    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    std::optional<pmc::event_set> holder{std::in_place, "{r08,r08,r08,r08,r08,r08}:D"};
+    count_scopes("instructions");
+    { PMC_SCOPE("starved"); }
+    holder.reset();
+    usleep(1000); // the kernel hands out free counters at the next switch
+    for (const char* name : {"first", "second", "third"}) {
+        const pmc::scope guard{name};
+        known_loop(50'000);
+    }
+    const pmc::profile seen = pmc::snapshot();
+    check_each_call(seen, {"first"}, 100'000, uncalibrated_call);
+    check_each_call(seen, {"second"}, 100'000, 4);
+    check_each_call(seen, {"third"}, 100'000, 4);
 }
 
 TEST_CASE("a scope whose group never ran is not counted") {

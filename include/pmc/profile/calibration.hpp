@@ -18,6 +18,7 @@ public:
         if (is_enough || !may_try(r))
             return change_costs(thread, known == nullptr ? no_costs : *known);
         ++r.calibrations;
+        const scope hidden{&own_work_site};
         auto* work = make_mapped<calibration>();
         auto* table = make_mapped<cost_table>();
         if (work != nullptr && table != nullptr) {
@@ -86,22 +87,28 @@ private:
 
     PMC_DETAIL_COLD void fill(cost_table& table) noexcept {
         recorder& r = *thread_->current;
-        const scope hidden{&own_work_site};
         const scope held{&holder};
         { const scope first{&probe}; }
         probe_ = r.tree.find(*thread_->top->place->details, probe.hash);
         if (probe_ == nullptr) return; // out of memory
         change_costs(*thread_, no_costs);
-        // Wide enough that the hot path never gives up on a value.
-        for (size_t lane = 0; lane <= r.quiet.registers; ++lane)
-            for (const u64 value : {u64{0}, u64{1} << 24})
-                probe_->hot->lanes()[lane].add_to_distribution(value, r.tree.hot_memory);
+        // Wide enough that no value, not even a preempted call's, sends a call another way.
+        for (const u64 value : {u64{0}, u64{1} << 24}) {
+            for (size_t lane = 0; lane <= r.quiet.registers; ++lane)
+                widen(probe_->hot->lanes()[lane], value, r.tree.hot_memory);
+            for (size_t index = 0; index < r.bank.event_count(); ++index)
+                widen(probe_->columns[index], value, r.tree.memory);
+        }
 
         for (const bool armed : {false, true})
             for (int tries = 0; tries < 3 && !measure_all_routes(table, armed);) ++tries;
         r.force(route::usual);
         r.keep_unarmed = false;
         change_costs(*thread_, table);
+    }
+
+    PMC_DETAIL_COLD static void widen(running_stats& stats, u64 value, arena& memory) noexcept {
+        stats.add_to_distribution(value, memory);
     }
 
     /// False if the groups on the PMU changed meanwhile.
