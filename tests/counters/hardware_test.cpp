@@ -1,6 +1,7 @@
 // A real or emulated PMU, against a loop of known length.
 #include "child.hpp"
 #include "helpers.hpp"
+#include "support/rival.hpp"
 
 #include <thread>
 
@@ -66,6 +67,17 @@ TEST_CASE("without user access, the loop is counted with read()") {
     SKIP_UNLESS(support::has_pmu() && !has_user_page());
     check_known_loop(pair{}, source::read);
     check_known_loop(pmc::event_set{"instructions,cycles"}, source::read);
+}
+
+TEST_CASE("that there is no user access is noticed even among context switches") {
+    SKIP_UNLESS(support::has_exact_pmu() && !has_user_page());
+    const support::rival other;
+    int mapped = 0;
+    for (int turn = 0; turn < 100; ++turn) {
+        const pmc::detail::open_set set{pmc::detail::parse_events("instructions"), {}};
+        mapped += set.reader().bank.source_of(0) == source::user_page ? 1 : 0;
+    }
+    CHECK(mapped == 0);
 }
 
 TEST_CASE("reading the user page makes no system call") {

@@ -201,11 +201,14 @@ private:
 
     /// arm64 claims the capability even when its sysctl is off, but never offers a register.
     [[nodiscard]] PMC_DETAIL_COLD bool lacks_user_access() const noexcept {
-        const u32 locks = sum_of_locks(pages_, size_);
-        group_times first{};
-        group_times second{};
-        return !has_registers() && read_times(first) == 0 && read_times(second) == 0 &&
-               second.running > first.running && sum_of_locks(pages_, size_) == locks;
+        for (int tries = 0; tries < 32; ++tries) { // a context switch meanwhile proves nothing
+            const u32 locks = sum_of_locks(pages_, size_);
+            group_times first{};
+            group_times second{};
+            if (has_registers() || read_times(first) != 0 || read_times(second) != 0) break;
+            if (sum_of_locks(pages_, size_) == locks) return second.running > first.running;
+        }
+        return false;
     }
 
     group_member* members_ = nullptr;
