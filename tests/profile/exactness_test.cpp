@@ -100,28 +100,26 @@ TEST_CASE("calls stay exact while another thread takes the CPU away") {
     }
 }
 
-TEST_CASE("so do calls whose costs were calibrated meanwhile") {
-    SKIP_UNLESS(has_exact_pmu() && has_user_access());
-    const rival other;
-    for (int session = 0; session < 80; ++session) {
-        count_scopes(session % 2 == 0 ? "instructions,cycles" : "instructions,page-faults,cs");
+/// The lists take turns, since only a change of events calibrates afresh.
+void check_calibrations(int sessions, const char* one, const char* other, const char* read) {
+    const rival busy;
+    for (int session = 0; session < sessions; ++session) {
+        count_scopes(session % 2 == 0 ? one : other, read);
         fresh_pages pages{10};
         for (int turn = 0; turn < 10; ++turn) run_scopes(pages, turn);
         check_run_scopes(pmc::snapshot());
     }
 }
 
+TEST_CASE("so do calls whose costs were calibrated meanwhile") {
+    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    check_calibrations(80, "instructions,cycles", "instructions,page-faults,cs", "");
+}
+
 TEST_CASE("so do calls by read(), which has no page to show a switch") {
     SKIP_UNLESS(has_exact_pmu());
-    const rival other;
-    for (int session = 0; session < 50; ++session) {
-        count_scopes(session % 2 == 0 ? "instructions,page-faults,cs,task-clock"
-                                      : "instructions,cs,task-clock,cpu-clock",
-                     "syscall");
-        fresh_pages pages{10};
-        for (int turn = 0; turn < 10; ++turn) run_scopes(pages, turn);
-        check_run_scopes(pmc::snapshot());
-    }
+    check_calibrations(50, "instructions,page-faults,cs,task-clock",
+                       "instructions,cs,task-clock,cpu-clock", "syscall");
 }
 
 TEST_CASE("so do the intervals of an event_set, which measure() builds on") {

@@ -28,10 +28,6 @@ constexpr u64 time_missed(u64 gap, u64 running, bool mixed_cores) noexcept {
 /// What came of a sample, as bits. 0 means that it is complete.
 enum sample_flaw : unsigned { sample_unsettled = 1, sample_lost = 2 };
 
-/// A switch can fall into the catching up with the one before, which then begins again. This ends
-/// it under a debugger, where every instruction is a switch.
-inline constexpr unsigned max_catch_ups = 32;
-
 /// What one thread's samples share.
 struct sample_clock : wall_clock {
     u64 previous = 0;  // when the last sample was taken

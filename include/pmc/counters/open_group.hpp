@@ -113,7 +113,7 @@ private:
     }
 
     /// One read() a part, added up: time on one core type is not time missed on another.
-    PMC_DETAIL_COLD int read_parts(u64* out, group_times& times) const noexcept {
+    PMC_DETAIL_NOINLINE int read_parts(u64* out, group_times& times) const noexcept {
         group_record record;
         u64 enabled = 0;
         u64 running = 0;
@@ -201,7 +201,8 @@ private:
 
     /// arm64 claims the capability even when its sysctl is off, but never offers a register.
     [[nodiscard]] PMC_DETAIL_COLD bool lacks_user_access() const noexcept {
-        for (int tries = 0; tries < 32; ++tries) { // a context switch meanwhile proves nothing
+        // A context switch meanwhile proves nothing.
+        for (unsigned tries = 0; tries < max_catch_ups; ++tries) {
             const u32 locks = sum_of_locks(pages_, size_);
             group_times first{};
             group_times second{};

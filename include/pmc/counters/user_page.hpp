@@ -8,6 +8,10 @@
 PMC_DETAIL_BEGIN
 namespace detail {
 
+/// A switch can fall into the catching up with the one before, which then begins again. This ends
+/// it under a debugger, where every instruction is a switch.
+inline constexpr unsigned max_catch_ups = 32;
+
 /// Whether the page can ever offer a register. That is settled when the event is opened.
 PMC_DETAIL_COLD bool allows_user_reads(const abi::user_page& page) noexcept {
     return (load(page.capabilities) & abi::cap_user_rdpmc) != 0 && load(page.pmc_width) != 0;
