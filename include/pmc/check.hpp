@@ -2,8 +2,8 @@
 // pmc::check_baseline, pmc::check_scopes and pmc::keep. See docs/ci.md.
 #pragma once
 
-#include <pmc/check/baseline.hpp>
-#include <pmc/check/budget.hpp>
-#include <pmc/check/keep.hpp>
-#include <pmc/check/measure.hpp>
-#include <pmc/check/scopes.hpp>
+#include <pmc/detail/check/baseline.hpp>
+#include <pmc/detail/check/budget.hpp>
+#include <pmc/detail/check/keep.hpp>
+#include <pmc/detail/check/measure.hpp>
+#include <pmc/detail/check/scopes.hpp>

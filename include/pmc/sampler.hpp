@@ -1,11 +1,11 @@
 // Sampling: where in the code the events happen. See docs/sampling.md.
 #pragma once
 
-#include <pmc/counters/own_id.hpp>
-#include <pmc/events/parse.hpp>
-#include <pmc/os/wakeups.hpp>
-#include <pmc/sampling/opening.hpp>
-#include <pmc/sampling/totals.hpp>
+#include <pmc/detail/counters/own_id.hpp>
+#include <pmc/detail/events/parse.hpp>
+#include <pmc/detail/sampling/wakeups.hpp>
+#include <pmc/detail/sampling/opening.hpp>
+#include <pmc/detail/sampling/totals.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -2,7 +2,7 @@
 // or shared object that uses them includes <pmc/pmc.hpp> in at least one file.
 #pragma once
 
-#include <pmc/profile/guard.hpp>
+#include <pmc/detail/recording/guard.hpp>
 
 /// Counts from here to the end of the block. The name must be a string literal.
 #define PMC_SCOPE(name) PMC_DETAIL_SCOPE("" name "", __COUNTER__)

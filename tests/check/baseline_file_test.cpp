@@ -1,7 +1,7 @@
 #include "check/helpers.hpp"
 
-#include <pmc/check/baseline_file.hpp>
-#include <pmc/os/system_files.hpp>
+#include <pmc/detail/check/baseline_file.hpp>
+#include <pmc/detail/os/system_files.hpp>
 
 #include <csignal>
 #include <vector>

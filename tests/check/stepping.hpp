@@ -3,7 +3,7 @@
 
 #include "check/helpers.hpp"
 
-#include <pmc/counters/step.hpp>
+#include <pmc/detail/stepping/stepper.hpp>
 
 #include <csignal>
 

@@ -1,7 +1,7 @@
 // Writes reports for the consumer tests: producer SAMPLE DESTINATIONS
 #include "report/samples.hpp"
 
-#include <pmc/report/output.hpp>
+#include <pmc/detail/report/output.hpp>
 
 #include <clocale>
 #include <cstdio>

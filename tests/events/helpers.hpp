@@ -3,7 +3,7 @@
 
 #include "trees.hpp"
 
-#include <pmc/events/parse.hpp>
+#include <pmc/detail/events/parse.hpp>
 
 #include <doctest/doctest.h>
 

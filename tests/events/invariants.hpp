@@ -1,7 +1,7 @@
 // What holds for the list made from any text at all. The property tests and the fuzzer share it.
 #pragma once
 
-#include <pmc/events/parse.hpp>
+#include <pmc/detail/events/parse.hpp>
 
 #include <cmath>
 

@@ -1,8 +1,8 @@
 // Finding events by name, and making them from tags.
 #include "helpers.hpp"
 
-#include <pmc/events/generic_list.hpp>
-#include <pmc/events/tags.hpp>
+#include <pmc/detail/events/generic_list.hpp>
+#include <pmc/detail/events/tags.hpp>
 
 namespace lookup_test {
 

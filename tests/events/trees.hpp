@@ -2,7 +2,7 @@
 // one that ends in a slash is the folder for the lines after it.
 #pragma once
 
-#include <pmc/os/system_files.hpp>
+#include <pmc/detail/os/system_files.hpp>
 
 #include <cstdlib>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "report/samples.hpp"
 
-#include <pmc/report/output.hpp>
+#include <pmc/detail/report/output.hpp>
 
 #include <doctest/doctest.h>
 

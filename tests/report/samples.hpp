@@ -1,7 +1,7 @@
 // Snapshots made by hand, so that every figure in a report is known beforehand.
 #pragma once
 
-#include <pmc/profile/profile.hpp>
+#include <pmc/detail/snapshot/profile.hpp>
 
 #include <deque>
 #include <string>

@@ -1,6 +1,6 @@
 #include "report/samples.hpp"
 
-#include <pmc/report/render.hpp>
+#include <pmc/detail/report/render.hpp>
 
 #include <doctest/doctest.h>
 

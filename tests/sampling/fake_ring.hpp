@@ -1,7 +1,7 @@
 // A ring buffer that a test writes in the kernel's place. The layout follows the system's header.
 #pragma once
 
-#include <pmc/sampling/decoder.hpp>
+#include <pmc/detail/sampling/decoder.hpp>
 
 #include <linux/perf_event.h>
 

@@ -10,7 +10,7 @@
 #include "scripted_pmu.hpp"
 #include "traps.hpp"
 
-#include <pmc/os/kernel.hpp>
+#include <pmc/detail/os/kernel.hpp>
 
 #include <vector>
 

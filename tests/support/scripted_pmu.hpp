@@ -2,7 +2,7 @@
 // Nothing here allocates, so a signal handler may drive it. One thread at a time does.
 #pragma once
 
-#include <pmc/os/clock.hpp>
+#include <pmc/detail/os/clock.hpp>
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 // Counters for Google Benchmark: `for (auto _ : pmc::counted(state)) work();`
 #pragma once
 
-#include <pmc/check/keep.hpp>
-#include <pmc/check/meter.hpp>
-#include <pmc/profile/snapshot.hpp>
+#include <pmc/detail/check/keep.hpp>
+#include <pmc/detail/check/meter.hpp>
+#include <pmc/detail/recording/snapshot.hpp>
 
 #include <benchmark/benchmark.h>
 

@@ -2,13 +2,13 @@
 // Include this in one file of the program and link with -lpfm. There is nothing to call.
 #pragma once
 
-#include <pmc/os/platform.hpp>
+#include <pmc/detail/base/platform.hpp>
 
 #if PMC_DETAIL_HAS_PERF()
 
-#include <pmc/events/modifiers.hpp>
-#include <pmc/events/spelling.hpp>
-#include <pmc/os/errno_guard.hpp>
+#include <pmc/detail/events/modifiers.hpp>
+#include <pmc/detail/events/spelling.hpp>
+#include <pmc/detail/base/errno_guard.hpp>
 
 // libpfm's header gives way to the kernel's only if that one comes first.
 #include <linux/perf_event.h>

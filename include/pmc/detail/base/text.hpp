@@ -1,0 +1,110 @@
+// Building and comparing text. Nothing here depends on the locale.
+#pragma once
+
+#include <pmc/detail/base/integers.hpp>
+
+#include <cinttypes>
+#include <cstdio>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// One argument of append() or concat(): text, a character or an integer.
+class piece {
+public:
+    PMC_DETAIL_COLD piece(std::string_view text) noexcept
+        : text_(text.data()), value_(text.size()) {}
+    PMC_DETAIL_COLD piece(const std::string& text) noexcept
+        : text_(text.data()), value_(text.size()) {}
+    PMC_DETAIL_COLD piece(const char* text) noexcept : text_(text), kind_(kind::terminated) {}
+    PMC_DETAIL_COLD piece(char letter) noexcept
+        : value_(static_cast<u8>(letter)), kind_(kind::letter) {}
+    template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+    PMC_DETAIL_COLD piece(Integer number) noexcept
+        : value_(static_cast<u64>(number)),
+          kind_(std::is_signed_v<Integer> ? kind::signed_number : kind::number) {}
+
+    PMC_DETAIL_COLD void append_to(std::string& out) const {
+        char digits[24];
+        switch (kind_) {
+        case kind::view: out.append(text_, static_cast<size_t>(value_)); return;
+        case kind::terminated: out.append(text_); return;
+        case kind::letter: out.push_back(static_cast<char>(value_)); return;
+        case kind::number: (void)std::snprintf(digits, sizeof digits, "%" PRIu64, value_); break;
+        case kind::signed_number:
+            (void)std::snprintf(digits, sizeof digits, "%" PRId64, static_cast<i64>(value_));
+            break;
+        }
+        out.append(digits);
+    }
+
+private:
+    enum class kind : u8 { view, terminated, letter, number, signed_number };
+    const char* text_ = nullptr;
+    u64 value_ = 0;
+    kind kind_ = kind::view;
+};
+
+// One call for a whole line compiles many times faster than a chain of operator+.
+PMC_DETAIL_NOINLINE void append(std::string& out, std::initializer_list<piece> pieces) {
+    for (const piece& next : pieces) next.append_to(out);
+}
+
+PMC_DETAIL_NOINLINE std::string concat(std::initializer_list<piece> pieces) {
+    std::string out;
+    append(out, pieces);
+    return out;
+}
+
+/// A finite number with a point and `decimals` digits after it (at most 9).
+PMC_DETAIL_COLD std::string decimal(double value, int decimals) {
+    u64 unit = 1;
+    for (int digit = 0; digit < decimals; ++digit) unit *= 10;
+    const double size = (value < 0 ? -value : value) + 0.5 / static_cast<double>(unit);
+    const u64 whole = size < 1.8e19 ? static_cast<u64>(size) : largest_u64;
+    std::string out = concat({value < 0 ? "-" : "", whole});
+    if (decimals == 0) return out;
+    const double rest = size < 1.8e19 ? size - static_cast<double>(whole) : 0;
+    const size_t point = out.size();
+    append(out, {unit + static_cast<u64>(rest * static_cast<double>(unit))});
+    out[point] = '.'; // in place of the 1 that kept the leading zeros
+    return out;
+}
+
+constexpr bool is_space(char letter) noexcept {
+    return letter == ' ' || (letter >= '\t' && letter <= '\r');
+}
+
+constexpr char to_lower(char letter) noexcept {
+    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
+PMC_DETAIL_COLD std::string_view trim(std::string_view text) noexcept {
+    while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+    while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+    return text;
+}
+
+/// Equal but for letter case and for _ in place of -.
+PMC_DETAIL_NOINLINE bool same_name(std::string_view left, std::string_view right) noexcept {
+    const auto fold = [](char letter) { return letter == '_' ? '-' : to_lower(letter); };
+    if (left.size() != right.size()) return false;
+    for (size_t at = 0; at < left.size(); ++at)
+        if (fold(left[at]) != fold(right[at])) return false;
+    return true;
+}
+
+/// Removes from `text` all up to the first `separator`, and returns what stood before it.
+PMC_DETAIL_COLD std::string_view take_until(std::string_view& text, char separator) noexcept {
+    const size_t at = text.find(separator);
+    const std::string_view head{text.data(), at == std::string_view::npos ? text.size() : at};
+    text.remove_prefix(at == std::string_view::npos ? text.size() : at + 1);
+    return head;
+}
+
+} // namespace detail
+PMC_DETAIL_END

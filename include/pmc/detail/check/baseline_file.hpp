@@ -1,0 +1,177 @@
+// The baseline file: a version line, then sorted lines of `name | event | key | value`.
+#pragma once
+
+#include <pmc/detail/check/figures.hpp>
+#include <pmc/detail/check/locked_file.hpp>
+
+#include <cstring>
+#include <map>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+inline constexpr int baseline_format = 1;
+inline constexpr size_t max_baseline_size = size_t{64} << 20;
+
+/// A user's text as a field. Whatever the format would take for its own becomes \xHH.
+PMC_DETAIL_COLD std::string escape_field(std::string_view text) {
+    constexpr char hex[] = "0123456789abcdef";
+    std::string field;
+    for (size_t at = 0; at < text.size(); ++at) {
+        const auto letter = static_cast<u8>(text[at]);
+        const bool special = letter < ' ' || letter == 0x7f ||
+                             std::strchr(at == 0 ? "|;\\ #<=>" : "|;\\", letter) != nullptr ||
+                             (letter == ' ' && at + 1 == text.size());
+        if (special)
+            append(field, {"\\x", hex[letter / 16], hex[letter % 16]});
+        else
+            field.push_back(text[at]);
+    }
+    return field;
+}
+
+/// In lower case, with one space between words.
+PMC_DETAIL_COLD std::string tidy_words(std::string_view text) {
+    std::string words;
+    for (const char letter : trim(text))
+        if (!is_space(letter) || words.back() != ' ')
+            words.push_back(is_space(letter) ? ' ' : to_lower(letter));
+    return words;
+}
+
+/// What follows the name in an entry's identity.
+PMC_DETAIL_COLD std::string identity_suffix(std::string_view event, std::string_view key) {
+    return concat({" | ", tidy_words(event), " | ", tidy_words(key)});
+}
+
+struct baseline_entry {
+    double value = 0;
+    std::string comments; // the lines above it, which move with it
+};
+
+struct baseline {
+    std::map<std::string, baseline_entry> entries; // by the first three fields
+    std::string first_comments;
+    std::string last_comments;
+    bool exists = false;
+    std::string error;
+};
+
+/// Reads CRLF and a lone CR as one line end each.
+PMC_DETAIL_COLD std::string_view take_baseline_line(std::string_view& text) noexcept {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    if (!text.empty()) text.remove_prefix(text.substr(0, 2) == "\r\n" ? 2 : 1);
+    return trim(line);
+}
+
+PMC_DETAIL_COLD bool is_conflict_marker(std::string_view line) noexcept {
+    const std::string_view start = line.substr(0, 7);
+    return start == "<<<<<<<" || start == "=======" || start == ">>>>>>>" || start == "|||||||";
+}
+
+// Each of these returns what is wrong with the line, or nothing.
+
+PMC_DETAIL_COLD std::string read_version_line(std::string_view line) {
+    const std::string words = tidy_words(line);
+    std::string_view rest = words;
+    written_number version;
+    if (take_until(rest, ' ') != "pmc-baseline" || !take_number(rest, version) || !rest.empty() ||
+        version.times_ten_to(0) < 1)
+        return concat({"a baseline is UTF-8 text that starts with 'pmc-baseline ", baseline_format,
+                       "', and this file does not"});
+    if (version.times_ten_to(0) == baseline_format) return {};
+    return concat({"format version ", figure(version.times_ten_to(0)),
+                   " is newer than this pmc, which reads version ", baseline_format,
+                   "; upgrade pmc"});
+}
+
+PMC_DETAIL_COLD std::string read_entry_line(std::string_view line, baseline& into) {
+    const std::string_view name = trim(take_until(line, '|'));
+    const std::string_view event = trim(take_until(line, '|'));
+    const std::string_view key = trim(take_until(line, '|'));
+    line = trim(line);
+    if (name.empty() || event.empty() || key.empty() || line.empty())
+        return concat({"an entry has the form 'name | event | key | value'"});
+    written_number number;
+    std::string_view rest = line;
+    if (!take_number(rest, number) || !rest.empty() || number.times_ten_to(0) >= 1e19)
+        return concat(
+            {"'", escape_field(line.substr(0, 40)), "' is not a count such as 20370 or 1.5"});
+
+    const size_t before = into.entries.size();
+    baseline_entry& entry = into.entries[concat({name, identity_suffix(event, key)})];
+    if (into.entries.size() == before && entry.value != number.times_ten_to(0))
+        return concat({"an earlier line gives this entry another value; delete one of them"});
+    entry.value = number.times_ten_to(0);
+    entry.comments += into.last_comments;
+    into.last_comments.clear();
+    return {};
+}
+
+PMC_DETAIL_COLD baseline parse_baseline(std::string_view text) {
+    if (text.substr(0, 3) == "\xef\xbb\xbf") text.remove_prefix(3); // a byte order mark
+    baseline read;
+    bool has_version = false;
+    for (size_t number = 1; !text.empty(); ++number) {
+        const std::string_view line = take_baseline_line(text);
+        if (line.empty()) continue;
+        std::string error;
+        if (line[0] == '#') {
+            append(has_version ? read.last_comments : read.first_comments, {line, '\n'});
+        } else if (is_conflict_marker(line)) {
+            append(error, {"a merge conflict marker; resolve the conflict"});
+        } else {
+            error = has_version ? read_entry_line(line, read) : read_version_line(line);
+            has_version = true;
+        }
+        if (error.empty()) continue;
+        append(read.error, {"line ", number, ": ", error});
+        break;
+    }
+    return read;
+}
+
+PMC_DETAIL_COLD std::string baseline_text(const baseline& written) {
+    std::string text = concat({written.first_comments, "pmc-baseline ", baseline_format, '\n'});
+    for (const auto& [identity, entry] : written.entries)
+        append(text, {entry.comments, identity, " | ", figure(entry.value), '\n'});
+    append(text, {written.last_comments});
+    return text;
+}
+
+PMC_DETAIL_COLD std::string explain_file_error(const char* action, const std::string& path,
+                                               int error) {
+    return concat({"cannot ", action, " the baseline ", path, ": ",
+                   error == not_a_regular_file ? "it is not a regular file"
+                   : error == EFBIG            ? "it is larger than 64 MiB or the file size limit"
+                                               : std::strerror(error)});
+}
+
+/// A file that does not exist has no entries.
+PMC_DETAIL_COLD baseline load_baseline(const std::string& path) {
+    std::string text;
+    const int error = read_whole_file(path, max_baseline_size, text);
+    baseline read = parse_baseline(error == 0 ? std::string_view{text} : std::string_view{});
+    read.exists = error != ENOENT;
+    if (!read.error.empty()) read.error = concat({"the baseline ", path, ", ", read.error});
+    if (error != 0 && error != ENOENT) read.error = explain_file_error("read", path, error);
+    return read;
+}
+
+/// Lets `change` edit the file as it is now, with other writers kept out. Returns what went wrong,
+/// in which case the file is as it was.
+template <class Change>
+std::string update_baseline(const std::string& path, const Change& change) {
+    const locked_file file{path};
+    if (file.error() != 0) return explain_file_error("write", path, file.error());
+    baseline content = load_baseline(path);
+    if (!content.error.empty()) return std::move(content.error);
+    change(content);
+    const std::string text = baseline_text(content);
+    const int error = text.size() > max_baseline_size ? EFBIG : file.replace(text);
+    return error == 0 ? std::string{} : explain_file_error("write", path, error);
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,170 @@
+// pmc::check: one call against fixed limits.
+#pragma once
+
+#include <pmc/detail/check/limit_events.hpp>
+#include <pmc/detail/check/measure.hpp>
+#include <pmc/detail/check/verdict.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+inline double bound_of(const limit& term) noexcept {
+    return term.bound.unit == unit_kind::percent ? term.bound.value / 100 : term.bound.value;
+}
+
+inline bool holds(const limit& term, double value) noexcept {
+    const double bound = bound_of(term);
+    switch (term.relation) {
+    case relation::less: return value < bound;
+    case relation::at_most: return value <= bound;
+    case relation::equal: return value == bound;
+    case relation::at_least: return value >= bound;
+    case relation::greater: return value > bound;
+    }
+    return false;
+}
+
+inline bool is_upper_bound(const limit& term) noexcept {
+    return term.relation != relation::at_least && term.relation != relation::greater;
+}
+
+/// Stepping goes a little beyond a budget, so that a near miss still gets its exact figure.
+PMC_DETAIL_COLD u64 steps_needed(const resolved_limits& budget, u64 step_limit) noexcept {
+    constexpr double least_margin = 20'000;
+    bool needed = false;
+    for (const limit& term : budget.limits) {
+        if (metric_of(term) != nullptr) continue; // its other events would not survive stepping
+        if (!is_user_instructions(budget.events.events[event_of(term, budget.events)])) continue;
+        needed = true;
+        const double bound = bound_of(term);
+        const double enough = bound + (bound / 10 > least_margin ? bound / 10 : least_margin);
+        if (is_upper_bound(term) && enough < static_cast<double>(step_limit))
+            step_limit = static_cast<u64>(enough);
+    }
+    return needed ? step_limit : 0;
+}
+
+PMC_DETAIL_COLD void judge_value(findings& found, const limit& term, double value, bool is_time,
+                                 const std::string& origin) {
+    const bool in_percent = term.bound.unit == unit_kind::percent;
+    const auto show = [&](double shown) {
+        return in_percent ? concat({figure(100 * shown), '%'}) : figure_with_unit(shown, is_time);
+    };
+    const double bound = bound_of(term);
+    if (holds(term, value))
+        return found.add(outcome::pass, {term.text, ": measured ", show(value), origin});
+    std::string how_far = concat({value == bound ? "exactly" : value > bound ? "over" : "under"});
+    if (value != bound && !in_percent) how_far = distance(value, bound, is_time);
+    found.add(outcome::fail, {term.text, ": measured ", show(value), ", which is ", how_far,
+                              " the limit of ", show(bound), origin});
+}
+
+PMC_DETAIL_COLD void judge_event(findings& found, const limit& term, const measured& result) {
+    const size_t at = event_of(term, *result.least.list);
+    const event& counted = result.least.list->events[at];
+    const count& value = result.least.values[at];
+    const auto at_least = static_cast<double>(result.at_least);
+    if (value.quality() == quality::exact)
+        judge_value(found, term, static_cast<double>(value.raw()), counts_time(counted),
+                    concat({" (source: ", to_string(value.source()), ')'}));
+    else if (is_user_instructions(counted) && is_upper_bound(term) && at_least > bound_of(term))
+        found.add(outcome::fail, {term.text, ": measured at least ", result.at_least, ", which is ",
+                                  distance(at_least, bound_of(term), false), " the limit of ",
+                                  figure(bound_of(term)), " (source: step, which stopped there)"});
+    else
+        found.add(outcome::unmeasured, {term.text, ": ", explain_inexact(value)});
+}
+
+/// The count of a metric's input, which the list may have under another name, such as r00c0.
+PMC_DETAIL_COLD count count_of_input(const event& input, const counts_data& all) {
+    if (input.kind == event_kind::invalid) return unavailable_count(share_reason(input.error));
+    for (size_t at = 0; at < all.values.size(); ++at) {
+        const event& listed = all.list->events[at];
+        if (listed.measures == input.measures && comparable(*all.list, listed, input))
+            return all.values[at];
+    }
+    return {};
+}
+
+PMC_DETAIL_COLD void judge_metric(findings& found, const limit& term, const counts_data& all) {
+    // The limit's own list says which events feed it, whatever other limits brought in.
+    const event_list inputs = parse_events(term.name);
+    const metric_definition* metric = metric_of(term);
+    std::vector<count> values(inputs.events.size());
+    std::string origin;
+    for (size_t at = 0; at < values.size(); ++at) {
+        const event& input = inputs.events[at];
+        const bool is_input =
+            input.kind != event_kind::wall_clock || metric->inputs[0] == quantity::wall_time;
+        if (!is_input) continue;
+        values[at] = count_of_input(input, all);
+        if (values[at].quality() != quality::exact)
+            return found.add(outcome::unmeasured, {term.text, ": it needs ", input.name, ": ",
+                                                   explain_inexact(values[at])});
+        append(origin, {origin.empty() ? " (" : ", ", input.name, ' ', values[at].raw(), " from ",
+                        to_string(values[at].source())});
+    }
+    origin.push_back(')');
+    for (const metric_value& computed : metrics_of(inputs, values.data()))
+        if (computed.definition == metric)
+            return judge_value(found, term, computed.value, false, origin);
+    found.add(outcome::unmeasured, {term.text, ": its divisor is 0", origin});
+}
+
+PMC_DETAIL_COLD void note_first_use(findings& found, const measured& result) {
+    if (found.outcome != outcome::fail || result.in_linker == 0) return;
+    found.note({result.in_linker, " of the instructions ran in the dynamic linker. To leave out "
+                                  "lazy binding, set measure_options::warm_up or link with "
+                                  "-Wl,-z,now."});
+}
+
+PMC_DETAIL_COLD findings judge_budget(const std::vector<limit>& limits, const measured& result) {
+    findings found;
+    for (const limit& term : limits) {
+        if (metric_of(term) != nullptr)
+            judge_metric(found, term, result.least);
+        else
+            judge_event(found, term, result);
+    }
+    note_first_use(found, result);
+    return found;
+}
+
+/// The callable runs even so, because the rest of a test may count on what it does.
+PMC_DETAIL_COLD verdict refuse_limits(const std::string& error, const subject& what,
+                                      const measure_options& options) {
+    if (options.set_up) options.set_up();
+    what.work.function(what.work.callable);
+    const hidden_work hidden;
+    findings found;
+    found.add(outcome::fail, {error});
+    return verdict{std::move(found)};
+}
+
+PMC_DETAIL_COLD verdict check_subject(std::string_view text, const subject& what,
+                                      const measure_options& options) {
+    resolved_limits budget;
+    u64 step_limit = 0;
+    {
+        const hidden_work hidden;
+        budget = resolve_limits(text, limit_kind::budget);
+        if (budget.error.empty()) step_limit = steps_needed(budget, options.step_limit);
+    }
+    if (!budget.error.empty()) return refuse_limits(budget.error, what, options);
+    measured ran = measure_subject(budget.events, what, options, step_limit);
+
+    const hidden_work hidden;
+    const measured result = std::move(ran); // so that freeing it is hidden too
+    return verdict{judge_budget(budget.limits, result)};
+}
+
+} // namespace detail
+
+/// Measures `work` as measure() does, against a budget such as
+/// "instructions <= 12k, page-faults == 0". Only exact counts can pass.
+template <class Callable>
+verdict check(std::string_view budget, Callable&& work, const measure_options& options = {}) {
+    return detail::check_subject(budget, detail::subject_of(work), options);
+}
+
+PMC_DETAIL_END

@@ -1,0 +1,28 @@
+// The distinctions between events that checks go by.
+#pragma once
+
+#include <pmc/detail/events/event.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Whether stepping can stand in for the event.
+inline bool is_user_instructions(const event& counted) noexcept {
+    constexpr u64 levels = abi::exclude_user | abi::exclude_kernel | abi::exclude_host;
+    return counted.kind != event_kind::invalid && counted.role == event_role::instructions &&
+           (counted.flags & levels) == abi::exclude_kernel;
+}
+
+inline bool counts_faults(const event& counted) noexcept {
+    return counted.role == event_role::page_faults || counted.role == event_role::minor_faults ||
+           counted.role == event_role::major_faults;
+}
+
+inline bool depends_on_cpu(const event& counted) noexcept {
+    return counted.role != event_role::instructions &&
+           counted.role != event_role::context_switches && !counts_faults(counted) &&
+           counted.encodings[0].type != abi::type_tracepoint;
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,158 @@
+// Adds up a thread's counts over several intervals.
+#pragma once
+
+#include <pmc/detail/check/event_kinds.hpp>
+#include <pmc/detail/counters/counts.hpp>
+#include <pmc/detail/recording/observation.hpp>
+#include <pmc/detail/counters/open_set.hpp>
+#include <pmc/detail/os/process_memory.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// While it lives, pmc's work shows neither in the scopes around it nor in errno.
+struct hidden_work {
+    PMC_DETAIL_INLINE hidden_work() noexcept {} // NOLINT(modernize-use-equals-default)
+    errno_guard keep_errno;
+    own_work uncharged;
+};
+
+/// Faults on code and on the stack would come and go with the addresses they were given.
+PMC_DETAIL_COLD void prepare_for_faults(const event_list& list, std::uintptr_t code) noexcept {
+    for (const event& counted : list.events) {
+        if (!counts_faults(counted)) continue;
+        touch_code_around(code);
+        return touch_stack_ahead();
+    }
+}
+
+/// What an empty interval costs, for each event.
+using cost_list = std::vector<u64>;
+
+PMC_DETAIL_COLD count without_cost(const count& gross, u64 cost) {
+    if (!gross.value()) return gross;
+    count_data data = data_of(gross);
+    if (data.quality == quality::scaled) cost = multiply_divide(cost, data.running, data.enabled);
+    data.raw = saturating_subtract(data.raw, cost);
+    return count{std::move(data)};
+}
+
+/// The least exact count of each event over several trials, or 0 if it never had one.
+PMC_DETAIL_COLD cost_list least_cost(int trials, std::vector<count> (*trial)(void*), void* state) {
+    cost_list least;
+    for (; trials > 0; --trials) {
+        const std::vector<count> found = trial(state);
+        if (least.empty()) least.assign(found.size(), largest_u64);
+        for (size_t at = 0; at < found.size(); ++at)
+            if (found[at].quality() == quality::exact && found[at].raw() < least[at])
+                least[at] = found[at].raw();
+    }
+    for (u64& cost : least) cost = cost == largest_u64 ? 0 : cost;
+    return least;
+}
+
+/// start() and stop() allocate nothing, and add a fixed number of instructions to each interval.
+class meter {
+public:
+    PMC_DETAIL_COLD meter(event_list events, bool pinned)
+        : set_(std::move(events), open_options{{}, pinned}), size_(list()->events.size()),
+          started_(size_), stopped_(size_), sums_(size_), dead_(size_) {
+        start();
+        stop();
+        if (find_dead()) {
+            dead_.assign(size_, 0);
+            start();
+            stall_and_mispredict();
+            stop();
+            find_dead();
+        }
+        clear();
+    }
+
+    PMC_DETAIL_NOINLINE void start() noexcept { set_.read(started_.data()); }
+
+    PMC_DETAIL_NOINLINE void stop() noexcept {
+        set_.read(stopped_.data());
+        for (size_t at = 0; at < size_; ++at) add(sums_[at], stopped_[at], started_[at]);
+        ++intervals_;
+    }
+
+    void clear() noexcept {
+        for (point& sum : sums_) sum = {};
+        intervals_ = 0;
+    }
+
+    [[nodiscard]] u64 intervals() const noexcept { return intervals_; }
+    [[nodiscard]] const std::shared_ptr<const event_list>& list() const noexcept {
+        return set_.list();
+    }
+
+    [[nodiscard]] PMC_DETAIL_COLD std::vector<count> totals() const {
+        std::vector<count> values(size_);
+        for (size_t at = 0; at < size_; ++at) {
+            const point zero{0, 0, {}, sums_[at].status};
+            values[at] = dead_[at] != 0
+                             ? unavailable_count(share_reason(concat({dead_counter_reason})))
+                             : explained_count(sums_[at], zero, list()->events[at], {});
+        }
+        return values;
+    }
+
+private:
+    static constexpr const char* dead_counter_reason =
+        "the counter opens but stands still, as under some hypervisors; run on bare metal or "
+        "enable the virtual PMU";
+
+    /// Moves every generic hardware event but those of the cache, which need memory to be sure.
+    PMC_DETAIL_COLD static void stall_and_mispredict() noexcept {
+        volatile u32 state = 1;
+        for (int turn = 0; turn < 2000; ++turn) {
+            state = state * 1'664'525 + 1'013'904'223;
+            if (state >> 31 != 0) state = state + state / (state % 251 + 1);
+        }
+    }
+
+    static bool must_move(const event& counted) noexcept {
+        const bool generic = counted.kind == event_kind::hardware &&
+                             counted.encodings[0].type == abi::type_hardware &&
+                             counted.measures != quantity::cache_references &&
+                             counted.measures != quantity::cache_misses;
+        return (generic || counted.role == event_role::instructions ||
+                counted.role == event_role::cycles) &&
+               (counted.flags & (abi::exclude_user | abi::exclude_host)) == 0;
+    }
+
+    /// Marks the events that should have moved by now and have not. False if there are none.
+    PMC_DETAIL_COLD bool find_dead() {
+        const std::vector<count> trial = totals();
+        bool any = false;
+        for (size_t at = 0; at < size_; ++at) {
+            if (trial[at].quality() != quality::exact || trial[at].raw() != 0) continue;
+            dead_[at] = must_move(list()->events[at]) ? 1 : 0;
+            any = any || dead_[at] != 0;
+        }
+        return any;
+    }
+
+    static void add(point& sum, const point& later, const point& earlier) noexcept {
+        const u64 running = at_least_zero(later.times.running - earlier.times.running);
+        sum.as_end += at_least_zero(later.as_end - earlier.as_start);
+        sum.times.running += running;
+        sum.times.gap +=
+            time_missed(later.times.gap - earlier.times.gap, running, later.status.mixed_cores);
+        if (sum.status.error == 0)
+            sum.status.error = later.status.error != 0 ? later.status.error : earlier.status.error;
+        if (sum.status.source != source::read) sum.status.source = later.status.source;
+    }
+
+    open_set set_;
+    size_t size_;
+    std::vector<point> started_;
+    std::vector<point> stopped_;
+    std::vector<point> sums_;
+    std::vector<u8> dead_;
+    u64 intervals_ = 0;
+};
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,106 @@
+// pmc::check_scopes: a whole program's scopes against what they cost before.
+#pragma once
+
+#include <pmc/detail/check/comparison.hpp>
+#include <pmc/detail/check/limit_events.hpp>
+#include <pmc/detail/check/meter.hpp>
+#include <pmc/detail/recording/snapshot.hpp>
+#include <pmc/detail/snapshot/tally.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Adds a figure for each path that has ended a call. `prefix` starts every name.
+PMC_DETAIL_COLD void add_scope_figures(std::vector<baseline_figure>& figures,
+                                       const profile_data& profile, size_t at,
+                                       baseline_figure found, const std::string& prefix) {
+    std::vector<std::string> names(profile.rows.size());
+    for (size_t index = 0; index < names.size(); ++index) {
+        const path_row& row = profile.rows[index];
+        names[index] = row.parent == no_parent
+                           ? concat({prefix, escape_field(row.name)})
+                           : concat({names[row.parent], ';', escape_field(row.name)});
+        if (row.calls == 0 && row.dropped == 0) continue;
+        const tally& counted = row.tallies[at];
+        const count total = total_of(counted, profile.statuses[at]);
+        const bool exact = total.quality() == quality::exact;
+        found.name = names[index];
+        found.missing = exact ? std::string{} : explain_inexact(total);
+        found.value =
+            exact ? static_cast<double>(total.raw()) / static_cast<double>(counted.measured_calls)
+                  : 0;
+        figures.push_back(found);
+    }
+}
+
+/// Why the scopes have no counts of the limit's event, or nothing.
+PMC_DETAIL_COLD std::string explain_uncounted(const profile_data& profile, const limit& term) {
+    const int at = find_event(*profile.list, term.event_name());
+    if (at < 0) return concat({"the scopes do not count ", term.name, "; add it to PMC_EVENTS"});
+    const event_status& status = profile.statuses[static_cast<size_t>(at)];
+    if (status.source != source::none || status.reason.empty()) return {};
+    const bool steppable = is_user_instructions(profile.list->events[static_cast<size_t>(at)]);
+    return concat({status.reason, steppable ? " (scopes never single-step, but check_baseline "
+                                              "can)"
+                                            : ""});
+}
+
+PMC_DETAIL_COLD void judge_scopes(findings& found, const profile_data& profile,
+                                  std::string_view program, const std::vector<limit>& allowances,
+                                  const char* build) {
+    if (profile.list == nullptr)
+        return found.add(outcome::unmeasured,
+                         {"the program counts no scopes: it must include <pmc/pmc.hpp>, without "
+                          "PMC_DISABLE or PMC_EVENTS=off"});
+    baseline_family family;
+    append(family.prefix, {program.empty() ? "scopes" : "scopes of ", escape_field(program), ';'});
+    std::vector<baseline_figure> figures;
+    for (const limit& term : allowances) {
+        const std::string uncounted = explain_uncounted(profile, term);
+        if (!uncounted.empty()) {
+            found.add(outcome::unmeasured, {term.text, ": ", uncounted});
+            continue;
+        }
+        const size_t at = event_of(term, *profile.list);
+        const event& counted = profile.list->events[at];
+        baseline_figure common;
+        common.allowance = &term;
+        common.is_time = counts_time(counted);
+        common.from = profile.statuses[at].source;
+        common.suffix =
+            identity_suffix(event_field(term.name), baseline_key(build, counted, common.from));
+        family.suffixes.push_back(common.suffix);
+        add_scope_figures(figures, profile, at, std::move(common), family.prefix);
+    }
+    if (family.suffixes.empty()) return;
+    if (figures.empty()) found.add(outcome::unmeasured, {"no scope has ended a call"});
+    apply_baseline(found, figures, family);
+}
+
+PMC_DETAIL_COLD verdict check_program(std::string_view program, std::string_view text,
+                                      const char* build) {
+    const hidden_work hidden;
+    const entry_points* runtime = find_runtime();
+    const profile_data profile = runtime == nullptr ? profile_data{} : take_snapshot(runtime);
+    const resolved_limits allowances = resolve_limits(text, limit_kind::allowance, profile.list);
+    findings found;
+    if (allowances.error.empty())
+        judge_scopes(found, profile, program, allowances.limits, build);
+    else
+        found.add(outcome::fail, {allowances.error});
+    return verdict{std::move(found)};
+}
+
+} // namespace detail
+
+/// Compares what each scope has cost per call so far with the file that PMC_BASELINE names.
+/// Programs that share a file need a `program` name each.
+PMC_DETAIL_INLINE verdict check_scopes(std::string_view program, std::string_view allowances) {
+    return detail::check_program(program, allowances, PMC_DETAIL_BUILD());
+}
+
+PMC_DETAIL_INLINE verdict check_scopes(std::string_view allowances) {
+    return check_scopes({}, allowances);
+}
+
+PMC_DETAIL_END

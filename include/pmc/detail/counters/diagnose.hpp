@@ -1,0 +1,143 @@
+// What this machine offers, and how to get the rest.
+#pragma once
+
+#include <pmc/detail/counters/dead_events.hpp>
+#include <pmc/detail/events/default_events.hpp>
+#include <pmc/detail/counters/usable_counters.hpp>
+#include <pmc/detail/events/listing.hpp>
+#include <pmc/detail/events/parse.hpp>
+#include <pmc/detail/os/machine.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+class diagnosis {
+public:
+    PMC_DETAIL_COLD std::string write() {
+        const machine_description machine = describe_machine();
+        add_row("CPU", concat({machine.cpu, " (", machine.arch, ")"}));
+        add_row("kernel", machine.kernel.empty() ? "unknown" : machine.kernel.c_str());
+        describe_pmu();
+        describe_permissions();
+        append(text_, {"\nDefault events\n"});
+        describe_default_events();
+        if (!notes_.empty()) append(text_, {'\n'});
+        for (size_t at = 0; at < notes_.size(); ++at)
+            append(text_, {'[', at + 1, "] ", notes_[at], '\n'});
+        return text_;
+    }
+
+private:
+    /// Rows with one cause share one note.
+    PMC_DETAIL_COLD void add_row(std::string_view label, std::string_view value,
+                                 std::string_view note = {}) {
+        constexpr size_t label_width = 20;
+        append(text_, {label, ' '});
+        if (label.size() < label_width) text_.append(label_width - label.size(), ' ');
+        append(text_, {value});
+        size_t at = 0;
+        while (at < notes_.size() && notes_[at] != note) ++at;
+        if (!note.empty() && at == notes_.size()) notes_.push_back(concat({note}));
+        if (!note.empty()) append(text_, {" [", at + 1, ']'});
+        append(text_, {'\n'});
+    }
+
+    PMC_DETAIL_COLD static std::string refusal_in(const open_set& set, size_t index) {
+        const int error = set.reader().bank.error_of(index);
+        if (error == 0) return {};
+        return explain_refusal(set.list()->events[index], error, set.target());
+    }
+
+    PMC_DETAIL_COLD void describe_pmu() {
+        event_list unused;
+        const pmu_set pmus{unused};
+        std::string names;
+        for (size_t at = 0; at < pmus.cores; ++at)
+            append(names, {at == 0 ? "" : ", ", pmus.core_names[at]});
+
+        const std::optional<size_t> counters = usable_counters();
+        if (!counters) {
+            const std::string why = refusal_in({parse_events("instructions"), {}}, 0);
+            if (names.empty()) append(names, {why == no_pmu_reason ? "none" : "unknown"});
+            add_row("PMU", names);
+            return add_row("usable counters", "none", why);
+        }
+        add_row("PMU", names.empty() ? "present, but not described in sysfs" : names.c_str());
+        const char* held = "";
+        if (*counters == 0)
+            held = "other pinned events hold every counter; stop the program that opened them";
+        else if (read_system_number("/proc/sys/kernel/nmi_watchdog", 0) != 0)
+            held = "the NMI watchdog may hold a counter; run `sudo sysctl kernel.nmi_watchdog=0`";
+        add_row("usable counters", concat({*counters}), held);
+        const std::string obstacle = user_access_obstacle(pmus);
+        add_row("user access", obstacle.empty() ? "yes" : "no", obstacle);
+        const std::string dead = find_dead_events();
+        add_row("always 0", dead.empty() ? "none" : dead.c_str(),
+                dead.empty() ? ""
+                             : "these events open, but read 0 over a load that moves them on a "
+                               "working PMU; do not rely on them on this machine");
+    }
+
+    /// Why hardware events are read with a system call. Empty if they are not.
+    PMC_DETAIL_COLD static std::string user_access_obstacle(const pmu_set& pmus) {
+        const open_set set{parse_events("instructions"), open_options{{}, true}};
+        const counter_bank& bank = set.reader().bank;
+        if (bank.source_of(0) == source::user_page) return {};
+        if (!has_counter_registers)
+            return concat({"pmc reads counter registers only on x86-64 and arm64"});
+        if (pmus.cores > 1)
+            return concat({"on a hybrid CPU a register read could fault, so pmc uses read()"});
+        if (forces_syscalls(setting("PMC_READ")))
+            return concat({"PMC_READ=syscall forces read(); run `unset PMC_READ`"});
+        if (bank.limit_reached() != 0)
+            return concat({"no locked memory is left for the user pages; run `sudo sysctl "
+                           "kernel.perf_event_mlock_kb=8192`, or raise `ulimit -l`"});
+        return concat({"each read is a system call; run `",
+                       PMC_DETAIL_ARM64()
+                           ? "sudo sysctl kernel.perf_user_access=1` (Linux 5.17 or later)"
+                           : "echo 1 | sudo tee /sys/bus/event_source/devices/cpu/rdpmc`"});
+    }
+
+    PMC_DETAIL_COLD void describe_permissions() {
+        const std::string level = read_system_file("/proc/sys/kernel/perf_event_paranoid");
+        add_row("paranoid level", level.empty() ? "unknown" : level.c_str());
+        describe_permission("kernel events", {});
+        describe_permission("whole CPUs", target::cpu(0));
+    }
+
+    PMC_DETAIL_COLD void describe_permission(const char* label, target whom) {
+        // Migrations happen in the kernel, and no other source stands in for them.
+        const std::string why = refusal_in({parse_events("cpu-migrations"), {whom}}, 0);
+        add_row(label, why.empty() ? "allowed" : "refused", why);
+    }
+
+    PMC_DETAIL_COLD void describe_default_events() {
+        const open_set set{parse_events(default_events), {}};
+        for (size_t at = 0; at < set.list()->events.size(); ++at) {
+            const std::string why = refusal_in(set, at);
+            add_row(concat({"  ", set.list()->events[at].name}),
+                    why.empty() ? to_string(set.reader().bank.source_of(at)) : "unavailable", why);
+        }
+    }
+
+    std::string text_;
+    std::vector<std::string> notes_;
+};
+
+} // namespace detail
+
+/// Text for people: the PMU, permissions, the source of each default event, and a remedy for each
+/// gap. It opens events and runs a short load, so call it outside what you measure.
+[[nodiscard]] PMC_DETAIL_COLD std::string diagnose() {
+    const detail::errno_guard keep_errno;
+    return detail::diagnosis{}.write();
+}
+
+/// perf's generic names, then each event in sysfs as pmu/name/. Whether this machine can count one
+/// shows on opening it.
+[[nodiscard]] PMC_DETAIL_COLD std::vector<std::string> event_names() {
+    const auto names = detail::list_event_names();
+    return {names.begin(), names.end()};
+}
+
+PMC_DETAIL_END

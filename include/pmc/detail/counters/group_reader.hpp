@@ -1,0 +1,174 @@
+// Samples one group: through its user pages while they allow it, and otherwise with read().
+#pragma once
+
+#include <pmc/detail/counters/open_group.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// A sample is an array: a column for each event, a spare one, then these for each group.
+enum time_column : size_t {
+    running_column,
+    missed_column, // enabled less running
+    gap_column,    // the same again, for scopes, which take their own cost out of the other two
+    time_columns
+};
+
+inline constexpr size_t max_columns = max_events + 2 + max_events * time_columns;
+
+/// On a hybrid CPU the core types are read one after another, so their times are this far off.
+inline constexpr u64 mixed_core_slack = 20'000;
+
+/// How long a group waited for a counter, from the differences of its two times.
+constexpr u64 time_missed(u64 gap, u64 running, bool mixed_cores) noexcept {
+    const bool is_slack = mixed_cores && gap <= mixed_core_slack && gap < at_least_zero(running);
+    return is_slack ? 0 : at_least_zero(gap);
+}
+
+/// What came of a sample, as bits. 0 means that it is complete.
+enum sample_flaw : unsigned { sample_unsettled = 1, sample_lost = 2 };
+
+/// What one thread's samples share.
+struct sample_clock : wall_clock {
+    u64 previous = 0;  // when the last sample was taken
+    u64 stalled = 0;   // time spent so far in read() calls that stood in for a user page
+    u64 retries = 0;   // snapshots taken again so far, because a page changed under them
+    u32 rehearsal = 0; // 1 fails the first try of every snapshot, to find what a retry costs
+};
+
+class group_reader : public open_group {
+public:
+    void place_times(size_t first_column, bool counts_own_thread) noexcept {
+        times_ = first_column;
+        self_ = counts_own_thread;
+    }
+
+    /// For the owning thread. It costs the same each time, while the way of reading is the same.
+    PMC_DETAIL_INLINE unsigned sample(sample_clock& clock, u64* out) noexcept {
+        const bool has_pages = is_mapped();
+        if (has_pages && sample_by_page(clock, out))
+            return static_cast<unsigned>(locks_ != anchor_locks_) * sample_unsettled;
+        const u64 start = has_pages ? clock.now() : 0;
+        anchor_locks_ = largest_u64;
+        if (by_page_ && !is_own()) return sample_lost;
+        const unsigned flaws = sample_by_syscall(clock, out);
+        if (!has_pages) return flaws;
+        clock.stalled += clock.now() - start;
+        // If the group came back meanwhile, it would count the rest of this detour.
+        return flaws | (has_registers() ? unsigned{sample_unsettled} : 0);
+    }
+
+    /// Gives the last sample its times, after a page has changed. False if a descriptor is lost.
+    ///
+    /// While the locks stand still, the group stays on the PMU: the gap between its times is
+    /// constant and both advance with the clock. So one fresh pair of times anchors all samples.
+    PMC_DETAIL_COLD bool settle(const wall_clock& clock, u64* out) noexcept {
+        if (!by_page_ || locks_ == anchor_locks_) return true;
+        const abi::user_page& page = *pages()[0];
+        group_times times{load(page.time_running), 0};
+        times.gap = load(page.time_enabled) - times.running;
+        if ((load(page.capabilities) & abi::cap_user_time) != 0 && clock.may_read_cycles())
+            times.running += age_of_times(page, read_cycle_clock());
+        else if (read_times(times) == descriptor_lost)
+            return false;
+        running_base_ = times.running - clock.now();
+        anchor_gap_ = times.gap;
+        compiler_barrier();
+        if (sum_of_locks(pages(), size()) == locks_) {
+            anchor_locks_ = locks_;
+            times.running = running_base_ + sampled_at_;
+        } else { // what came from the page may be torn
+            anchor_locks_ = largest_u64;
+            if (read_times(times) == descriptor_lost) return false;
+        }
+        put_times(out, times);
+        return true;
+    }
+
+    /// For any thread. Returns 0, or why there are no counts.
+    PMC_DETAIL_COLD int read_by_syscall(u64* out) const noexcept {
+        group_times times{};
+        const int error = is_own() ? read(out, times) : descriptor_lost;
+        put_times(out, times);
+        return error;
+    }
+
+    [[nodiscard]] size_t times() const noexcept { return times_; }
+
+    // As of the last sample.
+    [[nodiscard]] bool was_read_by_page() const noexcept { return by_page_; }
+    [[nodiscard]] bool is_on() const noexcept { return is_on_; }
+    [[nodiscard]] u64 anchor_locks() const noexcept { return anchor_locks_; }
+    [[nodiscard]] group_times times_less_clock() const noexcept {
+        return {running_base_, anchor_gap_ + stopped_};
+    }
+
+private:
+    static constexpr int max_tries = 4;
+
+    PMC_DETAIL_INLINE bool try_snapshot(const wall_clock& clock, u64* out, u64& ticks,
+                                        u32 spoiler) noexcept {
+        locks_ = sum_of_locks(pages(), size());
+        compiler_barrier();
+        const auto keep = [&](size_t at, u64 value) { out[column(at)] = value; };
+        return !is_being_written(pages(), size()) &&
+               read_members<any_size>(pages(), size(), unused(), clock, ticks, keep) &&
+               sum_of_locks(pages(), size()) + spoiler == locks_;
+    }
+
+    PMC_DETAIL_INLINE bool sample_by_page(sample_clock& clock, u64* out) noexcept {
+        u64 ticks = 0;
+        u32 spoiler = clock.rehearsal;
+        for (int tries = 1; !try_snapshot(clock, out, ticks, spoiler); ++tries, spoiler = 0) {
+            if (tries == max_tries || !has_registers()) return false;
+            ++clock.retries;
+        }
+        sampled_at_ = clock.nanoseconds(ticks);
+        by_page_ = is_on_ = true;
+        put_times(out, {running_base_ + sampled_at_, anchor_gap_});
+        return true;
+    }
+
+    PMC_DETAIL_INLINE void put_times(u64* out, group_times times) const noexcept {
+        out[times_ + running_column] = times.running;
+        out[times_ + missed_column] = out[times_ + gap_column] = times.gap + load(stopped_);
+    }
+
+    PMC_DETAIL_INLINE unsigned sample_by_syscall(const sample_clock& clock, u64* out) noexcept {
+        group_times times = last_times_;
+        const int error = read(out, times);
+        if (error == descriptor_lost) return sample_lost;
+        // A pinned group that has lost its counters gives no values.
+        for (size_t at = 0; is_hardware() && at < size(); ++at) {
+            if (error == 0) last_value(at) = out[column(at)];
+            out[column(at)] = last_value(at);
+        }
+        const u64 ran = times.running - last_times_.running;
+        const u64 waited = times.gap - last_times_.gap;
+        is_on_ = ran != 0 && time_missed(waited, ran, has_mixed_cores()) == 0;
+        // Times that stand still while the thread runs mean that the group was stopped.
+        if (PMC_DETAIL_UNLIKELY((ran | waited) == 0 && self_))
+            store(stopped_, stopped_ + at_least_zero(clock.now() - clock.previous) + 1);
+        last_times_ = times;
+        by_page_ = false;
+        put_times(out, times);
+        return 0;
+    }
+
+    size_t times_ = 0;
+    bool self_ = false;
+    bool by_page_ = false;
+    bool is_on_ = false;
+    u32 locks_ = 0;
+    u64 sampled_at_ = 0;
+
+    u64 anchor_locks_ = largest_u64; // the locks under which the next two hold
+    u64 running_base_ = 0;           // running time, less the clock
+    u64 anchor_gap_ = 0;
+
+    group_times last_times_{}; // from the last read()
+    u64 stopped_ = 0;          // time during which not even the enabled time advanced
+};
+
+} // namespace detail
+PMC_DETAIL_END

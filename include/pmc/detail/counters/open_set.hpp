@@ -1,0 +1,120 @@
+// The open counters behind an event_set or a group.
+#pragma once
+
+#include <pmc/detail/counters/own_id.hpp>
+#include <pmc/detail/counters/point.hpp>
+#include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/os/process_threads.hpp>
+
+#include <memory>
+#include <vector>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Which of a hybrid machine's core types a CPU has: the others' events do not open on it.
+PMC_DETAIL_COLD size_t core_type_of_cpu(const event_list& list, const open_options& options) {
+    for (size_t type = 0; type < list.core_types.size(); ++type) {
+        const int opened =
+            kernel.open(timekeeper_attributes(list, type, options), -1, options.target.id(), -1);
+        if (opened < 0) continue;
+        kernel.close(opened);
+        return type;
+    }
+    return 0;
+}
+
+/// The ids to open counters for. A process needs them on each of its threads; the threads that
+/// those start later inherit them.
+PMC_DETAIL_COLD std::vector<int> threads_of_process(int process) {
+    std::vector<int> threads = list_threads(process);
+    if (threads.empty()) threads.push_back(process); // opening it will say what is wrong
+    return threads;
+}
+
+class open_set {
+public:
+    PMC_DETAIL_COLD open_set(event_list events, open_options options)
+        : list_(std::make_shared<const event_list>(std::move(events))),
+          target_(with_own_id(options.target)) {
+        const errno_guard keep_errno;
+        options.syscall_only = options.syscall_only || forces_syscalls(setting("PMC_READ"));
+        if (counts_cpu(options)) options.cpu_core_type = core_type_of_cpu(*list_, options);
+        const auto plan = std::make_unique<group_plan>();
+        make_plan(*plan, *list_, options);
+        if (target_.type() == target::kind::process)
+            open_threads(*plan, options);
+        else
+            open_one(*plan, options);
+
+        // The first reads take the faults of this code, and the first anchors.
+        std::vector<point> points(list_->events.size());
+        for (int turn = 0; turn < 2; ++turn) read(points.data());
+    }
+
+    PMC_DETAIL_INLINE void read(point* out) const noexcept {
+        if (PMC_DETAIL_UNLIKELY(readers_.size() > 1)) return read_all_threads(out);
+        readers_.front()->read(out);
+    }
+
+    [[nodiscard]] const std::shared_ptr<const event_list>& list() const noexcept { return list_; }
+    [[nodiscard]] pmc::target target() const noexcept { return target_; }
+    [[nodiscard]] point_reader& reader() const noexcept { return *readers_.front(); }
+
+private:
+    PMC_DETAIL_COLD void open_one(const group_plan& plan, const open_options& options) {
+        readers_.push_back(std::make_unique<point_reader>());
+        readers_.back()->bank.open(plan, options);
+    }
+
+    PMC_DETAIL_COLD void open_threads(const group_plan& plan, open_options options) {
+        const std::vector<int> threads = threads_of_process(target_.id());
+        for (const int thread : threads) {
+            options.target = target::process(thread);
+            open_one(plan, options);
+            bool has_gone = false;
+            for (size_t index = 0; index < list_->events.size(); ++index)
+                has_gone = has_gone || readers_.back()->bank.error_of(index) == ESRCH;
+            if (has_gone && (readers_.size() > 1 || thread != threads.back())) readers_.pop_back();
+        }
+    }
+
+    PMC_DETAIL_COLD void read_all_threads(point* out) const noexcept {
+        readers_.front()->read_by_syscall(out);
+        point more[max_events + 1];
+        for (size_t thread = 1; thread < readers_.size(); ++thread) {
+            readers_[thread]->read_by_syscall(more);
+            for (size_t index = 0; index < list_->events.size(); ++index) {
+                point& sum = out[index];
+                if (sum.status.source == source::clock) continue;
+                sum.as_start = sum.as_end += more[index].as_end;
+                sum.times.running += more[index].times.running;
+                sum.times.gap += more[index].times.gap;
+                if (more[index].status.error != 0) sum.status = more[index].status;
+            }
+        }
+    }
+
+    std::shared_ptr<const event_list> list_;
+    pmc::target target_;
+    std::vector<std::unique_ptr<point_reader>> readers_;
+};
+
+inline constexpr const char* idle_braces_reason =
+    "the braces never had a counter for each of their events in this interval; split the group or "
+    "add :W, measure for longer, or stop whatever else holds counters";
+
+/// The count between two points, with the reason if it has no value.
+PMC_DETAIL_COLD count explained_count(const point& later, const point& earlier,
+                                      const event& counted, target whom) {
+    int error = 0;
+    count_data data = data_of(count_between(later, earlier, error));
+    if (error != 0)
+        data.reason = share_reason(explain_refusal(counted, error, whom));
+    else if (data.quality == quality::not_counted && counted.braces >= 0)
+        data.reason = share_reason(concat({idle_braces_reason}));
+    return count{data};
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,185 @@
+// Which events share a group: as few groups as really run. Nothing here allocates.
+#pragma once
+
+#include <pmc/detail/counters/refusal.hpp>
+#include <pmc/detail/counters/trial.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+struct group_plan {
+    const event_list* list = nullptr;
+    size_t group_count = 0;
+    event_selection groups[max_events];
+    int errors[max_events + 1] = {}; // for events in no group; see explain_refusal()
+};
+
+class planner {
+public:
+    PMC_DETAIL_COLD planner(group_plan& plan, const open_options& options) noexcept
+        : plan_(plan), events_(plan.list->events.data()), size_(plan.list->events.size()),
+          options_(options) {}
+
+    PMC_DETAIL_COLD void run() noexcept {
+        rule_out_hopeless_events();
+        place_events_with(abi::pinned);
+        // The other groups must fit beside the pinned ones, which never give way.
+        trial_events pinned{*plan_.list, options_};
+        for (size_t group = 0; group < plan_.group_count; ++group)
+            for (size_t turn = 0; turn < core_types_to_open(*plan_.list, options_); ++turn)
+                for (const u8 index : plan_.groups[group])
+                    pinned.add(index, core_type_at(*plan_.list, options_, turn), true);
+        place_events_with(0);
+        place_registerless_events();
+    }
+
+private:
+    PMC_DETAIL_COLD void rule_out_hopeless_events() noexcept {
+        int ban = -1; // asked once, and only if an event needs perf
+        for (size_t index = 0; index < size_; ++index) {
+            const event_kind kind = events_[index].kind;
+            if (kind == event_kind::wall_clock) continue;
+            if (ban < 0) ban = probe_event(abi::type_software, abi::software_task_clock);
+            int& error = plan_.errors[index];
+            if (kind == event_kind::invalid)
+                error = EINVAL;
+            else if (kind == event_kind::system_wide && !counts_cpu(options_))
+                error = needs_cpu_target;
+            else if (counts_cpu(options_) &&
+                     !is_encoded_for(events_[index], options_.cpu_core_type))
+                error = other_core_type;
+            else if (ban == EACCES || ban == EPERM || ban == ENOSYS)
+                error = ban;
+            waiting_[index] = error == 0;
+        }
+    }
+
+    PMC_DETAIL_COLD void place_events_with(u64 flags) noexcept {
+        const auto is_due = [&](size_t index) {
+            return waiting_[index] && (events_[index].flags & flags) == flags;
+        };
+        for (size_t index = 0; index < size_; ++index)
+            if (is_due(index) && events_[index].braces >= 0) place_braces(index);
+        first_open_group_ = plan_.group_count;
+        for (size_t index = 0; index < size_; ++index)
+            if (is_due(index) && events_[index].kind == event_kind::hardware) place_related(index);
+    }
+
+    /// Short of descriptors, nothing can be learnt; the real opening will say so if it lasts.
+    [[nodiscard]] PMC_DETAIL_COLD trial_result
+    try_together(const event_selection& selection) const noexcept {
+        const trial_result trial = try_group(*plan_.list, selection, options_);
+        return is_passing_error(trial.error) ? trial_result{} : trial;
+    }
+
+    template <class Condition>
+    PMC_DETAIL_COLD event_selection take(Condition wanted) noexcept {
+        event_selection taken;
+        for (size_t index = 0; index < size_; ++index) {
+            if (!waiting_[index] || !wanted(events_[index])) continue;
+            taken.add(index);
+            waiting_[index] = false;
+        }
+        return taken;
+    }
+
+    /// Drops the events that cannot be opened at all, and tries the rest together.
+    PMC_DETAIL_COLD trial_result try_those_that_exist(event_selection& selection) noexcept {
+        for (;;) {
+            const trial_result together = try_together(selection);
+            if (together.error == 0) return together;
+            const u8 index = selection.events[together.failed_at];
+            event_selection alone;
+            alone.add(index);
+            const int error = together.failed_at == 0 ? together.error : try_together(alone).error;
+            if (error == 0) return together;
+            plan_.errors[index] = error;
+            selection.remove(together.failed_at);
+        }
+    }
+
+    PMC_DETAIL_COLD void add_group(const event_selection& selection) noexcept {
+        if (selection.size > 0) plan_.groups[plan_.group_count++] = selection;
+    }
+
+    PMC_DETAIL_COLD void place_braces(size_t first) noexcept {
+        const int braces = events_[first].braces;
+        event_selection selection = take([=](const event& next) { return next.braces == braces; });
+        bool weak = false;
+        bool has_hardware = false;
+        for (const u8 index : selection) {
+            weak = weak || events_[index].weak;
+            has_hardware = has_hardware || events_[index].kind == event_kind::hardware;
+        }
+        const trial_result trial = has_hardware ? try_those_that_exist(selection) : trial_result{};
+        // One that opens is kept even if it cannot run now. It reads as not_counted until it can.
+        if (trial.error == 0 && (trial.runs || !weak)) return add_group(selection);
+        first_open_group_ = plan_.group_count;
+        for (const u8 index : selection) {
+            if (weak)
+                pack(index);
+            else
+                plan_.errors[index] = group_too_large;
+        }
+    }
+
+    /// The inputs of a metric go into one group if any group can hold them.
+    PMC_DETAIL_COLD void place_related(size_t first) noexcept {
+        const event& leader = events_[first];
+        event_selection related = take([&](const event& next) {
+            return &next == &leader || (leader.affinity >= 0 && next.affinity == leader.affinity &&
+                                        may_share(next, leader));
+        });
+        const trial_result trial = try_those_that_exist(related);
+        if (related.size == 0) return;
+        if (trial.error == 0 && trial.runs) return pack(related);
+        for (const u8 index : related) pack(index);
+    }
+
+    static bool may_share(const event& left, const event& right) noexcept {
+        return ((left.flags ^ right.flags) & (abi::pinned | abi::exclusive)) == 0;
+    }
+
+    PMC_DETAIL_COLD void pack(size_t index) noexcept {
+        event_selection alone;
+        alone.add(index);
+        pack(alone);
+    }
+
+    PMC_DETAIL_COLD void pack(const event_selection& added) noexcept {
+        for (size_t group = first_open_group_; group < plan_.group_count; ++group) {
+            event_selection joined = plan_.groups[group];
+            if (!may_share(events_[joined.events[0]], events_[added.events[0]])) continue;
+            for (const u8 index : added) joined.add(index);
+            const trial_result trial = try_together(joined);
+            if (trial.error != 0 || !trial.runs) continue;
+            plan_.groups[group] = joined;
+            return;
+        }
+        add_group(added);
+    }
+
+    /// These need no counter, and would force a read() on a hardware group.
+    PMC_DETAIL_COLD void place_registerless_events() noexcept {
+        add_group(take([](const event& next) { return next.kind != event_kind::system_wide; }));
+        for (size_t index = 0; index < size_; ++index)
+            add_group(take([&](const event& next) { return &next == &events_[index]; }));
+    }
+
+    group_plan& plan_;
+    const event* events_;
+    size_t size_;
+    open_options options_;
+    bool waiting_[max_events + 1] = {};
+    size_t first_open_group_ = 0; // those before it are the user's braces
+};
+
+/// Fills an empty plan. The list must outlive it.
+PMC_DETAIL_COLD void make_plan(group_plan& plan, const event_list& list,
+                               const open_options& options) noexcept {
+    plan.list = &list;
+    planner{plan, options}.run();
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,155 @@
+// Why an event cannot be counted, and what to do about it. One errno has many causes, so this
+// looks at the machine. Events with one cause get one text, which lets a report say it once.
+#pragma once
+
+#include <pmc/detail/counters/attributes.hpp>
+#include <pmc/detail/counters/target.hpp>
+#include <pmc/detail/os/system_files.hpp>
+
+#include <cstring>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+// pmc's own causes, numbered beyond errno.
+inline constexpr int group_too_large = over_descriptor_share + 1;
+inline constexpr int needs_cpu_target = over_descriptor_share + 2;
+inline constexpr int descriptor_lost = over_descriptor_share + 3;
+inline constexpr int opened_before_fork = over_descriptor_share + 4;
+inline constexpr int needs_owning_thread = over_descriptor_share + 5;
+inline constexpr int pinned_out = over_descriptor_share + 6;
+inline constexpr int core_types_mixed = over_descriptor_share + 7;
+inline constexpr int other_core_type = over_descriptor_share + 8;
+inline constexpr int ring_unsteady = over_descriptor_share + 9;
+
+/// The errno, or 0, from opening an event that asks for the least privilege.
+PMC_DETAIL_COLD int probe_event(u32 type, u64 config) noexcept {
+    abi::attributes attributes;
+    attributes.type = type;
+    attributes.config = config;
+    attributes.flags = abi::disabled | abi::exclude_kernel | abi::exclude_hv;
+    const int opened = kernel.open(attributes, 0, -1, -1);
+    if (opened >= 0) kernel.close(opened);
+    return opened < 0 ? -opened : 0;
+}
+
+PMC_DETAIL_COLD bool has_core_pmu() noexcept {
+    return probe_event(abi::type_hardware, abi::hardware_cycles) != ENOENT ||
+           probe_event(abi::type_hardware, abi::hardware_instructions) != ENOENT;
+}
+
+PMC_DETAIL_COLD long paranoid_level() {
+    return read_system_number("/proc/sys/kernel/perf_event_paranoid", 2);
+}
+
+inline constexpr const char* no_pmu_reason =
+    "no PMU: the kernel sees no hardware counters, as in most virtual machines; run on bare metal "
+    "or enable the virtual PMU (QEMU: -cpu host,pmu=on)";
+
+PMC_DETAIL_COLD std::string explain_paranoia(const char* what, int level_needed) {
+    return concat({"kernel.perf_event_paranoid is ", paranoid_level(), ", which forbids ", what,
+                   "; run `sudo sysctl kernel.perf_event_paranoid=", level_needed, "`"});
+}
+
+/// For a process that may open no event at all.
+PMC_DETAIL_COLD std::string explain_ban(int error) {
+    if (PMC_DETAIL_HAS_PERF() == 0) return concat({"perf_event exists only on Linux"});
+    const std::string status = read_system_file("/proc/thread-self/status");
+    const bool filtered = system_field(status, "Seccomp") == "2";
+    if (error == EACCES && paranoid_level() > 2)
+        return explain_paranoia("all counting without privilege", 2);
+    if (filtered || error == EPERM)
+        return concat({"a seccomp filter refuses perf_event_open (",
+                       error == ENOSYS  ? "ENOSYS"
+                       : error == EPERM ? "EPERM"
+                                        : "EACCES",
+                       "); allow that call, in Docker with `--cap-add PERFMON`"});
+    if (error == ENOSYS)
+        return concat({"perf_event_open is missing (ENOSYS): the kernel lacks CONFIG_PERF_EVENTS, "
+                       "or this is an emulator or sandbox; use a kernel that has it"});
+    return concat({"a security module (SELinux, AppArmor) denies perf_event_open; allow it in the "
+                   "policy"});
+}
+
+PMC_DETAIL_COLD std::string explain_denial(const event& counted, int error, target whom) {
+    const int ban = probe_event(abi::type_software, abi::software_task_clock);
+    if (ban == EACCES || ban == EPERM || ban == ENOSYS) return explain_ban(ban);
+    // The kernel checks privilege before it looks for the PMU.
+    if (counted.kind == event_kind::hardware && !has_core_pmu()) return concat({no_pmu_reason});
+    if (whom.type() == target::kind::cpu && paranoid_level() > 0)
+        return explain_paranoia("counting a whole CPU", 0);
+    if ((counted.flags & abi::exclude_kernel) == 0 && paranoid_level() > 1)
+        return explain_paranoia("events that include the kernel", 1);
+    if (whom.type() == target::kind::thread || whom.type() == target::kind::process)
+        return concat(
+            {"this user may not trace ", whom.id(), "; run as its owner, or with CAP_PERFMON"});
+    return explain_ban(error);
+}
+
+/// `error` is an errno from opening the event, or one of the causes above.
+PMC_DETAIL_COLD std::string explain_refusal(const event& counted, int error, target whom = {}) {
+    const char* text = nullptr;
+    if (counted.kind == event_kind::invalid) return counted.error;
+    switch (error) {
+    case EACCES:
+    case EPERM:
+    case ENOSYS: return explain_denial(counted, error, whom);
+    case over_descriptor_share:
+        return concat({"scopes keep to a quarter of the descriptor limit (RLIMIT_NOFILE is ",
+                       descriptor_limit(), "), and that is used up; raise it with `ulimit -n`"});
+    case EMFILE:
+    case ENFILE:
+        return concat({"no descriptor was free (the descriptor limit, RLIMIT_NOFILE, is ",
+                       descriptor_limit(), "); raise it with `ulimit -n`"});
+    case ENOENT:
+        text = counted.kind == event_kind::hardware && !has_core_pmu()
+                   ? no_pmu_reason
+                   : "this CPU or kernel has no such event; `perf list` shows those it has";
+        break;
+    case group_too_large:
+        text = "the braces hold more events than there are free counters; split the group, or "
+               "add :W to let pmc split it";
+        break;
+    case pinned_out:
+        text = "the pinned group lost its counters; ask for fewer events, or stop whatever else "
+               "holds counters";
+        break;
+    case core_types_mixed:
+        text = "the braces join events of different core types, which cannot count together; "
+               "give each type its own braces";
+        break;
+    case other_core_type:
+        text = "the event belongs to another core type than this CPU's; choose a CPU of that type";
+        break;
+    case ring_unsteady:
+        text = "the thread faulted or was switched too often to tell its switches from its faults; "
+               "set PMC_READ=syscall";
+        break;
+    case needs_cpu_target:
+        text = "a system-wide PMU cannot count one thread; use an event_set with pmc::target::cpu";
+        break;
+    case descriptor_lost:
+        text = "the program closed pmc's descriptors; open the counters after closing descriptors";
+        break;
+    case opened_before_fork:
+        text = "the counters were opened before fork() and belong to the parent; open new ones";
+        break;
+    case needs_owning_thread:
+        text = "without perf, a thread's counts can be read only by that thread; read them there";
+        break;
+    case ESRCH: return concat({"thread or process ", whom.id(), " has gone, or never existed"});
+    case ENODEV: text = "the CPU is offline, or its PMU lacks this feature"; break;
+    case EBUSY: text = "another program has exclusive use of the PMU; stop it"; break;
+    case ENOSPC: text = "no breakpoint register is free; ask for fewer breakpoints"; break;
+    case E2BIG: text = "this kernel is too old for one of the event's terms; drop the term"; break;
+    case EINVAL:
+    case EOPNOTSUPP:
+        text = "the PMU rejects the event, its modifiers or its target; try it with `perf stat -e`";
+        break;
+    default: return concat({"perf_event_open failed: ", std::strerror(error)});
+    }
+    return concat({text});
+}
+
+} // namespace detail
+PMC_DETAIL_END

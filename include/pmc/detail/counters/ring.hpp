@@ -1,0 +1,153 @@
+// task-clock, page faults and context switches with no system call.
+//
+// One software event writes an empty record for every page fault and two for every switch into a
+// ring that nobody drains, so the ring's head counts them. The page's lock moves when the thread
+// is switched in. While it stands still, the head counts only faults and task-clock advances with
+// the wall clock. When it has moved, one read() tells faults from switches again.
+#pragma once
+
+#include <pmc/detail/counters/refusal.hpp>
+#include <pmc/detail/os/descriptor.hpp>
+#include <pmc/detail/os/usage.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+struct ring_counts {
+    u64 task_clock = 0;
+    u64 page_faults = 0;
+    u64 context_switches = 0;
+};
+
+class ring {
+public:
+    static constexpr u64 bytes_a_fault = 8;
+    static constexpr u64 bytes_a_switch = 16;
+
+    /// Returns 0 or an errno. Recording faults makes each dearer, so that is done only if wanted.
+    PMC_DETAIL_COLD int open(bool with_faults, const wall_clock& clock,
+                             descriptor_table* share) noexcept {
+        abi::attributes attributes;
+        attributes.type = abi::type_software;
+        attributes.config = with_faults ? abi::software_page_faults : abi::software_dummy;
+        attributes.sample_period = 1;
+        attributes.read_format = abi::format_time_running | abi::format_id;
+        attributes.flags =
+            abi::disabled | abi::exclude_kernel | abi::exclude_hv | abi::context_switch;
+        int error = descriptor_.open(attributes, 0, -1, -1, share);
+        // Read-only, so that the kernel overwrites old records and never waits for room.
+        if (error == 0) error = -kernel.map(descriptor_.number, 2 * page_size(), false, &page_);
+        if (error == 0) error = -kernel.control(descriptor_.number, abi::request::enable, 0);
+        if (error == 0 && !agrees_with_read(with_faults, clock)) error = EPROTO;
+        if (error != 0) close(true);
+        return error;
+    }
+
+    PMC_DETAIL_COLD void close(bool mapped_here) noexcept {
+        if (page_ != nullptr && mapped_here) kernel.unmap(page_, 2 * page_size());
+        page_ = nullptr;
+        descriptor_.close();
+    }
+
+    [[nodiscard]] const abi::user_page* page() const noexcept { return page_; }
+
+    /// Moves when anything but time has passed.
+    [[nodiscard]] u64 signature() const noexcept { return seen_head_ + seen_lock_; }
+
+    /// Sets `now`, and the counts at that time. If false, settle() must put them right.
+    PMC_DETAIL_INLINE bool sample(const wall_clock& clock, u64& now, ring_counts& out) noexcept {
+        lock_before_clock_ = load(page_->lock);
+        compiler_barrier();
+        now = clock.now();
+        seen_head_ = load(page_->data_head);
+        compiler_barrier();
+        seen_lock_ = load(page_->lock);
+        out = {base_.task_clock + (now - base_time_),
+               base_.page_faults + (seen_head_ - base_head_) / bytes_a_fault,
+               base_.context_switches};
+        return seen_lock_ == base_lock_;
+    }
+
+    [[nodiscard]] bool is_settled() const noexcept { return seen_lock_ == base_lock_; }
+
+    /// Corrects the last sample, taken at `then`. False if the ring is of no more use.
+    PMC_DETAIL_COLD bool settle(u64 then, const wall_clock& clock, ring_counts& out) noexcept {
+        if (!synchronise(clock)) return false;
+        out = base_;
+        // The time since the sample was all on the CPU, unless the thread was switched out again.
+        if (lock_before_clock_ == base_lock_) {
+            out.task_clock -= base_time_ - then;
+            out.page_faults -= (base_head_ - seen_head_) / bytes_a_fault;
+        }
+        return true;
+    }
+
+    /// For any thread. Returns 0, descriptor_lost, or ring_unsteady, which spoils only the
+    /// switches.
+    int read_by_syscall(ring_counts& out) const noexcept {
+        u64 head = 0;
+        u32 lock = 0;
+        return read_by_syscall(out, head, lock);
+    }
+
+private:
+    PMC_DETAIL_COLD int read_by_syscall(ring_counts& out, u64& head, u32& lock) const noexcept {
+        if (!descriptor_.is_own()) return descriptor_lost;
+        for (int attempt = 0; attempt < 1000; ++attempt) {
+            lock = load_acquire(page_->lock);
+            head = load_acquire(page_->data_head);
+            u64 record[3] = {};
+            if (kernel.read(descriptor_.number, record, sizeof record) != sizeof record)
+                return descriptor_lost;
+            out = {record[1], record[0], 0};
+            if (head != load_acquire(page_->data_head) || lock != load(page_->lock)) continue;
+            const u64 switch_bytes = head - record[0] * bytes_a_fault;
+            if (is_negative(switch_bytes)) continue; // counted on another CPU, not yet written
+            // A thread that is switched out has written one of its two records.
+            out.context_switches = (switch_bytes + bytes_a_switch / 2) / bytes_a_switch;
+            return 0;
+        }
+        return ring_unsteady;
+    }
+
+    PMC_DETAIL_COLD bool synchronise(const wall_clock& clock) noexcept {
+        for (;;) {
+            if (read_by_syscall(base_, base_head_, base_lock_) != 0) return false;
+            base_time_ = clock.now(); // after the read, so that task-clock never steps back
+            if (base_lock_ != load(page_->lock)) continue;
+            return base_head_ ==
+                   base_.page_faults * bytes_a_fault + base_.context_switches * bytes_a_switch;
+        }
+    }
+
+    PMC_DETAIL_COLD bool agrees_with_read(bool with_faults, const wall_clock& clock) noexcept {
+        if (with_faults) take_one_page_fault();
+        const u32 first_lock = load(page_->lock);
+        const bool switched = !load(switches_checked) && switch_out();
+        if (!synchronise(clock) || base_.task_clock == 0) return false;
+        if (switched && (base_.context_switches == 0 || base_lock_ == first_lock)) return false;
+        if (switched) store(switches_checked, true);
+        return (base_.page_faults > 0) == with_faults;
+    }
+
+    PMC_DETAIL_COLD static bool switch_out() noexcept {
+        const u64 before = read_thread_usage().context_switches;
+        sleep_briefly();
+        return read_thread_usage().context_switches != before;
+    }
+
+    static inline bool switches_checked = false; // once is enough, and it takes a sleep
+
+    perf_descriptor descriptor_;
+    abi::user_page* page_ = nullptr;
+    ring_counts base_;
+    u64 base_time_ = 0;
+    u64 base_head_ = 0;
+    u64 seen_head_ = 0;
+    u32 base_lock_ = 0;
+    u32 seen_lock_ = 0;
+    u32 lock_before_clock_ = 0;
+};
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,153 @@
+// An event as the kernel needs it, and a list of them as the user wrote it.
+#pragma once
+
+#include <pmc/detail/os/perf_abi.hpp>
+
+#include <pmc/detail/base/sequence.hpp>
+#include <string>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+inline constexpr size_t max_events = 64; // not counting wall-time
+inline constexpr size_t max_core_types = 4;
+
+enum class event_kind : u8 {
+    invalid,     // `error` says why
+    hardware,    // takes a counter on a core PMU
+    software,    // the kernel's own software events
+    other,       // per thread, without a register: tracepoints, msr, breakpoints
+    system_wide, // power, uncore: counts only for a CPU
+    wall_clock,
+};
+
+/// What an event means, however it was spelt. Metrics and sources go by this.
+enum class event_role : u8 {
+    none,
+    wall_time,
+    task_clock,
+    cpu_clock,
+    page_faults,
+    minor_faults,
+    major_faults,
+    context_switches,
+    cycles,
+    instructions,
+};
+
+/// What a metric takes an event for. In the order of quantity_names.
+enum class quantity : u8 {
+    none,
+    // These are the same at every privilege level.
+    wall_time,
+    task_clock,
+    tsc,
+    aperf,
+    mperf,
+    // These take a counter on a core PMU.
+    cycles,
+    instructions,
+    ref_cycles,
+    branches,
+    branch_misses,
+    cache_references,
+    cache_misses,
+    l1d_loads,
+    l1d_misses,
+    l1i_loads,
+    l1i_misses,
+    llc_loads,
+    llc_misses,
+    dtlb_loads,
+    dtlb_misses,
+    itlb_loads,
+    itlb_misses,
+    transaction_cycles,
+    committed_cycles,
+    transactions,
+    elisions,
+    total_slots,
+    slots_issued,
+    slots_retired,
+    fetch_bubbles,
+    recovery_bubbles,
+    slots,
+    // These are fractions of `slots`, packed into one register, on the CPUs that have `slots`.
+    retiring,
+    bad_speculation,
+    frontend_bound,
+    backend_bound,
+    topdown_level_2,
+};
+
+struct encoding {
+    u32 type = 0;
+    u32 breakpoint_type = 0;
+    u64 config = 0;
+    u64 config1 = 0;
+    u64 config2 = 0;
+    u64 config3 = 0;
+};
+
+struct event {
+    std::string name;  // as typed, trimmed, or from name=
+    std::string error; // for event_kind::invalid
+    event_kind kind = event_kind::invalid;
+    event_role role = event_role::none;
+    bool absent = false; // invalid here, but the same text may be right on another machine
+
+    /// One encoding, or for a hardware event on a hybrid CPU one for each of
+    /// event_list::core_types. Bit i of `encoded` says that encodings[i] is in use.
+    encoding encodings[max_core_types];
+    u8 encoded = 1;
+
+    /// abi flags: the exclude bits with the user-only default applied, pinned, exclusive,
+    /// precise_ip.
+    u64 flags = 0;
+    bool highest_precision = false; // :P
+    bool sample_read = false;       // :S
+    bool weak = false;              // :W, so its braces may be split
+    bool needs_syscall = false;     // its register is not a plain counter (top-down)
+
+    int braces = -1;   // events with one number form one group, led by the first
+    int affinity = -1; // unbraced hardware events with one number feed the same metrics
+
+    u64 period = 0;
+    u64 frequency = 0;
+    double scale = 1; // a count times this is in `unit`
+    std::string unit;
+    std::string cpus; // the cpumask of a system-wide PMU
+
+    quantity measures = quantity::none;
+    u32 own_modifiers = 0; // as typed on the event; see modifiers.hpp
+    u32 all_modifiers = 0; // with those of its braces
+
+    PMC_DETAIL_COLD_MEMBERS(event);
+};
+
+struct event_list {
+    /// In the order given. wall-time is always among them: last, unless it was named.
+    sequence<event> events;
+    /// The sysfs types of the core PMUs on a hybrid CPU. Empty on any other.
+    sequence<u32> core_types;
+    /// Why the text was refused as a whole. Only wall-time is listed then.
+    std::string error;
+    /// Bit i says that the text named metric_table::rows[i].
+    u64 named_metrics = 0;
+
+    PMC_DETAIL_COLD_MEMBERS(event_list);
+};
+
+/// Whether an event is invalid on every machine, unlike one that only this CPU or kernel lacks.
+inline bool is_misspelt(const event& counted) noexcept {
+    return counted.kind == event_kind::invalid && !counted.absent;
+}
+
+/// Whether an event's counts are nanoseconds.
+inline bool counts_time(const event& counted) noexcept {
+    return counted.role == event_role::wall_time || counted.role == event_role::task_clock ||
+           counted.role == event_role::cpu_clock;
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,187 @@
+// The names that mean the same on every machine.
+#pragma once
+
+#include <pmc/detail/events/event.hpp>
+#include <pmc/detail/events/generic_code.hpp>
+#include <pmc/detail/events/words.hpp>
+
+#include <cstdio>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+// In each table, an entry's position is its number in the kernel's ABI.
+inline constexpr const char* hardware_names[] = {"cycles cpu-cycles",
+                                                 "instructions",
+                                                 "cache-references",
+                                                 "cache-misses",
+                                                 "branches branch-instructions",
+                                                 "branch-misses",
+                                                 "bus-cycles",
+                                                 "stalled-cycles-frontend idle-cycles-frontend",
+                                                 "stalled-cycles-backend idle-cycles-backend",
+                                                 "ref-cycles",
+                                                 nullptr};
+inline constexpr const char* software_names[] = {"cpu-clock",
+                                                 "task-clock",
+                                                 "page-faults faults",
+                                                 "context-switches cs",
+                                                 "cpu-migrations migrations",
+                                                 "minor-faults",
+                                                 "major-faults",
+                                                 "alignment-faults",
+                                                 "emulation-faults",
+                                                 "dummy",
+                                                 "bpf-output",
+                                                 "cgroup-switches",
+                                                 nullptr};
+inline constexpr const char* cache_names[] = {"L1-dcache l1-d l1d L1-data",
+                                              "L1-icache l1-i l1i L1-instruction",
+                                              "LLC L2",
+                                              "dTLB d-tlb data-TLB",
+                                              "iTLB i-tlb instruction-TLB",
+                                              "branch bpu btb bpc",
+                                              "node",
+                                              nullptr};
+inline constexpr const char* cache_operations[] = {
+    "load loads read", "store stores write",
+    "prefetch prefetches speculative-read speculative-load", nullptr};
+inline constexpr const char* cache_results[] = {"refs reference ops access", "misses miss",
+                                                nullptr};
+inline constexpr const char* wall_time_names = "wall-time duration_time";
+inline constexpr u64 software_cgroup_switches = 11;
+
+/// In the order of `quantity`. The first spelling is what a metric asks for.
+inline constexpr const char* quantity_names[] = {
+    "",
+    "wall-time",
+    "task-clock",
+    "msr/tsc/ tsc",
+    "msr/aperf/ aperf",
+    "msr/mperf/ mperf",
+    "cycles cpu-cycles",
+    "instructions inst_retired",
+    "ref-cycles",
+    "branches branch-instructions",
+    "branch-misses",
+    "cache-references",
+    "cache-misses",
+    "L1-dcache-loads",
+    "L1-dcache-load-misses",
+    "L1-icache-loads",
+    "L1-icache-load-misses",
+    "LLC-loads",
+    "LLC-load-misses",
+    "dTLB-loads",
+    "dTLB-load-misses",
+    "iTLB-loads",
+    "iTLB-load-misses",
+    "cycles-t",
+    "cycles-ct",
+    "tx-start",
+    "el-start",
+    "topdown-total-slots",
+    "topdown-slots-issued",
+    "topdown-slots-retired",
+    "topdown-fetch-bubbles",
+    "topdown-recovery-bubbles",
+    "slots",
+    "topdown-retiring",
+    "topdown-bad-spec",
+    "topdown-fe-bound",
+    "topdown-be-bound",
+    "topdown-heavy-ops topdown-br-mispredict topdown-fetch-lat topdown-mem-bound",
+    nullptr};
+static_assert(quantity_names[static_cast<size_t>(quantity::topdown_level_2) + 1] == nullptr);
+
+/// Finds the entry of a null-terminated table that has this spelling.
+PMC_DETAIL_COLD bool find_name(std::string_view name, const char* const* table,
+                               u64& number) noexcept {
+    for (number = 0; table[number] != nullptr; ++number)
+        if (is_among(name, table[number])) return true;
+    return false;
+}
+
+PMC_DETAIL_COLD quantity quantity_named(std::string_view name) noexcept {
+    u64 number = 0;
+    return find_name(name, quantity_names, number) ? static_cast<quantity>(number) : quantity::none;
+}
+
+/// Removes one of a table's spellings from the front of a hyphenated name.
+PMC_DETAIL_COLD bool take_name(std::string_view& name, const char* const* table,
+                               u64& number) noexcept {
+    for (size_t end = 1; end <= name.size() && end <= 16; ++end) {
+        const bool last = end == name.size();
+        const bool hyphen = end + 1 < name.size() && (name[end] == '-' || name[end] == '_');
+        u64 found = 0;
+        if (!(last || hyphen) || !find_name(before(name, end), table, found)) continue;
+        name.remove_prefix(last ? end : end + 1);
+        number = found;
+        return true;
+    }
+    return false;
+}
+
+/// Instruction caches are not written to, and the iTLB and the branch predictor are only read.
+PMC_DETAIL_COLD bool cache_has_operation(u64 cache, u64 operation) noexcept {
+    return operation == 0 || (cache != 4 && cache != 5 && (cache != 1 || operation != 1));
+}
+
+PMC_DETAIL_COLD bool find_cache_event(std::string_view name, u64& config) noexcept {
+    u64 cache = 0;
+    u64 operation = 0;
+    u64 result = 0;
+    if (!take_name(name, cache_names, cache)) return false;
+    const bool operation_first = take_name(name, cache_operations, operation);
+    take_name(name, cache_results, result);
+    if (!operation_first) take_name(name, cache_operations, operation);
+    config = cache | operation << 8 | result << 16;
+    return name.empty() && cache_has_operation(cache, operation);
+}
+
+PMC_DETAIL_COLD bool find_raw_event(std::string_view name, u64& config) noexcept {
+    if (!take_prefix(name, "r")) return false;
+    take_prefix(name, "0x");
+    return read_digits(name, 16, config);
+}
+
+PMC_DETAIL_COLD bool find_generic(std::string_view name, generic_code& code) noexcept {
+    if (find_name(name, hardware_names, code.config))
+        code.type = abi::type_hardware;
+    else if (find_name(name, software_names, code.config))
+        code.type = abi::type_software;
+    else if (find_cache_event(name, code.config))
+        code.type = abi::type_cache;
+    else if (find_raw_event(name, code.config))
+        code.type = abi::type_raw;
+    else if (is_among(name, wall_time_names))
+        code = {type_wall_clock, 0};
+    else
+        return false;
+    return true;
+}
+
+/// The usual spelling of a code. Empty if it has none.
+PMC_DETAIL_COLD std::string generic_name(generic_code code) {
+    const u64 cache = code.config & 0xff;
+    const u64 operation = code.config >> 8 & 0xff;
+    const u64 result = code.config >> 16;
+    char text[32] = "";
+    const char* words = text;
+    if (code.type == type_wall_clock) words = wall_time_names;
+    if (code.type == abi::type_hardware && code.config < 10) words = hardware_names[code.config];
+    if (code.type == abi::type_software && code.config < 12) words = software_names[code.config];
+    if (code.type == abi::type_raw)
+        (void)std::snprintf(text, sizeof text, "r%llx",
+                            static_cast<unsigned long long>(code.config));
+    if (code.type == abi::type_cache && cache < 7 && operation < 3 && result < 2 &&
+        cache_has_operation(cache, operation)) {
+        const char* plural = operation == 2 ? "es" : "s";
+        return concat({first_word(cache_names[cache]), '-', first_word(cache_operations[operation]),
+                       result == 1 ? "-misses" : plural});
+    }
+    return concat({first_word(words)});
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,92 @@
+// "Did you mean": the valid name that is nearest to a mistyped one.
+#pragma once
+
+#include <pmc/detail/events/listing.hpp>
+#include <pmc/detail/events/metric_table.hpp>
+#include <pmc/detail/events/resolver.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Keeps the nearest of the names that it is shown, if any is near enough to be a slip.
+class spelling_guess {
+public:
+    PMC_DETAIL_COLD explicit spelling_guess(std::string_view typed) noexcept
+        : typed_(typed), distance_(typed.size() / 3 + 2) {}
+
+    PMC_DETAIL_COLD void consider(std::string_view name) {
+        const size_t distance = distance_to(name);
+        if (distance >= distance_ || distance >= typed_.size()) return;
+        distance_ = distance;
+        best_.clear();
+        append(best_, {name});
+    }
+
+    PMC_DETAIL_COLD void consider_words(std::string_view words) {
+        while (!words.empty()) consider(take_until(words, ' '));
+    }
+
+    PMC_DETAIL_COLD void consider_files(const sequence<std::string>& names) {
+        for (const std::string& name : names)
+            if (is_event_file(name)) consider(name);
+    }
+
+    PMC_DETAIL_COLD void consider_vendor_names() {
+        if (vendor_speller != nullptr) vendor_speller(*this);
+    }
+
+    /// The generic events and the metrics.
+    PMC_DETAIL_COLD void consider_common_names() {
+        consider_files(list_generic_names());
+        consider_words("cpu-cycles branch-instructions faults cs migrations topdown transaction");
+        for (const metric_definition& metric : metric_table::rows) consider(metric.name);
+    }
+
+    [[nodiscard]] const std::string& best() const noexcept { return best_; }
+
+private:
+    static constexpr size_t longest = 80;
+
+    /// The letters to add, drop, change or swap with a neighbour.
+    [[nodiscard]] PMC_DETAIL_COLD size_t distance_to(std::string_view name) const noexcept {
+        if (name.size() > longest || typed_.size() > longest) return distance_;
+        if (name.size() >= typed_.size() + distance_ || typed_.size() >= name.size() + distance_)
+            return distance_;
+        const auto same = [&](size_t row, size_t column) {
+            return same_name({&typed_[row - 1], 1}, {&name[column - 1], 1});
+        };
+        size_t costs[3][longest + 1] = {};
+        for (size_t row = 0; row <= typed_.size(); ++row) {
+            size_t* now = costs[row % 3];
+            const size_t* last = costs[(row + 2) % 3];
+            const size_t* older = costs[(row + 1) % 3];
+            for (size_t column = 0; column <= name.size(); ++column) {
+                size_t cost = row + column;
+                if (row > 0 && column > 0) {
+                    cost = last[column - 1] + (same(row, column) ? 0 : 1);
+                    if (last[column] < cost) cost = last[column] + 1;
+                    if (now[column - 1] < cost) cost = now[column - 1] + 1;
+                    if (row > 1 && column > 1 && older[column - 2] < cost &&
+                        same(row, column - 1) && same(row - 1, column))
+                        cost = older[column - 2] + 1;
+                }
+                now[column] = cost;
+            }
+        }
+        return costs[typed_.size() % 3][name.size()];
+    }
+
+    std::string_view typed_;
+    size_t distance_;
+    std::string best_;
+};
+
+/// The generic event or metric that `name` most resembles. Empty if none does.
+PMC_DETAIL_COLD std::string nearest_name(std::string_view name) {
+    spelling_guess guess{trim(name)};
+    guess.consider_common_names();
+    return concat({guess.best()});
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,145 @@
+// The cheapest monotonic clock that can be trusted.
+#pragma once
+
+#include <pmc/detail/base/atomics.hpp>
+#include <pmc/detail/os/cpu.hpp>
+#include <pmc/detail/os/kernel.hpp>
+
+#include <cstring>
+#include <ctime>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <fcntl.h>
+#include <sys/prctl.h>
+#else
+#include <chrono>
+#endif
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+#if PMC_DETAIL_HAS_PERF()
+inline u64 nanoseconds_of(const timespec& time) noexcept {
+    return static_cast<u64>(time.tv_sec) * 1'000'000'000 + static_cast<u64>(time.tv_nsec);
+}
+
+inline u64 read_system_clock(clockid_t which) noexcept {
+    timespec now{};
+    ::clock_gettime(which, &now);
+    return nanoseconds_of(now);
+}
+#endif
+
+/// Set-up neither allocates nor locks, so the first use may be in a signal handler.
+class wall_clock {
+public:
+    PMC_DETAIL_COLD wall_clock() noexcept {
+#if PMC_DETAIL_ARM64()
+        u64 frequency = 0;
+        __asm__("mrs %0, cntfrq_el0" : "=r"(frequency));
+        rate_ = multiply_divide(1'000'000'000, one_to_one, frequency);
+#elif PMC_DETAIL_X86()
+        const errno_guard keep_errno;
+        int permission = PR_TSC_ENABLE;
+        ::prctl(PR_GET_TSC, &permission);
+        if (permission != PR_TSC_ENABLE) {
+            way_ = way::system_call; // the vDSO would execute rdtsc too
+            return;
+        }
+        if (load(tsc_rate) == 0) replace_if(tsc_rate, 0, measure_tsc_rate());
+        if (load(tsc_rate) == untrusted) return;
+        way_ = way::cycles;
+        rate_ = load(tsc_rate);
+#endif
+    }
+
+    [[nodiscard]] PMC_DETAIL_INLINE u64 ticks() const noexcept {
+        if (PMC_DETAIL_ARM64() || !PMC_DETAIL_UNLIKELY(way_ != way::cycles))
+            return read_cycle_clock();
+        return ask_system();
+    }
+
+    [[nodiscard]] PMC_DETAIL_INLINE u64 nanoseconds(u64 ticks) const noexcept {
+        return multiply_shift(ticks, rate_, 32);
+    }
+
+    [[nodiscard]] PMC_DETAIL_INLINE u64 now() const noexcept { return nanoseconds(ticks()); }
+
+    [[nodiscard]] bool may_read_cycles() const noexcept { return way_ != way::system_call; }
+
+private:
+    enum class way : u8 { cycles, library, system_call };
+    static constexpr u64 one_to_one = u64{1} << 32;
+    static constexpr u64 untrusted = 1;
+
+    [[nodiscard]] PMC_DETAIL_NOINLINE u64 ask_system() const noexcept {
+#if PMC_DETAIL_X86()
+        if (way_ == way::system_call) {
+            timespec time{};
+            ::syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
+            return nanoseconds_of(time);
+        }
+#endif
+#if PMC_DETAIL_HAS_PERF()
+        return read_system_clock(CLOCK_MONOTONIC);
+#else
+        const std::chrono::nanoseconds time = std::chrono::steady_clock::now().time_since_epoch();
+        return static_cast<u64>(time.count());
+#endif
+    }
+
+#if PMC_DETAIL_X86()
+    /// The kernel takes the TSC off this list once it has seen it drift or differ between CPUs.
+    PMC_DETAIL_COLD static bool kernel_trusts_tsc() noexcept {
+        const long file =
+            ::syscall(SYS_openat, AT_FDCWD,
+                      "/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                      O_RDONLY | O_CLOEXEC);
+        if (file < 0) return false;
+        char names[256] = " ";
+        ::syscall(SYS_read, file, names + 1, sizeof names - 2);
+        ::syscall(SYS_close, file);
+        return std::strstr(names, " tsc ") != nullptr;
+    }
+
+    struct moment {
+        u64 cycles;
+        u64 nanoseconds;
+    };
+
+    /// The tightest of a few tries, so that an interrupt spoils nothing.
+    PMC_DETAIL_COLD static moment read_both_clocks() noexcept {
+        moment best{};
+        u64 tightest = largest_u64;
+        for (int attempt = 0; attempt < 8; ++attempt) {
+            fence_instructions();
+            const u64 before = read_cycle_clock();
+            const u64 nanoseconds = read_system_clock(CLOCK_MONOTONIC_RAW);
+            fence_instructions();
+            const u64 width = read_cycle_clock() - before;
+            if (width < tightest) best = {before + width / 2, nanoseconds};
+            if (width < tightest) tightest = width;
+        }
+        return best;
+    }
+
+    PMC_DETAIL_COLD static u64 measure_tsc_rate() noexcept {
+        if (!kernel_trusts_tsc()) return untrusted;
+        const moment start = read_both_clocks();
+        moment end = start;
+        // Bounded by cycles, in case the system clock is faked and stands still.
+        while (end.cycles - start.cycles < 1'000'000) end = read_both_clocks();
+        if (end.nanoseconds == start.nanoseconds) return untrusted;
+        return multiply_divide(end.nanoseconds - start.nanoseconds, one_to_one,
+                               end.cycles - start.cycles);
+    }
+
+    static inline u64 tsc_rate = 0;
+#endif
+
+    u64 rate_ = one_to_one; // nanoseconds a tick, x 2^32
+    way way_ = way::library;
+};
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,116 @@
+// The perf_event system calls, behind one table that tests replace with a scripted kernel.
+#pragma once
+
+#include <pmc/detail/os/cpu.hpp>
+#include <pmc/detail/base/errno_guard.hpp>
+#include <pmc/detail/os/perf_abi.hpp>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Each call returns -errno on failure and leaves errno as it was.
+struct kernel_calls {
+    int (*open)(const abi::attributes& attributes, int thread, int cpu, int leader) noexcept;
+    long (*read)(int descriptor, void* buffer, size_t size) noexcept;
+    int (*control)(int descriptor, abi::request request, std::uintptr_t argument) noexcept;
+    int (*map)(int descriptor, size_t size, bool writable, abi::user_page** page) noexcept;
+    void (*unmap)(abi::user_page* page, size_t size) noexcept;
+    void (*close)(int descriptor) noexcept;
+};
+
+#if PMC_DETAIL_HAS_PERF()
+namespace linux_calls {
+
+inline long result_or_error(long result) noexcept { return result < 0 ? -errno : result; }
+
+PMC_DETAIL_COLD int open(const abi::attributes& attributes, int thread, int cpu,
+                         int leader) noexcept {
+    constexpr unsigned long close_on_exec = 8;
+    const errno_guard keep_errno;
+    abi::attributes copy = attributes; // the kernel writes its own size back on E2BIG
+    return static_cast<int>(
+        result_or_error(::syscall(SYS_perf_event_open, &copy, thread, cpu, leader, close_on_exec)));
+}
+
+// Not ::read or ::close, which are cancellation points and would unwind through noexcept.
+PMC_DETAIL_INLINE long read_inline(int descriptor, void* buffer, size_t size) noexcept {
+#if PMC_DETAIL_X86() && defined(__LP64__)
+    long result = SYS_read; // saves a call into the C library, and saving errno
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(long{descriptor}), "S"(buffer), "d"(size)
+                     : "rcx", "r11", "memory");
+    return result;
+#else
+    const errno_guard keep_errno;
+    return result_or_error(::syscall(SYS_read, descriptor, buffer, size));
+#endif
+}
+
+inline long read(int descriptor, void* buffer, size_t size) noexcept {
+    return read_inline(descriptor, buffer, size);
+}
+
+PMC_DETAIL_COLD void close(int descriptor) noexcept {
+    const errno_guard keep_errno;
+    ::syscall(SYS_close, descriptor);
+}
+
+PMC_DETAIL_COLD int control(int descriptor, abi::request request,
+                            std::uintptr_t argument) noexcept {
+    constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1), _IO('$', 2), _IO('$', 5),
+                                         _IOR('$', 7, u64*)};
+    const errno_guard keep_errno;
+    return static_cast<int>(result_or_error(
+        ::syscall(SYS_ioctl, descriptor, numbers[static_cast<size_t>(request)], argument)));
+}
+
+PMC_DETAIL_COLD int map(int descriptor, size_t size, bool writable,
+                        abi::user_page** page) noexcept {
+    const errno_guard keep_errno;
+    void* address =
+        ::mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, descriptor, 0);
+    if (address == MAP_FAILED) return -errno;
+    *page = static_cast<abi::user_page*>(address);
+    return 0;
+}
+
+PMC_DETAIL_COLD void unmap(abi::user_page* page, size_t size) noexcept {
+    const errno_guard keep_errno;
+    ::munmap(page, size);
+}
+
+} // namespace linux_calls
+
+inline kernel_calls kernel{linux_calls::open, linux_calls::read,  linux_calls::control,
+                           linux_calls::map,  linux_calls::unmap, linux_calls::close};
+
+/// kernel.read, less one call: after a system call, every return is mispredicted.
+PMC_DETAIL_INLINE long read_directly(int descriptor, void* buffer, size_t size) noexcept {
+    if (PMC_DETAIL_UNLIKELY(kernel.read != linux_calls::read))
+        return kernel.read(descriptor, buffer, size);
+    return linux_calls::read_inline(descriptor, buffer, size);
+}
+
+inline size_t page_size() noexcept { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }
+#else
+inline kernel_calls kernel{[](const abi::attributes&, int, int, int) noexcept { return -ENOSYS; },
+                           [](int, void*, size_t) noexcept { return long{-ENOSYS}; },
+                           [](int, abi::request, std::uintptr_t) noexcept { return -ENOSYS; },
+                           [](int, size_t, bool, abi::user_page**) noexcept { return -ENOSYS; },
+                           [](abi::user_page*, size_t) noexcept {},
+                           [](int) noexcept {}};
+
+inline long read_directly(int, void*, size_t) noexcept { return -ENOSYS; }
+inline size_t page_size() noexcept { return 4096; }
+#endif
+
+} // namespace detail
+PMC_DETAIL_END

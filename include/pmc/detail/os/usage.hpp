@@ -1,0 +1,66 @@
+// What the kernel tells a thread about itself without perf.
+#pragma once
+
+#include <pmc/detail/os/clock.hpp>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <sys/resource.h>
+#endif
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+struct thread_usage {
+    u64 minor_faults = 0;
+    u64 major_faults = 0;
+    u64 context_switches = 0;
+};
+
+#if PMC_DETAIL_HAS_PERF()
+PMC_DETAIL_COLD bool has_thread_usage() noexcept {
+    const errno_guard keep_errno;
+    rusage usage{};
+    timespec time{};
+    // A sandbox may answer with zeros, though every process has taken a fault.
+    return ::getrusage(RUSAGE_THREAD, &usage) == 0 && ::getrusage(RUSAGE_SELF, &usage) == 0 &&
+           usage.ru_minflt > 0 && ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0;
+}
+
+inline thread_usage read_thread_usage() noexcept {
+    rusage usage{};
+    ::getrusage(RUSAGE_THREAD, &usage);
+    return {static_cast<u64>(usage.ru_minflt), static_cast<u64>(usage.ru_majflt),
+            static_cast<u64>(usage.ru_nvcsw + usage.ru_nivcsw)};
+}
+
+/// getrusage has times too, but only to the scheduler's tick.
+inline u64 read_thread_cpu_time() noexcept { return read_system_clock(CLOCK_THREAD_CPUTIME_ID); }
+
+PMC_DETAIL_COLD void take_one_page_fault() noexcept {
+    const errno_guard keep_errno;
+    void* page = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) return;
+    ::madvise(page, 1, MADV_DONTNEED);
+    *static_cast<volatile char*>(page) = 1;
+    ::munmap(page, 1);
+}
+
+PMC_DETAIL_COLD void sleep_briefly() noexcept {
+    const errno_guard keep_errno;
+    const long one_microsecond[2] = {0, 1000};
+#if defined(SYS_nanosleep)
+    ::syscall(SYS_nanosleep, one_microsecond, nullptr); // ::nanosleep is a cancellation point
+#else
+    (void)one_microsecond;
+#endif
+}
+#else
+PMC_DETAIL_COLD bool has_thread_usage() noexcept { return false; }
+inline thread_usage read_thread_usage() noexcept { return {}; }
+inline u64 read_thread_cpu_time() noexcept { return 0; }
+inline void take_one_page_fault() noexcept {}
+inline void sleep_briefly() noexcept {}
+#endif
+
+} // namespace detail
+PMC_DETAIL_END

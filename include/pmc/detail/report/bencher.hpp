@@ -1,0 +1,40 @@
+// The Bencher Metric Format: a benchmark for each path, a measure for each event.
+#pragma once
+
+#include <pmc/detail/report/listing.hpp>
+#include <pmc/detail/report/pattern.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Bencher refuses longer names. This cuts between characters, and leaves room for " #65536".
+PMC_DETAIL_COLD std::string_view within_limit(std::string_view name, size_t limit) noexcept {
+    size_t size = limit - 8;
+    if (name.size() <= size) return name;
+    while ((name[size] & 0xc0) == 0x80) --size;
+    return {name.data(), size};
+}
+
+PMC_DETAIL_COLD void append_bencher(std::string& out, const listing& report) {
+    const name_index paths = path_names(report);
+    name_index benchmarks{report.rows.size()};
+    name_index measures{report.events};
+    for (size_t index = 0; index < report.events; ++index)
+        measures.add(within_limit(report.event_names[index], 64));
+
+    out.push_back('{');
+    for (size_t at = 0; at < report.rows.size(); ++at) {
+        const path_row& row = *report.rows[at].row;
+        if (row.calls == 0) continue;
+        fill_in(out, ",\n @: {", {benchmarks.add(within_limit(paths[at], 1024))});
+        for (size_t index = 0; index < report.events; ++index) {
+            const estimate total = report.total(row, index);
+            if (total.known) fill_in(out, ",\n  @: {\"value\": $}", {measures[index], total.value});
+        }
+        out.push_back('}');
+    }
+    fill_in(out, "\n}\n");
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,54 @@
+// One line for each path and event, so the columns are the same whatever was counted.
+#pragma once
+
+#include <pmc/detail/report/listing.hpp>
+#include <pmc/detail/report/pattern.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// A quoted field. An apostrophe goes before what a spreadsheet would run as a formula, and
+/// before an apostrophe, so that a reader can always take it off again.
+PMC_DETAIL_COLD void append_csv_text(std::string& out, std::string_view text) {
+    const std::string_view start = trim(text);
+    out.push_back('"');
+    if (!start.empty() && std::strchr("=+-@'", start[0]) != nullptr) out.push_back('\'');
+    for (const char letter : text) out.append(letter == '"' ? 2 : 1, letter);
+    out.push_back('"');
+}
+
+PMC_DETAIL_COLD void append_csv_count(std::string& out, const listing& report, const path_row& row,
+                                      size_t index) {
+    const estimate total = report.total(row, index);
+    const estimate self = report.self(row, index);
+    fill_in(out, ",$,", {to_string(total.quality)});
+    if (!total.known) {
+        fill_in(out, ",,,,,,");
+        return;
+    }
+    fill_in(out, "$,$,", {decimal(total.coverage(), 6), total.value});
+    if (self.known) append(out, {self.value});
+    const distribution& values = row.tallies[index].values;
+    for (const statistic& figure : statistics) {
+        out.push_back(',');
+        if (!values.buckets.empty()) append(out, {percentile(values, figure.percent)});
+    }
+}
+
+PMC_DETAIL_COLD void append_csv(std::string& out, const listing& report) {
+    const name_index paths = path_names(report);
+    fill_in(out, "path,calls,dropped,threads,event,quality,coverage,total,self,min,p50,p99,max\n");
+    for (size_t at = 0; at < report.rows.size(); ++at) {
+        const path_row& row = *report.rows[at].row;
+        for (size_t index = 0; index < report.events; ++index) {
+            append_csv_text(out, paths[at]);
+            fill_in(out, ",$,$,$,", {row.calls, row.dropped, row.threads});
+            append_csv_text(out, report.event_names[index]);
+            append_csv_count(out, report, row, index);
+            out.push_back('\n');
+        }
+    }
+}
+
+} // namespace detail
+PMC_DETAIL_END

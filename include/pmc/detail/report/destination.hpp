@@ -1,0 +1,114 @@
+// PMC_OUTPUT's syntax: a comma list of PATH, FORMAT:PATH or FORMAT[OPTION]...:PATH. Nothing here
+// allocates.
+#pragma once
+
+#include <pmc/detail/events/items.hpp>
+#include <pmc/detail/report/render.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+struct format_name {
+    const char* name;
+    format kind;
+};
+
+inline constexpr format_name format_names[] = {
+    {"table", format::table},   {"json", format::json},       {"html", format::html},
+    {"csv", format::csv},       {"folded", format::folded},   {"prometheus", format::prometheus},
+    {"github", format::github}, {"bencher", format::bencher}, {"trace", format::trace},
+    {"txt", format::table},     {"htm", format::html},        {"prom", format::prometheus}};
+
+inline constexpr const char* known_formats =
+    "table, json, html, csv, folded, prometheus, github, bencher and trace";
+
+PMC_DETAIL_COLD const format_name* find_format(std::string_view name) noexcept {
+    for (const format_name& known : format_names)
+        if (same_name(known.name, name)) return &known;
+    return nullptr;
+}
+
+/// What follows the last dot of a path's file name, unless that dot starts the name.
+PMC_DETAIL_COLD std::string_view extension_of(std::string_view path) noexcept {
+    for (size_t at = path.size(); at-- > 1 && path[at] != '/';)
+        if (path[at] == '.' && path[at - 1] != '/')
+            return {path.data() + at + 1, path.size() - at - 1};
+    return {};
+}
+
+/// The name of the format that a bare path asks for. It need not be a known one.
+PMC_DETAIL_COLD std::string_view format_of_path(std::string_view path) noexcept {
+    const std::string_view extension = extension_of(path);
+    if (extension.empty()) return "table";
+    path.remove_suffix(extension.size() + 1);
+    const format_name* inner = find_format(extension_of(path)); // as in run.trace.json
+    const bool is_json_dialect = inner != nullptr && inner->kind >= format::github;
+    return is_json_dialect && same_name(extension, "json") ? inner->name : extension;
+}
+
+struct destination {
+    std::string_view format_text;
+    std::string_view path;
+    render_options options;
+};
+
+/// Reads FORMAT[OPTION]... from the start of `text`, and returns what follows it.
+PMC_DETAIL_COLD std::string_view after_format(std::string_view text, destination& into) noexcept {
+    const size_t end = position_of(text, "[:,./\\%");
+    into.format_text = trim(before(text, end));
+    text.remove_prefix(end);
+    while (!text.empty() && text[0] == '[' && text.find(']') != std::string_view::npos) {
+        text.remove_prefix(1);
+        const std::string_view option = trim(take_until(text, ']'));
+        if (same_name(option, "threads"))
+            into.options.by_thread = true;
+        else
+            into.options.event = option;
+        text = trim(text);
+    }
+    return text;
+}
+
+/// What stands before a colon in C:\report.json or run-12:30.json is part of the path.
+PMC_DETAIL_COLD bool could_name_format(std::string_view word) noexcept {
+    for (const char letter : word)
+        if (to_lower(letter) < 'a' || to_lower(letter) > 'z') return false;
+    return word.size() > 1;
+}
+
+/// Removes the first item from the list. An empty item, like `none`, has no path.
+PMC_DETAIL_COLD destination take_destination(std::string_view& list) noexcept {
+    destination found;
+    std::string_view rest = after_format(list, found);
+    const std::string_view word = found.format_text;
+    const bool alone = rest.empty() || rest[0] == ',';
+    const bool is_stream = same_name(word, "stdout") || same_name(word, "stderr");
+    if (alone ? is_stream : (rest[0] != ':' || !could_name_format(word))) {
+        const std::string_view path = trim(take_until(list, ','));
+        return {format_of_path(path), path, {}};
+    }
+    if (!alone) rest.remove_prefix(1);
+    found.path = trim(take_until(rest, ','));
+    if (found.path.empty()) found.path = "stderr";
+    if (found.path == "-") found.path = "stdout";
+    if (word.empty() || is_among(word, "none off")) found.path = {};
+    list = rest;
+    return found;
+}
+
+/// Quotes around the whole list survive in many configuration files.
+PMC_DETAIL_COLD std::string_view without_quotes(std::string_view list) noexcept {
+    const std::string_view inner = unquote(list);
+    return has_any(inner, "\"'") ? list : inner;
+}
+
+/// Whether calls have to be recorded one by one.
+PMC_DETAIL_COLD bool wants_trace(std::string_view destinations) noexcept {
+    destinations = without_quotes(destinations);
+    while (!destinations.empty())
+        if (same_name(take_destination(destinations).format_text, "trace")) return true;
+    return false;
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,108 @@
+// The lines under the table: where the counts came from, and what is missing and why.
+#pragma once
+
+#include <pmc/detail/report/listing.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Appends a paragraph, broken at spaces to fit `width`, with its later lines indented.
+PMC_DETAIL_COLD void append_paragraph(std::string& out, size_t width,
+                                      std::initializer_list<piece> pieces) {
+    const std::string text = printable(concat(pieces));
+    size_t used = 0;
+    for (std::string_view rest = text; !rest.empty();) {
+        const std::string_view word = take_until(rest, ' ');
+        const size_t needed = width_of(word) + (used == 0 ? 0 : 1);
+        const bool fits = used == 0 || used + needed <= width;
+        append(out, {!fits ? "\n  " : used == 0 ? "" : " ", word});
+        used = (fits ? used : 1) + needed;
+    }
+    out.push_back('\n');
+}
+
+PMC_DETAIL_COLD void append_sources(std::string& out, const listing& report, size_t width) {
+    std::string text;
+    static constexpr source best_first[] = {source::user_page, source::ring, source::read,
+                                            source::rusage, source::clock};
+    for (const source from : best_first) {
+        bool first = true;
+        for (size_t index = 0; index < report.events; ++index) {
+            if (report.data.statuses[index].source != from || !report.has_values(index)) continue;
+            append(text, {!first ? ", " : text.empty() ? "" : "; ", report.event_names[index]});
+            first = false;
+        }
+        if (!first) append(text, {" from ", to_string(from)});
+    }
+    if (!text.empty()) append_paragraph(out, width, {"Read: ", text, '.'});
+}
+
+/// Why an event lacks a value in some row or call. Empty if it never does.
+PMC_DETAIL_COLD std::string cause_of_gaps(const listing& report, size_t index) {
+    const event_status& status = report.data.statuses[index];
+    if (!status.reason.empty()) return status.reason;
+    for (const listed_row& listed : report.rows) {
+        const estimate found = report.total(*listed.row, index);
+        if (listed.row->calls != 0 && !found.known)
+            return concat({reason_for(found, listed.row->tallies[index], status)});
+    }
+    return {};
+}
+
+PMC_DETAIL_COLD void append_causes(std::string& out, const listing& report, size_t width) {
+    sequence<std::string> causes(report.events);
+    for (size_t index = 0; index < report.events; ++index)
+        append(causes[index], {cause_of_gaps(report, index)});
+    for (size_t first = 0; first < report.events; ++first) {
+        if (causes[first].empty()) continue;
+        std::string names;
+        for (size_t index = first; index < report.events; ++index) {
+            if (std::string_view{causes[index]} != causes[first]) continue;
+            append(names, {index == first ? "" : ", ", report.event_names[index],
+                           report.has_values(index) ? " (in some calls)" : ""});
+            if (index != first) causes[index].clear();
+        }
+        const char* stop = causes[first].back() == '?' ? "" : ".";
+        append_paragraph(out, width, {"Missing: ", names, ". Cause: ", causes[first], stop});
+    }
+}
+
+PMC_DETAIL_COLD void append_footnote(std::string& out, const listing& report, size_t width) {
+    const profile_data& data = report.data;
+    bool scaled = false;
+    bool dropped = false;
+    for (const listed_row& listed : report.rows) {
+        dropped = dropped || listed.row->dropped != 0;
+        for (size_t index = 0; index < report.events; ++index)
+            scaled = scaled || report.total(*listed.row, index).quality == quality::scaled;
+    }
+    append_sources(out, report, width);
+    if (scaled)
+        append_paragraph(out, width,
+                         {"~ marks an estimate, scaled up from the share under `cover` that was "
+                          "counted."});
+    append_causes(out, report, width);
+    if (dropped)
+        append_paragraph(out, width,
+                         {"Dropped calls are in no count: they ended on another thread or out of "
+                          "order, or could not be read."});
+    if (data.unrecorded.over_path_limit != 0)
+        append_paragraph(out, width,
+                         {"Calls not recorded, beyond the limit of ", max_paths,
+                          " paths: ", data.unrecorded.over_path_limit, '.'});
+    if (data.unrecorded.over_depth_limit != 0)
+        append_paragraph(out, width,
+                         {"Calls not recorded, beyond the limit of ", max_depth,
+                          " levels: ", data.unrecorded.over_depth_limit, '.'});
+    if (data.unrecorded.reentrant != 0)
+        append_paragraph(out, width,
+                         {"Calls not recorded, having begun while pmc itself was running: ",
+                          data.unrecorded.reentrant, '.'});
+    if (data.list != nullptr && !data.list->error.empty())
+        append_paragraph(out, width, {"The event list was refused: ", data.list->error});
+    for (size_t at = 0; at < data.notes.size(); ++at)
+        append_paragraph(out, width, {data.notes[at]});
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,33 @@
+// For github-action-benchmark's customSmallerIsBetter. IPC points the other way, so it is left out.
+#pragma once
+
+#include <pmc/detail/report/listing.hpp>
+#include <pmc/detail/report/pattern.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+PMC_DETAIL_COLD void append_github(std::string& out, const listing& report) {
+    const name_index paths = path_names(report);
+    name_index events{report.events};
+    for (size_t index = 0; index < report.events; ++index) // so that path/event splits one way only
+        events.add(printable(report.event_names[index], keep_controls::none, '/'));
+
+    out.push_back('[');
+    for (size_t at = 0; at < report.rows.size(); ++at) {
+        const path_row& row = *report.rows[at].row;
+        for (size_t index = 0; index < report.events; ++index) {
+            const estimate total = report.total(row, index);
+            if (!total.known) continue;
+            const bool is_time = counts_time(report.event_at(index));
+            fill_in(out, ",\n {\"name\": @, \"unit\": @, \"value\": $, \"extra\": \"calls: $$\"}",
+                    {concat({paths[at], '/', events[index]}),
+                     is_time ? "ns" : report.event_names[index].c_str(), total.value, row.calls,
+                     total.quality == quality::scaled ? ", scaled" : ""});
+        }
+    }
+    fill_in(out, "\n]\n");
+}
+
+} // namespace detail
+PMC_DETAIL_END

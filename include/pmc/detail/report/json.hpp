@@ -1,0 +1,148 @@
+// The JSON report, format 1. docs/reports.md describes every key.
+#pragma once
+
+#include <pmc/detail/report/listing.hpp>
+#include <pmc/detail/report/pattern.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// The HTML page gets the same data, but with histograms, and with a name and depth for a path.
+enum class json_reader : u8 { anyone, page };
+
+/// A number that is not negative, with at least six significant digits.
+PMC_DETAIL_COLD void append_json_number(std::string& out, double value) {
+    u64 exponent = 0;
+    for (; value > 0 && value < 0.001; ++exponent) value *= 10;
+    append(out, {decimal(value, 9)});
+    while (out.back() == '0' && out[out.size() - 2] != '.') out.pop_back();
+    if (exponent != 0) fill_in(out, "e-$", {exponent});
+}
+
+PMC_DETAIL_COLD void append_json_event(std::string& out, const listing& report, size_t index) {
+    const event& counted = report.event_at(index);
+    const event_status& status = report.data.statuses[index];
+    fill_in(out, ",\n  {\"name\": @", {report.event_names[index]});
+    if (counted.kind != event_kind::invalid && counted.kind != event_kind::wall_clock) {
+        size_t first = 0;
+        while (first + 1 < max_core_types && (counted.encoded >> first & 1) == 0) ++first;
+        const encoding& code = counted.encodings[first];
+        fill_in(out, R"(, "type": $, "config": $)", {code.type, code.config});
+    }
+    if (counts_time(counted)) {
+        fill_in(out, R"(, "unit": "ns")");
+    } else if (!counted.unit.empty()) {
+        fill_in(out, R"(, "unit": @, "scale": )", {counted.unit});
+        append_json_number(out, counted.scale);
+    }
+    if (status.source != source::none) fill_in(out, R"(, "source": @)", {to_string(status.source)});
+    if (!status.reason.empty()) fill_in(out, R"(, "reason": @)", {status.reason});
+    out.push_back('}');
+}
+
+PMC_DETAIL_COLD void append_json_distribution(std::string& out, const distribution& values,
+                                              json_reader reader) {
+    if (values.buckets.empty()) return;
+    for (const statistic& figure : statistics)
+        fill_in(out, R"(, "$": $)", {figure.name, percentile(values, figure.percent)});
+    if (reader != json_reader::page) return;
+    fill_in(out, R"(, "buckets": [)");
+    for (size_t at = 0; at < values.buckets.size(); ++at)
+        if (values.buckets[at] != 0)
+            fill_in(out, ",$,$", {values.first_bucket + at, values.buckets[at]});
+    out.push_back(']');
+}
+
+PMC_DETAIL_COLD void append_json_count(std::string& out, const listing& report, const path_row& row,
+                                       size_t index, json_reader reader) {
+    const tally& counted = row.tallies[index];
+    const estimate total = report.total(row, index);
+    fill_in(out, ",\n    @: {\"quality\": \"$\"",
+            {report.event_names[index], to_string(total.quality)});
+    if (total.known) {
+        fill_in(out, R"(, "coverage": )");
+        append_json_number(out, total.coverage());
+        fill_in(out, R"(, "total": $)", {total.value});
+        const estimate self = report.self(row, index);
+        if (self.known) fill_in(out, R"(, "self": $)", {self.value});
+        append_json_distribution(out, counted.values, reader);
+        fill_in(out, R"(, "correction": $)", {counted.correction});
+        if (total.quality == quality::scaled)
+            fill_in(out, R"(, "raw": $, "enabled": $, "running": $)",
+                    {counted.total.count, total.enabled, total.running});
+        if (counted.unmeasured_calls != 0)
+            fill_in(out, R"(, "unmeasured_calls": $)", {counted.unmeasured_calls});
+    }
+    out.push_back('}');
+}
+
+PMC_DETAIL_COLD void append_json_path(std::string& out, const listing& report,
+                                      const listed_row& listed) {
+    if (listed.parent != no_parent) append_json_path(out, report, report.rows[listed.parent]);
+    fill_in(out, ",@", {listed.row->name});
+}
+
+PMC_DETAIL_COLD void append_json_scope(std::string& out, const listing& report,
+                                       const listed_row& listed, json_reader reader) {
+    const path_row& row = *listed.row;
+    if (reader == json_reader::anyone) {
+        fill_in(out, ",\n  {\"path\": [");
+        append_json_path(out, report, listed);
+        out.push_back(']');
+    } else if (listed.thread != nullptr) {
+        fill_in(out, ",\n  {\"scope\": $", {listed.merged});
+    } else {
+        fill_in(out, ",\n  {\"name\": @, \"depth\": $",
+                {printable(visible_name(row.name)), listed.depth});
+    }
+    fill_in(out,
+            R"(, "calls": $, "recursive_calls": $, "dropped": $, "threads": $,)"
+            "\n   \"counts\": {",
+            {row.calls, row.recursive_calls, row.dropped, row.threads});
+    for (size_t index = 0; index < report.events; ++index)
+        append_json_count(out, report, row, index, reader);
+    fill_in(out, "},\n   \"metrics\": {");
+    for (const metric_value& metric : report.metrics(row)) {
+        fill_in(out, ",@: ", {metric.definition->name});
+        append_json_number(out, metric.value);
+    }
+    fill_in(out, "}}");
+}
+
+PMC_DETAIL_COLD void append_json_threads(std::string& out, const profile_data& data,
+                                         json_reader reader) {
+    const listing split{data, true};
+    for (size_t at = 0; at < split.rows.size();) {
+        const thread_rows* thread = split.rows[at].thread;
+        fill_in(out, ",\n {\"name\": @, \"threads\": $, \"scopes\": [",
+                {thread->name, thread->threads});
+        for (; at < split.rows.size() && split.rows[at].thread == thread; ++at)
+            append_json_scope(out, split, split.rows[at], reader);
+        fill_in(out, "]}");
+    }
+}
+
+PMC_DETAIL_COLD void append_json(std::string& out, const profile_data& data, json_reader reader) {
+    const listing merged{data, false};
+    fill_in(out,
+            "{\"format\": 1,\n \"machine\": {\"cpu\": @, \"arch\": @, \"kernel\": @},\n"
+            " \"pid\": $,\n \"events\": [",
+            {data.machine.cpu, data.machine.arch, data.machine.kernel, data.process_id});
+    for (size_t index = 0; index < merged.events; ++index) append_json_event(out, merged, index);
+    fill_in(out, "],\n \"scopes\": [");
+    for (const listed_row& listed : merged.rows) append_json_scope(out, merged, listed, reader);
+    fill_in(out, "],\n \"by_thread\": [");
+    append_json_threads(out, data, reader);
+    const unrecorded_calls& lost = data.unrecorded;
+    fill_in(out,
+            "],\n \"unrecorded\": {\"over_path_limit\": $, \"over_depth_limit\": $, \"reentrant\": "
+            "$},\n"
+            " \"notes\": [",
+            {lost.over_path_limit, lost.over_depth_limit, lost.reentrant});
+    if (data.list != nullptr && !data.list->error.empty()) append_quoted(out, data.list->error);
+    for (size_t at = 0; at < data.notes.size(); ++at) fill_in(out, ",@", {data.notes[at]});
+    fill_in(out, "]}\n");
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,171 @@
+// Writing text to a stream or a file without harm to the host. Call these under a write_guard;
+// each returns 0 or an errno.
+#pragma once
+
+#include <pmc/detail/base/errno_guard.hpp>
+#include <pmc/detail/report/terminal.hpp>
+
+#include <cstdio>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <csignal>
+#include <ctime>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+#if PMC_DETAIL_HAS_PERF()
+/// Keeps errno, and takes away the signals that a failed write raises in this thread.
+class write_guard {
+public:
+    PMC_DETAIL_COLD write_guard() noexcept {
+        sigset_t pending;
+        sigemptyset(&ours_);
+        ::sigpending(&pending);
+        for (const int number : {SIGPIPE, SIGXFSZ})
+            if (sigismember(&pending, number) == 0) sigaddset(&ours_, number);
+        ::pthread_sigmask(SIG_BLOCK, &ours_, &old_mask_);
+        ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &old_cancel_state_);
+    }
+    write_guard(const write_guard&) = delete;
+    write_guard& operator=(const write_guard&) = delete;
+    PMC_DETAIL_COLD ~write_guard() {
+        const timespec no_wait{};
+        while (::sigtimedwait(&ours_, nullptr, &no_wait) > 0 || errno == EINTR) {
+        }
+        ::pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
+        ::pthread_setcancelstate(old_cancel_state_, nullptr);
+    }
+
+private:
+    errno_guard keep_errno_;
+    sigset_t ours_; // not one that is pending already, which the host has blocked
+    sigset_t old_mask_;
+    int old_cancel_state_ = 0;
+};
+
+PMC_DETAIL_COLD int write_all(int descriptor, std::string_view text) noexcept {
+    while (!text.empty()) {
+        const ssize_t written = ::write(descriptor, text.data(), text.size());
+        pollfd waiting{descriptor, POLLOUT, 0};
+        if (written >= 0)
+            text.remove_prefix(static_cast<size_t>(written));
+        else if (errno == EAGAIN)
+            ::poll(&waiting, 1, -1);
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+PMC_DETAIL_COLD int write_and_close(int descriptor, std::string_view text) noexcept {
+    const int error = write_all(descriptor, text);
+    return ::close(descriptor) != 0 && error == 0 ? errno : error;
+}
+
+/// What the program has printed comes first, also where both streams go to one place.
+PMC_DETAIL_COLD int write_stream(stream out, std::string_view text) noexcept {
+    (void)std::fflush(stdout);
+    (void)std::fflush(stderr);
+    return write_all(static_cast<int>(out), text);
+}
+
+/// The standard stream that a path such as /dev/stdout leads to, if any.
+PMC_DETAIL_COLD stream stream_behind(const std::string& path) noexcept {
+    struct stat named {};
+    struct stat opened {};
+    if (::stat(path.c_str(), &named) != 0) return stream::none;
+    for (const stream out : {stream::output, stream::error})
+        if (::fstat(static_cast<int>(out), &opened) == 0 && opened.st_dev == named.st_dev &&
+            opened.st_ino == named.st_ino)
+            return out;
+    return stream::none;
+}
+
+/// Devices, pipes and descriptors that the program holds cannot be replaced by another file.
+PMC_DETAIL_COLD bool is_written_in_place(const std::string& path) noexcept {
+    struct stat named {};
+    return (::stat(path.c_str(), &named) == 0 && !S_ISREG(named.st_mode)) ||
+           path.rfind("/dev/fd/", 0) == 0 || path.rfind("/proc/", 0) == 0 ||
+           stream_behind(path) != stream::none;
+}
+
+/// A FIFO has a second to get a reader, as the host must not wait for ever at exit.
+PMC_DETAIL_COLD int write_in_place(const std::string& path, std::string_view text) noexcept {
+    for (int tries = 0; tries < 100; ++tries) {
+        const int descriptor =
+            ::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (descriptor >= 0) return write_and_close(descriptor, text);
+        if (errno != ENXIO) return errno;
+        ::poll(nullptr, 0, 10);
+    }
+    return EPIPE;
+}
+
+/// Where a chain of symbolic links ends, whether or not a file is there yet.
+PMC_DETAIL_COLD std::string follow_links(std::string_view start) {
+    std::string path = concat({start});
+    char target[4096];
+    for (int links = 0; links < 40; ++links) {
+        const ssize_t size = ::readlink(path.c_str(), target, sizeof target);
+        if (size <= 0) break;
+        path.erase(target[0] == '/' ? 0 : path.rfind('/') + 1);
+        path.append(target, static_cast<size_t>(size));
+    }
+    return path;
+}
+
+/// Readers see the earlier file or the new one, never a part.
+PMC_DETAIL_COLD int replace_file(const std::string& link, std::string_view text) {
+    struct stat earlier {};
+    const bool existed = ::stat(link.c_str(), &earlier) == 0;
+    if (::faccessat(AT_FDCWD, link.c_str(), W_OK, AT_EACCESS) != 0 && errno != ENOENT) return errno;
+
+    const std::string path = follow_links(link);
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC, &now);
+    const std::string draft = concat({std::string_view{path.data(), path.rfind('/') + 1}, ".pmc-",
+                                      ::getpid(), '-', now.tv_nsec, ".tmp"});
+    const int descriptor = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0) return errno;
+    if (existed) ::fchmod(descriptor, earlier.st_mode & 0777);
+    int error = write_and_close(descriptor, text);
+    if (error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) error = errno;
+    if (error != 0) ::unlink(draft.c_str());
+    return error;
+}
+
+PMC_DETAIL_COLD int write_file(const std::string& path, std::string_view text) {
+    return is_written_in_place(path) ? write_in_place(path, text) : replace_file(path, text);
+}
+#else
+using write_guard = errno_guard;
+
+PMC_DETAIL_COLD int write_all(std::FILE* file, std::string_view text) noexcept {
+    const bool whole = std::fwrite(text.data(), 1, text.size(), file) == text.size();
+    return whole && std::fflush(file) == 0 ? 0 : errno;
+}
+
+inline int write_stream(stream out, std::string_view text) noexcept {
+    return write_all(out == stream::output ? stdout : stderr, text);
+}
+
+inline stream stream_behind(const std::string&) noexcept { return stream::none; }
+inline bool is_written_in_place(const std::string&) noexcept { return true; }
+
+PMC_DETAIL_COLD int write_file(const std::string& path, std::string_view text) noexcept {
+    std::FILE* file = std::fopen(path.c_str(), "wb");
+    if (file == nullptr) return errno;
+    const int error = write_all(file, text);
+    return std::fclose(file) != 0 && error == 0 ? errno : error;
+}
+#endif
+
+} // namespace detail
+PMC_DETAIL_END

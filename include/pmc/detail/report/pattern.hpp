@@ -1,0 +1,43 @@
+// Filling in the JSON-like text of the machine formats.
+#pragma once
+
+#include <pmc/detail/report/user_text.hpp>
+
+#include <cstring>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// A JSON string. Without control characters but newline, it is a Prometheus label value too.
+PMC_DETAIL_COLD void append_quoted(std::string& out, std::string_view text) {
+    const std::string valid = printable(text, keep_controls::all);
+    out.push_back('"');
+    for (const char letter : std::string_view{valid}) {
+        if (letter == '"' || letter == '\\' || letter == '\n') out.push_back('\\');
+        if (static_cast<u8>(letter) < 0x20 && letter != '\n')
+            append_hex_byte(out, "\\u00", letter);
+        else
+            out.push_back(letter == '\n' ? 'n' : letter);
+    }
+    out.push_back('"');
+}
+
+/// Appends the pattern with the next value in place of each $, or as a quoted string in place of
+/// each @. A leading comma is dropped at the start of an array or object.
+PMC_DETAIL_COLD void fill_in(std::string& out, const char* pattern,
+                             std::initializer_list<piece> values = {}) {
+    if (*pattern == ',' && (out.back() == '[' || out.back() == '{')) ++pattern;
+    for (const piece* value = values.begin();; ++value, ++pattern) {
+        const size_t plain = std::strcspn(pattern, "$@");
+        out.append(pattern, plain);
+        pattern += plain;
+        if (value == values.end()) return;
+        if (*pattern == '@')
+            append_quoted(out, concat({*value}));
+        else
+            value->append_to(out);
+    }
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,101 @@
+// Prometheus's text format. Counters must never go down, so these are raw sums, never scaled.
+#pragma once
+
+#include <pmc/detail/report/listing.hpp>
+#include <pmc/detail/report/pattern.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+enum class series : u8 { calls, dropped, total, self, enabled, running, unmeasured };
+
+struct series_value {
+    bool present;
+    u64 value;
+};
+
+PMC_DETAIL_COLD series_value value_in_series(const listing& report, const path_row& row,
+                                             series kind, size_t index) noexcept {
+    const tally& counted = row.tallies[index];
+    const sums& total = counted.total;
+    const bool may_be_scaled =
+        total.missed != 0 ||
+        (total.running != 0 && report.event_at(index).kind == event_kind::hardware);
+    switch (kind) {
+    case series::calls: return {true, row.calls};
+    case series::dropped: return {true, row.dropped};
+    case series::total: return {report.total(row, index).known, total.count};
+    case series::self: return {report.self(row, index).known, counted.self.count};
+    case series::enabled: return {may_be_scaled, total.running + total.missed};
+    case series::running: return {may_be_scaled, total.running};
+    case series::unmeasured: break;
+    }
+    return {counted.measured_calls != 0 && counted.unmeasured_calls != 0, counted.unmeasured_calls};
+}
+
+/// "L1-dcache-loads:u" becomes "pmc_l1_dcache_loads_u_".
+PMC_DETAIL_COLD std::string family_prefix(std::string_view event_name) {
+    std::string name = concat({"pmc_"});
+    for (const char typed : event_name) {
+        const char letter = to_lower(typed);
+        const bool allowed = (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
+        if (allowed || name.back() != '_') name.push_back(allowed ? letter : '_');
+    }
+    if (name.back() != '_') name.push_back('_');
+    return name;
+}
+
+inline constexpr const char* family_heading = "# HELP $_total $\n# TYPE $_total counter\n";
+
+/// Appends one family under a name that `families` does not have yet, unless it has no samples.
+PMC_DETAIL_COLD void append_family(std::string& out, const listing& report, const name_index& paths,
+                                   name_index& families, series kind, size_t index) {
+    static constexpr const char* wording[][2] = {
+        {"calls_", "Calls of the scope that have ended."},
+        {"dropped_calls_", "Calls of the scope that could not be counted."},
+        {"", "Raw count in the scope, with the scopes inside it."},
+        {"self_", "Raw count in the scope, without the scopes inside it."},
+        {"enabled_", "Time for which the event was wanted in the scope."},
+        {"running_", "Time for which the event had a counter in the scope."},
+        {"unmeasured_calls_", "Calls of the scope that are missing from the event's count."}};
+    const auto& [suffix, help] = wording[static_cast<size_t>(kind)];
+    const bool is_count = kind == series::total || kind == series::self;
+    const bool seconds = kind == series::enabled || kind == series::running ||
+                         (is_count && counts_time(report.event_at(index)));
+    std::string wanted =
+        family_prefix(kind < series::total ? "" : report.event_names[index].c_str());
+    append(wanted, {suffix, seconds ? "seconds_" : ""});
+    wanted.pop_back();
+    const std::string& family = families.add(wanted, "_");
+
+    const size_t start = out.size();
+    for (size_t at = 0; at < report.rows.size(); ++at) {
+        const series_value found = value_in_series(report, *report.rows[at].row, kind, index);
+        if (!found.present) continue;
+        if (out.size() == start) fill_in(out, family_heading, {family, help, family});
+        fill_in(out, "$_total{scope=@} $\n",
+                {family, paths[at], fixed_point(found.value, seconds ? 9 : 0)});
+    }
+}
+
+PMC_DETAIL_COLD void append_prometheus(std::string& out, const listing& report) {
+    const name_index paths = path_names(report);
+    name_index families{3 + 5 * report.events};
+    const std::string& unrecorded = families.add("pmc_unrecorded_calls");
+    for (size_t index = 0; index < report.events; ++index) {
+        const series first = index == 0 ? series::calls : series::total; // calls need no event
+        for (auto kind = static_cast<u8>(first); kind <= static_cast<u8>(series::unmeasured);
+             ++kind)
+            append_family(out, report, paths, families, series{kind}, index);
+    }
+    const unrecorded_calls& lost = report.data.unrecorded;
+    fill_in(out, family_heading, {unrecorded, "Calls that belong to no scope.", unrecorded});
+    fill_in(out,
+            "pmc_unrecorded_calls_total{cause=\"over_path_limit\"} $\n"
+            "pmc_unrecorded_calls_total{cause=\"over_depth_limit\"} $\n"
+            "pmc_unrecorded_calls_total{cause=\"reentrant\"} $\n",
+            {lost.over_path_limit, lost.over_depth_limit, lost.reentrant});
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,86 @@
+// A snapshot as text, in any format.
+#pragma once
+
+#include <pmc/detail/report/bencher.hpp>
+#include <pmc/detail/report/csv.hpp>
+#include <pmc/detail/report/folded.hpp>
+#include <pmc/detail/report/github.hpp>
+#include <pmc/detail/report/html.hpp>
+#include <pmc/detail/report/json.hpp>
+#include <pmc/detail/report/prometheus.hpp>
+#include <pmc/detail/report/table.hpp>
+#include <pmc/detail/report/trace.hpp>
+
+PMC_DETAIL_BEGIN
+
+enum class format : std::uint8_t {
+    table,
+    json,
+    html,
+    csv,
+    folded,
+    prometheus,
+    github,
+    bencher,
+    trace,
+};
+
+struct render_options {
+    /// The event that `folded` counts, and that `table` and `html` lead with. By default `folded`
+    /// takes the first event that has a value, and the others take wall-time.
+    std::string_view event = {};
+    /// A tree for each thread name in place of one for all. `json` and `html` always hold both.
+    bool by_thread = false;
+};
+
+namespace detail {
+
+/// The event of that name, or report.events if there is none or it has no values.
+PMC_DETAIL_COLD size_t event_with_values(const listing& report, std::string_view name) noexcept {
+    const int found = report.events == 0 ? -1 : find_event(*report.data.list, name);
+    const auto index = static_cast<size_t>(found);
+    return found >= 0 && report.has_values(index) ? index : report.events;
+}
+
+PMC_DETAIL_COLD size_t folded_event(const listing& report, std::string_view name) noexcept {
+    if (!name.empty()) return event_with_values(report, name);
+    size_t index = 0;
+    while (index < report.events && !report.has_values(index)) ++index;
+    return index;
+}
+
+PMC_DETAIL_COLD size_t lead_event(const listing& report, std::string_view name) noexcept {
+    size_t lead = event_with_values(report, name);
+    for (size_t index = 0; index < report.events && lead == report.events; ++index)
+        if (report.event_at(index).role == event_role::wall_time) lead = index;
+    return lead;
+}
+
+PMC_DETAIL_COLD std::string render_with(const profile_data& data, format kind,
+                                        const render_options& options, table_style style) {
+    const listing report{data, options.by_thread};
+    const size_t lead = lead_event(report, options.event);
+    std::string out;
+    switch (kind) {
+    case format::table: append_table(out, report, lead, style); break;
+    case format::json: append_json(out, data, json_reader::anyone); break;
+    case format::html: append_html(out, data, lead); break;
+    case format::csv: append_csv(out, report); break;
+    case format::folded: append_folded(out, report, folded_event(report, options.event)); break;
+    case format::prometheus: append_prometheus(out, report); break;
+    case format::github: append_github(out, report); break;
+    case format::bencher: append_bencher(out, report); break;
+    case format::trace: append_trace(out, report); break;
+    }
+    return out;
+}
+
+} // namespace detail
+
+/// The same snapshot always gives the same bytes. The table is 100 columns wide, without colour.
+[[nodiscard]] inline std::string render(const profile& snapshot, format kind,
+                                        const render_options& options = {}) {
+    return detail::render_with(data_of(snapshot), kind, options, {});
+}
+
+PMC_DETAIL_END

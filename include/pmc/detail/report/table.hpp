@@ -1,0 +1,201 @@
+// The report for people: an indented tree. Events that do not fit beside it go in a further block.
+#pragma once
+
+#include <pmc/detail/report/footnote.hpp>
+#include <pmc/detail/report/table_columns.hpp>
+#include <pmc/detail/report/table_rows.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+struct table_style {
+    size_t width = 100;
+    size_t row_limit = 200;
+    bool colour = false;
+};
+
+class table_writer {
+public:
+    /// The listing has rows. The `lead` event ranks them.
+    PMC_DETAIL_COLD table_writer(const listing& report, size_t lead, table_style style)
+        : report_(report), lead_(lead), style_(style),
+          shown_(heaviest_rows(report, lead, style.row_limit)), columns_(report, shown_, lead) {
+        for (const u32 at : shown_) {
+            const size_t width = width_of(label(report.rows[at]));
+            if (width > label_width_) label_width_ = width;
+        }
+        // More detail is welcome as long as it takes no more blocks.
+        const size_t fewest = count_blocks();
+        for (u32 rank = 2; rank <= bit(priority::other_extremes); rank *= 2) {
+            ranks_ |= rank;
+            if (count_blocks() > fewest) ranks_ &= ~rank;
+        }
+    }
+
+    PMC_DETAIL_COLD void append_to(std::string& out) const {
+        for (const table_column* first = columns_.begin(); first != columns_.end();) {
+            const table_column* last = block_end(first);
+            append_headings(out, first, last);
+            append_rows(out, first, last);
+            out.push_back('\n');
+            first = last;
+        }
+        if (shown_.size() < report_.rows.size())
+            append_paragraph(out, style_.width,
+                             {"Left out: ", report_.rows.size() - shown_.size(), " of ",
+                              report_.rows.size(), " paths, the lightest by ",
+                              report_.event_names[lead_], ". Every other format has them all."});
+    }
+
+private:
+    static constexpr size_t gap = 2;
+    static constexpr u32 bit(priority rank) noexcept { return 1U << static_cast<u32>(rank); }
+
+    /// The columns under one event's name, or one column that belongs to no event.
+    struct span {
+        const table_column* end;
+        size_t width;   // with the gap before it
+        size_t padding; // the part of the width that only the name needs
+    };
+
+    [[nodiscard]] PMC_DETAIL_INLINE bool is_shown(const table_column& place) const noexcept {
+        return (ranks_ & bit(place.rank)) != 0;
+    }
+
+    [[nodiscard]] PMC_DETAIL_COLD std::string title(const table_column& first) const {
+        return shortened(first.has_event() ? std::string_view{report_.event_names[first.event]}
+                                           : "",
+                         style_.width / 2 - gap);
+    }
+
+    [[nodiscard]] PMC_DETAIL_COLD span span_from(const table_column* first) const {
+        const table_column* end = first;
+        size_t width = 0;
+        do {
+            if (is_shown(*end)) width += gap + end->width;
+            ++end;
+        } while (end != columns_.end() && end->has_event() && end->kind != cell::total);
+        const size_t needed = first->has_event() ? gap + width_of(title(*first)) : 0;
+        const size_t padding = needed > width ? needed - width : 0;
+        return {end, width + padding, padding};
+    }
+
+    [[nodiscard]] PMC_DETAIL_COLD const table_column* block_end(const table_column* first) const {
+        size_t used = label_width_;
+        const table_column* end = first;
+        while (end != columns_.end()) {
+            const span next = span_from(end);
+            used += next.width;
+            if (used > style_.width && end != first) break;
+            end = next.end;
+        }
+        return end;
+    }
+
+    /// A block that is too wide even with one event in it counts double.
+    [[nodiscard]] PMC_DETAIL_COLD size_t count_blocks() const {
+        size_t blocks = 0;
+        for (const table_column* first = columns_.begin(); first != columns_.end();
+             first = block_end(first))
+            blocks += label_width_ + span_from(first).width > style_.width ? 2U : 1U;
+        return blocks;
+    }
+
+    /// Beyond the depth that there is room to indent, the level is given as a number.
+    [[nodiscard]] PMC_DETAIL_COLD std::string label(const listed_row& listed) const {
+        const size_t deepest = style_.width / 10;
+        const size_t level = listed.depth + (listed.thread != nullptr ? 1U : 0U);
+        std::string text(2 * (level < deepest ? level : deepest), ' ');
+        const size_t room = style_.width * 2 / 5 - text.size();
+        if (level > deepest) append(text, {'[', listed.depth + 1, "] "});
+        append(text, {shortened(printable(visible_name(listed.row->name)), room)});
+        return text;
+    }
+
+    PMC_DETAIL_COLD void end_line(std::string& out, const char* attribute, size_t start) const {
+        while (out.size() > start && out.back() == ' ') out.pop_back();
+        if (style_.colour && attribute != nullptr && out.size() > start)
+            out.insert(start, attribute).append("\033[0m");
+        out.push_back('\n');
+    }
+
+    /// A row's cells, or the headings if there is no row.
+    PMC_DETAIL_COLD void append_cells(std::string& out, const path_row* row,
+                                      const table_column* first, const table_column* last) const {
+        while (first != last) {
+            const span next = span_from(first);
+            out.append(next.padding, ' ');
+            for (; first != next.end; ++first) {
+                if (!is_shown(*first)) continue;
+                std::string text =
+                    row != nullptr ? cell_text(report_, *row, *first) : concat({first->heading});
+                const bool lacking = first->kind == cell::total || first->kind == cell::self;
+                if (text.empty() && lacking && row->calls != 0) text.push_back('-');
+                out.append(gap + first->width - width_of(text), ' ').append(text);
+            }
+        }
+    }
+
+    PMC_DETAIL_COLD void append_headings(std::string& out, const table_column* first,
+                                         const table_column* last) const {
+        size_t start = out.size();
+        out.append(first == columns_.begin() ? "pmc" : "   ").append(label_width_ - 3, ' ');
+        for (const table_column* at = first; at != last; at = span_from(at).end) {
+            const std::string name = title(*at);
+            const size_t spare = span_from(at).width - width_of(name);
+            if (!at->has_event() || spare < gap + 4) {
+                out.append(spare, ' ').append(name);
+                continue;
+            }
+            const size_t dashes = spare - gap - 2;
+            append(out.append(gap, ' ').append(dashes / 2, '-'), {' ', name, ' '});
+            out.append(dashes - dashes / 2, '-');
+        }
+        end_line(out, "\033[36m", start);
+        start = out.size();
+        out.append("scope").append(label_width_ - 5, ' ');
+        append_cells(out, nullptr, first, last);
+        end_line(out, "\033[1m", start);
+    }
+
+    PMC_DETAIL_COLD void append_rows(std::string& out, const table_column* first,
+                                     const table_column* last) const {
+        const thread_rows* thread = nullptr;
+        for (const u32 at : shown_) {
+            const listed_row& listed = report_.rows[at];
+            size_t start = out.size();
+            if (listed.thread != thread) {
+                thread = listed.thread;
+                append(out, {"thread ", printable(visible_name(thread->name))});
+                if (thread->threads > 1) append(out, {" (", thread->threads, " of that name)"});
+                end_line(out, "\033[36m", start);
+                start = out.size();
+            }
+            const std::string name = label(listed);
+            out.append(name).append(label_width_ - width_of(name), ' ');
+            append_cells(out, listed.row, first, last);
+            end_line(out, nullptr, start);
+        }
+    }
+
+    const listing& report_;
+    size_t lead_;
+    table_style style_;
+    sequence<u32> shown_;
+    column_list columns_;
+    size_t label_width_ = 5;
+    u32 ranks_ = bit(priority::needed);
+};
+
+/// The style's width is at least 40.
+PMC_DETAIL_COLD void append_table(std::string& out, const listing& report, size_t lead,
+                                  table_style style) {
+    if (report.rows.empty())
+        out.append("pmc: no scope was recorded.\n");
+    else
+        table_writer{report, lead, style}.append_to(out);
+    append_footnote(out, report, style.width);
+}
+
+} // namespace detail
+PMC_DETAIL_END

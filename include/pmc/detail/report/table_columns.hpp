@@ -1,0 +1,142 @@
+// The columns that a table could have, and the text of their cells.
+#pragma once
+
+#include <pmc/detail/report/listing.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// Three significant digits and a unit, but small counts in full.
+PMC_DETAIL_COLD std::string readable(u64 value, bool is_time) {
+    static constexpr const char* units[][7] = {{"", "k", "M", "G", "T", "P", "E"},
+                                               {"ns", "us", "ms", "s"}};
+    const size_t last = is_time ? 3 : 6;
+    if (value < (is_time ? 1000 : 100000)) return concat({value, units[is_time][0]});
+    auto size = static_cast<double>(value);
+    size_t unit = 0;
+    for (; size >= 999.5 && unit < last; ++unit) size /= 1000;
+    return concat({decimal(size, size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2), units[is_time][unit]});
+}
+
+enum class cell : u8 { calls, dropped, threads, total, self, coverage, statistic, metric };
+
+/// What a table gives up when it is short of room, the last first.
+enum class priority : u8 {
+    needed,
+    lead_percentiles,
+    other_self,
+    threads,
+    lead_extremes,
+    other_percentiles,
+    other_extremes,
+};
+
+struct table_column {
+    cell kind = cell::calls;
+    priority rank = priority::needed;
+    const char* heading = "";
+    size_t event = 0;
+    unsigned percent = 0;
+    const metric_definition* metric = nullptr;
+    size_t width = 0;
+
+    [[nodiscard]] PMC_DETAIL_INLINE bool has_event() const noexcept {
+        return kind >= cell::total && kind <= cell::statistic;
+    }
+};
+
+/// Empty where the row has nothing to say.
+PMC_DETAIL_COLD std::string cell_text(const listing& report, const path_row& row,
+                                      const table_column& place) {
+    if (place.kind == cell::calls)
+        return row.calls + row.dropped == 0 ? concat({"open"}) : readable(row.calls, false);
+    if (place.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);
+    if (place.kind == cell::threads && row.threads > 1) return readable(row.threads, false);
+    if (row.calls == 0) return {};
+    if (place.kind == cell::metric)
+        for (const metric_value& found : report.metrics(row))
+            if (found.definition == place.metric)
+                return place.metric->is_fraction ? concat({decimal(100 * found.value, 1), '%'})
+                                                 : decimal(found.value, 2);
+    if (!place.has_event()) return {};
+
+    const bool is_time = counts_time(report.event_at(place.event));
+    const distribution& values = row.tallies[place.event].values;
+    const estimate found =
+        place.kind == cell::self ? report.self(row, place.event) : report.total(row, place.event);
+    const bool scaled = found.quality == quality::scaled;
+    if (!found.known) return {};
+    if (place.kind == cell::statistic)
+        return values.buckets.empty() ? std::string{}
+                                      : readable(percentile(values, place.percent), is_time);
+    if (place.kind != cell::coverage)
+        return concat({scaled ? "~" : "", readable(found.value, is_time)});
+    if (!scaled) return {};
+    const u64 percent = multiply_divide(found.running, 100, found.enabled);
+    return percent == 0 ? concat({"<1%"}) : concat({percent, '%'});
+}
+
+/// Every column that has something to show in the given rows, left to right.
+class column_list {
+public:
+    /// The `lead` event comes first, and in most detail.
+    PMC_DETAIL_COLD column_list(const listing& report, const sequence<u32>& shown, size_t lead)
+        : report_(report), shown_(shown), columns_(3 + 7 * report.events + most_metrics) {
+        add({cell::calls, priority::needed, "calls"});
+        add({cell::dropped, priority::needed, "dropped"});
+        add({cell::threads, priority::threads, "threads"});
+        add_event(lead, true);
+        for (size_t index = 0; index < report.events; ++index)
+            if (index != lead) add_event(index, false);
+        for (const u32 at : shown)
+            for (const metric_value& found : report.metrics(*report.rows[at].row))
+                if (was_named(*report.data.list, *found.definition)) add_metric(found.definition);
+    }
+
+    [[nodiscard]] PMC_DETAIL_INLINE const table_column* begin() const noexcept {
+        return columns_.begin();
+    }
+    [[nodiscard]] PMC_DETAIL_INLINE const table_column* end() const noexcept {
+        return columns_.begin() + size_;
+    }
+
+private:
+    static constexpr size_t most_metrics = std::size(metric_table::rows);
+
+    PMC_DETAIL_COLD void add(table_column added) {
+        for (const u32 at : shown_) {
+            const size_t width = cell_text(report_, *report_.rows[at].row, added).size();
+            if (width > added.width) added.width = width;
+        }
+        if (added.width == 0) return;
+        if (width_of(added.heading) > added.width) added.width = width_of(added.heading);
+        columns_[size_++] = added;
+    }
+
+    PMC_DETAIL_COLD void add_event(size_t index, bool leads) {
+        const priority middle = leads ? priority::lead_percentiles : priority::other_percentiles;
+        const priority extreme = leads ? priority::lead_extremes : priority::other_extremes;
+        add({cell::total, priority::needed, "total", index});
+        add({cell::self, leads ? priority::needed : priority::other_self, "self", index});
+        add({cell::coverage, priority::needed, "cover", index});
+        for (const statistic& figure : statistics)
+            add({cell::statistic, figure.percent % 100 == 0 ? extreme : middle, figure.name, index,
+                 figure.percent});
+        if (report_.event_at(index).role == event_role::instructions)
+            add_metric(find_metric("ipc"));
+    }
+
+    PMC_DETAIL_COLD void add_metric(const metric_definition* metric) {
+        for (const table_column& present : *this)
+            if (present.metric == metric) return;
+        add({cell::metric, priority::needed, metric->label, 0, 0, metric});
+    }
+
+    const listing& report_;
+    const sequence<u32>& shown_;
+    sequence<table_column> columns_;
+    size_t size_ = 0;
+};
+
+} // namespace detail
+PMC_DETAIL_END

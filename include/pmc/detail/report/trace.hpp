@@ -1,0 +1,50 @@
+// Chrome's trace events, which Perfetto reads too: a slice for each recorded call.
+#pragma once
+
+#include <pmc/detail/report/listing.hpp>
+#include <pmc/detail/report/pattern.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+PMC_DETAIL_COLD void append_slice(std::string& out, const listing& report, size_t at) {
+    const profile_data& data = report.data;
+    const trace_slice& slice = data.trace.slices[at];
+    fill_in(out,
+            ",\n "
+            R"({"name": @, "ph": "X", "ts": $, "dur": $, "pid": $, "tid": $, "args": {)",
+            {visible_name(data.rows[slice.row].name), fixed_point(slice.start, 3),
+             fixed_point(slice.duration, 3), data.process_id, data.trace.threads[slice.thread].id});
+    for (size_t index = 0; index < report.events; ++index) {
+        const u64 value = data.trace.values[at * report.events + index];
+        if (value != no_trace_value) fill_in(out, ",@: $", {report.event_names[index], value});
+    }
+    fill_in(out, "}}");
+}
+
+PMC_DETAIL_COLD void append_trace(std::string& out, const listing& report) {
+    const trace_data& trace = report.data.trace;
+    const int process = report.data.process_id;
+    fill_in(out, R"({"traceEvents": [)");
+    for (size_t at = 0; at < trace.threads.size(); ++at)
+        fill_in(out,
+                ",\n "
+                R"({"name": "thread_name", "ph": "M", "pid": $, "tid": $, "args": {"name": @}})",
+                {process, trace.threads[at].id, trace.threads[at].name});
+    if (trace.left_out != 0) // a label, as viewers keep otherData out of sight
+        fill_in(out,
+                ",\n "
+                R"({"name": "process_labels", "ph": "M", "pid": $, )"
+                R"("args": {"labels": "pmc's buffer was full: $ calls left out"}})",
+                {process, trace.left_out});
+    // Last to end first, so that a parent precedes a child that starts at the same instant.
+    for (size_t at = trace.slices.size(); at-- > 0;) append_slice(out, report, at);
+    fill_in(out,
+            "],\n "
+            R"("displayTimeUnit": "ns", "otherData": {"recorded": $, "left_out": $}})"
+            "\n",
+            {trace.recorded ? "true" : "false", trace.left_out});
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,115 @@
+// Names are users' text: any bytes at all. This makes them safe to show, and measures them.
+#pragma once
+
+#include <pmc/detail/base/text.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+struct character {
+    u32 code = 0;
+    u32 size = 0; // in bytes; 0 where the text is not UTF-8
+};
+
+/// The text is not empty.
+PMC_DETAIL_COLD character first_character(std::string_view text) noexcept {
+    const u32 lead = static_cast<u8>(text[0]);
+    if (lead < 0x80) return {lead, 1};
+    const u32 size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc2 || lead > 0xf4 || size > text.size()) return {};
+    u32 code = lead & (0x7fU >> size);
+    for (size_t at = 1; at < size; ++at) {
+        const u32 next = static_cast<u8>(text[at]);
+        if ((next & 0xc0) != 0x80) return {};
+        code = code << 6 | (next & 0x3f);
+    }
+    const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
+    if (overlong || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return {};
+    return {code, size};
+}
+
+/// Those that move the cursor, end a line or turn the direction of the text.
+constexpr bool is_control(u32 code) noexcept {
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+PMC_DETAIL_COLD void append_hex_byte(std::string& out, const char* prefix, char byte) {
+    constexpr const char* digits = "0123456789abcdef";
+    append(out, {prefix, digits[static_cast<u8>(byte) >> 4], digits[byte & 15]});
+}
+
+enum class keep_controls : u8 { all, newline, none };
+
+/// Valid UTF-8, with \xNN for stray bytes, unwanted control characters and `reserved`.
+PMC_DETAIL_COLD std::string
+printable(std::string_view text, keep_controls kept = keep_controls::none, char reserved = '\0') {
+    std::string out;
+    while (!text.empty()) {
+        const character next = first_character(text);
+        const bool allowed =
+            is_control(next.code)
+                ? kept == keep_controls::all || (kept == keep_controls::newline && text[0] == '\n')
+                : text[0] != reserved;
+        const size_t size = next.size == 0 ? 1 : next.size;
+        if (allowed && next.size != 0)
+            out.append(text.data(), size);
+        else
+            for (size_t at = 0; at < size; ++at) append_hex_byte(out, "\\x", text[at]);
+        text.remove_prefix(size);
+    }
+    return out;
+}
+
+/// The columns that a character takes on a terminal, for the common scripts and emoji.
+PMC_DETAIL_COLD size_t columns_of(u32 code) noexcept {
+    struct range {
+        u32 first, last, columns;
+    };
+    static constexpr range unusual[] = {
+        {0x300, 0x36f, 0},     {0x483, 0x489, 0},     {0x591, 0x5bd, 0},     {0x64b, 0x65f, 0},
+        {0xe34, 0xe3a, 0},     {0xe47, 0xe4e, 0},     {0x1100, 0x115f, 2},   {0x1160, 0x11ff, 0},
+        {0x1ab0, 0x1aff, 0},   {0x1dc0, 0x1dff, 0},   {0x200b, 0x200f, 0},   {0x20d0, 0x20ff, 0},
+        {0x26a1, 0x26a1, 2},   {0x2705, 0x2705, 2},   {0x274c, 0x274c, 2},   {0x2b50, 0x2b50, 2},
+        {0x3099, 0x309a, 0},   {0x2e80, 0xa4cf, 2},   {0xac00, 0xd7a3, 2},   {0xf900, 0xfaff, 2},
+        {0xfe00, 0xfe0f, 0},   {0xfe30, 0xfe6f, 2},   {0xfeff, 0xfeff, 0},   {0xff01, 0xff60, 2},
+        {0xffe0, 0xffe6, 2},   {0x1f300, 0x1f64f, 2}, {0x1f680, 0x1f6ff, 2}, {0x1f7e0, 0x1f7f0, 2},
+        {0x1f900, 0x1faff, 2}, {0x20000, 0x3fffd, 2}};
+    if (code < unusual[0].first) return 1;
+    for (const range& next : unusual)
+        if (code >= next.first && code <= next.last) return next.columns;
+    return 1;
+}
+
+/// Removes from printable text as much as fits in `limit` columns, and returns the columns used.
+PMC_DETAIL_COLD size_t take_columns(std::string_view& text, size_t limit) noexcept {
+    size_t used = 0;
+    while (!text.empty()) {
+        const character next = first_character(text);
+        const size_t columns = columns_of(next.code);
+        if (used + columns > limit) break;
+        used += columns;
+        text.remove_prefix(next.size);
+    }
+    return used;
+}
+
+PMC_DETAIL_INLINE size_t width_of(std::string_view text) noexcept {
+    return take_columns(text, ~size_t{0});
+}
+
+/// Cuts the middle out of printable text that is wider than `limit`, which is at least 8.
+PMC_DETAIL_COLD std::string shortened(std::string_view text, size_t limit) {
+    const size_t width = width_of(text);
+    if (width <= limit) return concat({text});
+    std::string_view tail = text;
+    take_columns(tail, limit / 2);
+    const std::string_view head{text.data(), text.size() - tail.size()};
+    // A wide character may straddle the cut, hence the second try.
+    const size_t excess = width - limit + 3;
+    if (take_columns(tail, excess) < excess) take_columns(tail, 2);
+    return concat({head, "...", tail});
+}
+
+} // namespace detail
+PMC_DETAIL_END

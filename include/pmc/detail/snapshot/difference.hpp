@@ -1,0 +1,137 @@
+// What happened between two snapshots. It works on raw sums, so scaling covers the interval alone.
+#pragma once
+
+#include <pmc/detail/snapshot/name_index.hpp>
+#include <pmc/detail/snapshot/tally.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+inline void deduct(u64& from, u64 amount) noexcept { from = saturating_subtract(from, amount); }
+
+inline void deduct(sums& from, const sums& earlier) noexcept {
+    deduct(from.count, earlier.count);
+    deduct(from.running, earlier.running);
+    deduct(from.missed, earlier.missed);
+}
+
+/// min and max stay exact where the interval set a record, and are else the edges of their buckets.
+PMC_DETAIL_COLD void deduct(distribution& from, const distribution& earlier) {
+    size_t first = 0;
+    size_t kept = 0;
+    for (size_t at = 0; at < from.buckets.size(); ++at) {
+        deduct(from.buckets[at], calls_in_bucket(earlier, from.first_bucket + at));
+        if (from.buckets[at] == 0) continue;
+        if (kept == 0) first = at;
+        kept = at + 1 - first;
+    }
+    for (size_t at = 0; at < kept; ++at) from.buckets[at] = from.buckets[first + at];
+    while (from.buckets.size() > kept) from.buckets.pop_back();
+    if (kept == 0) return;
+    from.first_bucket += first;
+    const u64 lowest = bucket_lowest(from.first_bucket);
+    const u64 highest = bucket_highest(from.first_bucket + kept - 1);
+    if (from.min < lowest) from.min = lowest;
+    if (from.max > highest) from.max = highest;
+}
+
+PMC_DETAIL_COLD void deduct(path_row& from, const path_row& earlier) {
+    deduct(from.calls, earlier.calls);
+    deduct(from.recursive_calls, earlier.recursive_calls);
+    deduct(from.dropped, earlier.dropped);
+    for (size_t at = 0; at < from.tallies.size(); ++at) {
+        tally& counted = from.tallies[at];
+        const tally& before = earlier.tallies[at];
+        deduct(counted.total, before.total);
+        deduct(counted.self, before.self);
+        deduct(counted.correction, before.correction);
+        deduct(counted.measured_calls, before.measured_calls);
+        deduct(counted.unmeasured_calls, before.unmeasured_calls);
+        deduct(counted.values, before.values);
+    }
+}
+
+/// Subtracts from each row the earlier row of the same path.
+PMC_DETAIL_COLD void deduct(sequence<path_row>& rows, const sequence<path_row>& earlier) {
+    name_index known{earlier.size()};
+    for (const path_row& row : earlier) known.add(concat({row.parent, '/', row.name}));
+    sequence<u64> matches(rows.size());
+    for (size_t at = 0; at < rows.size(); ++at) {
+        path_row& row = rows[at];
+        const u64 parent = row.parent == no_parent ? no_parent : matches[row.parent];
+        const size_t match = known.find(concat({parent, '/', row.name}));
+        matches[at] = match == name_index::absent ? earlier.size() : match;
+        if (match != name_index::absent) deduct(row, earlier[match]);
+    }
+}
+
+/// Removes the rows in and under which no call ended. Returns each row's new place, or no_parent.
+PMC_DETAIL_COLD sequence<u32> remove_idle_rows(sequence<path_row>& rows) {
+    sequence<u32> places(rows.size()); // at first, 1 for a row that stays
+    for (size_t at = rows.size(); at-- > 0;) {
+        if (rows[at].calls != 0 || rows[at].dropped != 0) places[at] = 1;
+        if (places[at] != 0 && rows[at].parent != no_parent) places[rows[at].parent] = 1;
+    }
+    u32 kept = 0;
+    for (size_t at = 0; at < rows.size(); ++at) {
+        places[at] = places[at] == 0 ? no_parent : kept++;
+        if (places[at] == no_parent) continue;
+        if (rows[at].parent != no_parent) rows[at].parent = places[rows[at].parent];
+        if (places[at] != at) rows[places[at]] = std::move(rows[at]);
+    }
+    while (rows.size() > kept) rows.pop_back();
+    return places;
+}
+
+PMC_DETAIL_COLD void deduct_threads(profile_data& from, const profile_data& earlier,
+                                    const sequence<u32>& merged_places) {
+    name_index known{earlier.by_thread.size()};
+    for (const thread_rows& thread : earlier.by_thread) known.add(thread.name);
+    for (thread_rows& thread : from.by_thread) {
+        const size_t match = known.find(thread.name);
+        if (match != name_index::absent) deduct(thread.rows, earlier.by_thread[match].rows);
+        // A thread that was renamed brings old calls with it, on paths that may be idle now.
+        for (size_t at = 0; at < thread.rows.size(); ++at)
+            if (merged_places[thread.merged[at]] == no_parent)
+                thread.rows[at].calls = thread.rows[at].dropped = 0;
+        const sequence<u32> places = remove_idle_rows(thread.rows);
+        for (size_t at = 0; at < places.size(); ++at)
+            if (places[at] != no_parent)
+                thread.merged[places[at]] = merged_places[thread.merged[at]];
+        while (thread.merged.size() > thread.rows.size()) thread.merged.pop_back();
+    }
+}
+
+PMC_DETAIL_COLD void deduct_trace(profile_data& from, const profile_data& earlier,
+                                  const sequence<u32>& places) {
+    trace_data& trace = from.trace;
+    const size_t events = from.statuses.size();
+    size_t kept = 0;
+    for (size_t at = 0; at < trace.slices.size(); ++at) {
+        trace_slice slice = trace.slices[at];
+        slice.row = places[slice.row];
+        if (slice.row == no_parent || slice.start + slice.duration <= earlier.taken_at) continue;
+        for (size_t index = 0; index < events; ++index)
+            trace.values[kept * events + index] = trace.values[at * events + index];
+        trace.slices[kept++] = slice;
+    }
+    while (trace.slices.size() > kept) trace.slices.pop_back();
+    while (trace.values.size() > kept * events) trace.values.pop_back();
+    deduct(trace.left_out, earlier.trace.left_out);
+}
+
+/// Leaves `from` whole if the counts were forgotten in between.
+PMC_DETAIL_COLD void deduct(profile_data& from, const profile_data& earlier) {
+    if (from.generation != earlier.generation || from.statuses.size() != earlier.statuses.size())
+        return;
+    deduct(from.rows, earlier.rows);
+    const sequence<u32> places = remove_idle_rows(from.rows);
+    deduct_threads(from, earlier, places);
+    deduct_trace(from, earlier, places);
+    deduct(from.unrecorded.over_path_limit, earlier.unrecorded.over_path_limit);
+    deduct(from.unrecorded.over_depth_limit, earlier.unrecorded.over_depth_limit);
+    deduct(from.unrecorded.reentrant, earlier.unrecorded.reentrant);
+}
+
+} // namespace detail
+PMC_DETAIL_END

@@ -1,0 +1,121 @@
+// A snapshot as plain data. It holds raw sums, which never decrease; scaling comes later.
+#pragma once
+
+#include <pmc/detail/counters/count.hpp>
+#include <pmc/detail/events/event.hpp>
+#include <pmc/detail/os/machine.hpp>
+#include <pmc/detail/snapshot/buckets.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// The values of the calls that were fully covered. Empty if `buckets` is.
+struct distribution {
+    u64 min = 0;
+    u64 max = 0;
+    size_t first_bucket = 0;
+    sequence<u64> buckets;
+};
+
+struct sums {
+    u64 count = 0;
+    u64 running = 0; // nanoseconds during which the event was counted
+    u64 missed = 0;  // nanoseconds during which it waited for a counter
+};
+
+/// One event on one path.
+struct tally {
+    sums total;
+    sums self;
+    u64 correction = 0;       // pmc's own cost, already taken out of total.count
+    u64 measured_calls = 0;   // outermost calls that are in the sums
+    u64 unmeasured_calls = 0; // outermost calls that ended while the event had no source
+    distribution values;
+};
+
+inline constexpr u32 no_parent = ~u32{0};
+
+struct path_row {
+    u32 parent = no_parent; // an earlier row
+    std::string name;
+    u64 calls = 0;           // ended calls, recursive ones included; 0 while the first is open
+    u64 recursive_calls = 0; // calls folded into an outer one
+    u64 dropped = 0;         // calls that could not be counted; not among `calls`
+    u64 threads = 0;
+    sequence<tally> tallies; // one for each event
+
+    PMC_DETAIL_COLD_MEMBERS(path_row);
+};
+
+/// All threads that have one name.
+struct thread_rows {
+    std::string name;
+    u64 threads = 0;
+    sequence<path_row> rows; // parents first
+    sequence<u32> merged;    // for each row, the same path in profile_data::rows
+
+    PMC_DETAIL_COLD_MEMBERS(thread_rows);
+};
+
+struct event_status {
+    pmc::source source = pmc::source::none; // none if no thread could count the event
+    std::string reason; // why some or all calls went unmeasured; empty if none did
+};
+
+/// Calls that belong to no row.
+struct unrecorded_calls {
+    u64 over_path_limit = 0;
+    u64 over_depth_limit = 0;
+    u64 reentrant = 0; // began while pmc itself was running, as in a signal handler
+};
+
+struct trace_slice {
+    u32 row = 0;    // in profile_data::rows
+    u32 thread = 0; // in trace_data::threads
+    u64 start = 0;  // nanoseconds, uncorrected so that slices nest
+    u64 duration = 0;
+};
+
+struct trace_thread {
+    int id = 0;
+    std::string name;
+
+    PMC_DETAIL_COLD_MEMBERS(trace_thread);
+};
+
+/// Stands in trace_data::values for a count that is not exact.
+inline constexpr u64 no_trace_value = largest_u64;
+
+struct trace_data {
+    bool recorded = false;
+    u64 left_out = 0; // calls that came after the buffer was full
+    sequence<trace_thread> threads;
+    sequence<trace_slice> slices; // each thread's in the order they ended
+    sequence<u64> values;         // one for each slice and event, slice by slice
+
+    PMC_DETAIL_COLD_MEMBERS(trace_data);
+};
+
+inline constexpr size_t max_paths = 65536;
+inline constexpr size_t max_depth = 256;
+
+struct profile_data {
+    machine_description machine;
+    int process_id = 0;
+    u64 generation = 0; // changes when counts are forgotten: reset(), configure(), fork
+    u64 taken_at = 0;   // on the clock of trace_slice::start
+
+    const event_list* list = nullptr; // a session's, so never freed; null in an empty profile
+    sequence<event_status> statuses;  // one for each event
+
+    sequence<path_row> rows; // depth first, siblings in order of first use
+    sequence<thread_rows> by_thread;
+    unrecorded_calls unrecorded;
+    sequence<std::string> notes; // whole sentences: limits reached, settings not understood
+    trace_data trace;
+
+    PMC_DETAIL_COLD_MEMBERS(profile_data);
+};
+
+} // namespace detail
+PMC_DETAIL_END

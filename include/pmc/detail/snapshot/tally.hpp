@@ -1,0 +1,131 @@
+// From a tally's raw sums to counts and percentiles. This is the one place where scopes scale.
+#pragma once
+
+#include <pmc/detail/counters/count.hpp>
+#include <pmc/detail/snapshot/profile_data.hpp>
+
+PMC_DETAIL_BEGIN
+namespace detail {
+
+/// A count without its source and reason, for code that goes through thousands.
+struct estimate {
+    pmc::quality quality = pmc::quality::unavailable;
+    bool known = false; // exact or scaled
+    u64 value = 0;
+    u64 enabled = 1; // if scaled, value is the raw sum x enabled / running
+    u64 running = 1;
+
+    [[nodiscard]] double coverage() const noexcept {
+        return static_cast<double>(running) / static_cast<double>(enabled);
+    }
+};
+
+constexpr bool never_ran(const sums& part) noexcept {
+    return part.running == 0 && part.missed != 0;
+}
+
+/// `part` is the total or the self of `counted`.
+PMC_DETAIL_COLD estimate estimate_of(const sums& part, const tally& counted,
+                                     const event_status& status) noexcept {
+    const u64 calls = counted.measured_calls + counted.unmeasured_calls;
+    if (counted.measured_calls == 0)
+        return {calls == 0 && status.source != source::none ? quality::not_counted
+                                                            : quality::unavailable};
+    if (never_ran(part) || never_ran(counted.total)) return {quality::not_counted};
+    if (part.missed == 0 && counted.unmeasured_calls == 0)
+        return {quality::exact, true, part.count};
+
+    // Some sources have no times, so without multiplexing the calls alone give the ratio.
+    const u64 running = part.missed == 0 ? counted.measured_calls : part.running;
+    const u64 enabled = multiply_divide(running + part.missed, calls, counted.measured_calls);
+    return {quality::scaled, true, multiply_divide(part.count, enabled, running), enabled, running};
+}
+
+/// Why an estimate is not exact.
+PMC_DETAIL_COLD const char* reason_for(const estimate& found, const tally& counted,
+                                       const event_status& status) noexcept {
+    const bool is_unavailable = found.quality == quality::unavailable;
+    if (!is_unavailable && counted.measured_calls == 0)
+        return "no call of this scope has ended and been counted";
+    const bool lacked_source = is_unavailable || (found.known && counted.unmeasured_calls != 0);
+    return lacked_source && !status.reason.empty() ? status.reason.c_str()
+                                                   : usual_reason(found.quality);
+}
+
+PMC_DETAIL_COLD count count_of(const sums& part, const tally& counted, const event_status& status) {
+    const estimate found = estimate_of(part, counted, status);
+    if (found.quality == quality::exact) return exact_count(part.count, status.source);
+    const shared_reason reason = share_reason(reason_for(found, counted, status));
+    if (found.quality == quality::unavailable) return unavailable_count(reason);
+    return count{{part.count, found.known ? found.enabled : part.missed,
+                  found.known ? found.running : 0, found.quality, status.source, reason}};
+}
+
+PMC_DETAIL_COLD count total_of(const tally& counted, const event_status& status) {
+    return count_of(counted.total, counted, status);
+}
+
+PMC_DETAIL_COLD count self_of(const tally& counted, const event_status& status) {
+    return count_of(counted.self, counted, status);
+}
+
+/// How many calls fell in a bucket.
+PMC_DETAIL_COLD u64 calls_in_bucket(const distribution& values, size_t bucket) noexcept {
+    const size_t at = bucket - values.first_bucket; // wraps below the first
+    return at < values.buckets.size() ? values.buckets[at] : 0;
+}
+
+PMC_DETAIL_COLD void merge(distribution& into, const distribution& from) {
+    if (from.buckets.empty()) return;
+    if (into.buckets.empty()) {
+        into.min = from.min;
+        into.max = from.max;
+        into.first_bucket = from.first_bucket;
+    }
+    const size_t first =
+        from.first_bucket < into.first_bucket ? from.first_bucket : into.first_bucket;
+    const size_t into_end = into.first_bucket + into.buckets.size();
+    const size_t from_end = from.first_bucket + from.buckets.size();
+    sequence<u64> buckets((from_end > into_end ? from_end : into_end) - first);
+    for (size_t at = 0; at < buckets.size(); ++at)
+        buckets[at] = calls_in_bucket(into, first + at) + calls_in_bucket(from, first + at);
+    into.buckets.swap(buckets);
+    into.first_bucket = first;
+    if (from.min < into.min) into.min = from.min;
+    if (from.max > into.max) into.max = from.max;
+}
+
+inline void merge(sums& into, const sums& from) noexcept {
+    into.count += from.count;
+    into.running += from.running;
+    into.missed += from.missed;
+}
+
+PMC_DETAIL_COLD void merge(tally& into, const tally& from) {
+    merge(into.total, from.total);
+    merge(into.self, from.self);
+    into.correction += from.correction;
+    into.measured_calls += from.measured_calls;
+    into.unmeasured_calls += from.unmeasured_calls;
+    merge(into.values, from.values);
+}
+
+/// The value that `percent` of the calls do not exceed, within 7%. 0 gives the minimum and 100 the
+/// maximum. The distribution is not empty.
+PMC_DETAIL_COLD u64 percentile(const distribution& values, unsigned percent) noexcept {
+    if (percent == 0) return values.min;
+    u64 calls = 0;
+    for (const u64 in_bucket : values.buckets) calls += in_bucket;
+    u64 above = multiply_divide(calls, 100 - percent, 100);
+    if (above == 0) return values.max;
+    size_t at = values.buckets.size() - 1;
+    for (; values.buckets[at] <= above; --at) above -= values.buckets[at];
+
+    const u64 lowest = bucket_lowest(values.first_bucket + at);
+    const u64 middle = lowest + (bucket_highest(values.first_bucket + at) - lowest) / 2;
+    if (middle < values.min) return values.min;
+    return middle > values.max ? values.max : middle;
+}
+
+} // namespace detail
+PMC_DETAIL_END
