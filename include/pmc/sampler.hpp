@@ -7,14 +7,14 @@
 #include <pmc/detail/sampling/opening.hpp>
 #include <pmc/detail/sampling/totals.hpp>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 /// start(), stop(), refresh() and drain() may be called from any thread, and in a signal handler.
 /// The other members must not run at the same time as drain() on another thread.
 class sampler {
 public:
     /// Takes events as `perf record -e` does. Nothing is sampled until start() or refresh().
-    PMC_DETAIL_COLD explicit sampler(std::string_view events, target whom = {},
+    explicit sampler(std::string_view events, target whom = {},
                                      const sampler_options& options = {})
         : plan_(detail::parse_events(events)), whom_(detail::with_own_id(whom)) {
         const detail::errno_guard keep_errno;
@@ -29,12 +29,12 @@ public:
     sampler(const sampler&) = delete;
     sampler& operator=(const sampler&) = delete;
 
-    PMC_DETAIL_COLD ~sampler() {
+    ~sampler() {
         if (has_descriptors()) detail::kernel.close(wakeups_);
     }
 
     /// Why nothing can be sampled; empty if something can. totals() explains single events.
-    [[nodiscard]] PMC_DETAIL_COLD std::string error() const {
+    [[nodiscard]] std::string error() const {
         if (streams_.empty()) return error_;
         const int cause = !mark_.same_process() ? detail::opened_before_fork
                           : !has_descriptors()  ? detail::descriptor_lost
@@ -97,7 +97,7 @@ private:
         ~drain_guard() { detail::store_release(draining, false); }
     };
 
-    PMC_DETAIL_COLD std::string arrange_wakeups(int signal) {
+    std::string arrange_wakeups(int signal) {
         int error = wakeups_ < 0 ? -wakeups_ : 0;
         for (std::size_t at = 0; at < streams_.size() && error == 0; ++at) {
             const int leader = streams_[at]->leader().number;
@@ -156,4 +156,4 @@ private:
     bool draining_ = false;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

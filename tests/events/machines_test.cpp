@@ -87,7 +87,7 @@ TEST_CASE("Arm: aliases, flags in config1 and parameters") {
 
 TEST_CASE("Intel hybrid: an encoding for each core type") {
     const trees::machine tree{trees::hybrid};
-    const sequence<u32> types = parse_events("cs").core_types;
+    const std::vector<u32> types = parse_events("cs").core_types;
     CHECK(std::vector<u32>{types.begin(), types.end()} == std::vector<u32>{4, 10});
     CHECK(code_of("instructions") == "0/400000001 0/a00000001");
     CHECK(code_of("mem-stores") == "4/2cd 10/6d0");

@@ -42,7 +42,7 @@ TEST_CASE("generic names") {
     for (const char* wrong : {"L1-icache-stores", "iTLB-prefetches", "LLC-", "LLC-load-store", "r",
                               "r1ffffffffffffffff", "r1g"})
         CHECK(one(wrong).kind == event_kind::invalid);
-    const sequence<std::string> names = list_event_names();
+    const std::vector<std::string> names = list_event_names();
     CHECK(names.back() == "msr/tsc/");
     for (const std::string& name : names) CHECK(parse_events(name).events[0].error.empty());
 }

@@ -44,7 +44,7 @@ TEST_CASE("a difference matches rows by path, and leaves idle ones out") {
     const profile_data& data = data_of(between);
     REQUIRE(data.rows.size() == 4);
     CHECK(data.rows[0].name == "a");
-    const sequence<u32>& merged = data.by_thread[0].merged;
+    const std::vector<u32>& merged = data.by_thread[0].merged;
     CHECK(std::vector<u32>{merged.begin(), merged.end()} == std::vector<u32>{0, 1, 2, 3});
     CHECK(data.by_thread[0].rows[3].tallies[0].total.count == 3);
     CHECK(minus(later, later).rows.empty());

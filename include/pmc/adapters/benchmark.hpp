@@ -8,9 +8,9 @@
 #include <benchmark/benchmark.h>
 
 #include <cstdio>
+#include <vector>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Each thread's counts in the benchmark that is running. Google Benchmark's barriers at both ends
 /// of the loop order the accesses. Thread 0 reports for all: were each to report its own, one that
@@ -18,7 +18,7 @@ namespace detail {
 inline std::vector<std::vector<count>> benchmark_threads;
 
 /// Only thread 0 speaks.
-PMC_DETAIL_COLD void say_once(const std::string& text) {
+inline void say_once(const std::string& text) {
     static std::vector<std::string> said;
     for (const std::string& earlier : said)
         if (earlier == text) return;
@@ -27,7 +27,7 @@ PMC_DETAIL_COLD void say_once(const std::string& text) {
 }
 
 /// The sum over all threads of one event, which has a value only if each of them has.
-PMC_DETAIL_COLD count sum_over_threads(size_t at) {
+inline count sum_over_threads(size_t at) {
     count_data sum = data_of(exact_count(0, source::none));
     u64 estimate = 0;
     for (const std::vector<count>& thread : benchmark_threads) {
@@ -46,7 +46,7 @@ PMC_DETAIL_COLD count sum_over_threads(size_t at) {
 }
 
 /// One line for all the events that have one cause.
-PMC_DETAIL_COLD void explain_counters(const event_list& list, const std::vector<count>& sums) {
+inline void explain_counters(const event_list& list, const std::vector<count>& sums) {
     if (!list.error.empty()) say_once(concat({"no counters: ", list.error}));
     for (size_t at = 0; at < sums.size(); ++at) {
         if (sums[at].quality() == quality::exact) continue;
@@ -59,7 +59,7 @@ PMC_DETAIL_COLD void explain_counters(const event_list& list, const std::vector<
     }
 }
 
-PMC_DETAIL_COLD void report_counters(benchmark::State& state, const event_list& list) {
+inline void report_counters(benchmark::State& state, const event_list& list) {
     std::vector<count> sums(list.events.size());
     for (size_t at = 0; at < sums.size(); ++at) {
         sums[at] = sum_over_threads(at);
@@ -73,13 +73,15 @@ PMC_DETAIL_COLD void report_counters(benchmark::State& state, const event_list& 
     explain_counters(list, sums);
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// Stands in for `state` in a benchmark's loop. It puts the events of PMC_EVENTS, per iteration,
 /// and their metrics into state.counters.
 class counted {
 public:
-    PMC_DETAIL_COLD explicit counted(benchmark::State& state) : state_(state) {
+    explicit counted(benchmark::State& state) : state_(state) {
         const detail::hidden_work hidden;
         detail::event_list events;
         if (!detail::find_scope_events(events)) return;
@@ -162,7 +164,7 @@ private:
         report();
     }
 
-    PMC_DETAIL_COLD void report() {
+    void report() {
         const detail::hidden_work hidden;
         if (meter_) {
             std::vector<count> own = meter_->totals();
@@ -185,4 +187,4 @@ private:
     bool paused_ = false;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

@@ -17,13 +17,12 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// libpfm fills some of its tables on first use.
 inline std::mutex libpfm_lock;
 
 /// The name without spaces around its parts, and with _ for - if `underscores`.
-PMC_DETAIL_COLD std::string libpfm_spelling(std::string_view name, bool underscores) {
+inline std::string libpfm_spelling(std::string_view name, bool underscores) {
     std::string spelling;
     for (;;) {
         const size_t end = position_of(name, ":.=");
@@ -37,7 +36,7 @@ PMC_DETAIL_COLD std::string libpfm_spelling(std::string_view name, bool undersco
 
 /// Takes the privilege levels that the name spells out. The exclude bits cannot tell on their own,
 /// as libpfm also fills in those that the PMU lacks.
-PMC_DETAIL_COLD void read_libpfm_modifiers(std::string_view name, const perf_event_attr& attributes,
+inline void read_libpfm_modifiers(std::string_view name, const perf_event_attr& attributes,
                                            vendor_event& found) noexcept {
     bool user_off = false;
     while (has_any(name, ":.")) {
@@ -55,26 +54,26 @@ PMC_DETAIL_COLD void read_libpfm_modifiers(std::string_view name, const perf_eve
         found.problem = "u=0 leaves no privilege level to count; write :k";
 }
 
-PMC_DETAIL_COLD bool describe_libpfm_pmu(pfm_pmu_t pmu, pfm_pmu_info_t& info) noexcept {
+inline bool describe_libpfm_pmu(pfm_pmu_t pmu, pfm_pmu_info_t& info) noexcept {
     info = {};
     info.size = sizeof info;
     return pfm_get_pmu_info(pmu, &info) == PFM_SUCCESS;
 }
 
-PMC_DETAIL_COLD bool describe_libpfm_event(int index, pfm_event_info_t& info) noexcept {
+inline bool describe_libpfm_event(int index, pfm_event_info_t& info) noexcept {
     info = {};
     info.size = sizeof info;
     return pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS;
 }
 
-PMC_DETAIL_COLD bool is_uncore_event(int index) noexcept {
+inline bool is_uncore_event(int index) noexcept {
     pfm_event_info_t described;
     pfm_pmu_info_t pmu;
     return describe_libpfm_event(index, described) && describe_libpfm_pmu(described.pmu, pmu) &&
            pmu.type == PFM_PMU_TYPE_UNCORE;
 }
 
-PMC_DETAIL_COLD bool resolve_with_libpfm(const char* name, vendor_event& found) noexcept {
+inline bool resolve_with_libpfm(const char* name, vendor_event& found) noexcept {
     const errno_guard keep_errno;
     const std::lock_guard<std::mutex> hold{libpfm_lock};
     if (pfm_initialize() != PFM_SUCCESS) return false;
@@ -104,7 +103,7 @@ PMC_DETAIL_COLD bool resolve_with_libpfm(const char* name, vendor_event& found) 
     return false;
 }
 
-PMC_DETAIL_COLD void spell_libpfm_event(int index, spelling_guess& guess) {
+inline void spell_libpfm_event(int index, spelling_guess& guess) {
     pfm_event_info_t described;
     if (!describe_libpfm_event(index, described)) return;
     guess.consider(described.name);
@@ -117,7 +116,7 @@ PMC_DETAIL_COLD void spell_libpfm_event(int index, spelling_guess& guess) {
     }
 }
 
-PMC_DETAIL_COLD void spell_with_libpfm(spelling_guess& guess) {
+inline void spell_with_libpfm(spelling_guess& guess) {
     const errno_guard keep_errno;
     const std::lock_guard<std::mutex> hold{libpfm_lock};
     if (pfm_initialize() != PFM_SUCCESS) return;
@@ -136,7 +135,6 @@ inline const bool libpfm_installed = [] {
     return true;
 }();
 
-} // namespace detail
 PMC_DETAIL_END
 
 #endif

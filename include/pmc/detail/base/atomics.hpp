@@ -5,7 +5,6 @@
 #include <pmc/detail/base/integers.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 template <class Value>
 struct exactly {
@@ -131,5 +130,4 @@ bool replace_if(Value& in, typename exactly<Value>::type expected,
 inline void compiler_barrier() noexcept {}
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,6 @@
 #include <pmc/detail/base/atomics.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 constexpr u64 mix_bits(u64 value) noexcept {
     value = (value ^ (value >> 32)) * 0xd6e8feb86659fd93;
@@ -65,5 +64,4 @@ PMC_DETAIL_INLINE void leave_scope(const entry_points& runtime, u64 token) noexc
 #define PMC_DETAIL_STACK_MARK() nullptr
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,7 +5,6 @@
 #include <cerrno>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Gives the host its errno back. Every entry point that may make a system call holds one.
 class errno_guard {
@@ -19,5 +18,4 @@ private:
     int saved_ = errno;
 };
 
-} // namespace detail
 PMC_DETAIL_END

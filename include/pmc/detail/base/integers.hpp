@@ -7,7 +7,6 @@
 #include <cstdint>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 using u8 = std::uint8_t;
 using u16 = std::uint16_t;
@@ -54,5 +53,4 @@ constexpr u64 at_least_zero(u64 difference) noexcept {
     return is_negative(difference) ? 0 : difference;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -1,5 +1,9 @@
-// What the target offers, and the macros that every header needs. Includes nothing.
+// What the target offers, how pmc is being built, and the macros that every header needs.
 #pragma once
+
+#include <pmc/version.hpp>
+
+#include <cstddef> // tells which C++ library this is
 
 #if defined(__linux__)
 #define PMC_DETAIL_HAS_PERF() 1
@@ -13,41 +17,75 @@
 #define PMC_DETAIL_HAS_SCOPES() 0
 #endif
 
-#define PMC_DETAIL_BEGIN                                                                           \
-    namespace pmc {                                                                                \
-    inline namespace v1 {
-#define PMC_DETAIL_END                                                                             \
-    }                                                                                              \
-    }
-
-#if defined(__GNUC__)
-#define PMC_DETAIL_INLINE [[gnu::always_inline]] inline
-#define PMC_DETAIL_NOINLINE [[gnu::noinline]] inline
-// For code off the hot path. Every file that includes pmc.hpp compiles it, so it is left
-// unoptimised, which saves that file a third of its compile time.
-#if defined(__clang__)
-#define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline, clang::optnone]] inline
-#elif defined(__OPTIMIZE__) && defined(_FORTIFY_SOURCE) // whose wrappers do not compile unoptimised
-#define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline, gnu::optimize("Og")]] inline
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+#define PMC_DETAIL_HAS_EXCEPTIONS() 1
 #else
-#define PMC_DETAIL_COLD [[gnu::cold, gnu::noinline, gnu::optimize("O0")]] inline
+#define PMC_DETAIL_HAS_EXCEPTIONS() 0
 #endif
+
+#if defined(__ELF__) || defined(__APPLE__)
+#define PMC_DETAIL_HIDDEN __attribute__((visibility("hidden")))
+#define PMC_DETAIL_EXPORTED __attribute__((visibility("default")))
+#else
+#define PMC_DETAIL_HIDDEN
+#define PMC_DETAIL_EXPORTED
+#endif
+
+// The one switch between the two builds. PMC_DETAIL_API marks a function whose body is in an .inl
+// file. The public headers include those files, unless src/pmc.cpp holds them for the program.
+#if defined(PMC_COMPILED)
+#define PMC_DETAIL_HEADER_ONLY() 0
+#define PMC_DETAIL_VISIBILITY PMC_DETAIL_EXPORTED
+#define PMC_DETAIL_API PMC_DETAIL_EXPORTED
+#else
+#define PMC_DETAIL_HEADER_ONLY() 1
+#define PMC_DETAIL_VISIBILITY PMC_DETAIL_HIDDEN
+#define PMC_DETAIL_API PMC_DETAIL_HIDDEN inline
+#endif
+
+// The inline namespace changes with whatever changes the layout of pmc's classes: the release, and
+// the C++ library's own layout. So no linker takes one module's code for another's that differs.
+#if defined(_LIBCPP_VERSION)
+#define PMC_DETAIL_NAMESPACE v2_libcxx
+#elif defined(_GLIBCXX_DEBUG) && !_GLIBCXX_USE_CXX11_ABI
+#define PMC_DETAIL_NAMESPACE v2_debug_cxx98
+#elif defined(_GLIBCXX_DEBUG)
+#define PMC_DETAIL_NAMESPACE v2_debug
+#elif defined(__GLIBCXX__) && !_GLIBCXX_USE_CXX11_ABI
+#define PMC_DETAIL_NAMESPACE v2_cxx98
+#else
+#define PMC_DETAIL_NAMESPACE v2
+#endif
+
+// g++ warns about a public class that has a member of a hidden type, which is the intent here.
+#if defined(__GNUC__) && !defined(__clang__)
+#define PMC_DETAIL_ALLOW_HIDDEN_MEMBERS                                                            \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wattributes\"")
+#define PMC_DETAIL_RESTORE_WARNINGS _Pragma("GCC diagnostic pop")
+#else
+#define PMC_DETAIL_ALLOW_HIDDEN_MEMBERS
+#define PMC_DETAIL_RESTORE_WARNINGS
+#endif
+
+// clang-format off
+/// These two enclose namespace pmc.
+#define PMC_DETAIL_API_BEGIN                                                                       \
+    PMC_DETAIL_ALLOW_HIDDEN_MEMBERS namespace pmc { inline namespace PMC_DETAIL_NAMESPACE {
+#define PMC_DETAIL_API_END } } PMC_DETAIL_RESTORE_WARNINGS
+
+/// These two enclose namespace pmc::detail, which no module exports.
+#define PMC_DETAIL_BEGIN                                                                           \
+    namespace pmc { inline namespace PMC_DETAIL_NAMESPACE { namespace detail PMC_DETAIL_HIDDEN {
+#define PMC_DETAIL_END } } }
+// clang-format on
+
+// For code whose cost is calibrated, and which must therefore be the same wherever it is called.
+#if defined(__GNUC__)
+#define PMC_DETAIL_INLINE __attribute__((always_inline)) inline
+#define PMC_DETAIL_NOINLINE __attribute__((noinline)) inline
 #define PMC_DETAIL_UNLIKELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)
 #else
 #define PMC_DETAIL_INLINE inline
 #define PMC_DETAIL_NOINLINE inline
-#define PMC_DETAIL_COLD inline
 #define PMC_DETAIL_UNLIKELY(condition) (condition)
 #endif
-
-// For a type with strings or sequences. The members that the compiler declares itself cannot be
-// made cold, and optimising one costs as much as a page of cold code.
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
-#define PMC_DETAIL_COLD_MEMBERS(type)                                                              \
-    PMC_DETAIL_COLD type() = default;                                                              \
-    PMC_DETAIL_COLD type(const type&) = default;                                                   \
-    PMC_DETAIL_COLD type(type&&) = default;                                                        \
-    PMC_DETAIL_COLD type& operator=(const type&) = default;                                        \
-    PMC_DETAIL_COLD type& operator=(type&&) = default;                                             \
-    PMC_DETAIL_COLD ~type() = default
-// NOLINTEND(bugprone-macro-parentheses)

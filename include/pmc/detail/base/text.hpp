@@ -11,24 +11,23 @@
 #include <type_traits>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// One argument of append() or concat(): text, a character or an integer.
 class piece {
 public:
-    PMC_DETAIL_COLD piece(std::string_view text) noexcept
+    piece(std::string_view text) noexcept
         : text_(text.data()), value_(text.size()) {}
-    PMC_DETAIL_COLD piece(const std::string& text) noexcept
+    piece(const std::string& text) noexcept
         : text_(text.data()), value_(text.size()) {}
-    PMC_DETAIL_COLD piece(const char* text) noexcept : text_(text), kind_(kind::terminated) {}
-    PMC_DETAIL_COLD piece(char letter) noexcept
+    piece(const char* text) noexcept : text_(text), kind_(kind::terminated) {}
+    piece(char letter) noexcept
         : value_(static_cast<u8>(letter)), kind_(kind::letter) {}
     template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
-    PMC_DETAIL_COLD piece(Integer number) noexcept
+    piece(Integer number) noexcept
         : value_(static_cast<u64>(number)),
           kind_(std::is_signed_v<Integer> ? kind::signed_number : kind::number) {}
 
-    PMC_DETAIL_COLD void append_to(std::string& out) const {
+    void append_to(std::string& out) const {
         char digits[24];
         switch (kind_) {
         case kind::view: out.append(text_, static_cast<size_t>(value_)); return;
@@ -61,7 +60,7 @@ PMC_DETAIL_NOINLINE std::string concat(std::initializer_list<piece> pieces) {
 }
 
 /// A finite number with a point and `decimals` digits after it (at most 9).
-PMC_DETAIL_COLD std::string decimal(double value, int decimals) {
+inline std::string decimal(double value, int decimals) {
     u64 unit = 1;
     for (int digit = 0; digit < decimals; ++digit) unit *= 10;
     const double size = (value < 0 ? -value : value) + 0.5 / static_cast<double>(unit);
@@ -83,7 +82,7 @@ constexpr char to_lower(char letter) noexcept {
     return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
-PMC_DETAIL_COLD std::string_view trim(std::string_view text) noexcept {
+inline std::string_view trim(std::string_view text) noexcept {
     while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
     while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
     return text;
@@ -99,12 +98,11 @@ PMC_DETAIL_NOINLINE bool same_name(std::string_view left, std::string_view right
 }
 
 /// Removes from `text` all up to the first `separator`, and returns what stood before it.
-PMC_DETAIL_COLD std::string_view take_until(std::string_view& text, char separator) noexcept {
+inline std::string_view take_until(std::string_view& text, char separator) noexcept {
     const size_t at = text.find(separator);
     const std::string_view head{text.data(), at == std::string_view::npos ? text.size() : at};
     text.remove_prefix(at == std::string_view::npos ? text.size() : at + 1);
     return head;
 }
 
-} // namespace detail
 PMC_DETAIL_END

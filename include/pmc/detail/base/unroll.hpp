@@ -10,7 +10,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// In place of a length: it is known only at run time.
 inline constexpr size_t any_size = ~size_t{0};
@@ -36,5 +35,4 @@ PMC_DETAIL_INLINE void for_each_index(size_t size, const Step& step) noexcept {
     });
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,10 +4,11 @@
 #include <pmc/detail/check/budget.hpp>
 #include <pmc/detail/check/comparison.hpp>
 
-PMC_DETAIL_BEGIN
-namespace detail {
+#include <vector>
 
-PMC_DETAIL_COLD baseline_figure figure_of_call(std::string_view name, const limit& term,
+PMC_DETAIL_BEGIN
+
+inline baseline_figure figure_of_call(std::string_view name, const limit& term,
                                                const measured& result, const char* build) {
     const size_t at = event_of(term, *result.least.list);
     const event& counted = result.least.list->events[at];
@@ -31,7 +32,7 @@ PMC_DETAIL_COLD baseline_figure figure_of_call(std::string_view name, const limi
     return found;
 }
 
-PMC_DETAIL_COLD verdict check_against_baseline(std::string_view name, std::string_view text,
+inline verdict check_against_baseline(std::string_view name, std::string_view text,
                                                const subject& what, const measure_options& options,
                                                const char* build) {
     resolved_limits allowances;
@@ -57,7 +58,9 @@ PMC_DETAIL_COLD verdict check_against_baseline(std::string_view name, std::strin
     return verdict{std::move(found)};
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// Measures `work` as measure() does, against its entries in the file that PMC_BASELINE names.
 /// `allowances` is like "instructions +2%, page-faults +3". PMC_BASELINE_UPDATE=1 records instead.
@@ -68,4 +71,4 @@ PMC_DETAIL_INLINE verdict check_baseline(std::string_view name, std::string_view
                                           PMC_DETAIL_BUILD());
 }
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

@@ -8,13 +8,12 @@
 #include <map>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr int baseline_format = 1;
 inline constexpr size_t max_baseline_size = size_t{64} << 20;
 
 /// A user's text as a field. Whatever the format would take for its own becomes \xHH.
-PMC_DETAIL_COLD std::string escape_field(std::string_view text) {
+inline std::string escape_field(std::string_view text) {
     constexpr char hex[] = "0123456789abcdef";
     std::string field;
     for (size_t at = 0; at < text.size(); ++at) {
@@ -31,7 +30,7 @@ PMC_DETAIL_COLD std::string escape_field(std::string_view text) {
 }
 
 /// In lower case, with one space between words.
-PMC_DETAIL_COLD std::string tidy_words(std::string_view text) {
+inline std::string tidy_words(std::string_view text) {
     std::string words;
     for (const char letter : trim(text))
         if (!is_space(letter) || words.back() != ' ')
@@ -40,7 +39,7 @@ PMC_DETAIL_COLD std::string tidy_words(std::string_view text) {
 }
 
 /// What follows the name in an entry's identity.
-PMC_DETAIL_COLD std::string identity_suffix(std::string_view event, std::string_view key) {
+inline std::string identity_suffix(std::string_view event, std::string_view key) {
     return concat({" | ", tidy_words(event), " | ", tidy_words(key)});
 }
 
@@ -58,21 +57,21 @@ struct baseline {
 };
 
 /// Reads CRLF and a lone CR as one line end each.
-PMC_DETAIL_COLD std::string_view take_baseline_line(std::string_view& text) noexcept {
+inline std::string_view take_baseline_line(std::string_view& text) noexcept {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
     text.remove_prefix(line.size());
     if (!text.empty()) text.remove_prefix(text.substr(0, 2) == "\r\n" ? 2 : 1);
     return trim(line);
 }
 
-PMC_DETAIL_COLD bool is_conflict_marker(std::string_view line) noexcept {
+inline bool is_conflict_marker(std::string_view line) noexcept {
     const std::string_view start = line.substr(0, 7);
     return start == "<<<<<<<" || start == "=======" || start == ">>>>>>>" || start == "|||||||";
 }
 
 // Each of these returns what is wrong with the line, or nothing.
 
-PMC_DETAIL_COLD std::string read_version_line(std::string_view line) {
+inline std::string read_version_line(std::string_view line) {
     const std::string words = tidy_words(line);
     std::string_view rest = words;
     written_number version;
@@ -86,7 +85,7 @@ PMC_DETAIL_COLD std::string read_version_line(std::string_view line) {
                    "; upgrade pmc"});
 }
 
-PMC_DETAIL_COLD std::string read_entry_line(std::string_view line, baseline& into) {
+inline std::string read_entry_line(std::string_view line, baseline& into) {
     const std::string_view name = trim(take_until(line, '|'));
     const std::string_view event = trim(take_until(line, '|'));
     const std::string_view key = trim(take_until(line, '|'));
@@ -109,7 +108,7 @@ PMC_DETAIL_COLD std::string read_entry_line(std::string_view line, baseline& int
     return {};
 }
 
-PMC_DETAIL_COLD baseline parse_baseline(std::string_view text) {
+inline baseline parse_baseline(std::string_view text) {
     if (text.substr(0, 3) == "\xef\xbb\xbf") text.remove_prefix(3); // a byte order mark
     baseline read;
     bool has_version = false;
@@ -132,7 +131,7 @@ PMC_DETAIL_COLD baseline parse_baseline(std::string_view text) {
     return read;
 }
 
-PMC_DETAIL_COLD std::string baseline_text(const baseline& written) {
+inline std::string baseline_text(const baseline& written) {
     std::string text = concat({written.first_comments, "pmc-baseline ", baseline_format, '\n'});
     for (const auto& [identity, entry] : written.entries)
         append(text, {entry.comments, identity, " | ", figure(entry.value), '\n'});
@@ -140,7 +139,7 @@ PMC_DETAIL_COLD std::string baseline_text(const baseline& written) {
     return text;
 }
 
-PMC_DETAIL_COLD std::string explain_file_error(const char* action, const std::string& path,
+inline std::string explain_file_error(const char* action, const std::string& path,
                                                int error) {
     return concat({"cannot ", action, " the baseline ", path, ": ",
                    error == not_a_regular_file ? "it is not a regular file"
@@ -149,7 +148,7 @@ PMC_DETAIL_COLD std::string explain_file_error(const char* action, const std::st
 }
 
 /// A file that does not exist has no entries.
-PMC_DETAIL_COLD baseline load_baseline(const std::string& path) {
+inline baseline load_baseline(const std::string& path) {
     std::string text;
     const int error = read_whole_file(path, max_baseline_size, text);
     baseline read = parse_baseline(error == 0 ? std::string_view{text} : std::string_view{});
@@ -173,5 +172,4 @@ std::string update_baseline(const std::string& path, const Change& change) {
     return error == 0 ? std::string{} : explain_file_error("write", path, error);
 }
 
-} // namespace detail
 PMC_DETAIL_END

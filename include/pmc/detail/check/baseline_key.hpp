@@ -73,10 +73,9 @@
          PMC_DETAIL_SANITIZER() PMC_DETAIL_UBSAN())
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// An event as the file has it. Each way to type a generic one, such as Faults:u, finds one entry.
-PMC_DETAIL_COLD std::string event_field(std::string_view typed) {
+inline std::string event_field(std::string_view typed) {
     std::string_view stem = typed;
     const u32 filters = take_modifiers(stem) & modifier::filters;
     generic_code code;
@@ -84,7 +83,7 @@ PMC_DETAIL_COLD std::string event_field(std::string_view typed) {
     return usual ? generic_name(code) : escape_field(typed);
 }
 
-PMC_DETAIL_COLD std::string baseline_key(const char* build, const event& counted, source from) {
+inline std::string baseline_key(const char* build, const event& counted, source from) {
     std::string key =
         concat({architecture, ' ', build, from == source::step ? " stepped" : " counted"});
     if (depends_on_cpu(counted)) append(key, {" cpu=", escape_field(describe_machine().cpu)});
@@ -93,5 +92,4 @@ PMC_DETAIL_COLD std::string baseline_key(const char* build, const event& counted
     return key;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,8 +5,9 @@
 #include <pmc/detail/check/measure.hpp>
 #include <pmc/detail/check/verdict.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline double bound_of(const limit& term) noexcept {
     return term.bound.unit == unit_kind::percent ? term.bound.value / 100 : term.bound.value;
@@ -29,7 +30,7 @@ inline bool is_upper_bound(const limit& term) noexcept {
 }
 
 /// Stepping goes a little beyond a budget, so that a near miss still gets its exact figure.
-PMC_DETAIL_COLD u64 steps_needed(const resolved_limits& budget, u64 step_limit) noexcept {
+inline u64 steps_needed(const resolved_limits& budget, u64 step_limit) noexcept {
     constexpr double least_margin = 20'000;
     bool needed = false;
     for (const limit& term : budget.limits) {
@@ -44,7 +45,7 @@ PMC_DETAIL_COLD u64 steps_needed(const resolved_limits& budget, u64 step_limit) 
     return needed ? step_limit : 0;
 }
 
-PMC_DETAIL_COLD void judge_value(findings& found, const limit& term, double value, bool is_time,
+inline void judge_value(findings& found, const limit& term, double value, bool is_time,
                                  const std::string& origin) {
     const bool in_percent = term.bound.unit == unit_kind::percent;
     const auto show = [&](double shown) {
@@ -59,7 +60,7 @@ PMC_DETAIL_COLD void judge_value(findings& found, const limit& term, double valu
                               " the limit of ", show(bound), origin});
 }
 
-PMC_DETAIL_COLD void judge_event(findings& found, const limit& term, const measured& result) {
+inline void judge_event(findings& found, const limit& term, const measured& result) {
     const size_t at = event_of(term, *result.least.list);
     const event& counted = result.least.list->events[at];
     const count& value = result.least.values[at];
@@ -76,7 +77,7 @@ PMC_DETAIL_COLD void judge_event(findings& found, const limit& term, const measu
 }
 
 /// The count of a metric's input, which the list may have under another name, such as r00c0.
-PMC_DETAIL_COLD count count_of_input(const event& input, const counts_data& all) {
+inline count count_of_input(const event& input, const counts_data& all) {
     if (input.kind == event_kind::invalid) return unavailable_count(share_reason(input.error));
     for (size_t at = 0; at < all.values.size(); ++at) {
         const event& listed = all.list->events[at];
@@ -86,7 +87,7 @@ PMC_DETAIL_COLD count count_of_input(const event& input, const counts_data& all)
     return {};
 }
 
-PMC_DETAIL_COLD void judge_metric(findings& found, const limit& term, const counts_data& all) {
+inline void judge_metric(findings& found, const limit& term, const counts_data& all) {
     // The limit's own list says which events feed it, whatever other limits brought in.
     const event_list inputs = parse_events(term.name);
     const metric_definition* metric = metric_of(term);
@@ -111,14 +112,14 @@ PMC_DETAIL_COLD void judge_metric(findings& found, const limit& term, const coun
     found.add(outcome::unmeasured, {term.text, ": its divisor is 0", origin});
 }
 
-PMC_DETAIL_COLD void note_first_use(findings& found, const measured& result) {
+inline void note_first_use(findings& found, const measured& result) {
     if (found.outcome != outcome::fail || result.in_linker == 0) return;
     found.note({result.in_linker, " of the instructions ran in the dynamic linker. To leave out "
                                   "lazy binding, set measure_options::warm_up or link with "
                                   "-Wl,-z,now."});
 }
 
-PMC_DETAIL_COLD findings judge_budget(const std::vector<limit>& limits, const measured& result) {
+inline findings judge_budget(const std::vector<limit>& limits, const measured& result) {
     findings found;
     for (const limit& term : limits) {
         if (metric_of(term) != nullptr)
@@ -131,7 +132,7 @@ PMC_DETAIL_COLD findings judge_budget(const std::vector<limit>& limits, const me
 }
 
 /// The callable runs even so, because the rest of a test may count on what it does.
-PMC_DETAIL_COLD verdict refuse_limits(const std::string& error, const subject& what,
+inline verdict refuse_limits(const std::string& error, const subject& what,
                                       const measure_options& options) {
     if (options.set_up) options.set_up();
     what.work.function(what.work.callable);
@@ -141,7 +142,7 @@ PMC_DETAIL_COLD verdict refuse_limits(const std::string& error, const subject& w
     return verdict{std::move(found)};
 }
 
-PMC_DETAIL_COLD verdict check_subject(std::string_view text, const subject& what,
+inline verdict check_subject(std::string_view text, const subject& what,
                                       const measure_options& options) {
     resolved_limits budget;
     u64 step_limit = 0;
@@ -158,7 +159,9 @@ PMC_DETAIL_COLD verdict check_subject(std::string_view text, const subject& what
     return verdict{judge_budget(budget.limits, result)};
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// Measures `work` as measure() does, against a budget such as
 /// "instructions <= 12k, page-faults == 0". Only exact counts can pass.
@@ -167,4 +170,4 @@ verdict check(std::string_view budget, Callable&& work, const measure_options& o
     return detail::check_subject(budget, detail::subject_of(work), options);
 }
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

@@ -6,8 +6,9 @@
 #include <pmc/detail/check/scope_calibration.hpp>
 #include <pmc/detail/stepping/stepper.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct call_counts {
     std::vector<count> values;
@@ -18,7 +19,7 @@ struct call_counts {
 class call_counter : scope_observer {
 public:
     /// `nothing` is called as the real callable will be. A `step_limit` of 0 forbids stepping.
-    PMC_DETAIL_COLD call_counter(event_list events, bound_call nothing, u64 step_limit)
+    call_counter(event_list events, bound_call nothing, u64 step_limit)
         : meter_(std::move(events), true), step_limit_(step_limit) {
         pause = on_pause;
         resume = on_resume;
@@ -31,7 +32,7 @@ public:
     }
 
     /// Stepping may end once the call's own instructions, without its scopes', exceed `enough`.
-    PMC_DETAIL_COLD void run(bound_call call, u64 enough) {
+    void run(bound_call call, u64 enough) {
         {
             const hidden_work hidden;
             prepare(with_own_steps(enough < step_limit_ ? enough : step_limit_));
@@ -40,7 +41,7 @@ public:
     }
 
     /// Call it under a hidden_work, as it may run scopes of its own.
-    PMC_DETAIL_COLD call_counts counts_of_run() {
+    call_counts counts_of_run() {
         call_counts result{collect()};
         const step_result steps = steps_;
         const cost_list cost = cost_with_scopes();
@@ -72,14 +73,14 @@ private:
         return false;
     }
 
-    PMC_DETAIL_COLD void try_stepping(bound_call nothing) {
+    void try_stepping(bound_call nothing) {
         stepping_ = PMC_DETAIL_HAS_TRAP_FLAG() != 0;
         if (stepping_) gross_counts(nothing, largest_u64);
         distorts = stepping_ = steps_.end == step_end::finished;
         stepping_cost_ = steps_.instructions;
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD count explain_missing(const count& missing, step_end end) const {
+    [[nodiscard]] count explain_missing(const count& missing, step_end end) const {
         if (end == step_end::finished) return missing;
         count_data data = data_of(missing);
         const std::string cause = concat({"single-stepping ", explain_step_end(end, step_limit_)});
@@ -134,7 +135,7 @@ private:
         meter_.stop();
     }
 
-    PMC_DETAIL_COLD std::vector<count> collect() {
+    std::vector<count> collect() {
         std::vector<count> values = meter_.totals();
         if (!stepping_) return values;
         steps_ = stepper_->result();
@@ -152,13 +153,13 @@ private:
         return values;
     }
 
-    PMC_DETAIL_COLD std::vector<count> gross_counts(bound_call call, u64 limit) {
+    std::vector<count> gross_counts(bound_call call, u64 limit) {
         prepare(limit);
         observe(call);
         return collect();
     }
 
-    PMC_DETAIL_COLD cost_list cost_of(bound_call call) {
+    cost_list cost_of(bound_call call) {
         struct trial {
             call_counter* counter;
             bound_call call;
@@ -173,7 +174,7 @@ private:
     }
 
     /// What one more scope costs: the difference leaves out the frame of the function around it.
-    PMC_DETAIL_COLD cost_list cost_of_scope(size_t shape) {
+    cost_list cost_of_scope(size_t shape) {
         void* runtime = const_cast<entry_points*>(find_runtime());
         const cost_list one = cost_of({scope_calibrations[shape][0], runtime});
         cost_list more = cost_of({scope_calibrations[shape][1], runtime});
@@ -183,7 +184,7 @@ private:
     }
 
     /// Of the call that has just ended.
-    PMC_DETAIL_COLD cost_list cost_with_scopes() {
+    cost_list cost_with_scopes() {
         const scope_observer seen = *this; // calibrating starts the tally afresh
         cost_list cost = own_cost_;
         for (size_t shape = 0; shape < scope_shapes; ++shape) {
@@ -206,5 +207,4 @@ private:
     cost_list scope_costs_[scope_shapes];
 };
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,8 +5,9 @@
 #include <pmc/detail/check/limits.hpp>
 #include <pmc/detail/check/verdict.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// One event of one call or scope.
 struct baseline_figure {
@@ -24,7 +25,7 @@ struct baseline_family {
     std::string prefix;
     std::vector<std::string> suffixes;
 
-    [[nodiscard]] PMC_DETAIL_COLD bool holds(std::string_view identity) const noexcept {
+    [[nodiscard]] bool holds(std::string_view identity) const noexcept {
         const size_t name_size = identity.find(" | ");
         if (identity.substr(0, prefix.size()) != prefix) return false;
         for (const std::string& suffix : suffixes)
@@ -33,16 +34,16 @@ struct baseline_family {
     }
 };
 
-PMC_DETAIL_COLD std::string identity_of(const baseline_figure& found) {
+inline std::string identity_of(const baseline_figure& found) {
     return concat({found.name, found.suffix});
 }
 
-PMC_DETAIL_COLD std::string subject_in_message(const baseline_figure& found) {
+inline std::string subject_in_message(const baseline_figure& found) {
     return concat({found.name, ": ", found.allowance->text, ": "});
 }
 
 /// Returns whether the figure passed.
-PMC_DETAIL_COLD bool compare_figure(findings& out, const baseline_figure& found, double recorded,
+inline bool compare_figure(findings& out, const baseline_figure& found, double recorded,
                                     bool list_passes) {
     const limit& allowed = *found.allowance;
     const double ceiling = recorded + recorded * allowed.percent / 100 + allowed.bound.value;
@@ -71,7 +72,7 @@ PMC_DETAIL_COLD bool compare_figure(findings& out, const baseline_figure& found,
     return !over && !collapsed;
 }
 
-PMC_DETAIL_COLD void compare_with_baseline(findings& out, const std::string& path,
+inline void compare_with_baseline(findings& out, const std::string& path,
                                            const std::vector<baseline_figure>& figures,
                                            const baseline_family& family) {
     const baseline file = path.empty() ? baseline{} : load_baseline(path);
@@ -106,7 +107,7 @@ PMC_DETAIL_COLD void compare_with_baseline(findings& out, const std::string& pat
                   " PMC_BASELINE_UPDATE=1 and commit the file."});
 }
 
-PMC_DETAIL_COLD void record_in_baseline(findings& out, const std::string& path,
+inline void record_in_baseline(findings& out, const std::string& path,
                                         const std::vector<baseline_figure>& figures,
                                         const baseline_family& family) {
     if (path.empty())
@@ -134,7 +135,7 @@ PMC_DETAIL_COLD void record_in_baseline(findings& out, const std::string& path,
 }
 
 /// Compares or records, as PMC_BASELINE_UPDATE says.
-PMC_DETAIL_COLD void apply_baseline(findings& out, const std::vector<baseline_figure>& figures,
+inline void apply_baseline(findings& out, const std::vector<baseline_figure>& figures,
                                     const baseline_family& family) {
     const std::string path = setting("PMC_BASELINE");
     const std::string update = tidy_words(setting("PMC_BASELINE_UPDATE"));
@@ -145,5 +146,4 @@ PMC_DETAIL_COLD void apply_baseline(findings& out, const std::vector<baseline_fi
     out.add(outcome::fail, {"PMC_BASELINE_UPDATE is '", update, "', but it takes only 1 or 0"});
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,6 @@
 #include <pmc/detail/events/event.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Whether stepping can stand in for the event.
 inline bool is_user_instructions(const event& counted) noexcept {
@@ -24,5 +23,4 @@ inline bool depends_on_cpu(const event& counted) noexcept {
            counted.encodings[0].type != abi::type_tracepoint;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,14 +4,13 @@
 #include <pmc/detail/base/text.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Digits and a power of ten. They are kept apart so that 1.1k is exactly 1100.
 struct written_number {
     double digits = 0;
     int exponent = 0;
 
-    [[nodiscard]] PMC_DETAIL_COLD double times_ten_to(int power) const noexcept {
+    [[nodiscard]] double times_ten_to(int power) const noexcept {
         const int total = exponent + power;
         double scale = 1;
         for (int left = total < 0 ? -total : total; left > 0; --left) scale *= 10;
@@ -24,7 +23,7 @@ constexpr bool is_digit_at(std::string_view text, size_t at) noexcept {
 }
 
 /// Removes a number such as 12, 0.5, 10'000, 10_000 or 1e6 from the front of `text`.
-PMC_DETAIL_COLD bool take_number(std::string_view& text, written_number& number) noexcept {
+inline bool take_number(std::string_view& text, written_number& number) noexcept {
     constexpr int most_digits = 30;
     number = {};
     int digits = 0;
@@ -57,7 +56,7 @@ PMC_DETAIL_COLD bool take_number(std::string_view& text, written_number& number)
 }
 
 /// With no more decimals than it needs.
-PMC_DETAIL_COLD std::string figure(double value, int most_decimals = 6) {
+inline std::string figure(double value, int most_decimals = 6) {
     std::string text = decimal(value, most_decimals);
     while (text.back() == '0') text.pop_back();
     if (text.back() == '.') text.pop_back();
@@ -65,7 +64,7 @@ PMC_DETAIL_COLD std::string figure(double value, int most_decimals = 6) {
 }
 
 /// A figure for a message. Times are given in nanoseconds.
-PMC_DETAIL_COLD std::string figure_with_unit(double value, bool is_time) {
+inline std::string figure_with_unit(double value, bool is_time) {
     if (!is_time) return figure(value);
     constexpr const char* units[] = {" ns", " us", " ms", " s"};
     size_t unit = 0;
@@ -74,7 +73,7 @@ PMC_DETAIL_COLD std::string figure_with_unit(double value, bool is_time) {
 }
 
 /// Such as "101 (1.02%) over".
-PMC_DETAIL_COLD std::string distance(double value, double from, bool is_time) {
+inline std::string distance(double value, double from, bool is_time) {
     const double gap = value > from ? value - from : from - value;
     std::string text = figure_with_unit(gap, is_time);
     if (from > 0) append(text, {" (", figure(100 * gap / from, 2), "%)"});
@@ -82,5 +81,4 @@ PMC_DETAIL_COLD std::string distance(double value, double from, bool is_time) {
     return text;
 }
 
-} // namespace detail
 PMC_DETAIL_END

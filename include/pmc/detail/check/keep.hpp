@@ -2,7 +2,7 @@
 
 #include <pmc/detail/base/platform.hpp>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 /// Stops the optimiser from deleting the work that made `value`, or what it points to.
 template <class Value>
@@ -15,4 +15,4 @@ PMC_DETAIL_INLINE void keep(const Value& value) noexcept {
 #endif
 }
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

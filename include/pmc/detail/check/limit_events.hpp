@@ -6,8 +6,9 @@
 #include <pmc/detail/counters/count.hpp>
 #include <pmc/detail/events/parse.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Null if the limit is on an event.
 inline const metric_definition* metric_of(const limit& term) noexcept {
@@ -20,7 +21,7 @@ inline size_t event_of(const limit& term, const event_list& list) noexcept {
 }
 
 /// Each name stays in its column, so that a message about the list fits what was typed.
-PMC_DETAIL_COLD std::string names_in(std::string_view text, const std::vector<limit>& limits) {
+inline std::string names_in(std::string_view text, const std::vector<limit>& limits) {
     std::string names;
     for (const limit& term : limits) {
         const limit* first = limits.data();
@@ -34,14 +35,14 @@ PMC_DETAIL_COLD std::string names_in(std::string_view text, const std::vector<li
 }
 
 /// The name under which a limit's event is listed, if that is not the limit's own.
-PMC_DETAIL_COLD std::string label_of(const limit& term, const event_list& list) {
+inline std::string label_of(const limit& term, const event_list& list) {
     if (metric_of(term) != nullptr || has_any(term.name, "{}") || find_event(list, term.name) >= 0)
         return {};
     const event_list alone = parse_events(term.name);
     return alone.events.size() == 2 ? alone.events[0].name : std::string{};
 }
 
-PMC_DETAIL_COLD size_t events_named(const event_list& list, std::string_view name) noexcept {
+inline size_t events_named(const event_list& list, std::string_view name) noexcept {
     size_t found = 0;
     for (const event& counted : list.events)
         if (counted.name == name) ++found;
@@ -49,7 +50,7 @@ PMC_DETAIL_COLD size_t events_named(const event_list& list, std::string_view nam
 }
 
 /// What keeps a limit from meaning anything on any machine, or nothing.
-PMC_DETAIL_COLD std::string flaw_of(const limit& term, limit_kind kind, const event_list& list) {
+inline std::string flaw_of(const limit& term, limit_kind kind, const event_list& list) {
     const unit_kind unit = term.bound.unit;
     const char* flaw = "";
     if (const metric_definition* metric = metric_of(term)) {
@@ -86,7 +87,7 @@ struct resolved_limits : limit_list {
 };
 
 /// Limits may also use the names that the list `counted` has given its events.
-PMC_DETAIL_COLD resolved_limits resolve_limits(std::string_view text, limit_kind kind,
+inline resolved_limits resolve_limits(std::string_view text, limit_kind kind,
                                                const event_list* counted = nullptr) {
     resolved_limits resolved{parse_limits(text, kind), {}};
     if (!resolved.error.empty()) return resolved;
@@ -104,11 +105,10 @@ PMC_DETAIL_COLD resolved_limits resolve_limits(std::string_view text, limit_kind
 }
 
 /// Why a count that is not exact cannot be judged.
-PMC_DETAIL_COLD std::string explain_inexact(const count& found) {
+inline std::string explain_inexact(const count& found) {
     if (found.quality() != quality::scaled) return found.reason();
     return concat({"only an estimate, ", found.value().value_or(0), " from ",
                    figure(100 * found.coverage(), 1), "% of the time: ", found.reason()});
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -6,7 +6,6 @@
 #include <vector>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr size_t max_limits_size = 4096;
 
@@ -40,7 +39,7 @@ struct limit_list {
 };
 
 /// Removes a number and its unit from the front of `text`. Returns what is wrong, or null.
-PMC_DETAIL_COLD const char* take_amount(std::string_view& text, amount& taken) noexcept {
+inline const char* take_amount(std::string_view& text, amount& taken) noexcept {
     struct unit {
         const char* name;
         int power;
@@ -66,7 +65,7 @@ PMC_DETAIL_COLD const char* take_amount(std::string_view& text, amount& taken) n
     return "the number may be followed only by k, M, G, ns, us, ms, s or %, and then a comma";
 }
 
-PMC_DETAIL_COLD const char* read_budget(std::string_view rest, limit& term) noexcept {
+inline const char* read_budget(std::string_view rest, limit& term) noexcept {
     const bool or_equal = rest.size() > 1 && rest[1] == '=';
     if (rest[0] == '<')
         term.relation = or_equal ? relation::at_most : relation::less;
@@ -81,7 +80,7 @@ PMC_DETAIL_COLD const char* read_budget(std::string_view rest, limit& term) noex
     return error != nullptr || rest.empty() ? error : "a budget has a single number";
 }
 
-PMC_DETAIL_COLD const char* read_allowance(std::string_view rest, limit& term) noexcept {
+inline const char* read_allowance(std::string_view rest, limit& term) noexcept {
     if (rest[0] != '+') return "a baseline takes allowances such as +2%, +100 or +2% +100";
     bool has_percent = false;
     bool has_absolute = false;
@@ -102,7 +101,7 @@ PMC_DETAIL_COLD const char* read_allowance(std::string_view rest, limit& term) n
 
 /// Where the name at the front of `text` ends. A PMU's terms, between slashes, have commas and
 /// equals signs of their own.
-PMC_DETAIL_COLD size_t end_of_name(std::string_view text) noexcept {
+inline size_t end_of_name(std::string_view text) noexcept {
     constexpr std::string_view signs = "<>+!\n=,";
     const size_t slash = text.find('/');
     const size_t sign = text.find_first_of(signs);
@@ -115,7 +114,7 @@ PMC_DETAIL_COLD size_t end_of_name(std::string_view text) noexcept {
 enum class limit_kind : u8 { budget, allowance };
 
 /// Terms are separated by commas or line ends.
-PMC_DETAIL_COLD limit_list parse_limits(std::string_view text, limit_kind kind) {
+inline limit_list parse_limits(std::string_view text, limit_kind kind) {
     const bool budget = kind == limit_kind::budget;
     const char* example = budget ? "'instructions <= 12k'" : "'instructions +2%'";
     limit_list list;
@@ -147,5 +146,4 @@ PMC_DETAIL_COLD limit_list parse_limits(std::string_view text, limit_kind kind) 
     return list;
 }
 
-} // namespace detail
 PMC_DETAIL_END

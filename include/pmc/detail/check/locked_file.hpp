@@ -15,13 +15,12 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// In place of an errno: the path names a directory, a pipe or a device.
 inline constexpr int not_a_regular_file = -1;
 
 /// Returns 0 or an errno, which is EFBIG for a file of more than `limit` bytes.
-PMC_DETAIL_COLD int read_whole_file(const std::string& path, size_t limit, std::string& text) {
+inline int read_whole_file(const std::string& path, size_t limit, std::string& text) {
     const errno_guard keep_errno;
 #if PMC_DETAIL_HAS_PERF()
     struct stat status {};
@@ -44,7 +43,7 @@ PMC_DETAIL_COLD int read_whole_file(const std::string& path, size_t limit, std::
 /// The sole right to replace a file, which is created if need be. Readers need no lock.
 class locked_file {
 public:
-    PMC_DETAIL_COLD explicit locked_file(const std::string& path) {
+    explicit locked_file(const std::string& path) {
         const errno_guard keep_errno;
         // The holder before us may have put a new file in place of the one we waited for.
         do error_ = lock(path);
@@ -58,7 +57,7 @@ public:
     [[nodiscard]] int error() const noexcept { return error_; }
 
     /// Readers see all of the old text or all of the new. Returns 0 or an errno.
-    [[nodiscard]] PMC_DETAIL_COLD int replace(std::string_view text) const {
+    [[nodiscard]] int replace(std::string_view text) const {
         const errno_guard keep_errno;
         // One name will do under the lock, so what a killed writer left is cleared by the next.
         const std::string draft = concat({real_path_, ".pmc-new"});
@@ -119,5 +118,4 @@ public:
 };
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

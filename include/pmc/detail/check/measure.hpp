@@ -6,8 +6,9 @@
 #include <pmc/detail/events/parse.hpp>
 
 #include <functional>
+#include <vector>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 struct measure_options {
     /// Unmeasured runs before the first measured one. One takes lazy binding and first-use costs.
@@ -20,7 +21,9 @@ struct measure_options {
     std::uint64_t step_limit = 5'000'000;
 };
 
-namespace detail {
+PMC_DETAIL_API_END
+
+PMC_DETAIL_BEGIN
 
 struct measured {
     counts_data least;
@@ -28,7 +31,7 @@ struct measured {
     u64 at_least = 0;        // see call_counts
     u64 in_linker = 0;
 
-    PMC_DETAIL_COLD void add(const call_counts& run) {
+    void add(const call_counts& run) {
         if (most.empty()) {
             most = least.values = run.values;
             at_least = run.at_least;
@@ -87,12 +90,12 @@ subject subject_of(Callable& work) noexcept {
 /// On the heap, so that a callable which leaves by longjmp leaves no pointers into dead frames.
 class counter_holder {
 public:
-    PMC_DETAIL_COLD counter_holder(event_list& events, const subject& what, u64 step_limit) {
+    counter_holder(event_list& events, const subject& what, u64 step_limit) {
         const hidden_work hidden;
         counter_ = std::make_unique<call_counter>(std::move(events), what.nothing, step_limit);
         prepare_for_faults(*counter_->list(), reinterpret_cast<std::uintptr_t>(what.work.function));
     }
-    PMC_DETAIL_COLD ~counter_holder() {
+    ~counter_holder() {
         const hidden_work hidden;
         counter_.reset();
     }
@@ -103,7 +106,7 @@ private:
 };
 
 /// Takes the events out of `events`. `steps_needed` may be less than the options allow, or 0.
-PMC_DETAIL_COLD measured measure_subject(event_list& events, const subject& what,
+inline measured measure_subject(event_list& events, const subject& what,
                                          const measure_options& options, u64 steps_needed) {
     for (unsigned run = 0; run < options.warm_up; ++run) {
         if (options.set_up) options.set_up();
@@ -120,7 +123,7 @@ PMC_DETAIL_COLD measured measure_subject(event_list& events, const subject& what
     return result;
 }
 
-PMC_DETAIL_COLD measured measure_text(std::string_view text, const subject& what,
+inline measured measure_text(std::string_view text, const subject& what,
                                       const measure_options& options) {
     event_list events;
     {
@@ -130,7 +133,9 @@ PMC_DETAIL_COLD measured measure_text(std::string_view text, const subject& what
     return measure_subject(events, what, options, options.step_limit);
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// The least count of each event over the measured runs.
 class measurement : public counts {
@@ -159,4 +164,4 @@ template <class Callable>
     return measurement{detail::measure_text(events, detail::subject_of(work), options)};
 }
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

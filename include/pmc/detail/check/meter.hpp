@@ -7,8 +7,9 @@
 #include <pmc/detail/counters/open_set.hpp>
 #include <pmc/detail/os/process_memory.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// While it lives, pmc's work shows neither in the scopes around it nor in errno.
 struct hidden_work {
@@ -18,7 +19,7 @@ struct hidden_work {
 };
 
 /// Faults on code and on the stack would come and go with the addresses they were given.
-PMC_DETAIL_COLD void prepare_for_faults(const event_list& list, std::uintptr_t code) noexcept {
+inline void prepare_for_faults(const event_list& list, std::uintptr_t code) noexcept {
     for (const event& counted : list.events) {
         if (!counts_faults(counted)) continue;
         touch_code_around(code);
@@ -29,7 +30,7 @@ PMC_DETAIL_COLD void prepare_for_faults(const event_list& list, std::uintptr_t c
 /// What an empty interval costs, for each event.
 using cost_list = std::vector<u64>;
 
-PMC_DETAIL_COLD count without_cost(const count& gross, u64 cost) {
+inline count without_cost(const count& gross, u64 cost) {
     if (!gross.value()) return gross;
     count_data data = data_of(gross);
     if (data.quality == quality::scaled) cost = multiply_divide(cost, data.running, data.enabled);
@@ -38,7 +39,7 @@ PMC_DETAIL_COLD count without_cost(const count& gross, u64 cost) {
 }
 
 /// The least exact count of each event over several trials, or 0 if it never had one.
-PMC_DETAIL_COLD cost_list least_cost(int trials, std::vector<count> (*trial)(void*), void* state) {
+inline cost_list least_cost(int trials, std::vector<count> (*trial)(void*), void* state) {
     cost_list least;
     for (; trials > 0; --trials) {
         const std::vector<count> found = trial(state);
@@ -54,7 +55,7 @@ PMC_DETAIL_COLD cost_list least_cost(int trials, std::vector<count> (*trial)(voi
 /// start() and stop() allocate nothing, and add a fixed number of instructions to each interval.
 class meter {
 public:
-    PMC_DETAIL_COLD meter(event_list events, bool pinned)
+    meter(event_list events, bool pinned)
         : set_(std::move(events), open_options{{}, pinned}), size_(list()->events.size()),
           started_(size_), stopped_(size_), sums_(size_), dead_(size_) {
         start();
@@ -87,7 +88,7 @@ public:
         return set_.list();
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD std::vector<count> totals() const {
+    [[nodiscard]] std::vector<count> totals() const {
         std::vector<count> values(size_);
         for (size_t at = 0; at < size_; ++at) {
             const point zero{0, 0, {}, sums_[at].status};
@@ -104,7 +105,7 @@ private:
         "enable the virtual PMU";
 
     /// Moves every generic hardware event but those of the cache, which need memory to be sure.
-    PMC_DETAIL_COLD static void stall_and_mispredict() noexcept {
+    static void stall_and_mispredict() noexcept {
         volatile u32 state = 1;
         for (int turn = 0; turn < 2000; ++turn) {
             state = state * 1'664'525 + 1'013'904'223;
@@ -123,7 +124,7 @@ private:
     }
 
     /// Marks the events that should have moved by now and have not. False if there are none.
-    PMC_DETAIL_COLD bool find_dead() {
+    bool find_dead() {
         const std::vector<count> trial = totals();
         bool any = false;
         for (size_t at = 0; at < size_; ++at) {
@@ -154,5 +155,4 @@ private:
     u64 intervals_ = 0;
 };
 
-} // namespace detail
 PMC_DETAIL_END

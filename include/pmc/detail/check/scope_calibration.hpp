@@ -4,7 +4,6 @@
 #include <pmc/detail/recording/observation.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr char calibration_name[] = "calibration";
 inline constexpr site calibration_site = make_site(calibration_name, sizeof calibration_name - 1);
@@ -34,5 +33,4 @@ inline constexpr void (*scope_calibrations[scope_shapes][2])(void*) = {
     {run_empty_scopes<false, true, false>, run_empty_scopes<false, true, true>},
     {run_empty_scopes<true, true, false>, run_empty_scopes<true, true, true>}};
 
-} // namespace detail
 PMC_DETAIL_END

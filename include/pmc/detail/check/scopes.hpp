@@ -7,11 +7,12 @@
 #include <pmc/detail/recording/snapshot.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Adds a figure for each path that has ended a call. `prefix` starts every name.
-PMC_DETAIL_COLD void add_scope_figures(std::vector<baseline_figure>& figures,
+inline void add_scope_figures(std::vector<baseline_figure>& figures,
                                        const profile_data& profile, size_t at,
                                        baseline_figure found, const std::string& prefix) {
     std::vector<std::string> names(profile.rows.size());
@@ -34,7 +35,7 @@ PMC_DETAIL_COLD void add_scope_figures(std::vector<baseline_figure>& figures,
 }
 
 /// Why the scopes have no counts of the limit's event, or nothing.
-PMC_DETAIL_COLD std::string explain_uncounted(const profile_data& profile, const limit& term) {
+inline std::string explain_uncounted(const profile_data& profile, const limit& term) {
     const int at = find_event(*profile.list, term.event_name());
     if (at < 0) return concat({"the scopes do not count ", term.name, "; add it to PMC_EVENTS"});
     const event_status& status = profile.statuses[static_cast<size_t>(at)];
@@ -45,7 +46,7 @@ PMC_DETAIL_COLD std::string explain_uncounted(const profile_data& profile, const
                                             : ""});
 }
 
-PMC_DETAIL_COLD void judge_scopes(findings& found, const profile_data& profile,
+inline void judge_scopes(findings& found, const profile_data& profile,
                                   std::string_view program, const std::vector<limit>& allowances,
                                   const char* build) {
     if (profile.list == nullptr)
@@ -77,7 +78,7 @@ PMC_DETAIL_COLD void judge_scopes(findings& found, const profile_data& profile,
     apply_baseline(found, figures, family);
 }
 
-PMC_DETAIL_COLD verdict check_program(std::string_view program, std::string_view text,
+inline verdict check_program(std::string_view program, std::string_view text,
                                       const char* build) {
     const hidden_work hidden;
     const entry_points* runtime = find_runtime();
@@ -91,7 +92,9 @@ PMC_DETAIL_COLD verdict check_program(std::string_view program, std::string_view
     return verdict{std::move(found)};
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// Compares what each scope has cost per call so far with the file that PMC_BASELINE names.
 /// Programs that share a file need a `program` name each.
@@ -103,4 +106,4 @@ PMC_DETAIL_INLINE verdict check_scopes(std::string_view allowances) {
     return check_scopes({}, allowances);
 }
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

@@ -4,7 +4,7 @@
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/base/text.hpp>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 enum class outcome : std::uint8_t {
     pass,
@@ -17,19 +17,21 @@ constexpr const char* to_string(outcome value) noexcept {
     return names[static_cast<std::size_t>(value)];
 }
 
-namespace detail {
+PMC_DETAIL_API_END
+
+PMC_DETAIL_BEGIN
 
 /// The lines of a verdict, and the worst outcome among them.
 struct findings {
     pmc::outcome outcome = pmc::outcome::pass;
     std::string message;
 
-    PMC_DETAIL_COLD void note(std::initializer_list<piece> text) {
+    void note(std::initializer_list<piece> text) {
         if (!message.empty()) message.push_back('\n');
         append(message, text);
     }
 
-    PMC_DETAIL_COLD void add(pmc::outcome found, std::initializer_list<piece> text) {
+    void add(pmc::outcome found, std::initializer_list<piece> text) {
         constexpr const char* labels[] = {"ok: ", "FAILED: ", "UNMEASURED: "};
         note({labels[static_cast<size_t>(found)]});
         append(message, text);
@@ -37,11 +39,13 @@ struct findings {
     }
 };
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 class verdict {
 public:
-    PMC_DETAIL_COLD explicit verdict(detail::findings found) : found_(std::move(found)) {
+    explicit verdict(detail::findings found) : found_(std::move(found)) {
         if (found_.outcome != pmc::outcome::unmeasured) return;
         const std::string wanted = detail::setting("PMC_UNMEASURED");
         skipped_ = detail::same_name(wanted, "skip");
@@ -69,4 +73,4 @@ private:
     bool skipped_ = false;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

@@ -5,10 +5,9 @@
 #include <pmc/detail/os/descriptor.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// What to count. The caller adds how: read format, sampling, `disabled`.
-PMC_DETAIL_COLD abi::attributes attributes_of(const event& counted, size_t core_type = 0) noexcept {
+inline abi::attributes attributes_of(const event& counted, size_t core_type = 0) noexcept {
     const encoding& code = counted.encodings[core_type];
     abi::attributes attributes;
     attributes.type = code.type;
@@ -31,7 +30,7 @@ struct placement {
 
 /// Opens an event, giving way where a PMU insists and the count means the same.
 /// Returns 0 or an errno.
-PMC_DETAIL_COLD int open_event(perf_descriptor& descriptor, const event& counted,
+inline int open_event(perf_descriptor& descriptor, const event& counted,
                                abi::attributes attributes, const placement& where) noexcept {
     const auto attempt = [&] {
         return descriptor.open(attributes, where.thread, where.cpu, where.leader, where.share);
@@ -50,5 +49,4 @@ PMC_DETAIL_COLD int open_event(perf_descriptor& descriptor, const event& counted
     return error;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -8,7 +8,6 @@
 #include <pmc/detail/os/threads.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The counts that need no group.
 enum class basic : u8 {
@@ -26,13 +25,13 @@ enum class basic : u8 {
 
 class counter_bank {
 public:
-    PMC_DETAIL_COLD counter_bank() noexcept = default;
+    counter_bank() noexcept = default;
     counter_bank(const counter_bank&) = delete;
     counter_bank& operator=(const counter_bank&) = delete;
     ~counter_bank() { close(); }
 
     /// The plan's list must outlive the bank.
-    PMC_DETAIL_COLD void open(const group_plan& plan, const open_options& options) noexcept {
+    void open(const group_plan& plan, const open_options& options) noexcept {
         events_ = plan.list->events.data();
         event_count_ = plan.list->events.size();
         columns_ = event_count_ + 1 + plan.group_count * time_columns;
@@ -46,7 +45,7 @@ public:
         clock_.previous = clock_.now();
     }
 
-    PMC_DETAIL_COLD void close() noexcept {
+    void close() noexcept {
         for (; group_count_ > 0; --group_count_)
             groups_[group_count_ - 1].close(is_in_own_process());
         ring_.close(is_in_own_process());
@@ -72,7 +71,7 @@ public:
     void rehearse_retries(bool on) noexcept { clock_.rehearsal = on ? 1 : 0; }
 
     /// Moves whenever a user page changes, as at a context switch.
-    [[nodiscard]] PMC_DETAIL_COLD u32 page_locks() const noexcept {
+    [[nodiscard]] u32 page_locks() const noexcept {
         u32 locks = ring_.page() == nullptr ? 0 : load(ring_.page()->lock);
         for (size_t at = 0; at < group_count_; ++at)
             if (groups_[at].is_mapped())
@@ -81,7 +80,7 @@ public:
     }
 
     /// Completes an unsettled sample, as of when it was taken. False if a descriptor is lost.
-    PMC_DETAIL_COLD bool settle(u64* out) noexcept {
+    bool settle(u64* out) noexcept {
         for (size_t group = 0; group < group_count_; ++group)
             if (!groups_[group].settle(clock_, out)) return false;
         if (ring_.page() == nullptr || ring_.is_settled()) return true;
@@ -92,7 +91,7 @@ public:
     }
 
     /// For any thread. Sets each event's error, or 0.
-    PMC_DETAIL_COLD void read_by_syscall(u64* out, int* errors) const noexcept {
+    void read_by_syscall(u64* out, int* errors) const noexcept {
         const bool forked = !is_in_own_process();
         const bool by_owner = is_owned_by_caller();
         int group_errors[max_events];
@@ -153,7 +152,7 @@ private:
         return (counted.flags & (abi::exclude_user | abi::exclude_kernel)) == abi::exclude_kernel;
     }
 
-    PMC_DETAIL_COLD static basic from_ring(const event& counted) noexcept {
+    static basic from_ring(const event& counted) noexcept {
         if (counted.role == event_role::task_clock) return basic::ring_task_clock;
         if (counted.role == event_role::context_switches) return basic::ring_switches;
         if (counted.role == event_role::page_faults && is_user_only(counted))
@@ -161,7 +160,7 @@ private:
         return basic::none;
     }
 
-    PMC_DETAIL_COLD static basic from_usage(const event& counted) noexcept {
+    static basic from_usage(const event& counted) noexcept {
         if ((counted.flags & abi::exclude_user) != 0) return basic::none;
         switch (counted.role) {
         case event_role::task_clock:
@@ -174,23 +173,23 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void serve(size_t index, basic which, source from) noexcept {
+    void serve(size_t index, basic which, source from) noexcept {
         basics_[basic_count_++] = {static_cast<u8>(index), which};
         sources_[index] = from;
         errors_[index] = 0;
     }
 
-    PMC_DETAIL_COLD void note_limit(int error) noexcept {
+    void note_limit(int error) noexcept {
         if (error == over_descriptor_share || error == EPERM || is_passing_error(error))
             limit_reached_ = error;
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD basic wanted_from_ring(size_t index) const noexcept {
+    [[nodiscard]] basic wanted_from_ring(size_t index) const noexcept {
         const bool is_free = events_[index].braces < 0 && errors_[index] == 0;
         return is_free ? from_ring(events_[index]) : basic::none;
     }
 
-    PMC_DETAIL_COLD void open_ring(descriptor_table* share) noexcept {
+    void open_ring(descriptor_table* share) noexcept {
         bool wanted = false;
         bool with_faults = false;
         for (size_t index = 0; index < event_count_; ++index) {
@@ -203,7 +202,7 @@ private:
                 serve(index, which, source::ring);
     }
 
-    PMC_DETAIL_COLD void open_group_of(const group_plan& plan, size_t planned,
+    void open_group_of(const group_plan& plan, size_t planned,
                                        const open_options& options) noexcept {
         event_selection unserved;
         for (const u8 index : plan.groups[planned])
@@ -222,7 +221,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void find_last_resort(size_t index) noexcept {
+    void find_last_resort(size_t index) noexcept {
         const event& counted = events_[index];
         if (counted.kind == event_kind::wall_clock)
             return serve(index, basic::wall_time, source::clock);
@@ -282,5 +281,4 @@ private:
     member_pool pool_;
 };
 
-} // namespace detail
 PMC_DETAIL_END

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 enum class quality : std::uint8_t {
     exact,            ///< counted throughout
@@ -33,9 +33,11 @@ constexpr const char* to_string(source value) noexcept {
     return names[static_cast<std::size_t>(value)];
 }
 
-namespace detail {
+PMC_DETAIL_API_END
 
-PMC_DETAIL_COLD const char* usual_reason(quality judged) noexcept {
+PMC_DETAIL_BEGIN
+
+inline const char* usual_reason(quality judged) noexcept {
     constexpr const char* reasons[] = {
         "", "the event shared its counter with others; ask for fewer events at once",
         "the kernel gave no times with this count",
@@ -48,7 +50,7 @@ PMC_DETAIL_COLD const char* usual_reason(quality judged) noexcept {
 /// Shared, so that copying a count allocates nothing.
 using shared_reason = std::shared_ptr<const std::string>;
 
-PMC_DETAIL_COLD shared_reason share_reason(const std::string& text) {
+inline shared_reason share_reason(const std::string& text) {
     return std::make_shared<const std::string>(text);
 }
 
@@ -61,7 +63,9 @@ struct count_data {
     shared_reason reason;
 };
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 class count {
 public:
@@ -89,7 +93,7 @@ public:
     }
 
     /// Why the count is not exact, and the remedy. Empty if it is exact.
-    PMC_DETAIL_COLD std::string reason() const {
+    std::string reason() const {
         return data_.reason ? *data_.reason : detail::usual_reason(data_.quality);
     }
 
@@ -98,7 +102,9 @@ private:
     detail::count_data data_;
 };
 
-namespace detail {
+PMC_DETAIL_API_END
+
+PMC_DETAIL_BEGIN
 
 inline count exact_count(u64 value, source from) noexcept {
     return count{{value, 0, 0, quality::exact, from, nullptr}};
@@ -115,5 +121,4 @@ inline count timed_count(u64 raw, u64 enabled, u64 running, source from) noexcep
     return count{{raw, enabled, running, judged, from, nullptr}};
 }
 
-} // namespace detail
 PMC_DETAIL_END

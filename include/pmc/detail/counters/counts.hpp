@@ -10,7 +10,6 @@
 #include <vector>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct counts_data {
     std::shared_ptr<const event_list> list;
@@ -18,7 +17,7 @@ struct counts_data {
 };
 
 /// The metrics that these counts support, given one count for each event of the list.
-PMC_DETAIL_COLD sequence<metric_value> metrics_of(const event_list& list, const count* values) {
+inline std::vector<metric_value> metrics_of(const event_list& list, const count* values) {
     metric_input inputs[max_events + 1];
     for (size_t at = 0; at < list.events.size(); ++at) {
         const std::optional<u64> value = values[at].value();
@@ -30,7 +29,9 @@ PMC_DETAIL_COLD sequence<metric_value> metrics_of(const event_list& list, const 
     return compute_metrics(list, inputs);
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 class counts {
 public:
@@ -44,7 +45,7 @@ public:
     }
 
     /// A derived figure such as "ipc". Empty unless its inputs covered the same time.
-    PMC_DETAIL_COLD std::optional<double> metric(std::string_view name) const {
+    std::optional<double> metric(std::string_view name) const {
         if (!data_.list) return std::nullopt;
         const detail::metric_definition* wanted = detail::find_metric(name);
         for (const detail::metric_value& found :
@@ -79,7 +80,7 @@ private:
         return data_.list ? detail::find_event(*data_.list, name) : -1;
     }
 
-    PMC_DETAIL_COLD count missing(std::string_view name) const {
+    count missing(std::string_view name) const {
         const bool refused = data_.list && !data_.list->error.empty();
         return detail::unavailable_count(detail::share_reason(
             refused ? data_.list->error
@@ -89,4 +90,4 @@ private:
     detail::counts_data data_;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

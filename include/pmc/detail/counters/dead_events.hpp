@@ -7,10 +7,9 @@
 #include <cstdlib>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Branches that cannot be predicted, on loads that wait for each other and for fresh memory.
-PMC_DETAIL_COLD void run_known_load() noexcept {
+inline void run_known_load() noexcept {
     constexpr u32 size = 4 << 20;
     void* memory = std::calloc(size, 1);
     if (memory == nullptr) return;
@@ -24,7 +23,7 @@ PMC_DETAIL_COLD void run_known_load() noexcept {
 }
 
 /// The generic hardware events that read exactly 0 over that load, separated by commas.
-PMC_DETAIL_COLD std::string find_dead_events() {
+inline std::string find_dead_events() {
     constexpr u64 generic_hardware_events = 10;
     std::string names;
     for (u64 config = 0; config < generic_hardware_events; ++config) {
@@ -44,5 +43,4 @@ PMC_DETAIL_COLD std::string find_dead_events() {
     return names;
 }
 
-} // namespace detail
 PMC_DETAIL_END

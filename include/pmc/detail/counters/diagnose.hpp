@@ -8,12 +8,13 @@
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/os/machine.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 class diagnosis {
 public:
-    PMC_DETAIL_COLD std::string write() {
+    std::string write() {
         const machine_description machine = describe_machine();
         add_row("CPU", concat({machine.cpu, " (", machine.arch, ")"}));
         add_row("kernel", machine.kernel.empty() ? "unknown" : machine.kernel.c_str());
@@ -29,7 +30,7 @@ public:
 
 private:
     /// Rows with one cause share one note.
-    PMC_DETAIL_COLD void add_row(std::string_view label, std::string_view value,
+    void add_row(std::string_view label, std::string_view value,
                                  std::string_view note = {}) {
         constexpr size_t label_width = 20;
         append(text_, {label, ' '});
@@ -42,13 +43,13 @@ private:
         append(text_, {'\n'});
     }
 
-    PMC_DETAIL_COLD static std::string refusal_in(const open_set& set, size_t index) {
+    static std::string refusal_in(const open_set& set, size_t index) {
         const int error = set.reader().bank.error_of(index);
         if (error == 0) return {};
         return explain_refusal(set.list()->events[index], error, set.target());
     }
 
-    PMC_DETAIL_COLD void describe_pmu() {
+    void describe_pmu() {
         event_list unused;
         const pmu_set pmus{unused};
         std::string names;
@@ -79,7 +80,7 @@ private:
     }
 
     /// Why hardware events are read with a system call. Empty if they are not.
-    PMC_DETAIL_COLD static std::string user_access_obstacle(const pmu_set& pmus) {
+    static std::string user_access_obstacle(const pmu_set& pmus) {
         const open_set set{parse_events("instructions"), open_options{{}, true}};
         const counter_bank& bank = set.reader().bank;
         if (bank.source_of(0) == source::user_page) return {};
@@ -98,20 +99,20 @@ private:
                            : "echo 1 | sudo tee /sys/bus/event_source/devices/cpu/rdpmc`"});
     }
 
-    PMC_DETAIL_COLD void describe_permissions() {
+    void describe_permissions() {
         const std::string level = read_system_file("/proc/sys/kernel/perf_event_paranoid");
         add_row("paranoid level", level.empty() ? "unknown" : level.c_str());
         describe_permission("kernel events", {});
         describe_permission("whole CPUs", target::cpu(0));
     }
 
-    PMC_DETAIL_COLD void describe_permission(const char* label, target whom) {
+    void describe_permission(const char* label, target whom) {
         // Migrations happen in the kernel, and no other source stands in for them.
         const std::string why = refusal_in({parse_events("cpu-migrations"), {whom}}, 0);
         add_row(label, why.empty() ? "allowed" : "refused", why);
     }
 
-    PMC_DETAIL_COLD void describe_default_events() {
+    void describe_default_events() {
         const open_set set{parse_events(default_events), {}};
         for (size_t at = 0; at < set.list()->events.size(); ++at) {
             const std::string why = refusal_in(set, at);
@@ -124,20 +125,22 @@ private:
     std::vector<std::string> notes_;
 };
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// Text for people: the PMU, permissions, the source of each default event, and a remedy for each
 /// gap. It opens events and runs a short load, so call it outside what you measure.
-[[nodiscard]] PMC_DETAIL_COLD std::string diagnose() {
+[[nodiscard]] inline std::string diagnose() {
     const detail::errno_guard keep_errno;
     return detail::diagnosis{}.write();
 }
 
 /// perf's generic names, then each event in sysfs as pmu/name/. Whether this machine can count one
 /// shows on opening it.
-[[nodiscard]] PMC_DETAIL_COLD std::vector<std::string> event_names() {
+[[nodiscard]] inline std::vector<std::string> event_names() {
     const auto names = detail::list_event_names();
     return {names.begin(), names.end()};
 }
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

@@ -5,8 +5,9 @@
 #include <pmc/detail/counters/open_set.hpp>
 #include <pmc/detail/events/parse.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// What a reading needs of its set, and may keep after the set has gone.
 struct set_description {
@@ -17,17 +18,19 @@ struct set_description {
     std::vector<shared_reason> reasons;
 };
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// An event_set's counters at one moment. Subtract an earlier one to get counts.
 class reading {
 public:
     reading() noexcept {} // NOLINT(modernize-use-equals-default): must not zero the points
 
-    [[nodiscard]] PMC_DETAIL_COLD counts operator-(const reading& earlier) const {
+    [[nodiscard]] counts operator-(const reading& earlier) const {
         using namespace detail;
         if (!set_) return {};
-        const sequence<event>& events = set_->list->events;
+        const std::vector<event>& events = set_->list->events;
         bool related = set_ == earlier.set_;
         for (size_t at = 0; at < events.size() && related; ++at)
             if (events[at].kind == event_kind::wall_clock)
@@ -70,10 +73,10 @@ private:
 class event_set {
 public:
     /// `events` is what `perf stat -e` takes, and may name metrics.
-    PMC_DETAIL_COLD explicit event_set(std::string_view events, target whom = {})
+    explicit event_set(std::string_view events, target whom = {})
         : event_set(detail::parse_events(events), detail::open_options{whom}) {}
 
-    PMC_DETAIL_COLD event_set(detail::event_list events, const detail::open_options& options)
+    event_set(detail::event_list events, const detail::open_options& options)
         : open_(std::make_unique<detail::open_set>(std::move(events), options)) {
         auto set = std::make_shared<detail::set_description>();
         set->list = open_->list();
@@ -105,4 +108,4 @@ private:
     std::shared_ptr<const detail::set_description> set_;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

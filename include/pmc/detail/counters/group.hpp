@@ -6,7 +6,6 @@
 #include <pmc/detail/events/tags.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 template <size_t Size>
 struct group_points {
@@ -33,7 +32,7 @@ struct group_points {
 template <size_t Size>
 class fixed_set {
 public:
-    PMC_DETAIL_COLD explicit fixed_set(const generic_code* codes)
+    explicit fixed_set(const generic_code* codes)
         : set_(list_of_generic(codes, Size), {}), clock_(set_.reader().bank.clock()) {
         const group_reader* group = set_.reader().bank.group_of(0);
         if (group == nullptr || !group->is_mapped() || group->size() != Size) return;
@@ -101,7 +100,7 @@ private:
     point scratch_[Size + 1] = {};
 };
 
-PMC_DETAIL_COLD count count_of_generic(const point& later, const point& earlier, generic_code code,
+inline count count_of_generic(const point& later, const point& earlier, generic_code code,
                                        bool same_origin) {
     const bool is_time = code.type == abi::type_software && code.config <= abi::software_task_clock;
     if (!same_origin || is_reversed(later, earlier, is_time))
@@ -112,7 +111,9 @@ PMC_DETAIL_COLD count count_of_generic(const point& later, const point& earlier,
     return explained_count(later, earlier, list_of_generic(&code, 1).events.front(), {});
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// Counts the calling thread from its construction on. One event that cannot be counted leaves
 /// the rest counting. A group that was moved from must not be read.
@@ -177,4 +178,4 @@ private:
     std::unique_ptr<detail::fixed_set<size>> set_;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

@@ -4,7 +4,6 @@
 #include <pmc/detail/counters/open_group.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A sample is an array: a column for each event, a spare one, then these for each group.
 enum time_column : size_t {
@@ -62,7 +61,7 @@ public:
     ///
     /// While the locks stand still, the group stays on the PMU: the gap between its times is
     /// constant and both advance with the clock. So one fresh pair of times anchors all samples.
-    PMC_DETAIL_COLD bool settle(const wall_clock& clock, u64* out) noexcept {
+    bool settle(const wall_clock& clock, u64* out) noexcept {
         if (!by_page_ || locks_ == anchor_locks_) return true;
         const abi::user_page& page = *pages()[0];
         group_times times{load(page.time_running), 0};
@@ -86,7 +85,7 @@ public:
     }
 
     /// For any thread. Returns 0, or why there are no counts.
-    PMC_DETAIL_COLD int read_by_syscall(u64* out) const noexcept {
+    int read_by_syscall(u64* out) const noexcept {
         group_times times{};
         const int error = is_own() ? read(out, times) : descriptor_lost;
         put_times(out, times);
@@ -170,5 +169,4 @@ private:
     u64 stopped_ = 0;          // time during which not even the enabled time advanced
 };
 
-} // namespace detail
 PMC_DETAIL_END

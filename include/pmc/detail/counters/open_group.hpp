@@ -5,7 +5,6 @@
 #include <pmc/detail/counters/user_page.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct group_member {
     perf_descriptor descriptor;
@@ -32,7 +31,7 @@ class open_group {
 public:
     /// An event that fails to open gets its error, and the rest count. `spare` is a column that
     /// nobody reads.
-    PMC_DETAIL_COLD void open(const event_list& list, const event_selection& selection,
+    void open(const event_list& list, const event_selection& selection,
                               const open_options& options, member_pool& pool, size_t spare,
                               int* errors) noexcept {
         members_ = pool.members + pool.size;
@@ -55,7 +54,7 @@ public:
         if (mapped_ && lacks_user_access()) unmap_pages();
     }
 
-    PMC_DETAIL_COLD void close(bool mapped_here) noexcept {
+    void close(bool mapped_here) noexcept {
         if (mapped_here) unmap_pages();
         while (size_ > 0) members_[--size_].descriptor.close();
     }
@@ -72,7 +71,7 @@ public:
     }
 
     /// For a mapped group, which has one part.
-    PMC_DETAIL_COLD int read_times(group_times& times) const noexcept {
+    int read_times(group_times& times) const noexcept {
         group_record record;
         const int error =
             is_own() ? read_part(members_->descriptor, size_, record) : descriptor_lost;
@@ -131,7 +130,7 @@ private:
         return 0;
     }
 
-    PMC_DETAIL_COLD void open_part(const event_list& list, const event_selection& selection,
+    void open_part(const event_list& list, const event_selection& selection,
                                    const open_options& options, size_t type, size_t spare,
                                    int* errors) noexcept {
         const size_t first = size_;
@@ -166,7 +165,7 @@ private:
     }
 
     /// Without a part for each core type, time on the missing one would pass for multiplexing.
-    PMC_DETAIL_COLD void give_up(const event_selection& selection, int* errors) noexcept {
+    void give_up(const event_selection& selection, int* errors) noexcept {
         int cause = 0;
         for (const u8 index : selection) cause = errors[index] != 0 ? errors[index] : cause;
         for (const u8 index : selection) errors[index] = errors[index] != 0 ? errors[index] : cause;
@@ -174,12 +173,12 @@ private:
         parts_ = 0;
     }
 
-    PMC_DETAIL_COLD static u64 leader_flags(const event& leader, bool pinned) noexcept {
+    static u64 leader_flags(const event& leader, bool pinned) noexcept {
         return abi::disabled | (leader.flags & (abi::pinned | abi::exclusive)) |
                (pinned ? abi::pinned : 0);
     }
 
-    PMC_DETAIL_COLD void map_pages() noexcept {
+    void map_pages() noexcept {
         mapped_ = true;
         for (size_t at = 0; at < size_ && mapped_; ++at) {
             const int descriptor = members_[at].descriptor.number;
@@ -191,7 +190,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void unmap_pages() noexcept {
+    void unmap_pages() noexcept {
         for (size_t at = 0; at < size_; ++at) {
             if (pages_[at] != nullptr) kernel.unmap(pages_[at], page_size());
             pages_[at] = nullptr;
@@ -200,7 +199,7 @@ private:
     }
 
     /// arm64 claims the capability even when its sysctl is off, but never offers a register.
-    [[nodiscard]] PMC_DETAIL_COLD bool lacks_user_access() const noexcept {
+    [[nodiscard]] bool lacks_user_access() const noexcept {
         // A context switch meanwhile proves nothing.
         for (unsigned tries = 0; tries < max_catch_ups; ++tries) {
             const u32 locks = sum_of_locks(pages_, size_);
@@ -223,5 +222,4 @@ private:
     int map_error_ = 0;
 };
 
-} // namespace detail
 PMC_DETAIL_END

@@ -6,7 +6,6 @@
 #include <pmc/detail/base/text.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct open_options {
     pmc::target target;
@@ -24,44 +23,44 @@ inline bool counts_cpu(const open_options& options) noexcept {
     return options.target.type() == target::kind::cpu;
 }
 
-PMC_DETAIL_COLD placement placement_of(const open_options& options) noexcept {
+inline placement placement_of(const open_options& options) noexcept {
     const int id = options.target.id();
     return {counts_cpu(options) ? -1 : id, counts_cpu(options) ? id : -1, -1, options.share};
 }
 
 /// A thread may run on every core type, but a CPU has only one.
-PMC_DETAIL_COLD size_t core_types_to_open(const event_list& list,
+inline size_t core_types_to_open(const event_list& list,
                                           const open_options& options) noexcept {
     return list.core_types.empty() || counts_cpu(options) ? 1 : list.core_types.size();
 }
 
-PMC_DETAIL_COLD size_t core_type_at(const event_list& list, const open_options& options,
+inline size_t core_type_at(const event_list& list, const open_options& options,
                                     size_t turn) noexcept {
     return counts_cpu(options) && !list.core_types.empty() ? options.cpu_core_type : turn;
 }
 
 /// An error that says nothing about the event, and may be gone at the next try.
-PMC_DETAIL_COLD bool is_passing_error(int error) noexcept {
+inline bool is_passing_error(int error) noexcept {
     return error == EMFILE || error == ENFILE || error == ENOMEM;
 }
 
-PMC_DETAIL_COLD bool forces_syscalls(std::string_view read_setting) noexcept {
+inline bool forces_syscalls(std::string_view read_setting) noexcept {
     return same_name(read_setting, "syscall");
 }
 
 /// On a hybrid CPU a migration could land a register read on a core that lacks the register.
-PMC_DETAIL_COLD bool wants_user_page(const event_list& list, const event& counted,
+inline bool wants_user_page(const event_list& list, const event& counted,
                                      const open_options& options) noexcept {
     return has_counter_registers && counts_self(options) && !options.syscall_only &&
            counted.kind == event_kind::hardware && !counted.needs_syscall &&
            list.core_types.empty();
 }
 
-PMC_DETAIL_COLD bool is_encoded_for(const event& counted, size_t core_type) noexcept {
+inline bool is_encoded_for(const event& counted, size_t core_type) noexcept {
     return counted.kind != event_kind::hardware || (counted.encoded >> core_type & 1) != 0;
 }
 
-PMC_DETAIL_COLD void add_group_reading(abi::attributes& attributes,
+inline void add_group_reading(abi::attributes& attributes,
                                        const open_options& options) noexcept {
     attributes.read_format =
         abi::format_group | abi::format_time_enabled | abi::format_time_running | abi::format_id;
@@ -69,7 +68,7 @@ PMC_DETAIL_COLD void add_group_reading(abi::attributes& attributes,
 }
 
 /// The attributes of a group's member. Its leader adds `disabled`, and `pinned` if wanted.
-PMC_DETAIL_COLD abi::attributes member_attributes(const event_list& list, const event& counted,
+inline abi::attributes member_attributes(const event_list& list, const event& counted,
                                                   size_t core_type,
                                                   const open_options& options) noexcept {
     abi::attributes attributes =
@@ -81,7 +80,7 @@ PMC_DETAIL_COLD abi::attributes member_attributes(const event_list& list, const 
 }
 
 /// Some arm64 PMUs have 64-bit counters, or user access, but not both at once.
-PMC_DETAIL_COLD int open_member(perf_descriptor& descriptor, const event& counted,
+inline int open_member(perf_descriptor& descriptor, const event& counted,
                                 abi::attributes attributes, const placement& where) noexcept {
     const int error = open_event(descriptor, counted, attributes, where);
     if (error != EOPNOTSUPP || (attributes.config1 & user_access_request) == 0 ||
@@ -93,7 +92,7 @@ PMC_DETAIL_COLD int open_member(perf_descriptor& descriptor, const event& counte
 
 /// Leads a group on a core type that has none of its events. Its running time tells time spent
 /// there from time spent waiting for a counter.
-PMC_DETAIL_COLD abi::attributes timekeeper_attributes(const event_list& list, size_t core_type,
+inline abi::attributes timekeeper_attributes(const event_list& list, size_t core_type,
                                                       const open_options& options) noexcept {
     abi::attributes attributes;
     attributes.config = u64{list.core_types[core_type]} << 32 | abi::hardware_instructions;
@@ -115,5 +114,4 @@ struct group_record {
     static constexpr size_t bytes_for(size_t members) noexcept { return (3 + 2 * members) * 8; }
 };
 
-} // namespace detail
 PMC_DETAIL_END

@@ -10,10 +10,9 @@
 #include <vector>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Which of a hybrid machine's core types a CPU has: the others' events do not open on it.
-PMC_DETAIL_COLD size_t core_type_of_cpu(const event_list& list, const open_options& options) {
+inline size_t core_type_of_cpu(const event_list& list, const open_options& options) {
     for (size_t type = 0; type < list.core_types.size(); ++type) {
         const int opened =
             kernel.open(timekeeper_attributes(list, type, options), -1, options.target.id(), -1);
@@ -26,7 +25,7 @@ PMC_DETAIL_COLD size_t core_type_of_cpu(const event_list& list, const open_optio
 
 /// The ids to open counters for. A process needs them on each of its threads; the threads that
 /// those start later inherit them.
-PMC_DETAIL_COLD std::vector<int> threads_of_process(int process) {
+inline std::vector<int> threads_of_process(int process) {
     std::vector<int> threads = list_threads(process);
     if (threads.empty()) threads.push_back(process); // opening it will say what is wrong
     return threads;
@@ -34,7 +33,7 @@ PMC_DETAIL_COLD std::vector<int> threads_of_process(int process) {
 
 class open_set {
 public:
-    PMC_DETAIL_COLD open_set(event_list events, open_options options)
+    open_set(event_list events, open_options options)
         : list_(std::make_shared<const event_list>(std::move(events))),
           target_(with_own_id(options.target)) {
         const errno_guard keep_errno;
@@ -62,12 +61,12 @@ public:
     [[nodiscard]] point_reader& reader() const noexcept { return *readers_.front(); }
 
 private:
-    PMC_DETAIL_COLD void open_one(const group_plan& plan, const open_options& options) {
+    void open_one(const group_plan& plan, const open_options& options) {
         readers_.push_back(std::make_unique<point_reader>());
         readers_.back()->bank.open(plan, options);
     }
 
-    PMC_DETAIL_COLD void open_threads(const group_plan& plan, open_options options) {
+    void open_threads(const group_plan& plan, open_options options) {
         const std::vector<int> threads = threads_of_process(target_.id());
         for (const int thread : threads) {
             options.target = target::process(thread);
@@ -79,7 +78,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void read_all_threads(point* out) const noexcept {
+    void read_all_threads(point* out) const noexcept {
         readers_.front()->read_by_syscall(out);
         point more[max_events + 1];
         for (size_t thread = 1; thread < readers_.size(); ++thread) {
@@ -105,7 +104,7 @@ inline constexpr const char* idle_braces_reason =
     "add :W, measure for longer, or stop whatever else holds counters";
 
 /// The count between two points, with the reason if it has no value.
-PMC_DETAIL_COLD count explained_count(const point& later, const point& earlier,
+inline count explained_count(const point& later, const point& earlier,
                                       const event& counted, target whom) {
     int error = 0;
     count_data data = data_of(count_between(later, earlier, error));
@@ -116,5 +115,4 @@ PMC_DETAIL_COLD count explained_count(const point& later, const point& earlier,
     return count{data};
 }
 
-} // namespace detail
 PMC_DETAIL_END

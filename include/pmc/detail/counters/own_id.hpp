@@ -5,13 +5,11 @@
 #include <pmc/detail/os/threads.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
-PMC_DETAIL_COLD target with_own_id(target whom) noexcept {
+inline target with_own_id(target whom) noexcept {
     if (whom.id() != 0) return whom;
     if (whom.type() == target::kind::thread) return target::thread(current_thread_id());
     return whom.type() == target::kind::process ? target::process(current_process_id()) : whom;
 }
 
-} // namespace detail
 PMC_DETAIL_END

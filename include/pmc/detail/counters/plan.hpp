@@ -5,7 +5,6 @@
 #include <pmc/detail/counters/trial.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct group_plan {
     const event_list* list = nullptr;
@@ -16,11 +15,11 @@ struct group_plan {
 
 class planner {
 public:
-    PMC_DETAIL_COLD planner(group_plan& plan, const open_options& options) noexcept
+    planner(group_plan& plan, const open_options& options) noexcept
         : plan_(plan), events_(plan.list->events.data()), size_(plan.list->events.size()),
           options_(options) {}
 
-    PMC_DETAIL_COLD void run() noexcept {
+    void run() noexcept {
         rule_out_hopeless_events();
         place_events_with(abi::pinned);
         // The other groups must fit beside the pinned ones, which never give way.
@@ -34,7 +33,7 @@ public:
     }
 
 private:
-    PMC_DETAIL_COLD void rule_out_hopeless_events() noexcept {
+    void rule_out_hopeless_events() noexcept {
         int ban = -1; // asked once, and only if an event needs perf
         for (size_t index = 0; index < size_; ++index) {
             const event_kind kind = events_[index].kind;
@@ -54,7 +53,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void place_events_with(u64 flags) noexcept {
+    void place_events_with(u64 flags) noexcept {
         const auto is_due = [&](size_t index) {
             return waiting_[index] && (events_[index].flags & flags) == flags;
         };
@@ -66,14 +65,14 @@ private:
     }
 
     /// Short of descriptors, nothing can be learnt; the real opening will say so if it lasts.
-    [[nodiscard]] PMC_DETAIL_COLD trial_result
+    [[nodiscard]] trial_result
     try_together(const event_selection& selection) const noexcept {
         const trial_result trial = try_group(*plan_.list, selection, options_);
         return is_passing_error(trial.error) ? trial_result{} : trial;
     }
 
     template <class Condition>
-    PMC_DETAIL_COLD event_selection take(Condition wanted) noexcept {
+    event_selection take(Condition wanted) noexcept {
         event_selection taken;
         for (size_t index = 0; index < size_; ++index) {
             if (!waiting_[index] || !wanted(events_[index])) continue;
@@ -84,7 +83,7 @@ private:
     }
 
     /// Drops the events that cannot be opened at all, and tries the rest together.
-    PMC_DETAIL_COLD trial_result try_those_that_exist(event_selection& selection) noexcept {
+    trial_result try_those_that_exist(event_selection& selection) noexcept {
         for (;;) {
             const trial_result together = try_together(selection);
             if (together.error == 0) return together;
@@ -98,11 +97,11 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void add_group(const event_selection& selection) noexcept {
+    void add_group(const event_selection& selection) noexcept {
         if (selection.size > 0) plan_.groups[plan_.group_count++] = selection;
     }
 
-    PMC_DETAIL_COLD void place_braces(size_t first) noexcept {
+    void place_braces(size_t first) noexcept {
         const int braces = events_[first].braces;
         event_selection selection = take([=](const event& next) { return next.braces == braces; });
         bool weak = false;
@@ -124,7 +123,7 @@ private:
     }
 
     /// The inputs of a metric go into one group if any group can hold them.
-    PMC_DETAIL_COLD void place_related(size_t first) noexcept {
+    void place_related(size_t first) noexcept {
         const event& leader = events_[first];
         event_selection related = take([&](const event& next) {
             return &next == &leader || (leader.affinity >= 0 && next.affinity == leader.affinity &&
@@ -140,13 +139,13 @@ private:
         return ((left.flags ^ right.flags) & (abi::pinned | abi::exclusive)) == 0;
     }
 
-    PMC_DETAIL_COLD void pack(size_t index) noexcept {
+    void pack(size_t index) noexcept {
         event_selection alone;
         alone.add(index);
         pack(alone);
     }
 
-    PMC_DETAIL_COLD void pack(const event_selection& added) noexcept {
+    void pack(const event_selection& added) noexcept {
         for (size_t group = first_open_group_; group < plan_.group_count; ++group) {
             event_selection joined = plan_.groups[group];
             if (!may_share(events_[joined.events[0]], events_[added.events[0]])) continue;
@@ -160,7 +159,7 @@ private:
     }
 
     /// These need no counter, and would force a read() on a hardware group.
-    PMC_DETAIL_COLD void place_registerless_events() noexcept {
+    void place_registerless_events() noexcept {
         add_group(take([](const event& next) { return next.kind != event_kind::system_wide; }));
         for (size_t index = 0; index < size_; ++index)
             add_group(take([&](const event& next) { return &next == &events_[index]; }));
@@ -175,11 +174,10 @@ private:
 };
 
 /// Fills an empty plan. The list must outlive it.
-PMC_DETAIL_COLD void make_plan(group_plan& plan, const event_list& list,
+inline void make_plan(group_plan& plan, const event_list& list,
                                const open_options& options) noexcept {
     plan.list = &list;
     planner{plan, options}.run();
 }
 
-} // namespace detail
 PMC_DETAIL_END

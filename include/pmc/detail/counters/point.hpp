@@ -4,7 +4,6 @@
 #include <pmc/detail/counters/bank.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct point_status {
     u16 error; // why there is no value; see explain_refusal()
@@ -22,7 +21,7 @@ struct point {
 };
 
 /// `error` gets why there is no value, if the points say.
-PMC_DETAIL_COLD count count_between(const point& later, const point& earlier, int& error) noexcept {
+inline count count_between(const point& later, const point& earlier, int& error) noexcept {
     error = later.status.error != 0 ? later.status.error : earlier.status.error;
     if (error == pinned_out) return timed_count(0, 0, 0, source::read);
     if (error != 0) return unavailable_count(nullptr);
@@ -61,7 +60,7 @@ public:
     /// The instructions from a call to its sample, and from there to its return, do not vary.
     PMC_DETAIL_INLINE void read(point* out) noexcept { read_from(out, first_); }
 
-    PMC_DETAIL_COLD void read_by_syscall(point* out) const noexcept {
+    void read_by_syscall(point* out) const noexcept {
         u64 values[max_columns];
         int errors[max_events + 1];
         for (size_t column = 0; column < bank.columns(); ++column) values[column] = 0;
@@ -95,7 +94,7 @@ private:
     }
 
     /// A page changed under the first sample, which therefore came later than usual.
-    PMC_DETAIL_COLD void take_out_retries() noexcept {
+    void take_out_retries() noexcept {
         const u64 taken = bank.clock().retries - retries_;
         u64 cost[max_events + 1] = {};
         u64 rehearsed = 0;
@@ -108,7 +107,7 @@ private:
 
     /// What some retries cost: the difference between two pairs of samples, one with and one
     /// without them. False if a page changed meanwhile.
-    PMC_DETAIL_COLD bool rehearse_retries(u64* cost, u64& rehearsed) noexcept {
+    bool rehearse_retries(u64* cost, u64& rehearsed) noexcept {
         unsigned flaws = 0;
         for (const bool with_retries : {false, true}) {
             bank.rehearse_retries(with_retries);
@@ -123,7 +122,7 @@ private:
         return flaws == 0;
     }
 
-    PMC_DETAIL_COLD void read_as_guest(point* out) noexcept {
+    void read_as_guest(point* out) noexcept {
         current_thread_id(); // each module has its own cache
         if (bank.is_owned_by_caller() && !lost_) return read(out);
         read_by_syscall(out);
@@ -153,5 +152,4 @@ private:
     u64 third_[max_columns] = {};
 };
 
-} // namespace detail
 PMC_DETAIL_END

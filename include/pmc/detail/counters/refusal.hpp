@@ -9,7 +9,6 @@
 #include <cstring>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 // pmc's own causes, numbered beyond errno.
 inline constexpr int group_too_large = over_descriptor_share + 1;
@@ -23,7 +22,7 @@ inline constexpr int other_core_type = over_descriptor_share + 8;
 inline constexpr int ring_unsteady = over_descriptor_share + 9;
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
-PMC_DETAIL_COLD int probe_event(u32 type, u64 config) noexcept {
+inline int probe_event(u32 type, u64 config) noexcept {
     abi::attributes attributes;
     attributes.type = type;
     attributes.config = config;
@@ -33,12 +32,12 @@ PMC_DETAIL_COLD int probe_event(u32 type, u64 config) noexcept {
     return opened < 0 ? -opened : 0;
 }
 
-PMC_DETAIL_COLD bool has_core_pmu() noexcept {
+inline bool has_core_pmu() noexcept {
     return probe_event(abi::type_hardware, abi::hardware_cycles) != ENOENT ||
            probe_event(abi::type_hardware, abi::hardware_instructions) != ENOENT;
 }
 
-PMC_DETAIL_COLD long paranoid_level() {
+inline long paranoid_level() {
     return read_system_number("/proc/sys/kernel/perf_event_paranoid", 2);
 }
 
@@ -46,13 +45,13 @@ inline constexpr const char* no_pmu_reason =
     "no PMU: the kernel sees no hardware counters, as in most virtual machines; run on bare metal "
     "or enable the virtual PMU (QEMU: -cpu host,pmu=on)";
 
-PMC_DETAIL_COLD std::string explain_paranoia(const char* what, int level_needed) {
+inline std::string explain_paranoia(const char* what, int level_needed) {
     return concat({"kernel.perf_event_paranoid is ", paranoid_level(), ", which forbids ", what,
                    "; run `sudo sysctl kernel.perf_event_paranoid=", level_needed, "`"});
 }
 
 /// For a process that may open no event at all.
-PMC_DETAIL_COLD std::string explain_ban(int error) {
+inline std::string explain_ban(int error) {
     if (PMC_DETAIL_HAS_PERF() == 0) return concat({"perf_event exists only on Linux"});
     const std::string status = read_system_file("/proc/thread-self/status");
     const bool filtered = system_field(status, "Seccomp") == "2";
@@ -71,7 +70,7 @@ PMC_DETAIL_COLD std::string explain_ban(int error) {
                    "policy"});
 }
 
-PMC_DETAIL_COLD std::string explain_denial(const event& counted, int error, target whom) {
+inline std::string explain_denial(const event& counted, int error, target whom) {
     const int ban = probe_event(abi::type_software, abi::software_task_clock);
     if (ban == EACCES || ban == EPERM || ban == ENOSYS) return explain_ban(ban);
     // The kernel checks privilege before it looks for the PMU.
@@ -87,7 +86,7 @@ PMC_DETAIL_COLD std::string explain_denial(const event& counted, int error, targ
 }
 
 /// `error` is an errno from opening the event, or one of the causes above.
-PMC_DETAIL_COLD std::string explain_refusal(const event& counted, int error, target whom = {}) {
+inline std::string explain_refusal(const event& counted, int error, target whom = {}) {
     const char* text = nullptr;
     if (counted.kind == event_kind::invalid) return counted.error;
     switch (error) {
@@ -151,5 +150,4 @@ PMC_DETAIL_COLD std::string explain_refusal(const event& counted, int error, tar
     return concat({text});
 }
 
-} // namespace detail
 PMC_DETAIL_END

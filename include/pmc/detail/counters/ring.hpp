@@ -11,7 +11,6 @@
 #include <pmc/detail/os/usage.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct ring_counts {
     u64 task_clock = 0;
@@ -25,7 +24,7 @@ public:
     static constexpr u64 bytes_a_switch = 16;
 
     /// Returns 0 or an errno. Recording faults makes each dearer, so that is done only if wanted.
-    PMC_DETAIL_COLD int open(bool with_faults, const wall_clock& clock,
+    int open(bool with_faults, const wall_clock& clock,
                              descriptor_table* share) noexcept {
         abi::attributes attributes;
         attributes.type = abi::type_software;
@@ -43,7 +42,7 @@ public:
         return error;
     }
 
-    PMC_DETAIL_COLD void close(bool mapped_here) noexcept {
+    void close(bool mapped_here) noexcept {
         if (page_ != nullptr && mapped_here) kernel.unmap(page_, 2 * page_size());
         page_ = nullptr;
         descriptor_.close();
@@ -71,7 +70,7 @@ public:
     [[nodiscard]] bool is_settled() const noexcept { return seen_lock_ == base_lock_; }
 
     /// Corrects the last sample, taken at `then`. False if the ring is of no more use.
-    PMC_DETAIL_COLD bool settle(u64 then, const wall_clock& clock, ring_counts& out) noexcept {
+    bool settle(u64 then, const wall_clock& clock, ring_counts& out) noexcept {
         if (!synchronise(clock)) return false;
         out = base_;
         // The time since the sample was all on the CPU, unless the thread was switched out again.
@@ -91,7 +90,7 @@ public:
     }
 
 private:
-    PMC_DETAIL_COLD int read_by_syscall(ring_counts& out, u64& head, u32& lock) const noexcept {
+    int read_by_syscall(ring_counts& out, u64& head, u32& lock) const noexcept {
         if (!descriptor_.is_own()) return descriptor_lost;
         for (int attempt = 0; attempt < 1000; ++attempt) {
             lock = load_acquire(page_->lock);
@@ -110,7 +109,7 @@ private:
         return ring_unsteady;
     }
 
-    PMC_DETAIL_COLD bool synchronise(const wall_clock& clock) noexcept {
+    bool synchronise(const wall_clock& clock) noexcept {
         for (;;) {
             if (read_by_syscall(base_, base_head_, base_lock_) != 0) return false;
             base_time_ = clock.now(); // after the read, so that task-clock never steps back
@@ -120,7 +119,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD bool agrees_with_read(bool with_faults, const wall_clock& clock) noexcept {
+    bool agrees_with_read(bool with_faults, const wall_clock& clock) noexcept {
         if (with_faults) take_one_page_fault();
         const u32 first_lock = load(page_->lock);
         const bool switched = !load(switches_checked) && switch_out();
@@ -130,7 +129,7 @@ private:
         return (base_.page_faults > 0) == with_faults;
     }
 
-    PMC_DETAIL_COLD static bool switch_out() noexcept {
+    static bool switch_out() noexcept {
         const u64 before = read_thread_usage().context_switches;
         sleep_briefly();
         return read_thread_usage().context_switches != before;
@@ -149,5 +148,4 @@ private:
     u32 lock_before_clock_ = 0;
 };
 
-} // namespace detail
 PMC_DETAIL_END

@@ -2,7 +2,7 @@
 
 #include <pmc/detail/base/platform.hpp>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 /// Whose work is counted. The default is the calling thread.
 class target {
@@ -26,4 +26,4 @@ private:
     int id_ = 0;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

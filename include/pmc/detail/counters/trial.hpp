@@ -5,7 +5,6 @@
 #include <pmc/detail/counters/open_options.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Events by their place in a list, the group's leader first.
 struct event_selection {
@@ -13,7 +12,7 @@ struct event_selection {
     u8 events[max_events] = {};
 
     void add(size_t index) noexcept { events[size++] = static_cast<u8>(index); }
-    PMC_DETAIL_COLD void remove(size_t at) noexcept {
+    void remove(size_t at) noexcept {
         for (--size; at < size; ++at) events[at] = events[at + 1];
     }
     [[nodiscard]] const u8* begin() const noexcept { return events; }
@@ -31,18 +30,18 @@ struct trial_result {
 /// programs' pinned events off the PMU for good.
 class trial_events {
 public:
-    PMC_DETAIL_COLD trial_events(const event_list& list, const open_options& options) noexcept
+    trial_events(const event_list& list, const open_options& options) noexcept
         : list_(list) {
         options_.syscall_only = options.syscall_only || !counts_self(options);
     }
     trial_events(const trial_events&) = delete;
     trial_events& operator=(const trial_events&) = delete;
-    PMC_DETAIL_COLD ~trial_events() {
+    ~trial_events() {
         while (size_ > 0) opened_[--size_].close();
     }
 
     /// Opens an event by itself, or in the group of the first. Returns 0 or an errno.
-    PMC_DETAIL_COLD int add(size_t index, size_t core_type, bool by_itself) noexcept {
+    int add(size_t index, size_t core_type, bool by_itself) noexcept {
         const event& counted = list_.events[index];
         if (!is_encoded_for(counted, core_type) || size_ == max_events) return 0;
         abi::attributes attributes = member_attributes(list_, counted, core_type, options_);
@@ -57,7 +56,7 @@ public:
     }
 
     /// A pinned group either gets its counters at once or fails to read.
-    [[nodiscard]] PMC_DETAIL_COLD bool group_runs() const noexcept {
+    [[nodiscard]] bool group_runs() const noexcept {
         if (size_ == 0) return true;
         group_record record;
         kernel.control(opened_[0].number, abi::request::disable, 0);
@@ -72,7 +71,7 @@ private:
     perf_descriptor opened_[max_events];
 };
 
-PMC_DETAIL_COLD trial_result try_group(const event_list& list, const event_selection& selection,
+inline trial_result try_group(const event_list& list, const event_selection& selection,
                                        const open_options& options) noexcept {
     bool runs = true;
     for (size_t turn = 0; turn < core_types_to_open(list, options); ++turn) {
@@ -86,5 +85,4 @@ PMC_DETAIL_COLD trial_result try_group(const event_list& list, const event_selec
     return {0, 0, runs};
 }
 
-} // namespace detail
 PMC_DETAIL_END

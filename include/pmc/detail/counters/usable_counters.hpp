@@ -6,11 +6,11 @@
 
 #include <optional>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 /// How many hardware events of any kind this thread can count together now, without the counters
 /// that are fixed to one event or pinned by others. Empty if no hardware event can be opened.
-[[nodiscard]] PMC_DETAIL_COLD std::optional<std::size_t> usable_counters() {
+[[nodiscard]] inline std::optional<std::size_t> usable_counters() {
     using namespace detail;
     const errno_guard keep_errno;
     // No CPU has a fixed counter for branch misses, but some lack the event.
@@ -29,4 +29,4 @@ PMC_DETAIL_BEGIN
     return std::nullopt;
 }
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

@@ -6,14 +6,13 @@
 #include <pmc/detail/base/unroll.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A switch can fall into the catching up with the one before, which then begins again. This ends
 /// it under a debugger, where every instruction is a switch.
 inline constexpr unsigned max_catch_ups = 32;
 
 /// Whether the page can ever offer a register. That is settled when the event is opened.
-PMC_DETAIL_COLD bool allows_user_reads(const abi::user_page& page) noexcept {
+inline bool allows_user_reads(const abi::user_page& page) noexcept {
     return (load(page.capabilities) & abi::cap_user_rdpmc) != 0 && load(page.pmc_width) != 0;
 }
 
@@ -56,7 +55,7 @@ PMC_DETAIL_INLINE bool read_members(const abi::user_page* const* pages, size_t s
 }
 
 /// Nanoseconds since the kernel wrote the page's times. Needs cap_user_time.
-PMC_DETAIL_COLD u64 age_of_times(const abi::user_page& page, u64 cycles) noexcept {
+inline u64 age_of_times(const abi::user_page& page, u64 cycles) noexcept {
     if ((load(page.capabilities) & abi::cap_user_time_short) != 0) {
         const u64 base = load(page.time_cycles);
         cycles = base + ((cycles - base) & load(page.time_mask));
@@ -65,5 +64,4 @@ PMC_DETAIL_COLD u64 age_of_times(const abi::user_page& page, u64 cycles) noexcep
            multiply_shift(cycles, load(page.time_mult), load(page.time_shift) & 63U);
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,7 +5,6 @@
 #include <pmc/detail/events/metrics.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr const char* too_many_events = "more than 64 events; count them in several runs";
 
@@ -13,38 +12,38 @@ inline constexpr const char* too_many_events = "more than 64 events; count them 
 // from 0, and those that pmc adds start here.
 inline constexpr int topdown_braces = 1 << 20;
 
-PMC_DETAIL_COLD event& add_event(event_list& list, std::string_view name) {
+inline event& add_event(event_list& list, std::string_view name) {
     event& added = list.events.emplace_back();
     append(added.name, {name});
     return added;
 }
 
-PMC_DETAIL_COLD void add_generic(event_list& list, generic_code code, const pmu_set& pmus) {
+inline void add_generic(event_list& list, generic_code code, const pmu_set& pmus) {
     event& added = add_event(list, generic_name(code));
     encode_generic(added, code, pmus);
     apply_modifiers(added, 0, false);
 }
 
-PMC_DETAIL_COLD bool has_wall_time(const event_list& list) noexcept {
+inline bool has_wall_time(const event_list& list) noexcept {
     for (const event& counted : list.events)
         if (counted.kind == event_kind::wall_clock) return true;
     return false;
 }
 
 /// Whether the list is past its limit, which leaves room for wall-time.
-PMC_DETAIL_COLD bool is_overfull(const event_list& list) noexcept {
+inline bool is_overfull(const event_list& list) noexcept {
     return list.events.size() > max_events + (has_wall_time(list) ? 1 : 0);
 }
 
 /// Whether an event is one of the fractions that Intel packs into one register. E-cores have
 /// events of the same names on ordinary counters, with an event code other than 0.
-PMC_DETAIL_COLD bool is_packed_fraction(const event& counted) noexcept {
+inline bool is_packed_fraction(const event& counted) noexcept {
     return counted.kind == event_kind::hardware && counted.measures >= quantity::retiring &&
            (counted.encoded & 1) != 0 && (counted.encodings[0].config & 0xff) == 0;
 }
 
 /// Puts the top-down fractions outside braces, and `slots`, in one group for each privilege level.
-PMC_DETAIL_COLD void gather_topdown(event_list& list) noexcept {
+inline void gather_topdown(event_list& list) noexcept {
     int next_braces = topdown_braces;
     for (event& fraction : list.events) {
         if (!is_packed_fraction(fraction)) continue;
@@ -65,7 +64,7 @@ PMC_DETAIL_COLD void gather_topdown(event_list& list) noexcept {
 }
 
 /// Numbers the braces from 0, and moves to each leader the flags that only a leader may have.
-PMC_DETAIL_COLD void number_braces(event_list& list) noexcept {
+inline void number_braces(event_list& list) noexcept {
     constexpr u64 leader_flags = abi::pinned | abi::exclusive;
     int numbers[max_events + 1];
     event* leaders[max_events + 1];
@@ -89,7 +88,7 @@ PMC_DETAIL_COLD void number_braces(event_list& list) noexcept {
 
 /// Gives one affinity to a metric's inputs and to all that already share one with them, unless
 /// that makes more than `most` events.
-PMC_DETAIL_COLD void join_inputs(event_list& list, const size_t* inputs, size_t size,
+inline void join_inputs(event_list& list, const size_t* inputs, size_t size,
                                  size_t most) noexcept {
     event* events = list.events.data();
     event* joined[max_events + 1];
@@ -109,7 +108,7 @@ PMC_DETAIL_COLD void join_inputs(event_list& list, const size_t* inputs, size_t 
 
 /// Named metrics always hold their inputs together. The others do while the group stays small
 /// enough for any PMU; otherwise `instructions` would tie every miss count into one.
-PMC_DETAIL_COLD void set_affinities(event_list& list) noexcept {
+inline void set_affinities(event_list& list) noexcept {
     for (int round = 0; round < 2; ++round) {
         for (const metric_definition& metric : metric_table::rows) {
             if (round == 0 && (list.named_metrics == 0 || !was_named(list, metric))) continue;
@@ -123,7 +122,7 @@ PMC_DETAIL_COLD void set_affinities(event_list& list) noexcept {
 }
 
 /// The last step for every list.
-PMC_DETAIL_COLD void settle_groups(event_list& list, const pmu_set& pmus) {
+inline void settle_groups(event_list& list, const pmu_set& pmus) {
     if (list.error.empty() && is_overfull(list)) append(list.error, {too_many_events});
     if (!list.error.empty()) {
         list.events = {};
@@ -134,5 +133,4 @@ PMC_DETAIL_COLD void settle_groups(event_list& list, const pmu_set& pmus) {
     set_affinities(list);
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -3,11 +3,9 @@
 #include <pmc/detail/base/platform.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// What scopes count unless PMC_EVENTS says otherwise.
 inline constexpr const char* default_events =
     "cycles,instructions,branch-misses,cache-misses,task-clock,page-faults,context-switches";
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,7 +5,6 @@
 #include <pmc/detail/events/spelling.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct event_draft {
     std::string_view whole_text;
@@ -25,7 +24,7 @@ struct event_draft {
 
 /// Makes the current event invalid: "<problem> '<part>' at column 7; <advice>". The first fault
 /// stands. Returns false, for the caller to pass on.
-PMC_DETAIL_COLD bool reject(const event_draft& draft, const char* problem, std::string_view part,
+inline bool reject(const event_draft& draft, const char* problem, std::string_view part,
                             const char* advice = nullptr) {
     event& faulty = draft.current();
     faulty.kind = event_kind::invalid;
@@ -45,13 +44,13 @@ PMC_DETAIL_COLD bool reject(const event_draft& draft, const char* problem, std::
 }
 
 /// Before reject(), says that the fault may lie with this machine and not with the text.
-PMC_DETAIL_COLD void blame_machine(const event_draft& draft) noexcept {
+inline void blame_machine(const event_draft& draft) noexcept {
     event& faulty = draft.current();
     if (faulty.error.empty()) faulty.absent = true;
 }
 
 /// As reject(), with the nearest valid name in place of the advice if there is one.
-PMC_DETAIL_COLD bool reject_name(const event_draft& draft, const char* problem,
+inline bool reject_name(const event_draft& draft, const char* problem,
                                  std::string_view part, const spelling_guess& guess,
                                  const char* advice) {
     if (guess.best().empty()) return reject(draft, problem, part, advice);
@@ -59,7 +58,7 @@ PMC_DETAIL_COLD bool reject_name(const event_draft& draft, const char* problem,
 }
 
 /// Applies the modifiers and the name to the current event.
-PMC_DETAIL_COLD void finish_event(const event_draft& draft) {
+inline void finish_event(const event_draft& draft) {
     event& made = draft.current();
     u32 outer = 0;
     std::string_view wrong = read_modifiers(draft.modifiers, made.own_modifiers);
@@ -80,14 +79,14 @@ PMC_DETAIL_COLD void finish_event(const event_draft& draft) {
 }
 
 /// Starts the event for a pattern's next match. False once the list is past its limit.
-PMC_DETAIL_COLD bool start_match(event_draft& draft) {
+inline bool start_match(event_draft& draft) {
     if (is_overfull(draft.list)) return false;
     if (draft.matches++ > 0) add_event(draft.list, {});
     return true;
 }
 
 /// Finishes one of several matches, which are told apart by name: <owner><mark><name>.
-PMC_DETAIL_COLD void finish_match(const event_draft& draft, std::string_view owner, char mark,
+inline void finish_match(const event_draft& draft, std::string_view owner, char mark,
                                   std::string_view name) {
     finish_event(draft);
     std::string& full = draft.current().name;
@@ -98,5 +97,4 @@ PMC_DETAIL_COLD void finish_match(const event_draft& draft, std::string_view own
     append(full, {owner, mark, name, end, modifiers});
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -3,11 +3,10 @@
 
 #include <pmc/detail/os/perf_abi.hpp>
 
-#include <pmc/detail/base/sequence.hpp>
 #include <string>
+#include <vector>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr size_t max_events = 64; // not counting wall-time
 inline constexpr size_t max_core_types = 4;
@@ -121,21 +120,17 @@ struct event {
     quantity measures = quantity::none;
     u32 own_modifiers = 0; // as typed on the event; see modifiers.hpp
     u32 all_modifiers = 0; // with those of its braces
-
-    PMC_DETAIL_COLD_MEMBERS(event);
 };
 
 struct event_list {
     /// In the order given. wall-time is always among them: last, unless it was named.
-    sequence<event> events;
+    std::vector<event> events;
     /// The sysfs types of the core PMUs on a hybrid CPU. Empty on any other.
-    sequence<u32> core_types;
+    std::vector<u32> core_types;
     /// Why the text was refused as a whole. Only wall-time is listed then.
     std::string error;
     /// Bit i says that the text named metric_table::rows[i].
     u64 named_metrics = 0;
-
-    PMC_DETAIL_COLD_MEMBERS(event_list);
 };
 
 /// Whether an event is invalid on every machine, unlike one that only this CPU or kernel lacks.
@@ -149,5 +144,4 @@ inline bool counts_time(const event& counted) noexcept {
            counted.role == event_role::cpu_clock;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,6 @@
 #include <pmc/detail/events/pmus.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct config_words {
     u64 bits[4] = {};
@@ -18,7 +17,7 @@ struct config_field {
 };
 
 /// Reads a format such as "config:0-7,32-35". A word's name alone is the whole word.
-PMC_DETAIL_COLD config_field read_format(std::string_view format) noexcept {
+inline config_field read_format(std::string_view format) noexcept {
     std::string_view name = take_until(format, ':');
     u64 word = 0;
     if (!take_prefix(name, "config")) return {};
@@ -35,13 +34,13 @@ PMC_DETAIL_COLD config_field read_format(std::string_view format) noexcept {
     return field;
 }
 
-PMC_DETAIL_COLD config_field find_field(std::string_view pmu, std::string_view term) {
+inline config_field find_field(std::string_view pmu, std::string_view term) {
     if (is_among(term, "config config1 config2 config3")) return read_format(term);
     return read_format(read_pmu_file(pmu, "format/", find_pmu_file(pmu, "format", term)));
 }
 
 /// Spreads a value over the bits of a mask, lowest first. False if it does not fit.
-PMC_DETAIL_COLD bool spread_bits(u64 value, u64 mask, u64& spread) noexcept {
+inline bool spread_bits(u64 value, u64 mask, u64& spread) noexcept {
     spread = 0;
     for (u64 bit = 1; bit != 0; bit <<= 1) {
         if ((mask & bit) == 0) continue;
@@ -53,7 +52,7 @@ PMC_DETAIL_COLD bool spread_bits(u64 value, u64 mask, u64& spread) noexcept {
 
 /// Adds the terms of a file in events/ where the user gave none. Returns the first term that
 /// cannot be placed, such as one marked ? and not given, or nothing if all is well.
-PMC_DETAIL_COLD std::string_view place_alias(std::string_view pmu, std::string_view terms,
+inline std::string_view place_alias(std::string_view pmu, std::string_view terms,
                                              config_words& words) {
     if (terms.empty()) return "event";
     while (!terms.empty()) {
@@ -71,5 +70,4 @@ PMC_DETAIL_COLD std::string_view place_alias(std::string_view pmu, std::string_v
     return {};
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -3,7 +3,6 @@
 #include <pmc/detail/os/perf_abi.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// An event that needs no PMU description: hardware, cache, software, raw or wall-time.
 struct generic_code {
@@ -14,5 +13,4 @@ struct generic_code {
 /// Stands for wall-time, which is not the kernel's.
 inline constexpr u32 type_wall_clock = ~u32{0};
 
-} // namespace detail
 PMC_DETAIL_END

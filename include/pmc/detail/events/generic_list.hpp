@@ -4,11 +4,10 @@
 #include <pmc/detail/events/arrangement.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// What parse_events() makes of the same events' names, except that event i is always codes[i]:
 /// nothing is moved or added for a top-down group, so `slots` has to come first.
-PMC_DETAIL_COLD event_list list_of_generic(const generic_code* codes, size_t size) {
+inline event_list list_of_generic(const generic_code* codes, size_t size) {
     event_list list;
     const pmu_set pmus{list};
     for (size_t at = 0; at < size && !is_overfull(list); ++at) add_generic(list, codes[at], pmus);
@@ -18,5 +17,4 @@ PMC_DETAIL_COLD event_list list_of_generic(const generic_code* codes, size_t siz
     return list;
 }
 
-} // namespace detail
 PMC_DETAIL_END

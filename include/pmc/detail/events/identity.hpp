@@ -6,16 +6,15 @@
 #include <pmc/detail/events/names.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
-PMC_DETAIL_COLD void set_quantity(event& counted, quantity measured) noexcept {
+inline void set_quantity(event& counted, quantity measured) noexcept {
     counted.measures = measured;
     if (measured == quantity::cycles) counted.role = event_role::cycles;
     if (measured == quantity::instructions) counted.role = event_role::instructions;
 }
 
 /// Encodes a generic event for one core PMU, or for all if `core` is -1.
-PMC_DETAIL_COLD void encode_generic(event& counted, generic_code code, const pmu_set& pmus,
+inline void encode_generic(event& counted, generic_code code, const pmu_set& pmus,
                                     int core = -1) {
     static constexpr event_role software_roles[] = {
         event_role::cpu_clock,        event_role::task_clock, event_role::page_faults,
@@ -43,7 +42,7 @@ PMC_DETAIL_COLD void encode_generic(event& counted, generic_code code, const pmu
 }
 
 /// Switches, migrations and tracepoints happen in the kernel, even when user code causes them.
-PMC_DETAIL_COLD bool happens_in_kernel(const event& counted) noexcept {
+inline bool happens_in_kernel(const event& counted) noexcept {
     const encoding& code = counted.encodings[0];
     if (counted.kind == event_kind::other) return code.type == abi::type_tracepoint;
     return counted.kind == event_kind::software &&
@@ -53,7 +52,7 @@ PMC_DETAIL_COLD bool happens_in_kernel(const event& counted) noexcept {
 
 /// Sets an event's flags. `unfiltered` says that its PMU cannot tell privilege levels apart.
 /// Returns why the modifiers cannot be honoured, or null.
-PMC_DETAIL_COLD const char* apply_modifiers(event& counted, u32 modifiers,
+inline const char* apply_modifiers(event& counted, u32 modifiers,
                                             bool unfiltered) noexcept {
     const bool in_kernel = happens_in_kernel(counted);
     const u64 flags =
@@ -73,7 +72,7 @@ PMC_DETAIL_COLD const char* apply_modifiers(event& counted, u32 modifiers,
 
 /// Recognises raw and vendor encodings by the events that one PMU lists: r00c0 is `instructions`
 /// where sysfs says so. `core` is the PMU's position among the core PMUs, or 0.
-PMC_DETAIL_COLD void identify_on_pmu(event_list& list, std::string_view pmu, u32 type, size_t core,
+inline void identify_on_pmu(event_list& list, std::string_view pmu, u32 type, size_t core,
                                      event_kind kind) {
     const auto is_candidate = [&](const event& counted) {
         const encoding& code = counted.encodings[core];
@@ -102,7 +101,7 @@ PMC_DETAIL_COLD void identify_on_pmu(event_list& list, std::string_view pmu, u32
     }
 }
 
-PMC_DETAIL_COLD void identify_events(event_list& list, const pmu_set& pmus) {
+inline void identify_events(event_list& list, const pmu_set& pmus) {
     for (size_t core = 0; core < pmus.cores; ++core)
         identify_on_pmu(list, pmus.core_names[core], pmus.core_types[core], core,
                         event_kind::hardware);
@@ -119,5 +118,4 @@ PMC_DETAIL_COLD void identify_events(event_list& list, const pmu_set& pmus) {
         identify_on_pmu(list, "msr", type, 0, event_kind::other);
 }
 
-} // namespace detail
 PMC_DETAIL_END

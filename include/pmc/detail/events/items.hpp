@@ -4,7 +4,6 @@
 #include <pmc/detail/events/arrangement.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr size_t max_event_text = 65536;
 inline constexpr size_t max_item_text = 1024;
@@ -23,7 +22,7 @@ struct item_list {
 };
 
 /// Where one of `letters` first stands outside quotes, or the size of `text`.
-PMC_DETAIL_COLD size_t unquoted_position(std::string_view text, const char* letters) noexcept {
+inline size_t unquoted_position(std::string_view text, const char* letters) noexcept {
     char quote = 0;
     for (size_t at = 0; at < text.size(); ++at) {
         if (quote == 0 && has_any({&text[at], 1}, letters)) return at;
@@ -36,7 +35,7 @@ PMC_DETAIL_COLD size_t unquoted_position(std::string_view text, const char* lett
 }
 
 /// Trims, and takes off a byte order mark and a pair of quotes.
-PMC_DETAIL_COLD std::string_view unquote(std::string_view text) noexcept {
+inline std::string_view unquote(std::string_view text) noexcept {
     take_prefix(text, "\xef\xbb\xbf");
     text = trim(text);
     const bool quoted =
@@ -45,7 +44,7 @@ PMC_DETAIL_COLD std::string_view unquote(std::string_view text) noexcept {
 }
 
 /// The length of the event at the start of `text`. A comma between slashes does not end it.
-PMC_DETAIL_COLD size_t item_length(std::string_view text) noexcept {
+inline size_t item_length(std::string_view text) noexcept {
     std::string_view start = text;
     size_t at = position_of(text, ",{}/");
     // The slash of a breakpoint, mem:0x1000/8, has no partner.
@@ -57,7 +56,7 @@ PMC_DETAIL_COLD size_t item_length(std::string_view text) noexcept {
 }
 
 /// Returns what is wrong with the structure and leaves `rest` at that place, or returns null.
-PMC_DETAIL_COLD const char* split_items(std::string_view& rest, item_list& found) noexcept {
+inline const char* split_items(std::string_view& rest, item_list& found) noexcept {
     std::string_view opened; // the text from the brace that is open
     size_t first_member = 0;
     bool separated = true;
@@ -96,5 +95,4 @@ PMC_DETAIL_COLD const char* split_items(std::string_view& rest, item_list& found
     return opened.empty() ? nullptr : "a { is never closed";
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,10 +4,9 @@
 #include <pmc/detail/events/terms.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The folder that lists tracepoints. Null if tracefs is not mounted or not readable.
-PMC_DETAIL_COLD const char* find_tracepoint_folder() {
+inline const char* find_tracepoint_folder() {
     for (const char* folder : {"/sys/kernel/tracing/events/", "/sys/kernel/debug/tracing/events/"})
         if (!list_system_directory(folder).empty()) return folder;
     return nullptr;
@@ -15,7 +14,7 @@ PMC_DETAIL_COLD const char* find_tracepoint_folder() {
 
 /// Makes an event for each tracepoint that matches subsystem:name, which may end in modifiers.
 /// False if there is no such subsystem.
-PMC_DETAIL_COLD bool read_tracepoints(event_draft& draft, std::string_view text, bool has_terms) {
+inline bool read_tracepoints(event_draft& draft, std::string_view text, bool has_terms) {
     const char* folder = has_any(text, ":") ? find_tracepoint_folder() : nullptr;
     if (folder == nullptr) return false;
     const std::string_view wanted_subsystem = trim(take_until(text, ':'));
@@ -56,7 +55,7 @@ PMC_DETAIL_COLD bool read_tracepoints(event_draft& draft, std::string_view text,
 }
 
 /// Makes an event from what follows "mem:": address[/length][:access][:modifiers].
-PMC_DETAIL_COLD void read_breakpoint(event_draft& draft, std::string_view text) {
+inline void read_breakpoint(event_draft& draft, std::string_view text) {
     constexpr u32 execute = 4;
     std::string_view length = take_until(text, ':');
     const bool has_length = has_any(length, "/");
@@ -80,5 +79,4 @@ PMC_DETAIL_COLD void read_breakpoint(event_draft& draft, std::string_view text) 
     finish_event(draft);
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,12 +4,13 @@
 #include <pmc/detail/events/names.hpp>
 #include <pmc/detail/events/pmus.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The usual spelling of every generic event. Whether the CPU has one shows only on opening it.
-PMC_DETAIL_COLD sequence<std::string> list_generic_names() {
-    sequence<std::string> names;
+inline std::vector<std::string> list_generic_names() {
+    std::vector<std::string> names;
     for (const u32 type : {abi::type_hardware, abi::type_software, abi::type_cache}) {
         for (u64 at = 0; at < 42; ++at) {
             const u64 cache = at / 6 | at / 2 % 3 << 8 | at % 2 << 16;
@@ -22,13 +23,12 @@ PMC_DETAIL_COLD sequence<std::string> list_generic_names() {
 }
 
 /// The generic names, then each event in sysfs as pmu/name/.
-PMC_DETAIL_COLD sequence<std::string> list_event_names() {
-    sequence<std::string> names = list_generic_names();
+inline std::vector<std::string> list_event_names() {
+    std::vector<std::string> names = list_generic_names();
     for (const std::string& pmu : list_system_directory(pmu_directory))
         for (const std::string& alias : list_pmu_files(pmu, "events"))
             if (is_event_file(alias)) names.push_back(concat({pmu, '/', alias, '/'}));
     return names;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,10 +5,9 @@
 #include <pmc/detail/events/names.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Takes the modifiers off the end of a name, and returns them.
-PMC_DETAIL_COLD u32 take_modifiers(std::string_view& name) noexcept {
+inline u32 take_modifiers(std::string_view& name) noexcept {
     u32 found = 0;
     size_t end = name.size();
     for (size_t at = end; at-- > 0;) {
@@ -22,7 +21,7 @@ PMC_DETAIL_COLD u32 take_modifiers(std::string_view& name) noexcept {
     return found;
 }
 
-PMC_DETAIL_COLD bool same_but_for_spaces(std::string_view left, std::string_view right) noexcept {
+inline bool same_but_for_spaces(std::string_view left, std::string_view right) noexcept {
     for (;;) {
         left = trim(left);
         right = trim(right);
@@ -33,12 +32,12 @@ PMC_DETAIL_COLD bool same_but_for_spaces(std::string_view left, std::string_view
 }
 
 /// Whether the event counts on every core type, as one that names no PMU does.
-PMC_DETAIL_COLD bool covers_all_cores(const event_list& list, const event& counted) noexcept {
+inline bool covers_all_cores(const event_list& list, const event& counted) noexcept {
     return counted.kind != event_kind::hardware || list.core_types.empty() ||
            counted.encoded + 1U == 1U << list.core_types.size();
 }
 
-PMC_DETAIL_COLD bool has_code(const event_list& list, const event& counted,
+inline bool has_code(const event_list& list, const event& counted,
                               generic_code code) noexcept {
     const encoding& first = counted.encodings[0];
     if (counted.kind == event_kind::invalid || !covers_all_cores(list, counted)) return false;
@@ -49,7 +48,7 @@ PMC_DETAIL_COLD bool has_code(const event_list& list, const event& counted,
 }
 
 /// Whether the event counts what it would with these modifiers, as cycles:D does with none or u.
-PMC_DETAIL_COLD bool counts_as_with(const event& counted, u32 modifiers) noexcept {
+inline bool counts_as_with(const event& counted, u32 modifiers) noexcept {
     // An event's usual levels show only in its flags.
     const u64 flags = (modifiers & modifier::levels) != 0
                           ? counted.flags
@@ -58,7 +57,7 @@ PMC_DETAIL_COLD bool counts_as_with(const event& counted, u32 modifiers) noexcep
 }
 
 /// The position of "cycles #2", the second event of that name, or -1.
-PMC_DETAIL_COLD int find_numbered(const event_list& list, std::string_view name) noexcept {
+inline int find_numbered(const event_list& list, std::string_view name) noexcept {
     const size_t mark = name.rfind('#');
     u64 number = 0;
     if (mark > name.size() || !read_digits(from(name, mark + 1), 10, number)) return -1;
@@ -71,7 +70,7 @@ PMC_DETAIL_COLD int find_numbered(const event_list& list, std::string_view name)
 /// The position of an event, or -1. The name as typed wins, then another way to type it, then an
 /// alias. Modifiers must agree; those of the event's braces may be left off its own name. Those
 /// that do not change the count may be left off too, if only one event then fits.
-PMC_DETAIL_COLD int find_event(const event_list& list, std::string_view name) noexcept {
+inline int find_event(const event_list& list, std::string_view name) noexcept {
     int at = 0;
     for (const event& counted : list.events) {
         if (counted.own_modifiers == counted.all_modifiers && counted.name == name) return at;
@@ -112,7 +111,7 @@ PMC_DETAIL_COLD int find_event(const event_list& list, std::string_view name) no
 }
 
 /// A name that finds this event and no other, even in {cycles}:u,{cycles}:k.
-PMC_DETAIL_COLD std::string distinct_name(const event_list& list, size_t at) {
+inline std::string distinct_name(const event_list& list, size_t at) {
     const std::string& name = list.events[at].name;
     if (find_event(list, name) == static_cast<int>(at)) return name;
     size_t number = 1;
@@ -121,5 +120,4 @@ PMC_DETAIL_COLD std::string distinct_name(const event_list& list, size_t at) {
     return concat({name, " #", number});
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,7 +5,6 @@
 #include <pmc/detail/events/words.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr size_t max_metric_inputs = 5;
 
@@ -93,7 +92,7 @@ static_assert(sizeof rows / sizeof rows[0] <= 64, "event_list::named_metrics has
 
 } // namespace metric_table
 
-PMC_DETAIL_COLD const metric_definition* find_metric(std::string_view name) noexcept {
+inline const metric_definition* find_metric(std::string_view name) noexcept {
     name = trim(name);
     if (is_among(name, "cpu-utilisation cpus-utilized")) name = "cpu-utilization";
     for (const metric_definition& metric : metric_table::rows)
@@ -102,16 +101,15 @@ PMC_DETAIL_COLD const metric_definition* find_metric(std::string_view name) noex
 }
 
 /// The metric's bit in event_list::named_metrics.
-PMC_DETAIL_COLD u64 metric_bit(const metric_definition& metric) noexcept {
+inline u64 metric_bit(const metric_definition& metric) noexcept {
     // By name, since the definition may come from another shared object's copy of the table.
     const metric_definition* own = find_metric(metric.name);
     return own == nullptr ? 0 : u64{1} << (own - metric_table::rows);
 }
 
 /// Whether the event list asked for this metric, by its name or its family's.
-PMC_DETAIL_COLD bool was_named(const event_list& list, const metric_definition& metric) noexcept {
+inline bool was_named(const event_list& list, const metric_definition& metric) noexcept {
     return (list.named_metrics & metric_bit(metric)) != 0;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,8 +4,9 @@
 #include <pmc/detail/events/lookup.hpp>
 #include <pmc/detail/events/metric_table.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// One event's count. Times of 0 mean that it was counted throughout.
 struct metric_input {
@@ -21,7 +22,7 @@ struct metric_value {
 };
 
 /// Whether two events watch the same privilege levels on the same cores.
-PMC_DETAIL_COLD bool comparable(const event_list& list, const event& one,
+inline bool comparable(const event_list& list, const event& one,
                                 const event& other) noexcept {
     if (one.measures < quantity::cycles || other.measures < quantity::cycles)
         return covers_all_cores(list, one) && covers_all_cores(list, other);
@@ -30,7 +31,7 @@ PMC_DETAIL_COLD bool comparable(const event_list& list, const event& one,
 
 /// Finds a metric's inputs, given the position of the first. With `counts`, they must also have
 /// values that cover the same time. Returns how many there are, or 0 if one is missing.
-PMC_DETAIL_COLD size_t find_inputs(const event_list& list, const metric_definition& metric,
+inline size_t find_inputs(const event_list& list, const metric_definition& metric,
                                    size_t first, const metric_input* counts,
                                    size_t* positions) noexcept {
     const event* events = list.events.data();
@@ -53,7 +54,7 @@ PMC_DETAIL_COLD size_t find_inputs(const event_list& list, const metric_definiti
 }
 
 /// A metric's value, or a negative number if these counts do not give it.
-PMC_DETAIL_COLD double evaluate_metric(const event_list& list, const metric_definition& metric,
+inline double evaluate_metric(const event_list& list, const metric_definition& metric,
                                        const metric_input* counts) noexcept {
     const event* events = list.events.data();
     size_t positions[max_metric_inputs] = {};
@@ -85,7 +86,7 @@ PMC_DETAIL_COLD double evaluate_metric(const event_list& list, const metric_defi
 }
 
 /// The metrics that the counts support, each once, given one input for each event of the list.
-PMC_DETAIL_COLD sequence<metric_value> compute_metrics(const event_list& list,
+inline std::vector<metric_value> compute_metrics(const event_list& list,
                                                        const metric_input* inputs) {
     metric_value values[sizeof metric_table::rows / sizeof(metric_definition)];
     metric_value* end = values;
@@ -99,5 +100,4 @@ PMC_DETAIL_COLD sequence<metric_value> compute_metrics(const event_list& list,
     return {values, end};
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,7 +5,6 @@
 #include <pmc/detail/events/words.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A set of modifiers has one bit for each of `letters`, and above those the number of p's.
 namespace modifier {
@@ -32,7 +31,7 @@ inline constexpr u64 filter_flags =
     level_flags | abi::exclude_host | abi::exclude_guest | abi::exclude_idle;
 
 /// Returns the first letter that is unknown or one too many, or nothing if all is well.
-PMC_DETAIL_COLD std::string_view read_modifiers(std::string_view text, u32& found) noexcept {
+inline std::string_view read_modifiers(std::string_view text, u32& found) noexcept {
     found = 0;
     for (const char& typed : text) {
         if (typed == ':' || is_space(typed)) continue;
@@ -53,12 +52,12 @@ PMC_DETAIL_COLD std::string_view read_modifiers(std::string_view text, u32& foun
 }
 
 /// An event's modifiers with those of its braces: letters and precision both add up.
-PMC_DETAIL_COLD u32 join_modifiers(u32 own, u32 outer) noexcept {
+inline u32 join_modifiers(u32 own, u32 outer) noexcept {
     return (own | outer % modifier::precise) + outer / modifier::precise * modifier::precise;
 }
 
 /// The abi flags for a set of modifiers. `usual_levels` apply if it names no privilege level.
-PMC_DETAIL_COLD u64 flags_for(u32 modifiers, u32 usual_levels) noexcept {
+inline u64 flags_for(u32 modifiers, u32 usual_levels) noexcept {
     if ((modifiers & modifier::levels) == 0) modifiers |= usual_levels;
     const u32 machines = modifiers & (modifier::guest | modifier::host);
     u64 flags = abi::precise_ip(modifiers / modifier::precise & 3);
@@ -73,5 +72,4 @@ PMC_DETAIL_COLD u64 flags_for(u32 modifiers, u32 usual_levels) noexcept {
     return flags;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -8,7 +8,6 @@
 #include <cstdio>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 // In each table, an entry's position is its number in the kernel's ABI.
 inline constexpr const char* hardware_names[] = {"cycles cpu-cycles",
@@ -95,20 +94,20 @@ inline constexpr const char* quantity_names[] = {
 static_assert(quantity_names[static_cast<size_t>(quantity::topdown_level_2) + 1] == nullptr);
 
 /// Finds the entry of a null-terminated table that has this spelling.
-PMC_DETAIL_COLD bool find_name(std::string_view name, const char* const* table,
+inline bool find_name(std::string_view name, const char* const* table,
                                u64& number) noexcept {
     for (number = 0; table[number] != nullptr; ++number)
         if (is_among(name, table[number])) return true;
     return false;
 }
 
-PMC_DETAIL_COLD quantity quantity_named(std::string_view name) noexcept {
+inline quantity quantity_named(std::string_view name) noexcept {
     u64 number = 0;
     return find_name(name, quantity_names, number) ? static_cast<quantity>(number) : quantity::none;
 }
 
 /// Removes one of a table's spellings from the front of a hyphenated name.
-PMC_DETAIL_COLD bool take_name(std::string_view& name, const char* const* table,
+inline bool take_name(std::string_view& name, const char* const* table,
                                u64& number) noexcept {
     for (size_t end = 1; end <= name.size() && end <= 16; ++end) {
         const bool last = end == name.size();
@@ -123,11 +122,11 @@ PMC_DETAIL_COLD bool take_name(std::string_view& name, const char* const* table,
 }
 
 /// Instruction caches are not written to, and the iTLB and the branch predictor are only read.
-PMC_DETAIL_COLD bool cache_has_operation(u64 cache, u64 operation) noexcept {
+inline bool cache_has_operation(u64 cache, u64 operation) noexcept {
     return operation == 0 || (cache != 4 && cache != 5 && (cache != 1 || operation != 1));
 }
 
-PMC_DETAIL_COLD bool find_cache_event(std::string_view name, u64& config) noexcept {
+inline bool find_cache_event(std::string_view name, u64& config) noexcept {
     u64 cache = 0;
     u64 operation = 0;
     u64 result = 0;
@@ -139,13 +138,13 @@ PMC_DETAIL_COLD bool find_cache_event(std::string_view name, u64& config) noexce
     return name.empty() && cache_has_operation(cache, operation);
 }
 
-PMC_DETAIL_COLD bool find_raw_event(std::string_view name, u64& config) noexcept {
+inline bool find_raw_event(std::string_view name, u64& config) noexcept {
     if (!take_prefix(name, "r")) return false;
     take_prefix(name, "0x");
     return read_digits(name, 16, config);
 }
 
-PMC_DETAIL_COLD bool find_generic(std::string_view name, generic_code& code) noexcept {
+inline bool find_generic(std::string_view name, generic_code& code) noexcept {
     if (find_name(name, hardware_names, code.config))
         code.type = abi::type_hardware;
     else if (find_name(name, software_names, code.config))
@@ -162,7 +161,7 @@ PMC_DETAIL_COLD bool find_generic(std::string_view name, generic_code& code) noe
 }
 
 /// The usual spelling of a code. Empty if it has none.
-PMC_DETAIL_COLD std::string generic_name(generic_code code) {
+inline std::string generic_name(generic_code code) {
     const u64 cache = code.config & 0xff;
     const u64 operation = code.config >> 8 & 0xff;
     const u64 result = code.config >> 16;
@@ -183,5 +182,4 @@ PMC_DETAIL_COLD std::string generic_name(generic_code code) {
     return concat({first_word(words)});
 }
 
-} // namespace detail
 PMC_DETAIL_END

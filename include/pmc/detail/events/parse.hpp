@@ -4,15 +4,14 @@
 #include <pmc/detail/events/resolve.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Moves an event towards the front of the list; the others keep their order.
-PMC_DETAIL_COLD void move_event(event_list& list, size_t source, size_t target) {
+inline void move_event(event_list& list, size_t source, size_t target) {
     for (; source > target; --source) std::swap(list.events[source], list.events[source - 1]);
 }
 
 /// The metrics that an item names, as bits for event_list::named_metrics.
-PMC_DETAIL_COLD u64 metrics_named(std::string_view text) noexcept {
+inline u64 metrics_named(std::string_view text) noexcept {
     const std::string_view name = trim(take_until(text, ':'));
     const metric_definition* single = find_metric(name);
     u64 named = single == nullptr ? 0 : metric_bit(*single);
@@ -22,7 +21,7 @@ PMC_DETAIL_COLD u64 metrics_named(std::string_view text) noexcept {
 }
 
 /// Adds the event for one input of a metric at `place`, unless the list has it.
-PMC_DETAIL_COLD void add_metric_input(const event_draft& draft, quantity input, size_t& place) {
+inline void add_metric_input(const event_draft& draft, quantity input, size_t& place) {
     event_list& list = draft.list;
     const std::string_view text = draft.item.text;
     const bool filtered = input >= quantity::cycles;
@@ -51,7 +50,7 @@ PMC_DETAIL_COLD void add_metric_input(const event_draft& draft, quantity input, 
 }
 
 /// Adds the inputs of the named metrics at `place`, and moves that on.
-PMC_DETAIL_COLD void add_metric_inputs(const event_draft& draft, u64 named, size_t& place) {
+inline void add_metric_inputs(const event_draft& draft, u64 named, size_t& place) {
     draft.list.named_metrics |= named;
     // Before Ice Lake, top-down has other events and the second formula of each name.
     const bool older =
@@ -67,7 +66,7 @@ PMC_DETAIL_COLD void add_metric_inputs(const event_draft& draft, u64 named, size
 }
 
 /// The kernel takes top-down fractions only in a group that `slots` leads.
-PMC_DETAIL_COLD void lead_with_slots(event_list& list) {
+inline void lead_with_slots(event_list& list) {
     for (size_t at = 0; at < list.events.size() && !is_overfull(list); ++at) {
         if (!is_packed_fraction(list.events[at])) continue;
         const size_t size = list.events.size();
@@ -107,7 +106,7 @@ PMC_DETAIL_COLD void lead_with_slots(event_list& list) {
     }
 }
 
-PMC_DETAIL_COLD void read_items(std::string_view text, const item_list& found, event_list& list,
+inline void read_items(std::string_view text, const item_list& found, event_list& list,
                                 const pmu_set& pmus) {
     // Events come first, so that a metric knows which of its inputs are listed after it.
     size_t places[max_events + 1];
@@ -132,7 +131,7 @@ PMC_DETAIL_COLD void read_items(std::string_view text, const item_list& found, e
 
 /// A bad event becomes event_kind::invalid and leaves the others alone. Only broken braces or a
 /// limit refuse the whole text.
-PMC_DETAIL_COLD event_list parse_events(std::string_view text) {
+inline event_list parse_events(std::string_view text) {
     event_list list;
     const pmu_set pmus{list};
     item_list found;
@@ -150,5 +149,4 @@ PMC_DETAIL_COLD event_list parse_events(std::string_view text) {
     return list;
 }
 
-} // namespace detail
 PMC_DETAIL_END

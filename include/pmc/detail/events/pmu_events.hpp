@@ -4,10 +4,9 @@
 #include <pmc/detail/events/terms.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Makes the current event count `code` on a PMU, beside any core types it already has.
-PMC_DETAIL_COLD void encode_on_pmu(event_draft& draft, std::string_view pmu, const encoding& code) {
+inline void encode_on_pmu(event_draft& draft, std::string_view pmu, const encoding& code) {
     event& made = draft.current();
     int core = draft.pmus.core_of(code.type);
     if (core < 0 && code.type == abi::type_raw) core = 0;
@@ -27,7 +26,7 @@ PMC_DETAIL_COLD void encode_on_pmu(event_draft& draft, std::string_view pmu, con
     draft.unfiltered = made.kind == event_kind::system_wide || is_among(pmu, "msr");
 }
 
-PMC_DETAIL_COLD bool ask_vendor(std::string_view name, vendor_event& found) {
+inline bool ask_vendor(std::string_view name, vendor_event& found) {
     if (vendor_resolver == nullptr) return false;
     for (const char letter : name)
         if (letter == 0 || letter == ',') return false; // the resolver would stop there
@@ -35,7 +34,7 @@ PMC_DETAIL_COLD bool ask_vendor(std::string_view name, vendor_event& found) {
 }
 
 /// Completes `words` from the file in events/, and takes its scale and unit.
-PMC_DETAIL_COLD bool read_alias(const event_draft& draft, std::string_view pmu,
+inline bool read_alias(const event_draft& draft, std::string_view pmu,
                                 std::string_view file, config_words& words) {
     const std::string terms = read_pmu_file(pmu, "events/", file);
     const std::string_view missing = place_alias(pmu, terms, words);
@@ -50,7 +49,7 @@ PMC_DETAIL_COLD bool read_alias(const event_draft& draft, std::string_view pmu,
 }
 
 /// Makes the current event from the terms, on one PMU. `alias` may name the event already.
-PMC_DETAIL_COLD bool read_pmu_event(event_draft& draft, std::string_view pmu,
+inline bool read_pmu_event(event_draft& draft, std::string_view pmu,
                                     std::string_view alias) {
     config_words words;
     u32 type = 0;
@@ -90,7 +89,7 @@ PMC_DETAIL_COLD bool read_pmu_event(event_draft& draft, std::string_view pmu,
 
 /// Makes an event on each PMU that `pattern` stands for, of those that list the event `listed` if
 /// one is given. False if there is no such PMU.
-PMC_DETAIL_COLD bool read_on_each_pmu(event_draft& draft, std::string_view pattern,
+inline bool read_on_each_pmu(event_draft& draft, std::string_view pattern,
                                       std::string_view listed, std::string_view alias) {
     std::string_view chosen[max_events + 2];
     size_t size = 0;
@@ -114,14 +113,14 @@ PMC_DETAIL_COLD bool read_on_each_pmu(event_draft& draft, std::string_view patte
 
 /// Makes the events of pattern/terms/. If the first term is an event that only some of the PMUs
 /// have, the pattern means those. False if it stands for no PMU.
-PMC_DETAIL_COLD bool read_on_named_pmus(event_draft& draft, std::string_view pattern) {
+inline bool read_on_named_pmus(event_draft& draft, std::string_view pattern) {
     const std::string_view first = trim(before(draft.terms, position_of(draft.terms, ",")));
     return read_on_each_pmu(draft, pattern, first, {}) || read_on_each_pmu(draft, pattern, {}, {});
 }
 
 /// Makes an event from a name that sysfs lists: one event for all core types, or else one for
 /// each other PMU. False if no PMU lists it.
-PMC_DETAIL_COLD bool read_listed_event(event_draft& draft, std::string_view name) {
+inline bool read_listed_event(event_draft& draft, std::string_view name) {
     bool found = false;
     for (size_t core = 0; core < draft.pmus.cores; ++core) {
         const std::string_view pmu = draft.pmus.core_names[core];
@@ -134,7 +133,7 @@ PMC_DETAIL_COLD bool read_listed_event(event_draft& draft, std::string_view name
 }
 
 /// Makes an event from a vendor's name, which may end in modifiers. False if it is not one.
-PMC_DETAIL_COLD bool read_vendor_event(event_draft& draft, std::string_view text, bool has_terms) {
+inline bool read_vendor_event(event_draft& draft, std::string_view text, bool has_terms) {
     std::string_view name = text;
     const u32 modifiers = has_terms ? 0 : take_modifiers(name);
     // In libpfm's spelling, a last part such as :e or :S may belong to the event. With a dot, the
@@ -173,5 +172,4 @@ PMC_DETAIL_COLD bool read_vendor_event(event_draft& draft, std::string_view text
     return true;
 }
 
-} // namespace detail
 PMC_DETAIL_END

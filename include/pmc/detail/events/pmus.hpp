@@ -5,30 +5,31 @@
 #include <pmc/detail/events/words.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr const char* pmu_directory = "/sys/bus/event_source/devices/";
 
 /// The text of a PMU's file, such as "events/" + "tsc" + ".scale".
-PMC_DETAIL_COLD std::string read_pmu_file(std::string_view pmu, const char* start,
+inline std::string read_pmu_file(std::string_view pmu, const char* start,
                                           std::string_view name = {}, const char* suffix = "") {
     return read_system_file(concat({pmu_directory, pmu, '/', start, name, suffix}));
 }
 
-PMC_DETAIL_COLD sequence<std::string> list_pmu_files(std::string_view pmu, const char* folder) {
+inline std::vector<std::string> list_pmu_files(std::string_view pmu, const char* folder) {
     return list_system_directory(concat({pmu_directory, pmu, '/', folder}));
 }
 
 /// Whether a file in events/ is an event, and not a note on one.
-PMC_DETAIL_COLD bool is_event_file(std::string_view name) noexcept {
+inline bool is_event_file(std::string_view name) noexcept {
     while (has_any(name, ".")) take_until(name, '.');
     return !is_among(name, "scale unit per-pkg snapshot");
 }
 
 /// The name of a file in a PMU's folder as sysfs spells it, or nothing. Paths are made only of
 /// names found this way, never of the user's text.
-PMC_DETAIL_COLD std::string find_pmu_file(std::string_view pmu, const char* folder,
+inline std::string find_pmu_file(std::string_view pmu, const char* folder,
                                           std::string_view name) {
     for (const std::string& file : list_pmu_files(pmu, folder))
         if (same_name(file, name) && is_event_file(file)) return concat({file});
@@ -36,7 +37,7 @@ PMC_DETAIL_COLD std::string find_pmu_file(std::string_view pmu, const char* fold
 }
 
 /// A PMU's number for perf_event_attr.type. False if it is not readable.
-PMC_DETAIL_COLD bool read_pmu_type(std::string_view pmu, u32& type) {
+inline bool read_pmu_type(std::string_view pmu, u32& type) {
     u64 number = 0;
     const bool found = read_integer(read_pmu_file(pmu, "type"), number);
     type = static_cast<u32>(number);
@@ -44,30 +45,30 @@ PMC_DETAIL_COLD bool read_pmu_type(std::string_view pmu, u32& type) {
 }
 
 struct pmu_set {
-    sequence<std::string> names;
+    std::vector<std::string> names;
     /// The core PMUs by rising type, which puts Intel's P-cores first.
     size_t cores = 0;
     std::string_view core_names[max_core_types];
     u32 core_types[max_core_types] = {};
 
     /// Looks at the machine, and tells the list of its core types if it has several.
-    PMC_DETAIL_COLD explicit pmu_set(event_list& list)
+    explicit pmu_set(event_list& list)
         : names(list_system_directory(pmu_directory)) {
         for (const std::string& name : names) add_if_core(name);
-        if (cores > 1) list.core_types = sequence<u32>(core_types, core_types + cores);
+        if (cores > 1) list.core_types = std::vector<u32>(core_types, core_types + cores);
     }
     pmu_set(const pmu_set&) = delete;
     pmu_set& operator=(const pmu_set&) = delete;
 
     /// The position among the core PMUs of the one with this type, or -1.
-    [[nodiscard]] PMC_DETAIL_COLD int core_of(u32 type) const noexcept {
+    [[nodiscard]] int core_of(u32 type) const noexcept {
         for (size_t at = 0; at < cores; ++at)
             if (core_types[at] == type) return static_cast<int>(at);
         return -1;
     }
 
 private:
-    PMC_DETAIL_COLD void add_if_core(std::string_view name) {
+    void add_if_core(std::string_view name) {
         std::string_view rest = name;
         if (cores == max_core_types || take_prefix(rest, "uncore_")) return; // a server has 100
         if (!is_among(name, "cpu cpum_cf") && read_pmu_file(name, "cpus").empty()) return;
@@ -84,7 +85,7 @@ private:
 };
 
 /// Whether a name in event text stands for this PMU: "imc" does for uncore_imc_0 and the rest.
-PMC_DETAIL_COLD bool stands_for_pmu(std::string_view typed, std::string_view pmu) noexcept {
+inline bool stands_for_pmu(std::string_view typed, std::string_view pmu) noexcept {
     do {
         std::string_view rest = pmu;
         u64 number = 0;
@@ -96,7 +97,7 @@ PMC_DETAIL_COLD bool stands_for_pmu(std::string_view typed, std::string_view pmu
 }
 
 /// A number such as 2.3e-10 from a .scale file, whatever the locale. 0 if it is not one.
-PMC_DETAIL_COLD double read_scale(std::string_view text) noexcept {
+inline double read_scale(std::string_view text) noexcept {
     const size_t mark = position_of(text, "eE");
     double value = 0;
     i64 exponent = 0;
@@ -122,5 +123,4 @@ PMC_DETAIL_COLD double read_scale(std::string_view text) noexcept {
     return exponent < 0 ? value / shift : value * shift;
 }
 
-} // namespace detail
 PMC_DETAIL_END

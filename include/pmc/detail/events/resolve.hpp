@@ -5,10 +5,9 @@
 #include <pmc/detail/events/pmu_events.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Makes an event from a generic name or one that sysfs lists. False if it is neither.
-PMC_DETAIL_COLD bool read_named_event(event_draft& draft, std::string_view name) {
+inline bool read_named_event(event_draft& draft, std::string_view name) {
     generic_code code;
     if (!find_generic(name, code)) return read_listed_event(draft, name);
     encode_generic(draft.current(), code, draft.pmus);
@@ -18,7 +17,7 @@ PMC_DETAIL_COLD bool read_named_event(event_draft& draft, std::string_view name)
 }
 
 /// What to tell the user about a name that resembles no valid one.
-PMC_DETAIL_COLD const char* advice_for(std::string_view text, bool has_colon) {
+inline const char* advice_for(std::string_view text, bool has_colon) {
     std::string_view rest = text;
     if (take_prefix(rest, "PAPI_")) return "PAPI's presets are not known; use perf's name";
     if (has_colon && find_tracepoint_folder() == nullptr)
@@ -32,7 +31,7 @@ PMC_DETAIL_COLD const char* advice_for(std::string_view text, bool has_colon) {
 }
 
 /// Whether only a PMU could take these terms, so that the name before them is no event's.
-PMC_DETAIL_COLD bool needs_pmu(std::string_view terms) noexcept {
+inline bool needs_pmu(std::string_view terms) noexcept {
     do {
         std::string_view term = take_until(terms, ',');
         if (!is_among(trim(take_until(term, '=')), "name period freq")) return true;
@@ -40,7 +39,7 @@ PMC_DETAIL_COLD bool needs_pmu(std::string_view terms) noexcept {
     return false;
 }
 
-PMC_DETAIL_COLD void reject_unknown(const event_draft& draft, std::string_view text,
+inline void reject_unknown(const event_draft& draft, std::string_view text,
                                     std::string_view name, bool has_terms) {
     u32 unused = 0;
     const bool has_colon = !has_terms && !read_modifiers(draft.modifiers, unused).empty();
@@ -83,7 +82,7 @@ PMC_DETAIL_COLD void reject_unknown(const event_draft& draft, std::string_view t
 }
 
 /// Adds the event that `text` names to the list, or several if it is a pattern.
-PMC_DETAIL_COLD void read_event(event_draft draft, std::string_view text) {
+inline void read_event(event_draft draft, std::string_view text) {
     add_event(draft.list, text);
     if (text.size() > max_item_text) {
         reject(draft, "more than 1024 characters in", text, "separate events with commas");
@@ -116,5 +115,4 @@ PMC_DETAIL_COLD void read_event(event_draft draft, std::string_view text) {
     reject_unknown(draft, text, name, has_terms);
 }
 
-} // namespace detail
 PMC_DETAIL_END

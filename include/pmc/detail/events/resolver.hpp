@@ -4,7 +4,6 @@
 #include <pmc/detail/events/event.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct vendor_event {
     encoding code;
@@ -25,5 +24,4 @@ using name_speller = void (*)(spelling_guess& guess);
 inline name_resolver vendor_resolver = nullptr;
 inline name_speller vendor_speller = nullptr;
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,16 +5,17 @@
 #include <pmc/detail/events/metric_table.hpp>
 #include <pmc/detail/events/resolver.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Keeps the nearest of the names that it is shown, if any is near enough to be a slip.
 class spelling_guess {
 public:
-    PMC_DETAIL_COLD explicit spelling_guess(std::string_view typed) noexcept
+    explicit spelling_guess(std::string_view typed) noexcept
         : typed_(typed), distance_(typed.size() / 3 + 2) {}
 
-    PMC_DETAIL_COLD void consider(std::string_view name) {
+    void consider(std::string_view name) {
         const size_t distance = distance_to(name);
         if (distance >= distance_ || distance >= typed_.size()) return;
         distance_ = distance;
@@ -22,21 +23,21 @@ public:
         append(best_, {name});
     }
 
-    PMC_DETAIL_COLD void consider_words(std::string_view words) {
+    void consider_words(std::string_view words) {
         while (!words.empty()) consider(take_until(words, ' '));
     }
 
-    PMC_DETAIL_COLD void consider_files(const sequence<std::string>& names) {
+    void consider_files(const std::vector<std::string>& names) {
         for (const std::string& name : names)
             if (is_event_file(name)) consider(name);
     }
 
-    PMC_DETAIL_COLD void consider_vendor_names() {
+    void consider_vendor_names() {
         if (vendor_speller != nullptr) vendor_speller(*this);
     }
 
     /// The generic events and the metrics.
-    PMC_DETAIL_COLD void consider_common_names() {
+    void consider_common_names() {
         consider_files(list_generic_names());
         consider_words("cpu-cycles branch-instructions faults cs migrations topdown transaction");
         for (const metric_definition& metric : metric_table::rows) consider(metric.name);
@@ -48,7 +49,7 @@ private:
     static constexpr size_t longest = 80;
 
     /// The letters to add, drop, change or swap with a neighbour.
-    [[nodiscard]] PMC_DETAIL_COLD size_t distance_to(std::string_view name) const noexcept {
+    [[nodiscard]] size_t distance_to(std::string_view name) const noexcept {
         if (name.size() > longest || typed_.size() > longest) return distance_;
         if (name.size() >= typed_.size() + distance_ || typed_.size() >= name.size() + distance_)
             return distance_;
@@ -82,11 +83,10 @@ private:
 };
 
 /// The generic event or metric that `name` most resembles. Empty if none does.
-PMC_DETAIL_COLD std::string nearest_name(std::string_view name) {
+inline std::string nearest_name(std::string_view name) {
     spelling_guess guess{trim(name)};
     guess.consider_common_names();
     return concat({guess.best()});
 }
 
-} // namespace detail
 PMC_DETAIL_END

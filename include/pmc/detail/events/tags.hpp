@@ -4,7 +4,6 @@
 #include <pmc/detail/events/generic_code.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 template <u32 Type, u64 Config>
 struct tag {
@@ -18,7 +17,9 @@ using software_tag = tag<abi::type_software, Config>;
 template <u64 Cache, u64 Operation, u64 Result>
 using cache_tag = tag<abi::type_cache, Cache | Operation << 8 | Result << 16>;
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 struct wall_time : detail::tag<detail::type_wall_clock, 0> {};
 
@@ -86,4 +87,4 @@ struct node_store_misses : detail::cache_tag<6, 1, 1> {};
 struct node_prefetches : detail::cache_tag<6, 2, 0> {};
 struct node_prefetch_misses : detail::cache_tag<6, 2, 1> {};
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

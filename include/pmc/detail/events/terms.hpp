@@ -4,12 +4,11 @@
 #include <pmc/detail/events/draft.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr const char* adapter_advice =
     "for vendor names, include <pmc/adapters/libpfm.hpp> and link with -lpfm";
 
-PMC_DETAIL_COLD bool reject_term(const event_draft& draft, std::string_view pmu,
+inline bool reject_term(const event_draft& draft, std::string_view pmu,
                                  std::string_view term) {
     spelling_guess guess{term};
     guess.consider_words("name period freq");
@@ -26,7 +25,7 @@ PMC_DETAIL_COLD bool reject_term(const event_draft& draft, std::string_view pmu,
                               : "the PMU's format/ and events/ in sysfs list them");
 }
 
-PMC_DETAIL_COLD bool place_term(const event_draft& draft, std::string_view term, u64 value,
+inline bool place_term(const event_draft& draft, std::string_view term, u64 value,
                                 config_field field, config_words& words) {
     if (!spread_bits(value, field.mask, value))
         return reject(draft, "too large a value for", term, "see its bits in the PMU's format/");
@@ -39,7 +38,7 @@ PMC_DETAIL_COLD bool place_term(const event_draft& draft, std::string_view term,
 
 /// Reads the terms between the slashes. Without a PMU, only name, period and freq are known.
 /// A word that is not one of the PMU's fields becomes `alias`.
-PMC_DETAIL_COLD bool read_terms(event_draft& draft, std::string_view pmu, config_words& words,
+inline bool read_terms(event_draft& draft, std::string_view pmu, config_words& words,
                                 std::string_view& alias) {
     event& made = draft.current();
     size_t count = 0;
@@ -85,11 +84,10 @@ PMC_DETAIL_COLD bool read_terms(event_draft& draft, std::string_view pmu, config
 }
 
 /// For an event that has no PMU's fields to set.
-PMC_DETAIL_COLD void read_common_terms(event_draft& draft) {
+inline void read_common_terms(event_draft& draft) {
     config_words unused;
     std::string_view alias;
     read_terms(draft, {}, unused, alias);
 }
 
-} // namespace detail
 PMC_DETAIL_END

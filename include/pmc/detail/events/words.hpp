@@ -4,7 +4,6 @@
 #include <pmc/detail/base/text.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The part of `text` before `end`, which is at most its size.
 constexpr std::string_view before(std::string_view text, size_t end) noexcept {
@@ -17,19 +16,19 @@ constexpr std::string_view from(std::string_view text, size_t start) noexcept {
 }
 
 /// Where one of `letters` first stands in `text`, or the size of `text`.
-PMC_DETAIL_COLD size_t position_of(std::string_view text, const char* letters) noexcept {
+inline size_t position_of(std::string_view text, const char* letters) noexcept {
     for (size_t at = 0; at < text.size(); ++at)
         for (const char* letter = letters; *letter != 0; ++letter)
             if (text[at] == *letter) return at;
     return text.size();
 }
 
-PMC_DETAIL_COLD bool has_any(std::string_view text, const char* letters) noexcept {
+inline bool has_any(std::string_view text, const char* letters) noexcept {
     return position_of(text, letters) < text.size();
 }
 
 /// Removes `prefix` from `text` if it stands there, as same_name() sees it.
-PMC_DETAIL_COLD bool take_prefix(std::string_view& text, std::string_view prefix) noexcept {
+inline bool take_prefix(std::string_view& text, std::string_view prefix) noexcept {
     if (text.size() < prefix.size() || !same_name(before(text, prefix.size()), prefix))
         return false;
     text.remove_prefix(prefix.size());
@@ -37,18 +36,18 @@ PMC_DETAIL_COLD bool take_prefix(std::string_view& text, std::string_view prefix
 }
 
 /// Tables hold the spellings of one thing in one string, the usual one first, between spaces.
-PMC_DETAIL_COLD std::string_view first_word(std::string_view words) noexcept {
+inline std::string_view first_word(std::string_view words) noexcept {
     return take_until(words, ' ');
 }
 
-PMC_DETAIL_COLD bool is_among(std::string_view name, const char* spellings) noexcept {
+inline bool is_among(std::string_view name, const char* spellings) noexcept {
     for (std::string_view words = spellings; !words.empty();)
         if (same_name(name, take_until(words, ' '))) return true;
     return false;
 }
 
 /// False unless `text` is all digits of that base, and fits.
-PMC_DETAIL_COLD bool read_digits(std::string_view text, unsigned base, u64& value) noexcept {
+inline bool read_digits(std::string_view text, unsigned base, u64& value) noexcept {
     value = 0;
     for (const char typed : text) {
         const char letter = to_lower(typed);
@@ -62,13 +61,13 @@ PMC_DETAIL_COLD bool read_digits(std::string_view text, unsigned base, u64& valu
 }
 
 /// A decimal number, or a hexadecimal one after 0x.
-PMC_DETAIL_COLD bool read_integer(std::string_view text, u64& value) noexcept {
+inline bool read_integer(std::string_view text, u64& value) noexcept {
     const unsigned base = take_prefix(text, "0x") ? 16 : 10;
     return read_digits(text, base, value);
 }
 
 /// Matches a name against a pattern with * and ?, as same_name() sees letters.
-PMC_DETAIL_COLD bool matches_pattern(std::string_view name, std::string_view pattern) noexcept {
+inline bool matches_pattern(std::string_view name, std::string_view pattern) noexcept {
     size_t at = 0;
     size_t next = 0;
     size_t after_star = 0;
@@ -93,5 +92,4 @@ PMC_DETAIL_COLD bool matches_pattern(std::string_view name, std::string_view pat
     return next == pattern.size();
 }
 
-} // namespace detail
 PMC_DETAIL_END

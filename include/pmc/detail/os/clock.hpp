@@ -16,7 +16,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 #if PMC_DETAIL_HAS_PERF()
 inline u64 nanoseconds_of(const timespec& time) noexcept {
@@ -33,7 +32,7 @@ inline u64 read_system_clock(clockid_t which) noexcept {
 /// Set-up neither allocates nor locks, so the first use may be in a signal handler.
 class wall_clock {
 public:
-    PMC_DETAIL_COLD wall_clock() noexcept {
+    wall_clock() noexcept {
 #if PMC_DETAIL_ARM64()
         u64 frequency = 0;
         __asm__("mrs %0, cntfrq_el0" : "=r"(frequency));
@@ -90,7 +89,7 @@ private:
 
 #if PMC_DETAIL_X86()
     /// The kernel takes the TSC off this list once it has seen it drift or differ between CPUs.
-    PMC_DETAIL_COLD static bool kernel_trusts_tsc() noexcept {
+    static bool kernel_trusts_tsc() noexcept {
         const long file =
             ::syscall(SYS_openat, AT_FDCWD,
                       "/sys/devices/system/clocksource/clocksource0/available_clocksource",
@@ -108,7 +107,7 @@ private:
     };
 
     /// The tightest of a few tries, so that an interrupt spoils nothing.
-    PMC_DETAIL_COLD static moment read_both_clocks() noexcept {
+    static moment read_both_clocks() noexcept {
         moment best{};
         u64 tightest = largest_u64;
         for (int attempt = 0; attempt < 8; ++attempt) {
@@ -123,7 +122,7 @@ private:
         return best;
     }
 
-    PMC_DETAIL_COLD static u64 measure_tsc_rate() noexcept {
+    static u64 measure_tsc_rate() noexcept {
         if (!kernel_trusts_tsc()) return untrusted;
         const moment start = read_both_clocks();
         moment end = start;
@@ -141,5 +140,4 @@ private:
     way way_ = way::library;
 };
 
-} // namespace detail
 PMC_DETAIL_END

@@ -15,7 +15,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr bool has_counter_registers = PMC_DETAIL_X86() || PMC_DETAIL_ARM64();
 
@@ -163,5 +162,4 @@ PMC_DETAIL_INLINE u64 or_if_above(u64 trouble, u64 low, u64 high) noexcept {
 #endif
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -10,10 +10,9 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The soft RLIMIT_NOFILE.
-PMC_DETAIL_COLD int descriptor_limit() noexcept {
+inline int descriptor_limit() noexcept {
 #if PMC_DETAIL_HAS_PERF()
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
@@ -24,14 +23,14 @@ PMC_DETAIL_COLD int descriptor_limit() noexcept {
 }
 
 /// Scopes open descriptors unasked, so together they keep to a quarter of the limit.
-PMC_DETAIL_COLD int descriptor_share() noexcept { return descriptor_limit() / 4; }
+inline int descriptor_share() noexcept { return descriptor_limit() / 4; }
 
 /// In place of an errno: the share is used up.
 inline constexpr int over_descriptor_share = 4096;
 
 /// A host that closes every descriptor reuses the low numbers first. A high one then fails to
 /// read, where a low one would read the host's file.
-PMC_DETAIL_COLD int move_to_high_number(int number) noexcept {
+inline int move_to_high_number(int number) noexcept {
 #if PMC_DETAIL_HAS_PERF()
     const errno_guard keep_errno;
     const int last_quarter = descriptor_limit() - descriptor_share();
@@ -45,7 +44,7 @@ PMC_DETAIL_COLD int move_to_high_number(int number) noexcept {
 #endif
 }
 
-PMC_DETAIL_COLD u64 event_id_of(int number) noexcept {
+inline u64 event_id_of(int number) noexcept {
     u64 found = 0;
     kernel.control(number, abi::request::get_id, reinterpret_cast<std::uintptr_t>(&found));
     return found;
@@ -59,14 +58,14 @@ struct descriptor_table {
     int end;
     u64 ids[size]; // by number
 
-    PMC_DETAIL_COLD void note(int number, u64 id) noexcept {
+    void note(int number, u64 id) noexcept {
         if (number >= size) return;
         store(ids[number], id);
         for (int seen = load(end); seen <= number; seen = load(end))
             replace_if(end, seen, number + 1);
     }
 
-    PMC_DETAIL_COLD void close_all_in_child() noexcept {
+    void close_all_in_child() noexcept {
         for (int number = 0; number < end; ++number)
             if (ids[number] != 0 && event_id_of(number) == ids[number]) kernel.close(number);
         used = 0;
@@ -80,7 +79,7 @@ struct perf_descriptor {
     descriptor_table* table = nullptr; // if it is counted in one
 
     /// Returns 0 or an errno.
-    PMC_DETAIL_COLD int open(const abi::attributes& attributes, int thread, int cpu, int leader,
+    int open(const abi::attributes& attributes, int thread, int cpu, int leader,
                              descriptor_table* share = nullptr) noexcept {
         const bool allowed = share == nullptr || atomic_add(share->used, 1) <= descriptor_share();
         const int opened =
@@ -101,12 +100,11 @@ struct perf_descriptor {
     /// False once the host has closed the number, whether or not it has reused it.
     [[nodiscard]] bool is_own() const noexcept { return is_open() && event_id_of(number) == id; }
 
-    PMC_DETAIL_COLD void close() noexcept {
+    void close() noexcept {
         if (is_own()) kernel.close(number);
         if (table != nullptr) atomic_add(table->used, -1);
         *this = {};
     }
 };
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,10 +5,9 @@
 #include <cstdlib>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A variable's trimmed value. Empty if it is unset, and always in a set-uid program.
-PMC_DETAIL_COLD std::string_view environment_variable(const char* name) noexcept {
+inline std::string_view environment_variable(const char* name) noexcept {
 #if PMC_DETAIL_HAS_PERF()
     const char* value = ::secure_getenv(name);
 #else
@@ -17,5 +16,4 @@ PMC_DETAIL_COLD std::string_view environment_variable(const char* name) noexcept
     return value == nullptr ? std::string_view{} : trim(value);
 }
 
-} // namespace detail
 PMC_DETAIL_END

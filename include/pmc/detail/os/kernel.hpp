@@ -13,7 +13,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Each call returns -errno on failure and leaves errno as it was.
 struct kernel_calls {
@@ -30,7 +29,7 @@ namespace linux_calls {
 
 inline long result_or_error(long result) noexcept { return result < 0 ? -errno : result; }
 
-PMC_DETAIL_COLD int open(const abi::attributes& attributes, int thread, int cpu,
+inline int open(const abi::attributes& attributes, int thread, int cpu,
                          int leader) noexcept {
     constexpr unsigned long close_on_exec = 8;
     const errno_guard keep_errno;
@@ -58,12 +57,12 @@ inline long read(int descriptor, void* buffer, size_t size) noexcept {
     return read_inline(descriptor, buffer, size);
 }
 
-PMC_DETAIL_COLD void close(int descriptor) noexcept {
+inline void close(int descriptor) noexcept {
     const errno_guard keep_errno;
     ::syscall(SYS_close, descriptor);
 }
 
-PMC_DETAIL_COLD int control(int descriptor, abi::request request,
+inline int control(int descriptor, abi::request request,
                             std::uintptr_t argument) noexcept {
     constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1), _IO('$', 2), _IO('$', 5),
                                          _IOR('$', 7, u64*)};
@@ -72,7 +71,7 @@ PMC_DETAIL_COLD int control(int descriptor, abi::request request,
         ::syscall(SYS_ioctl, descriptor, numbers[static_cast<size_t>(request)], argument)));
 }
 
-PMC_DETAIL_COLD int map(int descriptor, size_t size, bool writable,
+inline int map(int descriptor, size_t size, bool writable,
                         abi::user_page** page) noexcept {
     const errno_guard keep_errno;
     void* address =
@@ -82,7 +81,7 @@ PMC_DETAIL_COLD int map(int descriptor, size_t size, bool writable,
     return 0;
 }
 
-PMC_DETAIL_COLD void unmap(abi::user_page* page, size_t size) noexcept {
+inline void unmap(abi::user_page* page, size_t size) noexcept {
     const errno_guard keep_errno;
     ::munmap(page, size);
 }
@@ -112,5 +111,4 @@ inline long read_directly(int, void*, size_t) noexcept { return -ENOSYS; }
 inline size_t page_size() noexcept { return 4096; }
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,6 @@
 #include <pmc/detail/os/system_files.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 #if defined(__x86_64__) || defined(_M_X64)
 inline constexpr const char* architecture = "x86_64";
@@ -28,11 +27,9 @@ struct machine_description {
     std::string cpu;
     std::string arch;
     std::string kernel;
-
-    PMC_DETAIL_COLD_MEMBERS(machine_description);
 };
 
-PMC_DETAIL_COLD machine_description describe_machine() {
+inline machine_description describe_machine() {
     const std::string info = read_system_file("/proc/cpuinfo");
     machine_description machine;
     append(machine.cpu, {system_field(info, "model name")});
@@ -46,5 +43,4 @@ PMC_DETAIL_COLD machine_description describe_machine() {
     return machine;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -12,7 +12,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 #if PMC_DETAIL_HAS_PERF()
 // The note's type is the version of all that modules share: entry_points and what `process`
@@ -36,7 +35,7 @@ struct module_note {
 };
 
 /// The runtime that a segment of notes leads to, or null.
-PMC_DETAIL_COLD const entry_points* runtime_in_notes(const char* notes, size_t size) noexcept {
+inline const entry_points* runtime_in_notes(const char* notes, size_t size) noexcept {
     constexpr module_note expected{4, 4, 1, "pmc", 0};
     constexpr size_t header_size = offsetof(module_note, distance);
     for (size_t at = 0; at + sizeof(module_note) <= size; at += 4) {
@@ -50,7 +49,7 @@ PMC_DETAIL_COLD const entry_points* runtime_in_notes(const char* notes, size_t s
     return nullptr;
 }
 
-PMC_DETAIL_COLD const entry_points* search_modules() noexcept {
+inline const entry_points* search_modules() noexcept {
     const entry_points* found = nullptr;
     ::dl_iterate_phdr(
         [](dl_phdr_info* module, size_t, void* result) {
@@ -80,5 +79,4 @@ PMC_DETAIL_NOINLINE const entry_points* find_runtime() noexcept {
 inline const entry_points* find_runtime() noexcept { return nullptr; }
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

@@ -10,10 +10,9 @@
 #pragma weak dlsym
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Keeps dlclose() from unloading the shared object that holds this address.
-PMC_DETAIL_COLD void pin_module(const void* address) noexcept {
+inline void pin_module(const void* address) noexcept {
     const auto volatile find_module = &::dladdr;
     const auto volatile find_symbol = &::dlsym;
     Dl_info module{};
@@ -25,6 +24,5 @@ PMC_DETAIL_COLD void pin_module(const void* address) noexcept {
     if (open != nullptr) open(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

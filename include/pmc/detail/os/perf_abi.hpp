@@ -5,7 +5,7 @@
 #include <pmc/detail/base/integers.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail::abi {
+namespace abi {
 
 inline constexpr u32 type_hardware = 0;
 inline constexpr u32 type_software = 1;
@@ -116,5 +116,5 @@ static_assert(offsetof(user_page, data_head) == 1024);
 /// The ioctls that pmc uses; their numbers differ between architectures.
 enum class request : u8 { enable, disable, refresh, set_output, get_id };
 
-} // namespace detail::abi
+} // namespace abi
 PMC_DETAIL_END

@@ -10,7 +10,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct address_range {
     std::uintptr_t start = 0;
@@ -20,7 +19,7 @@ struct address_range {
 #if PMC_DETAIL_HAS_PERF()
 /// The code of an image that the kernel loaded: AT_SYSINFO_EHDR is the vDSO, AT_BASE the dynamic
 /// linker. Empty if there is no such image.
-PMC_DETAIL_COLD address_range code_of_image(unsigned long which) noexcept {
+inline address_range code_of_image(unsigned long which) noexcept {
     const errno_guard keep_errno;
     const std::uintptr_t base = ::getauxval(which);
     if (base == 0) return {};
@@ -43,7 +42,7 @@ __attribute__((no_sanitize("address"))) inline void read_pages(std::uintptr_t fr
 
 /// Maps the code and constants of the module that holds `address`, to 8 MiB either side of it.
 /// Which of those pages are in already depends on where the module happened to be loaded.
-PMC_DETAIL_COLD void touch_code_around(std::uintptr_t address) noexcept {
+inline void touch_code_around(std::uintptr_t address) noexcept {
     ::dl_iterate_phdr(
         [](dl_phdr_info* module, size_t, void* wanted) {
             constexpr std::uintptr_t reach = 8 << 20;
@@ -66,7 +65,7 @@ PMC_DETAIL_COLD void touch_code_around(std::uintptr_t address) noexcept {
 }
 
 /// Maps the next 64 KiB of the thread's stack. A fiber's stack, whose end is unknown, is left.
-PMC_DETAIL_COLD void touch_stack_ahead() noexcept {
+inline void touch_stack_ahead() noexcept {
     constexpr size_t depth = size_t{64} << 10;
     const errno_guard keep_errno;
     pthread_attr_t attributes;
@@ -86,5 +85,4 @@ inline void touch_code_around(std::uintptr_t) noexcept {}
 inline void touch_stack_ahead() noexcept {}
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

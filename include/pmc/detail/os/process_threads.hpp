@@ -5,15 +5,13 @@
 #include <vector>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The kernel's ids of a process's threads. Empty if the process has gone or is hidden.
-PMC_DETAIL_COLD std::vector<int> list_threads(int process) {
+inline std::vector<int> list_threads(int process) {
     std::vector<int> threads;
     for (const std::string& name : list_system_directory(concat({"/proc/", process, "/task"})))
         threads.push_back(static_cast<int>(std::strtol(name.c_str(), nullptr, 10)));
     return threads;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,7 @@
 #include <pmc/detail/os/perf_abi.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail::abi {
+namespace abi {
 
 inline constexpr u64 sample_ip = 1;
 inline constexpr u64 sample_thread = 2;
@@ -25,5 +25,5 @@ struct record_header {
     u16 size; // in bytes, with the header; a multiple of 8
 };
 
-} // namespace detail::abi
+} // namespace abi
 PMC_DETAIL_END

@@ -8,7 +8,6 @@
 #include <cstring>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// One configured value. They form a list, newest first, and are never freed: that lets any
 /// thread or signal handler read them without a lock.
@@ -31,18 +30,18 @@ inline shared_settings& settings_of(const entry_points* runtime) noexcept {
     return running ? *static_cast<shared_settings*>(runtime->process) : settings_without_runtime;
 }
 
-PMC_DETAIL_COLD std::string_view setting_in(const shared_settings& settings,
+inline std::string_view setting_in(const shared_settings& settings,
                                             const char* variable) noexcept {
     for (const auto* given = load_acquire(settings.newest); given != nullptr; given = given->older)
         if (given->variable == variable) return given->value;
     return environment_variable(variable);
 }
 
-PMC_DETAIL_COLD std::string setting(const char* variable) {
+inline std::string setting(const char* variable) {
     return concat({setting_in(settings_of(find_runtime()), variable)});
 }
 
-PMC_DETAIL_COLD void change_setting(shared_settings& settings, const char* variable,
+inline void change_setting(shared_settings& settings, const char* variable,
                                     std::string_view value) {
     if (setting_in(settings, variable) == trim(value)) return;
     auto* given = new configured_value{concat({variable}), concat({trim(value)}), nullptr};
@@ -50,5 +49,4 @@ PMC_DETAIL_COLD void change_setting(shared_settings& settings, const char* varia
     while (!replace_if(settings.newest, given->older, given));
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -2,25 +2,24 @@
 #pragma once
 
 #include <pmc/detail/base/errno_guard.hpp>
-#include <pmc/detail/base/sequence.hpp>
 #include <pmc/detail/base/text.hpp>
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <vector>
 
 #if PMC_DETAIL_HAS_PERF()
 #include <dirent.h>
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Stands before every path below. Tests point it at a tree of their own.
 inline const char* system_root = "";
 
 /// The trimmed start (64 KiB at most) of a file under /sys or /proc. Empty if it cannot be read.
-PMC_DETAIL_COLD std::string read_system_file(std::string_view path) {
+inline std::string read_system_file(std::string_view path) {
     const errno_guard keep_errno;
     std::string text;
     // Closed on exec, and no cancellation point: a snapshot reads these under its lock.
@@ -35,14 +34,14 @@ PMC_DETAIL_COLD std::string read_system_file(std::string_view path) {
 }
 
 /// The number that a file holds, or `otherwise`.
-PMC_DETAIL_COLD long read_system_number(std::string_view path, long otherwise) {
+inline long read_system_number(std::string_view path, long otherwise) {
     const errno_guard keep_errno;
     const std::string text = read_system_file(path);
     return text.empty() ? otherwise : std::strtol(text.c_str(), nullptr, 10);
 }
 
 /// The value of the first `key: value` line in text such as /proc/cpuinfo.
-PMC_DETAIL_COLD std::string_view system_field(std::string_view text, std::string_view key) {
+inline std::string_view system_field(std::string_view text, std::string_view key) {
     while (!text.empty()) {
         std::string_view line = take_until(text, '\n');
         if (trim(take_until(line, ':')) == key) return trim(line);
@@ -51,8 +50,8 @@ PMC_DETAIL_COLD std::string_view system_field(std::string_view text, std::string
 }
 
 /// The names in a directory, in byte order, without hidden ones.
-PMC_DETAIL_COLD sequence<std::string> list_system_directory(std::string_view path) {
-    sequence<std::string> names;
+inline std::vector<std::string> list_system_directory(std::string_view path) {
+    std::vector<std::string> names;
 #if PMC_DETAIL_HAS_PERF()
     const errno_guard keep_errno;
     dirent** entries = nullptr;
@@ -73,5 +72,4 @@ PMC_DETAIL_COLD sequence<std::string> list_system_directory(std::string_view pat
     return names;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -8,12 +8,11 @@
 #include <sys/prctl.h>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Holds back asynchronous signals. Those that report a fault would kill if blocked.
 class signal_blocker {
 public:
-    PMC_DETAIL_COLD signal_blocker() noexcept {
+    signal_blocker() noexcept {
         sigset_t blocked;
         sigfillset(&blocked);
         constexpr int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
@@ -28,7 +27,7 @@ private:
     sigset_t before_{};
 };
 
-PMC_DETAIL_COLD bool is_on_signal_stack() noexcept {
+inline bool is_on_signal_stack() noexcept {
     const errno_guard keep_errno;
     stack_t stack{};
     return ::sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
@@ -38,7 +37,7 @@ struct thread_name {
     char text[17] = {};
 };
 
-PMC_DETAIL_COLD thread_name current_thread_name() noexcept {
+inline thread_name current_thread_name() noexcept {
     const errno_guard keep_errno;
     thread_name name;
     ::prctl(PR_GET_NAME, name.text);
@@ -56,7 +55,7 @@ PMC_DETAIL_NOINLINE void touch_stack() noexcept {
 /// A mutex whose holder is told, not deadlocked, if it asks again: exit() in a signal handler.
 class checked_mutex {
 public:
-    PMC_DETAIL_COLD checked_mutex() noexcept {
+    checked_mutex() noexcept {
         pthread_mutexattr_t attributes;
         ::pthread_mutexattr_init(&attributes);
         ::pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
@@ -71,6 +70,5 @@ private:
     pthread_mutex_t mutex_{};
 };
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

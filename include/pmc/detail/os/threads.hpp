@@ -10,7 +10,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Filled by current_thread_id(). It is stale after a fork: see thread_mark.
 inline thread_local u64 cached_thread_id = 0;
@@ -23,20 +22,20 @@ inline int current_process_id() noexcept { return ::getpid(); }
 inline void yield_thread() noexcept { ::sched_yield(); }
 
 /// Zeroed memory that needs no allocator, and so is safe in a signal handler. Null if refused.
-PMC_DETAIL_COLD void* map_memory(size_t size) noexcept {
+inline void* map_memory(size_t size) noexcept {
     const errno_guard keep_errno;
     void* address =
         ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return address == MAP_FAILED ? nullptr : address;
 }
 
-PMC_DETAIL_COLD void unmap_memory(void* address, size_t size) noexcept {
+inline void unmap_memory(void* address, size_t size) noexcept {
     const errno_guard keep_errno;
     ::munmap(address, size);
 }
 
 /// A page that a fork child sees zeroed, even when no atfork handler runs (Linux 4.14).
-PMC_DETAIL_COLD void* map_page_wiped_on_fork() noexcept {
+inline void* map_page_wiped_on_fork() noexcept {
     constexpr int wipe_on_fork = 18;
     const errno_guard keep_errno;
     void* page = map_memory(page_size());
@@ -47,14 +46,14 @@ PMC_DETAIL_COLD void* map_page_wiped_on_fork() noexcept {
 inline int current_thread_id() noexcept { return static_cast<int>(cached_thread_id = 1); }
 inline int current_process_id() noexcept { return 0; }
 inline void yield_thread() noexcept {}
-PMC_DETAIL_COLD void* map_page_wiped_on_fork() noexcept { return nullptr; }
+inline void* map_page_wiped_on_fork() noexcept { return nullptr; }
 #endif
 
 /// Tells whether this is still the process that made the mark. A fork child has none of its
 /// parent's perf pages, and its copies of the descriptors count the parent.
 class fork_mark {
 public:
-    PMC_DETAIL_COLD fork_mark() noexcept : word_(shared_word()) {
+    fork_mark() noexcept : word_(shared_word()) {
         replace_if(*word_, 0, atomic_add(marks_made, 1) << 32);
         value_ = load(*word_);
     }
@@ -64,7 +63,7 @@ public:
     }
 
     /// Call before any mark is made in a signal handler: it may allocate.
-    PMC_DETAIL_COLD static u64* shared_word() noexcept {
+    static u64* shared_word() noexcept {
         if (load_acquire(word) != nullptr) return load(word);
         auto* page = static_cast<u64*>(map_page_wiped_on_fork());
         const bool first = replace_if(word, nullptr, page == nullptr ? &spare_word : page);
@@ -95,7 +94,7 @@ class thread_mark : fork_mark {
 public:
     thread_mark() noexcept { value_ += nobody; }
 
-    PMC_DETAIL_COLD void claim() noexcept {
+    void claim() noexcept {
         value_ = load(*word_) + static_cast<u64>(current_thread_id());
     }
 
@@ -107,5 +106,4 @@ private:
     static constexpr u64 nobody = 0xffff'ffff;
 };
 
-} // namespace detail
 PMC_DETAIL_END

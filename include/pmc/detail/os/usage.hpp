@@ -8,7 +8,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct thread_usage {
     u64 minor_faults = 0;
@@ -17,7 +16,7 @@ struct thread_usage {
 };
 
 #if PMC_DETAIL_HAS_PERF()
-PMC_DETAIL_COLD bool has_thread_usage() noexcept {
+inline bool has_thread_usage() noexcept {
     const errno_guard keep_errno;
     rusage usage{};
     timespec time{};
@@ -36,7 +35,7 @@ inline thread_usage read_thread_usage() noexcept {
 /// getrusage has times too, but only to the scheduler's tick.
 inline u64 read_thread_cpu_time() noexcept { return read_system_clock(CLOCK_THREAD_CPUTIME_ID); }
 
-PMC_DETAIL_COLD void take_one_page_fault() noexcept {
+inline void take_one_page_fault() noexcept {
     const errno_guard keep_errno;
     void* page = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) return;
@@ -45,7 +44,7 @@ PMC_DETAIL_COLD void take_one_page_fault() noexcept {
     ::munmap(page, 1);
 }
 
-PMC_DETAIL_COLD void sleep_briefly() noexcept {
+inline void sleep_briefly() noexcept {
     const errno_guard keep_errno;
     const long one_microsecond[2] = {0, 1000};
 #if defined(SYS_nanosleep)
@@ -55,12 +54,11 @@ PMC_DETAIL_COLD void sleep_briefly() noexcept {
 #endif
 }
 #else
-PMC_DETAIL_COLD bool has_thread_usage() noexcept { return false; }
+inline bool has_thread_usage() noexcept { return false; }
 inline thread_usage read_thread_usage() noexcept { return {}; }
 inline u64 read_thread_cpu_time() noexcept { return 0; }
 inline void take_one_page_fault() noexcept {}
 inline void sleep_briefly() noexcept {}
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

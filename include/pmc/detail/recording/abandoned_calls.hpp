@@ -6,7 +6,6 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Where a call begins.
 struct call_origin {
@@ -17,7 +16,7 @@ struct call_origin {
 };
 
 /// Counts a call as dropped, unless another thread just has. True if this one did.
-PMC_DETAIL_COLD bool claim_dropped(frame& call, u64 token) noexcept {
+PMC_DETAIL_NOINLINE bool claim_dropped(frame& call, u64 token) noexcept {
     for (;;) {
         const u64 seen = load_acquire(call.token);
         node* place = load(call.place);
@@ -30,7 +29,7 @@ PMC_DETAIL_COLD bool claim_dropped(frame& call, u64 token) noexcept {
 
 /// For a call that ends on a thread other than its own. Two threads' counters are never
 /// subtracted: the call is dropped where it began.
-PMC_DETAIL_COLD void drop_on_other_thread(process_state& process, u64 token) noexcept {
+PMC_DETAIL_NOINLINE void drop_on_other_thread(process_state& process, u64 token) noexcept {
     atomic_add(process.visitors, 1);
     for (recorder* other = load_acquire(process.recorders); other != nullptr;
          other = load_acquire(other->next))
@@ -44,7 +43,7 @@ PMC_DETAIL_INLINE void pop_call(thread_state& thread) noexcept {
     --thread.top;
 }
 
-PMC_DETAIL_COLD void drop_innermost_call(thread_state& thread) noexcept {
+PMC_DETAIL_NOINLINE void drop_innermost_call(thread_state& thread) noexcept {
     claim_dropped(*thread.top, load(thread.top->token) & ~(token_step - 1));
     pop_call(thread);
 }
@@ -56,7 +55,7 @@ PMC_DETAIL_NOINLINE bool is_in_coroutine(const frame& call) noexcept {
 }
 
 /// A thread's descriptor lies at the top of its stack, so it separates that from any fiber's above.
-PMC_DETAIL_COLD bool are_on_one_stack(std::uintptr_t lower, std::uintptr_t higher) noexcept {
+PMC_DETAIL_NOINLINE bool are_on_one_stack(std::uintptr_t lower, std::uintptr_t higher) noexcept {
     const auto stack_top = (std::uintptr_t)::pthread_self(); // a pointer or a number, by C library
     return (stack_top < lower || stack_top > higher) && !is_on_signal_stack();
 }
@@ -67,7 +66,7 @@ PMC_DETAIL_INLINE bool may_be_abandoned(const frame& call, const call_origin& ne
            call.stack < next.stack;
 }
 
-PMC_DETAIL_COLD bool is_abandoned(const frame& call, const site& name,
+PMC_DETAIL_NOINLINE bool is_abandoned(const frame& call, const site& name,
                                   const call_origin& next) noexcept {
     if (call.guard == next.guard) return true;
     if (call.stack != next.stack)
@@ -78,7 +77,7 @@ PMC_DETAIL_COLD bool is_abandoned(const frame& call, const site& name,
 }
 
 /// Call before a new call begins.
-PMC_DETAIL_COLD void drop_abandoned_calls(thread_state& thread, const site& name,
+PMC_DETAIL_NOINLINE void drop_abandoned_calls(thread_state& thread, const site& name,
                                           const call_origin& next) noexcept {
     const frame* root = thread.current->frames;
     const frame* last_alive = thread.top;
@@ -93,7 +92,7 @@ PMC_DETAIL_COLD void drop_abandoned_calls(thread_state& thread, const site& name
 }
 
 /// Drops the calls inside the one that ends. False if that one is not open on this thread.
-PMC_DETAIL_COLD bool unwind_to(thread_state& thread, u64 token) noexcept {
+PMC_DETAIL_NOINLINE bool unwind_to(thread_state& thread, u64 token) noexcept {
     const frame* root = thread.current->frames;
     const frame* call = thread.top;
     while (call != root && load(call->token) != (token | token_has_columns)) --call;
@@ -107,6 +106,5 @@ PMC_DETAIL_COLD bool unwind_to(thread_state& thread, u64 token) noexcept {
     return false;
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -9,11 +9,10 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A fork child has no use for it. Were it shared, the parent's scopes would take a fault on each
 /// page after every fork.
-PMC_DETAIL_COLD void* map_unforked_memory(size_t size) noexcept {
+PMC_DETAIL_NOINLINE void* map_unforked_memory(size_t size) noexcept {
     const errno_guard keep_errno;
     void* memory = map_memory(size);
     if (memory != nullptr) ::madvise(memory, size, MADV_DONTFORK);
@@ -25,7 +24,7 @@ public:
     arena() noexcept = default;
     arena(const arena&) = delete;
     arena& operator=(const arena&) = delete;
-    PMC_DETAIL_COLD ~arena() {
+    PMC_DETAIL_NOINLINE ~arena() {
         while (newest_ != nullptr) {
             chunk* done = newest_;
             newest_ = done->older;
@@ -34,7 +33,7 @@ public:
     }
 
     /// Zeroed, or null. Every page of it has taken its fault.
-    PMC_DETAIL_COLD void* allocate(size_t size) noexcept {
+    PMC_DETAIL_NOINLINE void* allocate(size_t size) noexcept {
         size = (size + 15) / 16 * 16;
         if (newest_ == nullptr || size > newest_->size - used_) {
             const size_t usual = newest_ == nullptr ? smallest_chunk : largest_chunk;
@@ -64,17 +63,16 @@ private:
 
 /// One object in a mapping of its own, or null.
 template <class Object>
-PMC_DETAIL_COLD Object* make_mapped(void* (*map)(size_t) = map_memory) noexcept {
+PMC_DETAIL_NOINLINE Object* make_mapped(void* (*map)(size_t) = map_memory) noexcept {
     void* memory = map(sizeof(Object));
     return memory == nullptr ? nullptr : new (memory) Object;
 }
 
 template <class Object>
-PMC_DETAIL_COLD void destroy_mapped(Object* object) noexcept {
+PMC_DETAIL_NOINLINE void destroy_mapped(Object* object) noexcept {
     object->~Object();
     unmap_memory(object, sizeof(Object));
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

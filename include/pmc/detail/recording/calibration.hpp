@@ -6,12 +6,11 @@
 
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 class calibration {
 public:
     /// Call on a thread where scopes may begin, with signals blocked.
-    PMC_DETAIL_COLD static void run(thread_state& thread) noexcept {
+    PMC_DETAIL_NOINLINE static void run(thread_state& thread) noexcept {
         recorder& r = *thread.current;
         const cost_table* known = newest_table(r);
         const bool is_enough = known != nullptr && !lacks_something(r, *known);
@@ -31,7 +30,7 @@ public:
         if (work != nullptr) destroy_mapped(work);
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD static bool lacks_something(const recorder& r,
+    [[nodiscard]] PMC_DETAIL_NOINLINE static bool lacks_something(const recorder& r,
                                                               const cost_table& table) noexcept {
         const u64 on = groups_on(r.bank);
         const bool could_arm = r.can_arm && on == all_groups(r);
@@ -39,7 +38,7 @@ public:
                (on & ~table.groups_measured) != 0;
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD static bool may_try(const recorder& r) noexcept {
+    [[nodiscard]] PMC_DETAIL_NOINLINE static bool may_try(const recorder& r) noexcept {
         return r.calibrations < max_tries && load(r.events->cost_tables) < max_tables;
     }
 
@@ -54,30 +53,30 @@ private:
     static constexpr site holder = make_site("holder", 6);
     static constexpr site probe = make_site("probe", 5);
 
-    PMC_DETAIL_COLD static u64 hash_of_sources(const recorder& r) noexcept {
+    PMC_DETAIL_NOINLINE static u64 hash_of_sources(const recorder& r) noexcept {
         u64 hash = 1;
         for (size_t index = 0; index < r.bank.event_count(); ++index)
             hash = mix_bits(hash + static_cast<u64>(r.bank.source_of(index)));
         return hash;
     }
 
-    PMC_DETAIL_COLD static const cost_table* newest_table(const recorder& r) noexcept {
+    PMC_DETAIL_NOINLINE static const cost_table* newest_table(const recorder& r) noexcept {
         const cost_table* table = load_acquire(r.events->costs);
         while (table != nullptr && table->sources != hash_of_sources(r)) table = table->older;
         return table;
     }
 
-    PMC_DETAIL_COLD static void publish(const session& events, cost_table& table) noexcept {
+    PMC_DETAIL_NOINLINE static void publish(const session& events, cost_table& table) noexcept {
         atomic_add(events.cost_tables, 1);
         do table.older = load_acquire(events.costs);
         while (!replace_if(events.costs, table.older, &table));
     }
 
-    PMC_DETAIL_COLD static u64 all_groups(const recorder& r) noexcept {
+    PMC_DETAIL_NOINLINE static u64 all_groups(const recorder& r) noexcept {
         return r.bank.group_count() == 0 ? 0 : largest_u64 >> (64 - r.bank.group_count());
     }
 
-    PMC_DETAIL_COLD static void change_costs(thread_state& thread,
+    PMC_DETAIL_NOINLINE static void change_costs(thread_state& thread,
                                              const cost_table& table) noexcept {
         detour change{thread};
         if (!change.begin()) return;
@@ -85,7 +84,7 @@ private:
         change.pass();
     }
 
-    PMC_DETAIL_COLD void fill(cost_table& table) noexcept {
+    PMC_DETAIL_NOINLINE void fill(cost_table& table) noexcept {
         recorder& r = *thread_->current;
         const scope held{&holder};
         { const scope first{&probe}; }
@@ -107,12 +106,12 @@ private:
         change_costs(*thread_, table);
     }
 
-    PMC_DETAIL_COLD static void widen(running_stats& stats, u64 value, arena& memory) noexcept {
+    PMC_DETAIL_NOINLINE static void widen(running_stats& stats, u64 value, arena& memory) noexcept {
         stats.add_to_distribution(value, memory);
     }
 
     /// False if the groups on the PMU changed meanwhile.
-    PMC_DETAIL_COLD bool measure_all_routes(cost_table& table, bool armed) noexcept {
+    PMC_DETAIL_NOINLINE bool measure_all_routes(cost_table& table, bool armed) noexcept {
         recorder& r = *thread_->current;
         r.keep_unarmed = !armed;
         change_costs(*thread_, no_costs);
@@ -137,7 +136,7 @@ private:
         return true;
     }
 
-    PMC_DETAIL_COLD void measure_route(route taken, bool armed) noexcept {
+    PMC_DETAIL_NOINLINE void measure_route(route taken, bool armed) noexcept {
         recorder& r = *thread_->current;
         route_cost& cost = found_[static_cast<size_t>(taken)] = {};
         if (!armed && (taken == route::enter_late || taken == route::leave_late)) return;
@@ -169,7 +168,7 @@ private:
     }
 
     /// What it adds to a sample when a page changes under it.
-    PMC_DETAIL_COLD void measure_retry(cost_table& table) noexcept {
+    PMC_DETAIL_NOINLINE void measure_retry(cost_table& table) noexcept {
         counter_bank& bank = thread_->current->bank;
         route_cost& with_retries = found_[0];
         bank.rehearse_retries(true);
@@ -185,13 +184,13 @@ private:
                     at_least_zero(with_retries.outer[index] - sampling_.outer[index]) / retries;
     }
 
-    PMC_DETAIL_COLD static u64 per_call(u64 total) noexcept {
+    PMC_DETAIL_NOINLINE static u64 per_call(u64 total) noexcept {
         return at_least_zero(total) / calls_a_round;
     }
 
     /// The median over some rounds. A change to a page sends calls another way, in its own round
     /// and in the next, so those are left out, like the first.
-    PMC_DETAIL_COLD void measure(route_cost& result, round calls, size_t rounds) noexcept {
+    PMC_DETAIL_NOINLINE void measure(route_cost& result, round calls, size_t rounds) noexcept {
         const counter_bank& bank = thread_->current->bank;
         const size_t events = bank.event_count();
         u32 locks = bank.page_locks();
@@ -209,7 +208,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void run_round(route_cost& result, round calls) noexcept {
+    PMC_DETAIL_NOINLINE void run_round(route_cost& result, round calls) noexcept {
         recorder& r = *thread_->current;
         const size_t events = r.bank.event_count();
         r.own.charge_mishaps(no_costs);
@@ -225,13 +224,13 @@ private:
         }
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD u64 probe_total(const recorder& r, size_t index) const noexcept {
+    [[nodiscard]] PMC_DETAIL_NOINLINE u64 probe_total(const recorder& r, size_t index) const noexcept {
         const size_t lane = r.lane_of[index];
         return probe_->columns[index].total +
                (lane == no_lane ? 0 : probe_->hot->lanes()[lane].total);
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD u64 median(u64 (route_cost::*part)[max_events + 1], size_t index,
+    [[nodiscard]] PMC_DETAIL_NOINLINE u64 median(u64 (route_cost::*part)[max_events + 1], size_t index,
                                              size_t rounds) const noexcept {
         for (size_t candidate = 0;; ++candidate) {
             const u64 value = (rounds_[candidate].*part)[index];
@@ -283,6 +282,5 @@ private:
     route_cost found_[routes];
 };
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -7,7 +7,6 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr size_t max_name_bytes = size_t{64} << 20; // all of a thread's names together
 
@@ -73,7 +72,7 @@ public:
         return *if_equal(first->key, key, first, second);
     }
 
-    PMC_DETAIL_COLD bool insert(entry added) noexcept {
+    PMC_DETAIL_NOINLINE bool insert(entry added) noexcept {
         // Half full, such a table starts to fail.
         if (++size_ * 5 > capacity(mask_) * 2 && !grow()) return false;
         while (!try_insert(entries_, mask_, added))
@@ -94,7 +93,7 @@ private:
     }
 
     /// On failure `added` is whichever entry was left without a place.
-    PMC_DETAIL_COLD static bool try_insert(entry* entries, u64 mask, entry& added) noexcept {
+    PMC_DETAIL_NOINLINE static bool try_insert(entry* entries, u64 mask, entry& added) noexcept {
         entry* place = &entry_at(entries, mask, added.key);
         for (int moves = 0; moves < 200; ++moves) {
             const entry evicted = *place;
@@ -107,7 +106,7 @@ private:
         return false;
     }
 
-    PMC_DETAIL_COLD bool grow() noexcept {
+    PMC_DETAIL_NOINLINE bool grow() noexcept {
         for (size_t wanted = capacity(mask_) * 2; wanted <= max_paths * 64; wanted *= 2) {
             const u64 mask = (wanted - 1) * sizeof(entry);
             auto* entries = static_cast<entry*>(map_unforked_memory(wanted * sizeof(entry)));
@@ -129,7 +128,7 @@ private:
         return false;
     }
 
-    PMC_DETAIL_COLD void release(entry* entries, u64 mask) noexcept {
+    PMC_DETAIL_NOINLINE void release(entry* entries, u64 mask) noexcept {
         if (entries != few_) unmap_memory(entries, capacity(mask) * sizeof(entry));
     }
 
@@ -145,7 +144,7 @@ public:
     arena hot_memory; // apart from the rest, to keep many paths in few cache lines
     arena memory;
 
-    PMC_DETAIL_COLD bool set_up(size_t lanes, size_t columns, size_t events) noexcept {
+    PMC_DETAIL_NOINLINE bool set_up(size_t lanes, size_t columns, size_t events) noexcept {
         lanes_ = lanes;
         columns_ = columns;
         events_ = events;
@@ -176,7 +175,7 @@ public:
     }
 
     /// A new child, or the path that stands for those beyond a limit.
-    PMC_DETAIL_COLD path& add(const path& parent, const site& name, u64 now) noexcept {
+    PMC_DETAIL_NOINLINE path& add(const path& parent, const site& name, u64 now) noexcept {
         const bool reported = parent.kind == path_kind::root || parent.kind == path_kind::reported;
         if (parent.depth >= (reported ? max_depth : max_depth_in_own_work))
             return special(path_kind::over_depth_limit);
@@ -200,7 +199,7 @@ public:
     static constexpr size_t max_depth_in_own_work = 4;
 
 private:
-    PMC_DETAIL_COLD path* make_path(path_kind kind, const site& name, u64 key) noexcept {
+    PMC_DETAIL_NOINLINE path* make_path(path_kind kind, const site& name, u64 key) noexcept {
         void* hot = hot_memory.allocate(sizeof(node) + lanes_ * sizeof(running_stats));
         void* cold = memory.allocate(sizeof(path) + columns_ * sizeof(running_stats) +
                                      events_ * sizeof(u64) + name.size);
@@ -229,6 +228,5 @@ private:
     path* last_ = nullptr;
 };
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

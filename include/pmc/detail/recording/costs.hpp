@@ -4,7 +4,6 @@
 #include <pmc/detail/events/event.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// `usual` is a whole call: on the hot path if the thread is armed, and otherwise one sample at
 /// each end. The others are one end of a call that samples before and after irregular work,
@@ -43,5 +42,4 @@ struct cost_table {
 
 inline cost_table no_costs;
 
-} // namespace detail
 PMC_DETAIL_END

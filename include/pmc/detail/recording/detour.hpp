@@ -11,7 +11,6 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 class detour {
 public:
@@ -79,7 +78,7 @@ public:
     }
 
     /// Arms a thread that is not in the middle of a call's beginning or end.
-    PMC_DETAIL_COLD void pass() noexcept { finish(route::fold, *thread_.top->place->details); }
+    PMC_DETAIL_NOINLINE void pass() noexcept { finish(route::fold, *thread_.top->place->details); }
 
     static site site_named(const char* name, size_t size) noexcept {
         if (name == nullptr) return make_site("", 0);
@@ -99,13 +98,13 @@ private:
         return r_.costs->of(was_armed_, taken);
     }
 
-    PMC_DETAIL_COLD bool settle(unsigned flaws, u64* sample) noexcept {
+    PMC_DETAIL_NOINLINE bool settle(unsigned flaws, u64* sample) noexcept {
         r_.lost = (flaws & sample_lost) != 0 || !r_.bank.settle(sample);
         if (r_.lost || (groups_on(r_.bank) & r_.unmeasured_groups) != 0) exchange(r_.attention, 1);
         return !r_.lost;
     }
 
-    PMC_DETAIL_COLD void settle_first_sample(unsigned flaws) noexcept {
+    PMC_DETAIL_NOINLINE void settle_first_sample(unsigned flaws) noexcept {
         irregular_ = true;
         lost_ = !settle(flaws, r_.first_sample);
         if (lost_ && is_observed()) thread_.observer->resume(*thread_.observer);
@@ -199,6 +198,5 @@ private:
     bool lost_ = false;
 };
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -6,7 +6,6 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct ended_threads {
     u64 generation = 0;
@@ -14,17 +13,15 @@ struct ended_threads {
     // Finding a reason takes system calls, so each is kept with the error that it explains.
     int explained[max_events + 1] = {};
     std::string reasons[max_events + 1];
-
-    PMC_DETAIL_COLD_MEMBERS(ended_threads);
 };
 
-[[nodiscard]] PMC_DETAIL_COLD bool is_outdated(const recorder& r) noexcept {
+[[nodiscard]] PMC_DETAIL_NOINLINE bool is_outdated(const recorder& r) noexcept {
     return r.generation != load_acquire(r.process->generation) ||
            r.events != load_acquire(r.process->events);
 }
 
 /// Threads only ever add at the head, so only the head can change under the lock.
-PMC_DETAIL_COLD void unlist(process_state& process, recorder& r) noexcept {
+PMC_DETAIL_NOINLINE void unlist(process_state& process, recorder& r) noexcept {
     if (replace_if(process.recorders, &r, r.next)) return;
     recorder* before = load_acquire(process.recorders);
     while (before->next != &r) before = before->next;
@@ -32,7 +29,7 @@ PMC_DETAIL_COLD void unlist(process_state& process, recorder& r) noexcept {
 }
 
 /// Call with the lock held.
-PMC_DETAIL_COLD ended_threads& merge_ended(process_state& process) {
+PMC_DETAIL_NOINLINE ended_threads& merge_ended(process_state& process) {
     if (process.ended == nullptr || process.ended->generation != load(process.generation)) {
         delete process.ended;
         process.ended = new ended_threads;
@@ -56,13 +53,12 @@ PMC_DETAIL_COLD ended_threads& merge_ended(process_state& process) {
 }
 
 /// Never waits: whoever has the lock calls this after releasing it.
-PMC_DETAIL_COLD void merge_ended_if_free(process_state& process) {
+PMC_DETAIL_NOINLINE void merge_ended_if_free(process_state& process) {
     while (atomic_add(process.waiting_to_merge, 0) > 0 && process.lock.try_lock()) {
         merge_ended(process);
         process.lock.unlock();
     }
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -9,7 +9,7 @@
 extern "C" __attribute__((visibility("hidden")))
 const pmc::detail::entry_points* pmc_v1_module_runtime;
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 /// Counts from its construction to its destruction, under the scopes open on this thread.
 class scope {
@@ -47,7 +47,7 @@ private:
     std::uint64_t token_ = 0;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END
 
 // The site has one name in a block of its own: a name made with __COUNTER__ could stand for
 // different sites of an inline function in different files.
@@ -60,7 +60,7 @@ PMC_DETAIL_END
 
 #else
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 inline namespace disabled { // so that files built with and without scopes can be linked
 
 class scope {
@@ -73,7 +73,7 @@ public:
 };
 
 } // namespace disabled
-PMC_DETAIL_END
+PMC_DETAIL_API_END
 
 #define PMC_DETAIL_SCOPE(name, id) static_cast<void>(sizeof(name))
 #endif

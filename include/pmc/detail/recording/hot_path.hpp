@@ -6,7 +6,6 @@
 
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 template <hot_shape Shape>
 class hot_path {
@@ -152,12 +151,12 @@ private:
 };
 
 template <hot_shape Shape>
-PMC_DETAIL_COLD void use_hot_path(entry_points& entry) noexcept {
+PMC_DETAIL_NOINLINE void use_hot_path(entry_points& entry) noexcept {
     store(entry.leave, hot_path<Shape>::leave);
     store(entry.enter, hot_path<Shape>::enter);
 }
 
-PMC_DETAIL_COLD void choose_hot_path(entry_points& entry, hot_shape shape) noexcept {
+PMC_DETAIL_NOINLINE void choose_hot_path(entry_points& entry, hot_shape shape) noexcept {
     switch (shape) {
     case hot_shape::any: return use_hot_path<hot_shape::any>(entry);
     case hot_shape::clock_and_ring: return use_hot_path<hot_shape::clock_and_ring>(entry);
@@ -167,6 +166,5 @@ PMC_DETAIL_COLD void choose_hot_path(entry_points& entry, hot_shape shape) noexc
     }
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -6,7 +6,6 @@
 #include <pmc/detail/recording/costs.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A bit for each group that was on the PMU at the last sample.
 PMC_DETAIL_INLINE u64 groups_on(const counter_bank& bank) noexcept {
@@ -20,7 +19,7 @@ class ledger_columns {
 public:
     explicit ledger_columns(const counter_bank& bank) noexcept : bank_(bank) {}
 
-    PMC_DETAIL_COLD void set_up() noexcept {
+    PMC_DETAIL_NOINLINE void set_up() noexcept {
         for (size_t index = 0; index < bank_.event_count(); ++index)
             if (bank_.event_at(index).kind == event_kind::wall_clock) wall_column_ = index;
     }
@@ -87,7 +86,7 @@ public:
     }
 
 private:
-    PMC_DETAIL_COLD void charge_stalls_and_retries(const cost_table& costs) noexcept {
+    PMC_DETAIL_NOINLINE void charge_stalls_and_retries(const cost_table& costs) noexcept {
         const u64 time = bank_.clock().stalled - stalled_;
         for (size_t index = 0; index < bank_.event_count(); ++index)
             if (counts_time(bank_.event_at(index))) own_[index] += time;
@@ -95,7 +94,7 @@ private:
         charge(costs.retry, bank_.clock().retries - retries_);
         forget_mishaps();
     }
-    PMC_DETAIL_COLD void spread_anew(const route_cost& cost) noexcept {
+    PMC_DETAIL_NOINLINE void spread_anew(const route_cost& cost) noexcept {
         usual_from_ = &cost;
         usual_.groups_on = groups_on(bank_);
         for (size_t column = 0; column < bank_.columns(); ++column)
@@ -121,5 +120,4 @@ private:
     spread_cost usual_{};
 };
 
-} // namespace detail
 PMC_DETAIL_END

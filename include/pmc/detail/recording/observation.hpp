@@ -5,7 +5,6 @@
 #include <pmc/detail/os/module_note.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The ways through a scope's code. Each leaves a fixed remainder outside pause() and resume().
 enum class scope_shape : u8 { literal, named, folded_literal, folded_named };
@@ -72,5 +71,4 @@ private:
     scope_observer* outer_ = nullptr;
 };
 
-} // namespace detail
 PMC_DETAIL_END

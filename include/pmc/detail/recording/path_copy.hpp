@@ -4,16 +4,17 @@
 #include <pmc/detail/recording/recorder.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
+#include <vector>
+
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 class path_copy {
 public:
-    PMC_DETAIL_COLD explicit path_copy(const recorder& r)
+    PMC_DETAIL_NOINLINE explicit path_copy(const recorder& r)
         : r_(r), lanes_(max_lanes), columns_(r.bank.columns()) {}
 
-    PMC_DETAIL_COLD void take(const path& place, bool may_change) noexcept {
+    PMC_DETAIL_NOINLINE void take(const path& place, bool may_change) noexcept {
         quiet_calls_ = copy(place.hot->updates, place.hot->lanes(), 1 + r_.quiet.registers,
                             lanes_.data(), may_change);
         other_calls_ =
@@ -23,7 +24,7 @@ public:
     /// Calls that were sampled, which leaves out recursive ones.
     [[nodiscard]] u64 calls() const noexcept { return quiet_calls_ + other_calls_; }
 
-    PMC_DETAIL_COLD void add_to(tally& into, size_t index) const {
+    PMC_DETAIL_NOINLINE void add_to(tally& into, size_t index) const {
         if (r_.bank.source_of(index) == source::none) {
             into.unmeasured_calls += calls();
             return;
@@ -60,7 +61,7 @@ private:
         });
     }
 
-    PMC_DETAIL_COLD void add_sums(size_t column, u64& total, u64& self) const noexcept {
+    PMC_DETAIL_NOINLINE void add_sums(size_t column, u64& total, u64& self) const noexcept {
         const size_t lane = r_.lane_of[column];
         const copied quiet = lane == no_lane ? copied{} : lanes_[lane];
         const u64 all = columns_[column].total + quiet.total;
@@ -69,10 +70,10 @@ private:
     }
 
     /// The buckets are too many to copy between two calls, so they may hold a few later ones.
-    PMC_DETAIL_COLD static void add_values(const copied& from, distribution& into) {
+    PMC_DETAIL_NOINLINE static void add_values(const copied& from, distribution& into) {
         if (from.window == nullptr) return;
         distribution values{from.min, from.min + from.span, bucket_of(from.min), {}};
-        values.buckets = sequence<u64>(bucket_of(values.max) - values.first_bucket + 1);
+        values.buckets = std::vector<u64>(bucket_of(values.max) - values.first_bucket + 1);
         u64 calls = 0;
         for (size_t at = 0; at < values.buckets.size(); ++at)
             if (const size_t slot = values.first_bucket + at - from.window->first;
@@ -84,10 +85,9 @@ private:
     const recorder& r_;
     u64 quiet_calls_ = 0;
     u64 other_calls_ = 0;
-    sequence<copied> lanes_; // on the heap, since a thread with a small stack does this as it ends
-    sequence<copied> columns_;
+    std::vector<copied> lanes_; // on the heap, since a thread with a small stack does this as it ends
+    std::vector<copied> columns_;
 };
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

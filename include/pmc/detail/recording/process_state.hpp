@@ -6,7 +6,6 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct ended_threads;
 
@@ -41,11 +40,10 @@ struct process_state : shared_settings {
     recorder* unlisted = nullptr; // to be freed when no visitor can see them
 };
 
-PMC_DETAIL_COLD process_state* process_of(const entry_points* runtime) noexcept {
+PMC_DETAIL_NOINLINE process_state* process_of(const entry_points* runtime) noexcept {
     if (runtime == nullptr || runtime->process == nullptr) return nullptr;
     return static_cast<process_state*>(static_cast<shared_settings*>(runtime->process));
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -10,7 +10,6 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr size_t max_registers = 12;
 inline constexpr size_t max_lanes = 1 + max_registers; // the clock is lane 0
@@ -65,7 +64,7 @@ inline constexpr u64 no_signature = largest_u64;
 inline abi::user_page absent_page;
 
 struct quiet_state {
-    PMC_DETAIL_COLD quiet_state() noexcept {
+    PMC_DETAIL_NOINLINE quiet_state() noexcept {
         for (auto& page : pages) page = &absent_page;
         for (size_t each = 0; each < hot_shapes; ++each) distrust(static_cast<hot_shape>(each));
     }
@@ -94,6 +93,5 @@ struct quiet_state {
     bool late_values_hold = false;
 };
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

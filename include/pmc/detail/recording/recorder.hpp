@@ -8,7 +8,6 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct process_state;
 
@@ -26,8 +25,6 @@ struct session {
     mutable const cost_table* costs = nullptr;
     mutable int cost_tables = 0;
     const session* older = nullptr;
-
-    PMC_DETAIL_COLD_MEMBERS(session);
 };
 
 /// A call in the trace. One value for each event follows it.
@@ -91,14 +88,14 @@ struct recorder {
     frame frames[max_frames + 1]; // left untouched until needed
 
     // NOLINTNEXTLINE(modernize-use-equals-default): see `frames`
-    PMC_DETAIL_COLD recorder() noexcept {}
+    PMC_DETAIL_NOINLINE recorder() noexcept {}
     recorder(const recorder&) = delete;
     recorder& operator=(const recorder&) = delete;
-    PMC_DETAIL_COLD ~recorder() {
+    PMC_DETAIL_NOINLINE ~recorder() {
         if (frame_columns != nullptr) unmap_memory(frame_columns, frame_columns_size());
     }
 
-    PMC_DETAIL_COLD bool set_up(const group_plan& plan, descriptor_table* share) noexcept {
+    PMC_DETAIL_NOINLINE bool set_up(const group_plan& plan, descriptor_table* share) noexcept {
         bank.open(plan, {target{}, false, events->syscall_only, share});
         own.set_up();
         assign_lanes(plan);
@@ -129,7 +126,7 @@ struct recorder {
     }
 
     /// From any thread.
-    PMC_DETAIL_COLD void demand_attention() noexcept {
+    PMC_DETAIL_NOINLINE void demand_attention() noexcept {
         exchange(attention, 1);
         order_stores();
         quiet.distrust(shape);
@@ -182,7 +179,7 @@ struct recorder {
     }
 
     /// Makes every call take a route, from the next arming on.
-    PMC_DETAIL_COLD void force(route taken) noexcept {
+    PMC_DETAIL_NOINLINE void force(route taken) noexcept {
         forced = taken;
         constexpr route given_up_at[] = {route::enter_early, route::enter_late, route::leave_early,
                                          route::leave_late};
@@ -191,7 +188,7 @@ struct recorder {
     }
 
     /// Lets go of the counters. The hot path may still look at the recorder, and will give up.
-    PMC_DETAIL_COLD void close() noexcept {
+    PMC_DETAIL_NOINLINE void close() noexcept {
         lost = true;
         demand_attention();
         for (auto& page : quiet.pages) page = &absent_page;
@@ -200,7 +197,7 @@ struct recorder {
     }
 
     /// Only while unarmed.
-    PMC_DETAIL_COLD void use_costs(const cost_table& table) noexcept {
+    PMC_DETAIL_NOINLINE void use_costs(const cost_table& table) noexcept {
         store_release(costs, &table);
         const route_cost& usual = table.of(true, route::usual);
         for (size_t index = 0; index < bank.event_count(); ++index) {
@@ -235,7 +232,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void assign_lanes(const group_plan& plan) noexcept {
+    PMC_DETAIL_NOINLINE void assign_lanes(const group_plan& plan) noexcept {
         std::memset(lane_of, no_lane, sizeof lane_of);
         size_t planned_registers = 0;
         bool plans_ring = false;
@@ -293,6 +290,5 @@ struct thread_state {
 
 inline thread_local thread_state this_thread;
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -5,10 +5,9 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Charges a whole call to nobody.
-PMC_DETAIL_COLD void hide_call(recorder& r, const frame& call, const u64* inner_cost) noexcept {
+PMC_DETAIL_NOINLINE void hide_call(recorder& r, const frame& call, const u64* inner_cost) noexcept {
     u64* start = r.start_of(&call);
     for (size_t column = 0; column < r.bank.columns(); ++column)
         start[column] += r.own[column] + inner_cost[column];
@@ -22,7 +21,7 @@ PMC_DETAIL_INLINE bool is_fully_covered(const recorder& r, const u64* counts,
     return counts[group->times() + missed_column] == 0;
 }
 
-PMC_DETAIL_COLD void add_to_trace(recorder& r, const frame& call, const u64* counts) noexcept {
+PMC_DETAIL_NOINLINE void add_to_trace(recorder& r, const frame& call, const u64* counts) noexcept {
     const size_t events = r.bank.event_count();
     void* room = r.tree.memory.allocate(sizeof(trace_record) + events * sizeof(u64));
     if (room == nullptr) return;
@@ -109,6 +108,5 @@ PMC_DETAIL_NOINLINE void record_quiet_call(recorder& r, frame& call) noexcept {
     place.updates.end(begun);
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

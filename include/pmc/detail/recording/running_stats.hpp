@@ -8,7 +8,6 @@
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The part of a histogram that has been needed so far. Its counts follow it.
 struct bucket_window {
@@ -53,7 +52,7 @@ struct running_stats {
     }
 
     /// At least doubles it, so that the windows left behind take less than the last one.
-    PMC_DETAIL_COLD bool grow_window(u64 value, arena& memory, size_t first_size) noexcept {
+    PMC_DETAIL_NOINLINE bool grow_window(u64 value, arena& memory, size_t first_size) noexcept {
         const auto lower_by = [](size_t from, size_t amount) {
             return from > amount ? from - amount : 0;
         };
@@ -112,6 +111,5 @@ private:
     u64 value_ = 0;
 };
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -7,7 +7,6 @@
 
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Set by the module that starts the runtime.
 inline process_state* started_process = nullptr;
@@ -23,14 +22,14 @@ PMC_DETAIL_INLINE bool is_fit(thread_state& thread) noexcept {
 
 /// Whether a signal handler has left by longjmp, so that pmc will never finish what it was doing.
 /// A handler that is still running is well below what it interrupted.
-PMC_DETAIL_COLD bool was_left_busy(const thread_state& thread, std::uintptr_t stack) noexcept {
+PMC_DETAIL_NOINLINE bool was_left_busy(const thread_state& thread, std::uintptr_t stack) noexcept {
     constexpr std::uintptr_t less_than_a_signal_frame = 768;
     return thread.busy > thread_state::ended && stack + less_than_a_signal_frame > thread.busy &&
            !is_on_signal_stack();
 }
 
 /// Whether a scope can go ahead on a thread that is not ready for one.
-PMC_DETAIL_COLD bool get_ready(std::uintptr_t stack, bool is_new_call) noexcept {
+PMC_DETAIL_NOINLINE bool get_ready(std::uintptr_t stack, bool is_new_call) noexcept {
     thread_state& thread = this_thread;
     process_state& process = *started_process;
     if (thread.busy == thread_state::inside_pmc) return false;
@@ -62,7 +61,7 @@ PMC_DETAIL_NOINLINE u64 enter_unready(const site* place, const void* guard,
     return enter == nullptr ? 0 : enter(place, guard, stack);
 }
 
-PMC_DETAIL_COLD void leave_unready(u64 token) noexcept {
+PMC_DETAIL_NOINLINE void leave_unready(u64 token) noexcept {
     if (get_ready(address_of(PMC_DETAIL_STACK_MARK()), false))
         load(started_process->entry->leave)(token);
     else
@@ -127,7 +126,7 @@ inline u64 enter_named(const char* name, size_t size, const void* guard,
 }
 
 /// See `observation`. Returns the observer that this one replaces.
-PMC_DETAIL_COLD scope_observer* observe(scope_observer* observer) noexcept {
+PMC_DETAIL_NOINLINE scope_observer* observe(scope_observer* observer) noexcept {
     thread_state& thread = this_thread;
     const std::uintptr_t here = address_of(PMC_DETAIL_STACK_MARK());
     scope_observer* outer = thread.observer;
@@ -152,6 +151,5 @@ PMC_DETAIL_COLD scope_observer* observe(scope_observer* observer) noexcept {
     return outer;
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

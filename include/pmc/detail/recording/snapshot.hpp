@@ -7,23 +7,24 @@
 #include <pmc/detail/recording/ended_threads.hpp>
 #include <pmc/detail/snapshot/profile_data.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// What a value of PMC_EVENTS asks for. False for `off`.
-PMC_DETAIL_COLD bool read_events_setting(std::string_view text, event_list& events) {
+PMC_DETAIL_NOINLINE bool read_events_setting(std::string_view text, event_list& events) {
     if (same_name(text, "off")) return false;
     events = parse_events(text.empty() ? default_events : text);
     return true;
 }
 
 /// The events that scopes count, or would if the program had any. False if they are off.
-PMC_DETAIL_COLD bool find_scope_events(event_list& events) {
+PMC_DETAIL_NOINLINE bool find_scope_events(event_list& events) {
     return read_events_setting(setting_in(settings_of(find_runtime()), "PMC_EVENTS"), events);
 }
 
 #if PMC_DETAIL_HAS_PERF()
-PMC_DETAIL_COLD void add_live_threads(const process_state& process, thread_totals& totals) {
+PMC_DETAIL_NOINLINE void add_live_threads(const process_state& process, thread_totals& totals) {
     for (recorder* r = load_acquire(process.recorders); r != nullptr; r = r->next) {
         if (is_outdated(*r)) continue;
         // A thread is often named after it has started.
@@ -33,9 +34,9 @@ PMC_DETAIL_COLD void add_live_threads(const process_state& process, thread_total
     }
 }
 
-PMC_DETAIL_COLD void add_statuses(const thread_totals& totals, ended_threads& cache,
+PMC_DETAIL_NOINLINE void add_statuses(const thread_totals& totals, ended_threads& cache,
                                   profile_data& data) {
-    data.statuses = sequence<event_status>(data.list->events.size());
+    data.statuses = std::vector<event_status>(data.list->events.size());
     for (size_t index = 0; index < data.statuses.size(); ++index) {
         const int error = totals.errors[index];
         if (error != cache.explained[index] && error != 0)
@@ -53,9 +54,9 @@ PMC_DETAIL_COLD void add_statuses(const thread_totals& totals, ended_threads& ca
          "."}));
 }
 
-PMC_DETAIL_COLD void add_rows(thread_totals& totals, profile_data& data) {
+PMC_DETAIL_NOINLINE void add_rows(thread_totals& totals, profile_data& data) {
     row_merger all;
-    data.by_thread = sequence<thread_rows>(totals.groups.size());
+    data.by_thread = std::vector<thread_rows>(totals.groups.size());
     for (size_t group = 0; group < totals.groups.size(); ++group) {
         thread_totals::named_rows& named = totals.groups[group];
         // What a thread first did after its recorder was replaced has no thread counted.
@@ -64,7 +65,7 @@ PMC_DETAIL_COLD void add_rows(thread_totals& totals, profile_data& data) {
             if (row.threads == 0) row.threads = 1;
         data.by_thread[group].merged = all.add(named.merged);
     }
-    sequence<u32> moved_to;
+    std::vector<u32> moved_to;
     data.rows = take_depth_first(all, moved_to);
     for (size_t group = 0; group < totals.groups.size(); ++group) {
         thread_rows& rows = data.by_thread[group];
@@ -78,7 +79,7 @@ PMC_DETAIL_COLD void add_rows(thread_totals& totals, profile_data& data) {
         slice.row = data.by_thread[totals.trace_groups[slice.thread]].merged[slice.row];
 }
 
-PMC_DETAIL_COLD profile_data take_snapshot(const entry_points* runtime) {
+PMC_DETAIL_NOINLINE profile_data take_snapshot(const entry_points* runtime) {
     const errno_guard keep_errno;
     profile_data data;
     data.machine = describe_machine();
@@ -114,5 +115,4 @@ inline profile_data take_snapshot(const entry_points* /*runtime*/) {
 }
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

@@ -6,7 +6,6 @@
 
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 PMC_DETAIL_INLINE void set_busy(thread_state& thread, std::uintptr_t busy) noexcept {
     compiler_barrier();
@@ -15,7 +14,7 @@ PMC_DETAIL_INLINE void set_busy(thread_state& thread, std::uintptr_t busy) noexc
 }
 
 /// Threads that race here each make a plan, so that none waits. One plan is kept.
-PMC_DETAIL_COLD const group_plan* plan_of(const session& events) noexcept {
+PMC_DETAIL_NOINLINE const group_plan* plan_of(const session& events) noexcept {
     if (const group_plan* known = load_acquire(events.plan)) return known;
     auto* plan = make_mapped<group_plan>();
     if (plan == nullptr) return nullptr;
@@ -25,7 +24,7 @@ PMC_DETAIL_COLD const group_plan* plan_of(const session& events) noexcept {
 }
 
 /// Null if scopes are off, or there is no memory.
-PMC_DETAIL_COLD recorder* make_recorder(process_state& process, const recorder* old) noexcept {
+PMC_DETAIL_NOINLINE recorder* make_recorder(process_state& process, const recorder* old) noexcept {
     // The program may have set a variable since it started.
     if (load_acquire(load_acquire(process.events)->plan) == nullptr) process.read_settings(process);
     const u64 generation = load_acquire(process.generation);
@@ -57,20 +56,20 @@ PMC_DETAIL_COLD recorder* make_recorder(process_state& process, const recorder* 
 }
 
 /// The recorder then belongs to the process, and may go at any moment.
-PMC_DETAIL_COLD void hand_over(recorder& r) noexcept {
+PMC_DETAIL_NOINLINE void hand_over(recorder& r) noexcept {
     process_state& process = *r.process;
     r.final_name = current_thread_name();
     store_release(r.ended, true);
     atomic_add(process.waiting_to_merge, 1);
 }
 
-PMC_DETAIL_COLD void drop_open_calls(thread_state& thread) noexcept {
+PMC_DETAIL_NOINLINE void drop_open_calls(thread_state& thread) noexcept {
     for (frame* call = thread.top; call != thread.current->frames; --call)
         claim_dropped(*call, load(call->token) & ~(token_step - 1));
 }
 
 /// Runs on a busy thread, and leaves it busy.
-PMC_DETAIL_COLD void calibrate(thread_state& thread) noexcept {
+PMC_DETAIL_NOINLINE void calibrate(thread_state& thread) noexcept {
     const std::uintptr_t busy = thread.busy;
     scope_observer* observer = thread.observer;
     thread.observer = nullptr;
@@ -95,7 +94,7 @@ PMC_DETAIL_COLD void calibrate(thread_state& thread) noexcept {
 
 /// Opens the old recorder's open calls again in the new one, so that later calls keep their paths.
 /// They count from now, or else are dropped.
-PMC_DETAIL_COLD void carry_over(thread_state& thread, recorder& old, const frame* old_top,
+PMC_DETAIL_NOINLINE void carry_over(thread_state& thread, recorder& old, const frame* old_top,
                                 bool keep_counting) noexcept {
     recorder& r = *thread.current;
     for (frame* call = old.frames + 1; call <= old_top; ++call) {
@@ -116,7 +115,7 @@ PMC_DETAIL_COLD void carry_over(thread_state& thread, recorder& old, const frame
 }
 
 /// Gives the thread a new recorder, and sets `busy`. If that fails, it keeps any old one, closed.
-PMC_DETAIL_COLD bool replace_recorder(thread_state& thread, process_state& process,
+PMC_DETAIL_NOINLINE bool replace_recorder(thread_state& thread, process_state& process,
                                       std::uintptr_t busy, bool keep_counting = false) noexcept {
     const errno_guard keep_errno;
     const signal_blocker no_signals;
@@ -144,7 +143,7 @@ PMC_DETAIL_COLD bool replace_recorder(thread_state& thread, process_state& proce
 }
 
 /// Does what `attention` was set for. False if the thread cannot record now.
-PMC_DETAIL_COLD bool look_round(thread_state& thread) noexcept {
+PMC_DETAIL_NOINLINE bool look_round(thread_state& thread) noexcept {
     recorder& r = *thread.current;
     exchange(r.attention, 0);
     if (r.is_calibrating) return true; // calibrate() looks again at its end
@@ -158,14 +157,14 @@ PMC_DETAIL_COLD bool look_round(thread_state& thread) noexcept {
 }
 
 /// For reset() and configure(): the caller's open calls start again.
-PMC_DETAIL_COLD void restart_this_thread(process_state& process) noexcept {
+PMC_DETAIL_NOINLINE void restart_this_thread(process_state& process) noexcept {
     thread_state& thread = this_thread;
     if (thread.busy == 0 && is_outdated(*thread.current))
         replace_recorder(thread, process, 0, true);
 }
 
 /// The destructor of the thread's key. It runs after those of thread_local objects.
-PMC_DETAIL_COLD void end_thread(void* key_value) noexcept {
+PMC_DETAIL_NOINLINE void end_thread(void* key_value) noexcept {
     const errno_guard keep_errno;
     thread_state& thread = this_thread;
     auto& process = *static_cast<process_state*>(key_value);
@@ -184,6 +183,5 @@ PMC_DETAIL_COLD void end_thread(void* key_value) noexcept {
     set_busy(thread, thread_state::ended);
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

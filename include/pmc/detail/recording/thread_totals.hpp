@@ -4,9 +4,10 @@
 #include <pmc/detail/recording/path_copy.hpp>
 #include <pmc/detail/snapshot/row_merger.hpp>
 
+#include <vector>
+
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr size_t max_thread_names = 256;
 inline constexpr size_t max_ended_rows = 4 * max_paths; // over all thread names
@@ -17,11 +18,9 @@ public:
         std::string name;
         u64 threads = 0;
         row_merger merged;
-
-        PMC_DETAIL_COLD_MEMBERS(named_rows);
     };
 
-    sequence<named_rows> groups;
+    std::vector<named_rows> groups;
     unrecorded_calls unrecorded;
     source sources[max_events + 1] = {}; // the best that any thread had
     int errors[max_events + 1] = {};     // of a thread that had none
@@ -29,12 +28,10 @@ public:
 
     /// A slice's `row` is in the group that `trace_groups` gives for its thread.
     trace_data trace;
-    sequence<u32> trace_groups;
-
-    PMC_DETAIL_COLD_MEMBERS(thread_totals);
+    std::vector<u32> trace_groups;
 
     /// An ended thread's rows are kept for good, so their number is limited.
-    PMC_DETAIL_COLD void add(const recorder& r, std::string_view thread_name, bool has_ended) {
+    PMC_DETAIL_NOINLINE void add(const recorder& r, std::string_view thread_name, bool has_ended) {
         add_statuses(r.bank);
         unrecorded.over_path_limit += load(r.unrecorded.over_path_limit);
         unrecorded.over_depth_limit += load(r.unrecorded.over_depth_limit);
@@ -43,7 +40,7 @@ public:
         if (r.tree.first_reported() == nullptr) return;
         const size_t group = group_named(thread_name);
         if (!r.is_sequel) ++groups[group].threads;
-        sequence<u32> rows;
+        std::vector<u32> rows;
         add_paths(r, groups[group].merged, has_ended, rows);
         if (last_traced == &r.first_trace) return;
         trace.threads.emplace_back().id = r.thread_id;
@@ -53,7 +50,7 @@ public:
     }
 
 private:
-    PMC_DETAIL_COLD void add_statuses(const counter_bank& bank) noexcept {
+    PMC_DETAIL_NOINLINE void add_statuses(const counter_bank& bank) noexcept {
         for (size_t index = 0; index < bank.event_count(); ++index) {
             const source from = bank.source_of(index);
             if (from == source::none)
@@ -64,7 +61,7 @@ private:
         if (bank.limit_reached() != 0) limit_reached = bank.limit_reached();
     }
 
-    PMC_DETAIL_COLD size_t group_named(std::string_view name) {
+    PMC_DETAIL_NOINLINE size_t group_named(std::string_view name) {
         for (size_t at = 0; at < groups.size(); ++at)
             if (groups[at].name == name || at == max_thread_names) return at;
         const bool is_full = groups.size() == max_thread_names;
@@ -73,13 +70,13 @@ private:
     }
 
     /// `rows` gets the row of each of the thread's paths, or no_parent.
-    PMC_DETAIL_COLD void add_paths(const recorder& r, row_merger& merged, bool has_ended,
-                                   sequence<u32>& rows) {
+    PMC_DETAIL_NOINLINE void add_paths(const recorder& r, row_merger& merged, bool has_ended,
+                                   std::vector<u32>& rows) {
         const size_t events = r.bank.event_count();
         path_copy copy{r};
-        sequence<u32> parents;
-        sequence<u64> calls;
-        sequence<u64> cost_inside; // for each path and event
+        std::vector<u32> parents;
+        std::vector<u64> calls;
+        std::vector<u64> cost_inside; // for each path and event
         for (const path* place = r.tree.first_reported(); place != nullptr;
              place = load_acquire(place->next)) {
             copy.take(*place, !has_ended);
@@ -118,7 +115,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD u32 row_of(const path& place, const sequence<u32>& rows, row_merger& merged,
+    PMC_DETAIL_NOINLINE u32 row_of(const path& place, const std::vector<u32>& rows, row_merger& merged,
                                size_t events, bool has_ended) {
         const u32 parent = place.parent == no_parent ? no_parent : rows[place.parent];
         if (place.parent != no_parent && parent == no_parent) return no_parent;
@@ -132,8 +129,8 @@ private:
         return row;
     }
 
-    PMC_DETAIL_COLD void add_trace(const recorder& r, const trace_record* last,
-                                   const sequence<u32>& rows) {
+    PMC_DETAIL_NOINLINE void add_trace(const recorder& r, const trace_record* last,
+                                   const std::vector<u32>& rows) {
         const auto thread = static_cast<u32>(trace.threads.size() - 1);
         for (const trace_record* call = &r.first_trace; call != last;) {
             call = call->next;
@@ -149,6 +146,5 @@ private:
     size_t name_bytes_ = 0;
 };
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -5,17 +5,16 @@
 #include <pmc/detail/report/pattern.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Bencher refuses longer names. This cuts between characters, and leaves room for " #65536".
-PMC_DETAIL_COLD std::string_view within_limit(std::string_view name, size_t limit) noexcept {
+inline std::string_view within_limit(std::string_view name, size_t limit) noexcept {
     size_t size = limit - 8;
     if (name.size() <= size) return name;
     while ((name[size] & 0xc0) == 0x80) --size;
     return {name.data(), size};
 }
 
-PMC_DETAIL_COLD void append_bencher(std::string& out, const listing& report) {
+inline void append_bencher(std::string& out, const listing& report) {
     const name_index paths = path_names(report);
     name_index benchmarks{report.rows.size()};
     name_index measures{report.events};
@@ -36,5 +35,4 @@ PMC_DETAIL_COLD void append_bencher(std::string& out, const listing& report) {
     fill_in(out, "\n}\n");
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,11 +5,10 @@
 #include <pmc/detail/report/pattern.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A quoted field. An apostrophe goes before what a spreadsheet would run as a formula, and
 /// before an apostrophe, so that a reader can always take it off again.
-PMC_DETAIL_COLD void append_csv_text(std::string& out, std::string_view text) {
+inline void append_csv_text(std::string& out, std::string_view text) {
     const std::string_view start = trim(text);
     out.push_back('"');
     if (!start.empty() && std::strchr("=+-@'", start[0]) != nullptr) out.push_back('\'');
@@ -17,7 +16,7 @@ PMC_DETAIL_COLD void append_csv_text(std::string& out, std::string_view text) {
     out.push_back('"');
 }
 
-PMC_DETAIL_COLD void append_csv_count(std::string& out, const listing& report, const path_row& row,
+inline void append_csv_count(std::string& out, const listing& report, const path_row& row,
                                       size_t index) {
     const estimate total = report.total(row, index);
     const estimate self = report.self(row, index);
@@ -35,7 +34,7 @@ PMC_DETAIL_COLD void append_csv_count(std::string& out, const listing& report, c
     }
 }
 
-PMC_DETAIL_COLD void append_csv(std::string& out, const listing& report) {
+inline void append_csv(std::string& out, const listing& report) {
     const name_index paths = path_names(report);
     fill_in(out, "path,calls,dropped,threads,event,quality,coverage,total,self,min,p50,p99,max\n");
     for (size_t at = 0; at < report.rows.size(); ++at) {
@@ -50,5 +49,4 @@ PMC_DETAIL_COLD void append_csv(std::string& out, const listing& report) {
     }
 }
 
-} // namespace detail
 PMC_DETAIL_END

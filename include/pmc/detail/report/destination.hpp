@@ -6,7 +6,6 @@
 #include <pmc/detail/report/render.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct format_name {
     const char* name;
@@ -22,14 +21,14 @@ inline constexpr format_name format_names[] = {
 inline constexpr const char* known_formats =
     "table, json, html, csv, folded, prometheus, github, bencher and trace";
 
-PMC_DETAIL_COLD const format_name* find_format(std::string_view name) noexcept {
+inline const format_name* find_format(std::string_view name) noexcept {
     for (const format_name& known : format_names)
         if (same_name(known.name, name)) return &known;
     return nullptr;
 }
 
 /// What follows the last dot of a path's file name, unless that dot starts the name.
-PMC_DETAIL_COLD std::string_view extension_of(std::string_view path) noexcept {
+inline std::string_view extension_of(std::string_view path) noexcept {
     for (size_t at = path.size(); at-- > 1 && path[at] != '/';)
         if (path[at] == '.' && path[at - 1] != '/')
             return {path.data() + at + 1, path.size() - at - 1};
@@ -37,7 +36,7 @@ PMC_DETAIL_COLD std::string_view extension_of(std::string_view path) noexcept {
 }
 
 /// The name of the format that a bare path asks for. It need not be a known one.
-PMC_DETAIL_COLD std::string_view format_of_path(std::string_view path) noexcept {
+inline std::string_view format_of_path(std::string_view path) noexcept {
     const std::string_view extension = extension_of(path);
     if (extension.empty()) return "table";
     path.remove_suffix(extension.size() + 1);
@@ -53,7 +52,7 @@ struct destination {
 };
 
 /// Reads FORMAT[OPTION]... from the start of `text`, and returns what follows it.
-PMC_DETAIL_COLD std::string_view after_format(std::string_view text, destination& into) noexcept {
+inline std::string_view after_format(std::string_view text, destination& into) noexcept {
     const size_t end = position_of(text, "[:,./\\%");
     into.format_text = trim(before(text, end));
     text.remove_prefix(end);
@@ -70,14 +69,14 @@ PMC_DETAIL_COLD std::string_view after_format(std::string_view text, destination
 }
 
 /// What stands before a colon in C:\report.json or run-12:30.json is part of the path.
-PMC_DETAIL_COLD bool could_name_format(std::string_view word) noexcept {
+inline bool could_name_format(std::string_view word) noexcept {
     for (const char letter : word)
         if (to_lower(letter) < 'a' || to_lower(letter) > 'z') return false;
     return word.size() > 1;
 }
 
 /// Removes the first item from the list. An empty item, like `none`, has no path.
-PMC_DETAIL_COLD destination take_destination(std::string_view& list) noexcept {
+inline destination take_destination(std::string_view& list) noexcept {
     destination found;
     std::string_view rest = after_format(list, found);
     const std::string_view word = found.format_text;
@@ -97,18 +96,17 @@ PMC_DETAIL_COLD destination take_destination(std::string_view& list) noexcept {
 }
 
 /// Quotes around the whole list survive in many configuration files.
-PMC_DETAIL_COLD std::string_view without_quotes(std::string_view list) noexcept {
+inline std::string_view without_quotes(std::string_view list) noexcept {
     const std::string_view inner = unquote(list);
     return has_any(inner, "\"'") ? list : inner;
 }
 
 /// Whether calls have to be recorded one by one.
-PMC_DETAIL_COLD bool wants_trace(std::string_view destinations) noexcept {
+inline bool wants_trace(std::string_view destinations) noexcept {
     destinations = without_quotes(destinations);
     while (!destinations.empty())
         if (same_name(take_destination(destinations).format_text, "trace")) return true;
     return false;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,9 +4,8 @@
 #include <pmc/detail/report/listing.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
-PMC_DETAIL_COLD void append_folded(std::string& out, const listing& report, size_t event) {
+inline void append_folded(std::string& out, const listing& report, size_t event) {
     const name_index stacks = path_names(report, ';');
     for (size_t at = 0; at < report.rows.size() && event < report.events; ++at) {
         const estimate self = report.self(*report.rows[at].row, event);
@@ -14,5 +13,4 @@ PMC_DETAIL_COLD void append_folded(std::string& out, const listing& report, size
     }
 }
 
-} // namespace detail
 PMC_DETAIL_END

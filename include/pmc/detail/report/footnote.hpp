@@ -3,11 +3,12 @@
 
 #include <pmc/detail/report/listing.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Appends a paragraph, broken at spaces to fit `width`, with its later lines indented.
-PMC_DETAIL_COLD void append_paragraph(std::string& out, size_t width,
+inline void append_paragraph(std::string& out, size_t width,
                                       std::initializer_list<piece> pieces) {
     const std::string text = printable(concat(pieces));
     size_t used = 0;
@@ -21,7 +22,7 @@ PMC_DETAIL_COLD void append_paragraph(std::string& out, size_t width,
     out.push_back('\n');
 }
 
-PMC_DETAIL_COLD void append_sources(std::string& out, const listing& report, size_t width) {
+inline void append_sources(std::string& out, const listing& report, size_t width) {
     std::string text;
     static constexpr source best_first[] = {source::user_page, source::ring, source::read,
                                             source::rusage, source::clock};
@@ -38,7 +39,7 @@ PMC_DETAIL_COLD void append_sources(std::string& out, const listing& report, siz
 }
 
 /// Why an event lacks a value in some row or call. Empty if it never does.
-PMC_DETAIL_COLD std::string cause_of_gaps(const listing& report, size_t index) {
+inline std::string cause_of_gaps(const listing& report, size_t index) {
     const event_status& status = report.data.statuses[index];
     if (!status.reason.empty()) return status.reason;
     for (const listed_row& listed : report.rows) {
@@ -49,8 +50,8 @@ PMC_DETAIL_COLD std::string cause_of_gaps(const listing& report, size_t index) {
     return {};
 }
 
-PMC_DETAIL_COLD void append_causes(std::string& out, const listing& report, size_t width) {
-    sequence<std::string> causes(report.events);
+inline void append_causes(std::string& out, const listing& report, size_t width) {
+    std::vector<std::string> causes(report.events);
     for (size_t index = 0; index < report.events; ++index)
         append(causes[index], {cause_of_gaps(report, index)});
     for (size_t first = 0; first < report.events; ++first) {
@@ -67,7 +68,7 @@ PMC_DETAIL_COLD void append_causes(std::string& out, const listing& report, size
     }
 }
 
-PMC_DETAIL_COLD void append_footnote(std::string& out, const listing& report, size_t width) {
+inline void append_footnote(std::string& out, const listing& report, size_t width) {
     const profile_data& data = report.data;
     bool scaled = false;
     bool dropped = false;
@@ -104,5 +105,4 @@ PMC_DETAIL_COLD void append_footnote(std::string& out, const listing& report, si
         append_paragraph(out, width, {data.notes[at]});
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,9 +5,8 @@
 #include <pmc/detail/report/pattern.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
-PMC_DETAIL_COLD void append_github(std::string& out, const listing& report) {
+inline void append_github(std::string& out, const listing& report) {
     const name_index paths = path_names(report);
     name_index events{report.events};
     for (size_t index = 0; index < report.events; ++index) // so that path/event splits one way only
@@ -29,5 +28,4 @@ PMC_DETAIL_COLD void append_github(std::string& out, const listing& report) {
     fill_in(out, "\n]\n");
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -7,10 +7,9 @@
 #include <pmc/detail/report/json.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The page opens on the `lead` event.
-PMC_DETAIL_COLD void append_html(std::string& out, const profile_data& data, size_t lead) {
+inline void append_html(std::string& out, const profile_data& data, size_t lead) {
     fill_in(out, R"($<style>$</style>$<script type="application/json" id="report" data-lead="$">)",
             {html_head, html_style, html_body, lead});
     std::string json;
@@ -24,5 +23,4 @@ PMC_DETAIL_COLD void append_html(std::string& out, const profile_data& data, siz
             {html_model, html_flame, html_tree, html_detail, html_start});
 }
 
-} // namespace detail
 PMC_DETAIL_END

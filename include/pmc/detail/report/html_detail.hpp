@@ -4,7 +4,6 @@
 #include <pmc/detail/base/platform.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr const char* html_detail = R"page(
 const mostBars = 64;
@@ -86,5 +85,4 @@ function drawDetail() {
 }
 )page";
 
-} // namespace detail
 PMC_DETAIL_END

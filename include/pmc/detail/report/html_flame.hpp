@@ -4,7 +4,6 @@
 #include <pmc/detail/base/platform.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr const char* html_flame = R"page(
 const frameHeight = 24;
@@ -81,5 +80,4 @@ function zoomTo(node) {
 }
 )page";
 
-} // namespace detail
 PMC_DETAIL_END

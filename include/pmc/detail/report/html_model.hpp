@@ -4,7 +4,6 @@
 #include <pmc/detail/base/platform.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 // Text reaches the page only through make(), which never parses markup.
 inline constexpr const char* html_model = R"page(
@@ -81,5 +80,4 @@ function meter(tag, value, whole) {
 }
 )page";
 
-} // namespace detail
 PMC_DETAIL_END

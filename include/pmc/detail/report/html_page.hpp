@@ -4,7 +4,6 @@
 #include <pmc/detail/base/platform.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr const char* html_head = R"page(<!DOCTYPE html>
 <html lang="en">
@@ -47,5 +46,4 @@ inline constexpr const char* html_body = R"page(
 <section id="notes" hidden><h2>What is missing</h2></section>
 )page";
 
-} // namespace detail
 PMC_DETAIL_END

@@ -7,7 +7,6 @@
 #include <pmc/detail/report/html_tree.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr const char* html_start = R"page(
 const mostLinesAtFirst = 200; // in a larger tree, light branches start folded
@@ -105,5 +104,4 @@ if (view.event) {
 drawNotes();
 )page";
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,6 @@
 #include <pmc/detail/base/platform.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr const char* html_style = R"page(
 :root {
@@ -107,5 +106,4 @@ main { display: grid; gap: 12px; grid-template-columns: minmax(0, 1fr) 420px; }
 #notes p { margin-top: 4px; overflow-wrap: anywhere; }
 )page";
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,6 @@
 #include <pmc/detail/base/platform.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr const char* html_tree = R"page(
 const lineHeight = 26;
@@ -111,5 +110,4 @@ function steer(press) {
 }
 )page";
 
-} // namespace detail
 PMC_DETAIL_END

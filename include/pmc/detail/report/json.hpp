@@ -5,13 +5,12 @@
 #include <pmc/detail/report/pattern.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The HTML page gets the same data, but with histograms, and with a name and depth for a path.
 enum class json_reader : u8 { anyone, page };
 
 /// A number that is not negative, with at least six significant digits.
-PMC_DETAIL_COLD void append_json_number(std::string& out, double value) {
+inline void append_json_number(std::string& out, double value) {
     u64 exponent = 0;
     for (; value > 0 && value < 0.001; ++exponent) value *= 10;
     append(out, {decimal(value, 9)});
@@ -19,7 +18,7 @@ PMC_DETAIL_COLD void append_json_number(std::string& out, double value) {
     if (exponent != 0) fill_in(out, "e-$", {exponent});
 }
 
-PMC_DETAIL_COLD void append_json_event(std::string& out, const listing& report, size_t index) {
+inline void append_json_event(std::string& out, const listing& report, size_t index) {
     const event& counted = report.event_at(index);
     const event_status& status = report.data.statuses[index];
     fill_in(out, ",\n  {\"name\": @", {report.event_names[index]});
@@ -40,7 +39,7 @@ PMC_DETAIL_COLD void append_json_event(std::string& out, const listing& report, 
     out.push_back('}');
 }
 
-PMC_DETAIL_COLD void append_json_distribution(std::string& out, const distribution& values,
+inline void append_json_distribution(std::string& out, const distribution& values,
                                               json_reader reader) {
     if (values.buckets.empty()) return;
     for (const statistic& figure : statistics)
@@ -53,7 +52,7 @@ PMC_DETAIL_COLD void append_json_distribution(std::string& out, const distributi
     out.push_back(']');
 }
 
-PMC_DETAIL_COLD void append_json_count(std::string& out, const listing& report, const path_row& row,
+inline void append_json_count(std::string& out, const listing& report, const path_row& row,
                                        size_t index, json_reader reader) {
     const tally& counted = row.tallies[index];
     const estimate total = report.total(row, index);
@@ -76,13 +75,13 @@ PMC_DETAIL_COLD void append_json_count(std::string& out, const listing& report, 
     out.push_back('}');
 }
 
-PMC_DETAIL_COLD void append_json_path(std::string& out, const listing& report,
+inline void append_json_path(std::string& out, const listing& report,
                                       const listed_row& listed) {
     if (listed.parent != no_parent) append_json_path(out, report, report.rows[listed.parent]);
     fill_in(out, ",@", {listed.row->name});
 }
 
-PMC_DETAIL_COLD void append_json_scope(std::string& out, const listing& report,
+inline void append_json_scope(std::string& out, const listing& report,
                                        const listed_row& listed, json_reader reader) {
     const path_row& row = *listed.row;
     if (reader == json_reader::anyone) {
@@ -109,7 +108,7 @@ PMC_DETAIL_COLD void append_json_scope(std::string& out, const listing& report,
     fill_in(out, "}}");
 }
 
-PMC_DETAIL_COLD void append_json_threads(std::string& out, const profile_data& data,
+inline void append_json_threads(std::string& out, const profile_data& data,
                                          json_reader reader) {
     const listing split{data, true};
     for (size_t at = 0; at < split.rows.size();) {
@@ -122,7 +121,7 @@ PMC_DETAIL_COLD void append_json_threads(std::string& out, const profile_data& d
     }
 }
 
-PMC_DETAIL_COLD void append_json(std::string& out, const profile_data& data, json_reader reader) {
+inline void append_json(std::string& out, const profile_data& data, json_reader reader) {
     const listing merged{data, false};
     fill_in(out,
             "{\"format\": 1,\n \"machine\": {\"cpu\": @, \"arch\": @, \"kernel\": @},\n"
@@ -144,5 +143,4 @@ PMC_DETAIL_COLD void append_json(std::string& out, const profile_data& data, jso
     fill_in(out, "]}\n");
 }
 
-} // namespace detail
 PMC_DETAIL_END

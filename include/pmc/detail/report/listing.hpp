@@ -4,8 +4,9 @@
 #include <pmc/detail/snapshot/profile.hpp>
 #include <pmc/detail/report/user_text.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct listed_row {
     const path_row* row = nullptr;
@@ -17,7 +18,7 @@ struct listed_row {
 
 struct listing {
     /// Lists the rows of all threads together, or those of each thread name in turn.
-    PMC_DETAIL_COLD listing(const profile_data& source, bool by_thread)
+    listing(const profile_data& source, bool by_thread)
         : data(source), events(source.statuses.size()), event_names(events),
           rows(row_count(source, by_thread)) {
         for (size_t index = 0; index < events; ++index)
@@ -35,22 +36,22 @@ struct listing {
         return data.list->events[index];
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD estimate total(const path_row& row, size_t index) const noexcept {
+    [[nodiscard]] estimate total(const path_row& row, size_t index) const noexcept {
         return estimate_of(row.tallies[index].total, row.tallies[index], data.statuses[index]);
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD estimate self(const path_row& row, size_t index) const noexcept {
+    [[nodiscard]] estimate self(const path_row& row, size_t index) const noexcept {
         return estimate_of(row.tallies[index].self, row.tallies[index], data.statuses[index]);
     }
 
     /// Whether any row has a value for the event.
-    [[nodiscard]] PMC_DETAIL_COLD bool has_values(size_t index) const noexcept {
+    [[nodiscard]] bool has_values(size_t index) const noexcept {
         for (const listed_row& listed : rows)
             if (total(*listed.row, index).known) return true;
         return false;
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD sequence<metric_value> metrics(const path_row& row) const {
+    [[nodiscard]] std::vector<metric_value> metrics(const path_row& row) const {
         metric_input inputs[max_events + 1];
         for (size_t index = 0; index < events; ++index) {
             const estimate found = total(row, index);
@@ -64,7 +65,7 @@ struct listing {
     const profile_data& data;
     size_t events;
     name_index event_names;    // printable and distinct
-    sequence<listed_row> rows; // depth first
+    std::vector<listed_row> rows; // depth first
 
 private:
     PMC_DETAIL_INLINE static size_t row_count(const profile_data& source, bool by_thread) noexcept {
@@ -76,12 +77,12 @@ private:
     }
 
     /// Lists a parents-first tree from `next` on, and returns where it ends.
-    PMC_DETAIL_COLD u32 place(const sequence<path_row>& tree, const thread_rows* thread, u32 next) {
-        sequence<u32> below(tree.size());
+    u32 place(const std::vector<path_row>& tree, const thread_rows* thread, u32 next) {
+        std::vector<u32> below(tree.size());
         for (size_t at = tree.size(); at-- > 0;)
             if (tree[at].parent != no_parent) below[tree[at].parent] += below[at] + 1;
-        sequence<u32> places(tree.size());
-        sequence<u32> next_child(tree.size());
+        std::vector<u32> places(tree.size());
+        std::vector<u32> next_child(tree.size());
         for (u32 at = 0; at < tree.size(); ++at) {
             const u32 parent = tree[at].parent;
             u32& vacant = parent == no_parent ? next : next_child[parent];
@@ -99,13 +100,13 @@ private:
 };
 
 /// An empty name would vanish from a table, a stack or a dashboard.
-PMC_DETAIL_COLD std::string_view visible_name(const std::string& name) noexcept {
+inline std::string_view visible_name(const std::string& name) noexcept {
     return name.empty() ? std::string_view{"(unnamed)"} : std::string_view{name};
 }
 
 /// Each row's path as one distinct string, after its thread's name if it has one. `joint` is / or,
 /// for folded stacks, a semicolon, which names may then not hold.
-PMC_DETAIL_COLD name_index path_names(const listing& report, char joint = '/') {
+inline name_index path_names(const listing& report, char joint = '/') {
     const keep_controls kept = joint == '/' ? keep_controls::newline : keep_controls::none;
     const char reserved = joint == '/' ? '\0' : joint;
     name_index names{report.rows.size()};
@@ -129,12 +130,11 @@ struct statistic {
 inline constexpr statistic statistics[] = {{"min", 0}, {"p50", 50}, {"p99", 99}, {"max", 100}};
 
 /// value / 10^decimals, with every digit.
-PMC_DETAIL_COLD std::string fixed_point(u64 value, size_t decimals) {
+inline std::string fixed_point(u64 value, size_t decimals) {
     std::string digits = concat({value});
     if (digits.size() <= decimals) digits.insert(0, decimals + 1 - digits.size(), '0');
     if (decimals != 0) digits.insert(digits.size() - decimals, 1, '.');
     return digits;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -8,20 +8,19 @@
 #include <cstring>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
-PMC_DETAIL_COLD void complain(std::initializer_list<piece> pieces) {
+inline void complain(std::initializer_list<piece> pieces) {
     write_stream(stream::error, concat({"pmc: ", printable(concat(pieces)), '\n'}));
 }
 
-PMC_DETAIL_COLD table_style style_for(stream out) noexcept {
+inline table_style style_for(stream out) noexcept {
     const size_t width = terminal_width(out);
     if (width == 0) return {};
     return {width < 40 ? 40 : width, 60, wants_colour()};
 }
 
 /// The path with %p filled in. Without %p, a forked child's file is NAME.PID.EXT.
-PMC_DETAIL_COLD std::string file_name(std::string_view pattern, int process, bool forked_child) {
+inline std::string file_name(std::string_view pattern, int process, bool forked_child) {
     std::string path;
     bool has_pid = false;
     for (size_t at = 0; at < pattern.size(); ++at) {
@@ -41,7 +40,7 @@ PMC_DETAIL_COLD std::string file_name(std::string_view pattern, int process, boo
 }
 
 /// Says so if the snapshot lacks what the destination asks for.
-PMC_DETAIL_COLD bool can_serve(const profile_data& data, format kind, std::string_view event) {
+inline bool can_serve(const profile_data& data, format kind, std::string_view event) {
     if (kind == format::trace && !data.trace.recorded) {
         complain({"no trace was recorded; set PMC_TRACE=1 before the scopes run"});
         return false;
@@ -56,7 +55,7 @@ PMC_DETAIL_COLD bool can_serve(const profile_data& data, format kind, std::strin
     return false;
 }
 
-PMC_DETAIL_COLD bool write_to(const profile_data& data, format kind, const destination& where,
+inline bool write_to(const profile_data& data, format kind, const destination& where,
                               bool forked_child) {
     const bool served = can_serve(data, kind, where.options.event);
     const std::string path = file_name(where.path, data.process_id, forked_child);
@@ -73,7 +72,7 @@ PMC_DETAIL_COLD bool write_to(const profile_data& data, format kind, const desti
 }
 
 /// Returns whether all went as asked. Each thing that did not has one message on stderr.
-PMC_DETAIL_COLD bool write_reports(const profile& snapshot, std::string_view destinations,
+inline bool write_reports(const profile& snapshot, std::string_view destinations,
                                    bool forked_child) {
     const write_guard keep_host_safe;
     const profile_data& data = data_of(snapshot);
@@ -99,7 +98,9 @@ PMC_DETAIL_COLD bool write_reports(const profile& snapshot, std::string_view des
     return write_to(data, format::table, {"table", "stderr", {}}, false) && succeeded;
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// Writes a snapshot wherever `destinations` says, in PMC_OUTPUT's syntax; empty means the table on
 /// stderr. A file is replaced whole or not at all. On failure, says why on stderr and returns
@@ -108,4 +109,4 @@ inline bool write_report(const profile& snapshot, std::string_view destinations 
     return detail::write_reports(snapshot, destinations, false);
 }
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

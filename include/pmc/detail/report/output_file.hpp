@@ -18,13 +18,12 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 #if PMC_DETAIL_HAS_PERF()
 /// Keeps errno, and takes away the signals that a failed write raises in this thread.
 class write_guard {
 public:
-    PMC_DETAIL_COLD write_guard() noexcept {
+    write_guard() noexcept {
         sigset_t pending;
         sigemptyset(&ours_);
         ::sigpending(&pending);
@@ -35,7 +34,7 @@ public:
     }
     write_guard(const write_guard&) = delete;
     write_guard& operator=(const write_guard&) = delete;
-    PMC_DETAIL_COLD ~write_guard() {
+    ~write_guard() {
         const timespec no_wait{};
         while (::sigtimedwait(&ours_, nullptr, &no_wait) > 0 || errno == EINTR) {
         }
@@ -50,7 +49,7 @@ private:
     int old_cancel_state_ = 0;
 };
 
-PMC_DETAIL_COLD int write_all(int descriptor, std::string_view text) noexcept {
+inline int write_all(int descriptor, std::string_view text) noexcept {
     while (!text.empty()) {
         const ssize_t written = ::write(descriptor, text.data(), text.size());
         pollfd waiting{descriptor, POLLOUT, 0};
@@ -64,20 +63,20 @@ PMC_DETAIL_COLD int write_all(int descriptor, std::string_view text) noexcept {
     return 0;
 }
 
-PMC_DETAIL_COLD int write_and_close(int descriptor, std::string_view text) noexcept {
+inline int write_and_close(int descriptor, std::string_view text) noexcept {
     const int error = write_all(descriptor, text);
     return ::close(descriptor) != 0 && error == 0 ? errno : error;
 }
 
 /// What the program has printed comes first, also where both streams go to one place.
-PMC_DETAIL_COLD int write_stream(stream out, std::string_view text) noexcept {
+inline int write_stream(stream out, std::string_view text) noexcept {
     (void)std::fflush(stdout);
     (void)std::fflush(stderr);
     return write_all(static_cast<int>(out), text);
 }
 
 /// The standard stream that a path such as /dev/stdout leads to, if any.
-PMC_DETAIL_COLD stream stream_behind(const std::string& path) noexcept {
+inline stream stream_behind(const std::string& path) noexcept {
     struct stat named {};
     struct stat opened {};
     if (::stat(path.c_str(), &named) != 0) return stream::none;
@@ -89,7 +88,7 @@ PMC_DETAIL_COLD stream stream_behind(const std::string& path) noexcept {
 }
 
 /// Devices, pipes and descriptors that the program holds cannot be replaced by another file.
-PMC_DETAIL_COLD bool is_written_in_place(const std::string& path) noexcept {
+inline bool is_written_in_place(const std::string& path) noexcept {
     struct stat named {};
     return (::stat(path.c_str(), &named) == 0 && !S_ISREG(named.st_mode)) ||
            path.rfind("/dev/fd/", 0) == 0 || path.rfind("/proc/", 0) == 0 ||
@@ -97,7 +96,7 @@ PMC_DETAIL_COLD bool is_written_in_place(const std::string& path) noexcept {
 }
 
 /// A FIFO has a second to get a reader, as the host must not wait for ever at exit.
-PMC_DETAIL_COLD int write_in_place(const std::string& path, std::string_view text) noexcept {
+inline int write_in_place(const std::string& path, std::string_view text) noexcept {
     for (int tries = 0; tries < 100; ++tries) {
         const int descriptor =
             ::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -109,7 +108,7 @@ PMC_DETAIL_COLD int write_in_place(const std::string& path, std::string_view tex
 }
 
 /// Where a chain of symbolic links ends, whether or not a file is there yet.
-PMC_DETAIL_COLD std::string follow_links(std::string_view start) {
+inline std::string follow_links(std::string_view start) {
     std::string path = concat({start});
     char target[4096];
     for (int links = 0; links < 40; ++links) {
@@ -122,7 +121,7 @@ PMC_DETAIL_COLD std::string follow_links(std::string_view start) {
 }
 
 /// Readers see the earlier file or the new one, never a part.
-PMC_DETAIL_COLD int replace_file(const std::string& link, std::string_view text) {
+inline int replace_file(const std::string& link, std::string_view text) {
     struct stat earlier {};
     const bool existed = ::stat(link.c_str(), &earlier) == 0;
     if (::faccessat(AT_FDCWD, link.c_str(), W_OK, AT_EACCESS) != 0 && errno != ENOENT) return errno;
@@ -141,13 +140,13 @@ PMC_DETAIL_COLD int replace_file(const std::string& link, std::string_view text)
     return error;
 }
 
-PMC_DETAIL_COLD int write_file(const std::string& path, std::string_view text) {
+inline int write_file(const std::string& path, std::string_view text) {
     return is_written_in_place(path) ? write_in_place(path, text) : replace_file(path, text);
 }
 #else
 using write_guard = errno_guard;
 
-PMC_DETAIL_COLD int write_all(std::FILE* file, std::string_view text) noexcept {
+inline int write_all(std::FILE* file, std::string_view text) noexcept {
     const bool whole = std::fwrite(text.data(), 1, text.size(), file) == text.size();
     return whole && std::fflush(file) == 0 ? 0 : errno;
 }
@@ -159,7 +158,7 @@ inline int write_stream(stream out, std::string_view text) noexcept {
 inline stream stream_behind(const std::string&) noexcept { return stream::none; }
 inline bool is_written_in_place(const std::string&) noexcept { return true; }
 
-PMC_DETAIL_COLD int write_file(const std::string& path, std::string_view text) noexcept {
+inline int write_file(const std::string& path, std::string_view text) noexcept {
     std::FILE* file = std::fopen(path.c_str(), "wb");
     if (file == nullptr) return errno;
     const int error = write_all(file, text);
@@ -167,5 +166,4 @@ PMC_DETAIL_COLD int write_file(const std::string& path, std::string_view text) n
 }
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

@@ -6,10 +6,9 @@
 #include <cstring>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A JSON string. Without control characters but newline, it is a Prometheus label value too.
-PMC_DETAIL_COLD void append_quoted(std::string& out, std::string_view text) {
+inline void append_quoted(std::string& out, std::string_view text) {
     const std::string valid = printable(text, keep_controls::all);
     out.push_back('"');
     for (const char letter : std::string_view{valid}) {
@@ -24,7 +23,7 @@ PMC_DETAIL_COLD void append_quoted(std::string& out, std::string_view text) {
 
 /// Appends the pattern with the next value in place of each $, or as a quoted string in place of
 /// each @. A leading comma is dropped at the start of an array or object.
-PMC_DETAIL_COLD void fill_in(std::string& out, const char* pattern,
+inline void fill_in(std::string& out, const char* pattern,
                              std::initializer_list<piece> values = {}) {
     if (*pattern == ',' && (out.back() == '[' || out.back() == '{')) ++pattern;
     for (const piece* value = values.begin();; ++value, ++pattern) {
@@ -39,5 +38,4 @@ PMC_DETAIL_COLD void fill_in(std::string& out, const char* pattern,
     }
 }
 
-} // namespace detail
 PMC_DETAIL_END

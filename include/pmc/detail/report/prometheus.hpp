@@ -5,7 +5,6 @@
 #include <pmc/detail/report/pattern.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 enum class series : u8 { calls, dropped, total, self, enabled, running, unmeasured };
 
@@ -14,7 +13,7 @@ struct series_value {
     u64 value;
 };
 
-PMC_DETAIL_COLD series_value value_in_series(const listing& report, const path_row& row,
+inline series_value value_in_series(const listing& report, const path_row& row,
                                              series kind, size_t index) noexcept {
     const tally& counted = row.tallies[index];
     const sums& total = counted.total;
@@ -34,7 +33,7 @@ PMC_DETAIL_COLD series_value value_in_series(const listing& report, const path_r
 }
 
 /// "L1-dcache-loads:u" becomes "pmc_l1_dcache_loads_u_".
-PMC_DETAIL_COLD std::string family_prefix(std::string_view event_name) {
+inline std::string family_prefix(std::string_view event_name) {
     std::string name = concat({"pmc_"});
     for (const char typed : event_name) {
         const char letter = to_lower(typed);
@@ -48,7 +47,7 @@ PMC_DETAIL_COLD std::string family_prefix(std::string_view event_name) {
 inline constexpr const char* family_heading = "# HELP $_total $\n# TYPE $_total counter\n";
 
 /// Appends one family under a name that `families` does not have yet, unless it has no samples.
-PMC_DETAIL_COLD void append_family(std::string& out, const listing& report, const name_index& paths,
+inline void append_family(std::string& out, const listing& report, const name_index& paths,
                                    name_index& families, series kind, size_t index) {
     static constexpr const char* wording[][2] = {
         {"calls_", "Calls of the scope that have ended."},
@@ -78,7 +77,7 @@ PMC_DETAIL_COLD void append_family(std::string& out, const listing& report, cons
     }
 }
 
-PMC_DETAIL_COLD void append_prometheus(std::string& out, const listing& report) {
+inline void append_prometheus(std::string& out, const listing& report) {
     const name_index paths = path_names(report);
     name_index families{3 + 5 * report.events};
     const std::string& unrecorded = families.add("pmc_unrecorded_calls");
@@ -97,5 +96,4 @@ PMC_DETAIL_COLD void append_prometheus(std::string& out, const listing& report) 
             {lost.over_path_limit, lost.over_depth_limit, lost.reentrant});
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -11,7 +11,7 @@
 #include <pmc/detail/report/table.hpp>
 #include <pmc/detail/report/trace.hpp>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 enum class format : std::uint8_t {
     table,
@@ -33,30 +33,32 @@ struct render_options {
     bool by_thread = false;
 };
 
-namespace detail {
+PMC_DETAIL_API_END
+
+PMC_DETAIL_BEGIN
 
 /// The event of that name, or report.events if there is none or it has no values.
-PMC_DETAIL_COLD size_t event_with_values(const listing& report, std::string_view name) noexcept {
+inline size_t event_with_values(const listing& report, std::string_view name) noexcept {
     const int found = report.events == 0 ? -1 : find_event(*report.data.list, name);
     const auto index = static_cast<size_t>(found);
     return found >= 0 && report.has_values(index) ? index : report.events;
 }
 
-PMC_DETAIL_COLD size_t folded_event(const listing& report, std::string_view name) noexcept {
+inline size_t folded_event(const listing& report, std::string_view name) noexcept {
     if (!name.empty()) return event_with_values(report, name);
     size_t index = 0;
     while (index < report.events && !report.has_values(index)) ++index;
     return index;
 }
 
-PMC_DETAIL_COLD size_t lead_event(const listing& report, std::string_view name) noexcept {
+inline size_t lead_event(const listing& report, std::string_view name) noexcept {
     size_t lead = event_with_values(report, name);
     for (size_t index = 0; index < report.events && lead == report.events; ++index)
         if (report.event_at(index).role == event_role::wall_time) lead = index;
     return lead;
 }
 
-PMC_DETAIL_COLD std::string render_with(const profile_data& data, format kind,
+inline std::string render_with(const profile_data& data, format kind,
                                         const render_options& options, table_style style) {
     const listing report{data, options.by_thread};
     const size_t lead = lead_event(report, options.event);
@@ -75,7 +77,9 @@ PMC_DETAIL_COLD std::string render_with(const profile_data& data, format kind,
     return out;
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// The same snapshot always gives the same bytes. The table is 100 columns wide, without colour.
 [[nodiscard]] inline std::string render(const profile& snapshot, format kind,
@@ -83,4 +87,4 @@ PMC_DETAIL_COLD std::string render_with(const profile_data& data, format kind,
     return detail::render_with(data_of(snapshot), kind, options, {});
 }
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

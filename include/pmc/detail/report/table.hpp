@@ -5,8 +5,9 @@
 #include <pmc/detail/report/table_columns.hpp>
 #include <pmc/detail/report/table_rows.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct table_style {
     size_t width = 100;
@@ -17,7 +18,7 @@ struct table_style {
 class table_writer {
 public:
     /// The listing has rows. The `lead` event ranks them.
-    PMC_DETAIL_COLD table_writer(const listing& report, size_t lead, table_style style)
+    table_writer(const listing& report, size_t lead, table_style style)
         : report_(report), lead_(lead), style_(style),
           shown_(heaviest_rows(report, lead, style.row_limit)), columns_(report, shown_, lead) {
         for (const u32 at : shown_) {
@@ -32,7 +33,7 @@ public:
         }
     }
 
-    PMC_DETAIL_COLD void append_to(std::string& out) const {
+    void append_to(std::string& out) const {
         for (const table_column* first = columns_.begin(); first != columns_.end();) {
             const table_column* last = block_end(first);
             append_headings(out, first, last);
@@ -62,13 +63,13 @@ private:
         return (ranks_ & bit(place.rank)) != 0;
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD std::string title(const table_column& first) const {
+    [[nodiscard]] std::string title(const table_column& first) const {
         return shortened(first.has_event() ? std::string_view{report_.event_names[first.event]}
                                            : "",
                          style_.width / 2 - gap);
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD span span_from(const table_column* first) const {
+    [[nodiscard]] span span_from(const table_column* first) const {
         const table_column* end = first;
         size_t width = 0;
         do {
@@ -80,7 +81,7 @@ private:
         return {end, width + padding, padding};
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD const table_column* block_end(const table_column* first) const {
+    [[nodiscard]] const table_column* block_end(const table_column* first) const {
         size_t used = label_width_;
         const table_column* end = first;
         while (end != columns_.end()) {
@@ -93,7 +94,7 @@ private:
     }
 
     /// A block that is too wide even with one event in it counts double.
-    [[nodiscard]] PMC_DETAIL_COLD size_t count_blocks() const {
+    [[nodiscard]] size_t count_blocks() const {
         size_t blocks = 0;
         for (const table_column* first = columns_.begin(); first != columns_.end();
              first = block_end(first))
@@ -102,7 +103,7 @@ private:
     }
 
     /// Beyond the depth that there is room to indent, the level is given as a number.
-    [[nodiscard]] PMC_DETAIL_COLD std::string label(const listed_row& listed) const {
+    [[nodiscard]] std::string label(const listed_row& listed) const {
         const size_t deepest = style_.width / 10;
         const size_t level = listed.depth + (listed.thread != nullptr ? 1U : 0U);
         std::string text(2 * (level < deepest ? level : deepest), ' ');
@@ -112,7 +113,7 @@ private:
         return text;
     }
 
-    PMC_DETAIL_COLD void end_line(std::string& out, const char* attribute, size_t start) const {
+    void end_line(std::string& out, const char* attribute, size_t start) const {
         while (out.size() > start && out.back() == ' ') out.pop_back();
         if (style_.colour && attribute != nullptr && out.size() > start)
             out.insert(start, attribute).append("\033[0m");
@@ -120,7 +121,7 @@ private:
     }
 
     /// A row's cells, or the headings if there is no row.
-    PMC_DETAIL_COLD void append_cells(std::string& out, const path_row* row,
+    void append_cells(std::string& out, const path_row* row,
                                       const table_column* first, const table_column* last) const {
         while (first != last) {
             const span next = span_from(first);
@@ -136,7 +137,7 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void append_headings(std::string& out, const table_column* first,
+    void append_headings(std::string& out, const table_column* first,
                                          const table_column* last) const {
         size_t start = out.size();
         out.append(first == columns_.begin() ? "pmc" : "   ").append(label_width_ - 3, ' ');
@@ -158,7 +159,7 @@ private:
         end_line(out, "\033[1m", start);
     }
 
-    PMC_DETAIL_COLD void append_rows(std::string& out, const table_column* first,
+    void append_rows(std::string& out, const table_column* first,
                                      const table_column* last) const {
         const thread_rows* thread = nullptr;
         for (const u32 at : shown_) {
@@ -181,14 +182,14 @@ private:
     const listing& report_;
     size_t lead_;
     table_style style_;
-    sequence<u32> shown_;
+    std::vector<u32> shown_;
     column_list columns_;
     size_t label_width_ = 5;
     u32 ranks_ = bit(priority::needed);
 };
 
 /// The style's width is at least 40.
-PMC_DETAIL_COLD void append_table(std::string& out, const listing& report, size_t lead,
+inline void append_table(std::string& out, const listing& report, size_t lead,
                                   table_style style) {
     if (report.rows.empty())
         out.append("pmc: no scope was recorded.\n");
@@ -197,5 +198,4 @@ PMC_DETAIL_COLD void append_table(std::string& out, const listing& report, size_
     append_footnote(out, report, style.width);
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -3,11 +3,12 @@
 
 #include <pmc/detail/report/listing.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Three significant digits and a unit, but small counts in full.
-PMC_DETAIL_COLD std::string readable(u64 value, bool is_time) {
+inline std::string readable(u64 value, bool is_time) {
     static constexpr const char* units[][7] = {{"", "k", "M", "G", "T", "P", "E"},
                                                {"ns", "us", "ms", "s"}};
     const size_t last = is_time ? 3 : 6;
@@ -46,7 +47,7 @@ struct table_column {
 };
 
 /// Empty where the row has nothing to say.
-PMC_DETAIL_COLD std::string cell_text(const listing& report, const path_row& row,
+inline std::string cell_text(const listing& report, const path_row& row,
                                       const table_column& place) {
     if (place.kind == cell::calls)
         return row.calls + row.dropped == 0 ? concat({"open"}) : readable(row.calls, false);
@@ -80,7 +81,7 @@ PMC_DETAIL_COLD std::string cell_text(const listing& report, const path_row& row
 class column_list {
 public:
     /// The `lead` event comes first, and in most detail.
-    PMC_DETAIL_COLD column_list(const listing& report, const sequence<u32>& shown, size_t lead)
+    column_list(const listing& report, const std::vector<u32>& shown, size_t lead)
         : report_(report), shown_(shown), columns_(3 + 7 * report.events + most_metrics) {
         add({cell::calls, priority::needed, "calls"});
         add({cell::dropped, priority::needed, "dropped"});
@@ -94,16 +95,16 @@ public:
     }
 
     [[nodiscard]] PMC_DETAIL_INLINE const table_column* begin() const noexcept {
-        return columns_.begin();
+        return columns_.data();
     }
     [[nodiscard]] PMC_DETAIL_INLINE const table_column* end() const noexcept {
-        return columns_.begin() + size_;
+        return columns_.data() + size_;
     }
 
 private:
     static constexpr size_t most_metrics = std::size(metric_table::rows);
 
-    PMC_DETAIL_COLD void add(table_column added) {
+    void add(table_column added) {
         for (const u32 at : shown_) {
             const size_t width = cell_text(report_, *report_.rows[at].row, added).size();
             if (width > added.width) added.width = width;
@@ -113,7 +114,7 @@ private:
         columns_[size_++] = added;
     }
 
-    PMC_DETAIL_COLD void add_event(size_t index, bool leads) {
+    void add_event(size_t index, bool leads) {
         const priority middle = leads ? priority::lead_percentiles : priority::other_percentiles;
         const priority extreme = leads ? priority::lead_extremes : priority::other_extremes;
         add({cell::total, priority::needed, "total", index});
@@ -126,17 +127,16 @@ private:
             add_metric(find_metric("ipc"));
     }
 
-    PMC_DETAIL_COLD void add_metric(const metric_definition* metric) {
+    void add_metric(const metric_definition* metric) {
         for (const table_column& present : *this)
             if (present.metric == metric) return;
         add({cell::metric, priority::needed, metric->label, 0, 0, metric});
     }
 
     const listing& report_;
-    const sequence<u32>& shown_;
-    sequence<table_column> columns_;
+    const std::vector<u32>& shown_;
+    std::vector<table_column> columns_;
     size_t size_ = 0;
 };
 
-} // namespace detail
 PMC_DETAIL_END

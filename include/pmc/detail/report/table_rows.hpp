@@ -3,12 +3,13 @@
 
 #include <pmc/detail/report/listing.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Each row's total of an event, raised to that of its children, since an open scope has none.
-PMC_DETAIL_COLD sequence<u64> row_weights(const listing& report, size_t event) {
-    sequence<u64> weights(report.rows.size());
+inline std::vector<u64> row_weights(const listing& report, size_t event) {
+    std::vector<u64> weights(report.rows.size());
     for (size_t at = weights.size(); at-- > 0;) {
         const listed_row& listed = report.rows[at];
         const u64 total = report.total(*listed.row, event).value;
@@ -20,16 +21,16 @@ PMC_DETAIL_COLD sequence<u64> row_weights(const listing& report, size_t event) {
     return weights;
 }
 
-PMC_DETAIL_COLD size_t heavier_than(const sequence<u64>& weights, u64 threshold) noexcept {
+inline size_t heavier_than(const std::vector<u64>& weights, u64 threshold) noexcept {
     size_t found = 0;
     for (const u64 weight : weights) found += weight > threshold ? 1 : 0;
     return found;
 }
 
 /// The `limit` heaviest rows, in listing order. No row outweighs its parent, so they form a tree.
-PMC_DETAIL_COLD sequence<u32> heaviest_rows(const listing& report, size_t event, size_t limit) {
-    const sequence<u64> weights = row_weights(report, event);
-    sequence<u32> shown(weights.size() < limit ? weights.size() : limit);
+inline std::vector<u32> heaviest_rows(const listing& report, size_t event, size_t limit) {
+    const std::vector<u64> weights = row_weights(report, event);
+    std::vector<u32> shown(weights.size() < limit ? weights.size() : limit);
     u64 lightest = 0; // found bit by bit, which takes linear time where sorting would not
     for (u64 bit = u64{1} << 63; bit != 0; bit >>= 1)
         if (heavier_than(weights, (lightest | bit) - 1) >= limit) lightest |= bit;
@@ -44,5 +45,4 @@ PMC_DETAIL_COLD sequence<u32> heaviest_rows(const listing& report, size_t event,
     return shown;
 }
 
-} // namespace detail
 PMC_DETAIL_END

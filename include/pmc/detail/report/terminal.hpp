@@ -8,13 +8,12 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Numbered as their descriptors are.
 enum class stream : u8 { none = 0, output = 1, error = 2 };
 
 /// In columns. 0 if the stream is not a terminal. It may change errno.
-PMC_DETAIL_COLD size_t terminal_width([[maybe_unused]] stream out) noexcept {
+inline size_t terminal_width([[maybe_unused]] stream out) noexcept {
 #if PMC_DETAIL_HAS_PERF()
     winsize size{};
     if (out != stream::none && ::ioctl(static_cast<int>(out), TIOCGWINSZ, &size) == 0)
@@ -23,9 +22,8 @@ PMC_DETAIL_COLD size_t terminal_width([[maybe_unused]] stream out) noexcept {
     return 0;
 }
 
-PMC_DETAIL_COLD bool wants_colour() noexcept {
+inline bool wants_colour() noexcept {
     return environment_variable("NO_COLOR").empty() && environment_variable("TERM") != "dumb";
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -5,9 +5,8 @@
 #include <pmc/detail/report/pattern.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
-PMC_DETAIL_COLD void append_slice(std::string& out, const listing& report, size_t at) {
+inline void append_slice(std::string& out, const listing& report, size_t at) {
     const profile_data& data = report.data;
     const trace_slice& slice = data.trace.slices[at];
     fill_in(out,
@@ -22,7 +21,7 @@ PMC_DETAIL_COLD void append_slice(std::string& out, const listing& report, size_
     fill_in(out, "}}");
 }
 
-PMC_DETAIL_COLD void append_trace(std::string& out, const listing& report) {
+inline void append_trace(std::string& out, const listing& report) {
     const trace_data& trace = report.data.trace;
     const int process = report.data.process_id;
     fill_in(out, R"({"traceEvents": [)");
@@ -46,5 +45,4 @@ PMC_DETAIL_COLD void append_trace(std::string& out, const listing& report) {
             {trace.recorded ? "true" : "false", trace.left_out});
 }
 
-} // namespace detail
 PMC_DETAIL_END

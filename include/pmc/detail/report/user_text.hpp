@@ -4,7 +4,6 @@
 #include <pmc/detail/base/text.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct character {
     u32 code = 0;
@@ -12,7 +11,7 @@ struct character {
 };
 
 /// The text is not empty.
-PMC_DETAIL_COLD character first_character(std::string_view text) noexcept {
+inline character first_character(std::string_view text) noexcept {
     const u32 lead = static_cast<u8>(text[0]);
     if (lead < 0x80) return {lead, 1};
     const u32 size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
@@ -34,7 +33,7 @@ constexpr bool is_control(u32 code) noexcept {
            (code >= 0x2066 && code <= 0x2069);
 }
 
-PMC_DETAIL_COLD void append_hex_byte(std::string& out, const char* prefix, char byte) {
+inline void append_hex_byte(std::string& out, const char* prefix, char byte) {
     constexpr const char* digits = "0123456789abcdef";
     append(out, {prefix, digits[static_cast<u8>(byte) >> 4], digits[byte & 15]});
 }
@@ -42,7 +41,7 @@ PMC_DETAIL_COLD void append_hex_byte(std::string& out, const char* prefix, char 
 enum class keep_controls : u8 { all, newline, none };
 
 /// Valid UTF-8, with \xNN for stray bytes, unwanted control characters and `reserved`.
-PMC_DETAIL_COLD std::string
+inline std::string
 printable(std::string_view text, keep_controls kept = keep_controls::none, char reserved = '\0') {
     std::string out;
     while (!text.empty()) {
@@ -62,7 +61,7 @@ printable(std::string_view text, keep_controls kept = keep_controls::none, char 
 }
 
 /// The columns that a character takes on a terminal, for the common scripts and emoji.
-PMC_DETAIL_COLD size_t columns_of(u32 code) noexcept {
+inline size_t columns_of(u32 code) noexcept {
     struct range {
         u32 first, last, columns;
     };
@@ -82,7 +81,7 @@ PMC_DETAIL_COLD size_t columns_of(u32 code) noexcept {
 }
 
 /// Removes from printable text as much as fits in `limit` columns, and returns the columns used.
-PMC_DETAIL_COLD size_t take_columns(std::string_view& text, size_t limit) noexcept {
+inline size_t take_columns(std::string_view& text, size_t limit) noexcept {
     size_t used = 0;
     while (!text.empty()) {
         const character next = first_character(text);
@@ -99,7 +98,7 @@ PMC_DETAIL_INLINE size_t width_of(std::string_view text) noexcept {
 }
 
 /// Cuts the middle out of printable text that is wider than `limit`, which is at least 8.
-PMC_DETAIL_COLD std::string shortened(std::string_view text, size_t limit) {
+inline std::string shortened(std::string_view text, size_t limit) {
     const size_t width = width_of(text);
     if (width <= limit) return concat({text});
     std::string_view tail = text;
@@ -111,5 +110,4 @@ PMC_DETAIL_COLD std::string shortened(std::string_view text, size_t limit) {
     return concat({head, "...", tail});
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,7 @@
 #include <pmc/detail/snapshot/profile.hpp>
 #include <pmc/detail/runtime/module.hpp>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 /// The PMC_* variables, in code. A field that is left empty keeps its value.
 struct options {
@@ -18,9 +18,11 @@ struct options {
     std::optional<std::string> unmeasured{};   ///< PMC_UNMEASURED
 };
 
-namespace detail {
+PMC_DETAIL_API_END
 
-PMC_DETAIL_COLD void change_settings(shared_settings& settings, const options& given) {
+PMC_DETAIL_BEGIN
+
+inline void change_settings(shared_settings& settings, const options& given) {
     const auto text = [&](const char* variable, const std::optional<std::string>& value) {
         if (value) change_setting(settings, variable, *value);
     };
@@ -37,13 +39,17 @@ PMC_DETAIL_COLD void change_settings(shared_settings& settings, const options& g
     text("PMC_UNMEASURED", given.unmeasured);
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 #if PMC_DETAIL_HAS_SCOPES()
-namespace detail {
+PMC_DETAIL_API_END
+
+PMC_DETAIL_BEGIN
 
 /// Changes settings if any are given, and otherwise forgets the counts.
-PMC_DETAIL_COLD void change_runtime(const entry_points& runtime, const options* given) {
+inline void change_runtime(const entry_points& runtime, const options* given) {
     const errno_guard keep_errno;
     if (given != nullptr) change_settings(settings_of(&runtime), *given);
     process_state* process = process_of(&runtime);
@@ -57,7 +63,9 @@ PMC_DETAIL_COLD void change_runtime(const entry_points& runtime, const options* 
     merge_ended_if_free(*process);
 }
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// All calls that have ended so far, merged over threads. Any thread may call it at any time,
 /// though not from a signal handler.
@@ -84,4 +92,4 @@ inline void reset() {}
 } // namespace disabled
 #endif
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

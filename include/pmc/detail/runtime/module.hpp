@@ -7,7 +7,6 @@
 #if PMC_DETAIL_HAS_SCOPES()
 #pragma GCC visibility push(hidden)
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline const entry_points& joined_runtime() noexcept;
 
@@ -37,7 +36,6 @@ inline const entry_points& joined_runtime() noexcept {
     joined_runtime();
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #pragma GCC visibility pop
 

@@ -7,9 +7,8 @@
 
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_BEGIN
-namespace detail {
 
-PMC_DETAIL_COLD void fill_entry_points(process_state& process) noexcept {
+inline void fill_entry_points(process_state& process) noexcept {
     entry_points& entry = *process.entry;
     entry.enter_named = enter_named;
     entry.observe = observe;
@@ -19,7 +18,7 @@ PMC_DETAIL_COLD void fill_entry_points(process_state& process) noexcept {
 
 /// The child has none of the perf pages or recorders, and its descriptors count the parent. So it
 /// closes them and starts from nothing.
-PMC_DETAIL_COLD void start_again_in_child() noexcept {
+inline void start_again_in_child() noexcept {
     process_state& process = *started_process;
     const errno_guard keep_errno;
 
@@ -43,7 +42,7 @@ PMC_DETAIL_COLD void start_again_in_child() noexcept {
     if (!process.events->is_on) process.entry->enter = nullptr;
 }
 
-PMC_DETAIL_COLD void report_at_exit() noexcept {
+inline void report_at_exit() noexcept {
     process_state& process = *started_process;
     const errno_guard keep_errno;
     if (process.process_id != current_process_id()) return; // forked without atfork handlers
@@ -64,7 +63,7 @@ PMC_DETAIL_COLD void report_at_exit() noexcept {
 }
 
 /// Null if there is no memory for it. The process never frees it: scopes may run until the end.
-PMC_DETAIL_COLD process_state* make_process() noexcept {
+inline process_state* make_process() noexcept {
     static_assert(sizeof(entry_points) <= 4096);
     void* page = map_page_wiped_on_fork();
     auto* descriptors = make_mapped<descriptor_table>();
@@ -89,7 +88,7 @@ PMC_DETAIL_COLD process_state* make_process() noexcept {
 }
 
 /// Points a module at the process's runtime, which it starts if it is the first.
-PMC_DETAIL_COLD void join_runtime(const entry_points*& module_runtime,
+inline void join_runtime(const entry_points*& module_runtime,
                                   const entry_points* unjoined) noexcept {
     static constexpr entry_points no_runtime{};
     // Scopes are off in between: in other threads, and in the allocations made here.
@@ -104,6 +103,5 @@ PMC_DETAIL_COLD void join_runtime(const entry_points*& module_runtime,
     store_release(module_runtime, started_process->entry);
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

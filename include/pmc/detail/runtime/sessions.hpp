@@ -8,10 +8,9 @@
 
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Starts a new generation. Each thread replaces its recorder at its next scope.
-PMC_DETAIL_COLD void forget_counts(process_state& process) noexcept {
+inline void forget_counts(process_state& process) noexcept {
     store(process.trace_calls, 0);
     store(process.reentrant_calls, 0);
     atomic_add(process.generation, 1);
@@ -22,7 +21,7 @@ PMC_DETAIL_COLD void forget_counts(process_state& process) noexcept {
 }
 
 /// Starts a new session if the settings have changed. It allocates only then.
-PMC_DETAIL_COLD void read_settings(process_state& process) noexcept {
+inline void read_settings(process_state& process) noexcept {
     const std::string_view text = setting_in(process, "PMC_EVENTS");
     const std::string_view reading = setting_in(process, "PMC_READ");
     const bool tracing =
@@ -54,6 +53,5 @@ PMC_DETAIL_COLD void read_settings(process_state& process) noexcept {
     forget_counts(process);
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

@@ -4,8 +4,9 @@
 #include <pmc/detail/sampling/records.hpp>
 #include <pmc/detail/sampling/sample.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 // No PERF_SAMPLE_PERIOD: with it, a software event ignores its period and samples every event.
 inline constexpr u64 sample_fields =
@@ -42,7 +43,7 @@ struct sample_format {
 
 class sample_decoder {
 public:
-    PMC_DETAIL_COLD explicit sample_decoder(const sample_format& format)
+    explicit sample_decoder(const sample_format& format)
         : layout_{format.slots.size(), format.has_lost}, one_core_type_(format.one_core_type),
           slots_(format.slots), previous_(format.slots.size()),
           throttled_reason_(share_reason(throttled_reason)) {
@@ -157,5 +158,4 @@ private:
     bool pauses_after_next_ = false;
 };
 
-} // namespace detail
 PMC_DETAIL_END

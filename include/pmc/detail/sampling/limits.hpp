@@ -8,7 +8,6 @@
 #include <cstring>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr u64 nanoseconds_per_second = 1'000'000'000;
 inline constexpr u64 shortest_timer_period = 10'000;
@@ -17,13 +16,13 @@ inline constexpr u64 default_frequency = 1000;
 inline constexpr size_t largest_buffer = size_t{1} << 30;
 
 /// The kernel lowers this by itself when sampling interrupts take too long.
-PMC_DETAIL_COLD u64 max_sample_rate() {
+inline u64 max_sample_rate() {
     const long rate = read_system_number("/proc/sys/kernel/perf_event_max_sample_rate", 100'000);
     return rate > 0 ? static_cast<u64>(rate) : 1;
 }
 
 /// Empty if the kernel will keep to the event's period or frequency.
-PMC_DETAIL_COLD std::string explain_bad_rate(const event& leader) {
+inline std::string explain_bad_rate(const event& leader) {
     const u64 most = max_sample_rate();
     const u64 period =
         leader.frequency != 0 ? nanoseconds_per_second / leader.frequency : leader.period;
@@ -39,7 +38,7 @@ PMC_DETAIL_COLD std::string explain_bad_rate(const event& leader) {
     return {};
 }
 
-PMC_DETAIL_COLD void set_rate(abi::attributes& attributes, const event& leader) {
+inline void set_rate(abi::attributes& attributes, const event& leader) {
     u64 frequency = leader.frequency;
     if (frequency == 0 && leader.period == 0 &&
         (leader.kind == event_kind::hardware || counts_time(leader))) {
@@ -64,7 +63,7 @@ inline size_t default_buffer(size_t buffers) noexcept {
     return whole_buffer(all / (buffers < 8 ? buffers : 8));
 }
 
-PMC_DETAIL_COLD std::string explain_bad_buffer(int error, size_t buffers, size_t bytes) {
+inline std::string explain_bad_buffer(int error, size_t buffers, size_t bytes) {
     const std::string asked =
         concat({"cannot map ", buffers, " x ", bytes / 1024, " KiB of sample buffers: "});
     if (bytes > largest_buffer) return concat({asked, "the kernel's limit for one is 1 GiB"});
@@ -75,5 +74,4 @@ PMC_DETAIL_COLD std::string explain_bad_buffer(int error, size_t buffers, size_t
          ") for each CPU, plus RLIMIT_MEMLOCK; lower buffer_bytes, or raise `ulimit -l`"});
 }
 
-} // namespace detail
 PMC_DETAIL_END

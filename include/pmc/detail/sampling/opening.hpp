@@ -7,11 +7,12 @@
 #include <pmc/detail/sampling/plan.hpp>
 #include <pmc/detail/sampling/stream.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The errno, or 0, from opening an event that any thread may have.
-PMC_DETAIL_COLD int probe_thread(int thread, u64 read_format = 0) noexcept {
+inline int probe_thread(int thread, u64 read_format = 0) noexcept {
     abi::attributes attributes;
     attributes.type = abi::type_software;
     attributes.config = abi::software_dummy;
@@ -22,7 +23,7 @@ PMC_DETAIL_COLD int probe_thread(int thread, u64 read_format = 0) noexcept {
     return opened < 0 ? -opened : 0;
 }
 
-PMC_DETAIL_COLD std::vector<int> sampled_threads(target whom) {
+inline std::vector<int> sampled_threads(target whom) {
     if (whom.type() != target::kind::process) return {whom.id()};
     return list_threads(whom.id());
 }
@@ -36,7 +37,7 @@ public:
           has_lost_(probe_thread(0, abi::format_lost) != EINVAL) {}
 
     /// Returns why nothing can be sampled, or an empty string.
-    PMC_DETAIL_COLD std::string open() {
+    std::string open() {
         if (!plan_.list().error.empty()) return plan_.list().error;
         if (whom_.type() == target::kind::cpu)
             return "a sampler follows a thread or a process, not a CPU";
@@ -72,14 +73,14 @@ private:
         return explain_refusal(any, error, whom_);
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD std::string explain_unlisted() const {
+    [[nodiscard]] std::string explain_unlisted() const {
         const int error = probe_thread(whom_.id());
         if (error != 0) return explain(error);
         return concat({"/proc does not list the threads of ", whom_.id(),
                        "; mount it, or name one with pmc::target::thread"});
     }
 
-    PMC_DETAIL_COLD bool open_group(const planned_group& group, const std::vector<int>& threads) {
+    bool open_group(const planned_group& group, const std::vector<int>& threads) {
         const sample_format format = plan_.format_of(group, has_lost_);
         for (size_t type = 0; type < max_core_types; ++type) {
             if ((group.core_types >> type & 1) == 0) continue;
@@ -100,7 +101,7 @@ private:
     }
 
     /// Returns 0, ESRCH, or the errno for which it has left an event out of the plan.
-    PMC_DETAIL_COLD int open_stream(sample_stream& stream, const site& where) {
+    int open_stream(sample_stream& stream, const site& where) {
         for (size_t member = 0; member < stream.members.size(); ++member) {
             const event& counted = plan_[stream.members[member]];
             const abi::attributes attributes = member == 0
@@ -144,7 +145,7 @@ private:
         return attributes;
     }
 
-    [[nodiscard]] PMC_DETAIL_COLD std::string explain_failure(const event& counted, int error,
+    [[nodiscard]] std::string explain_failure(const event& counted, int error,
                                                               const site& where, bool leads) const {
         perf_descriptor alone;
         abi::attributes counting = member_attributes(counted, where.core_type);
@@ -158,7 +159,7 @@ private:
                "change them, or let cpu-clock lead its group";
     }
 
-    PMC_DETAIL_COLD std::string map_buffers() {
+    std::string map_buffers() {
         const size_t asked = options_.buffer_bytes;
         if (asked > largest_buffer) return explain_bad_buffer(0, streams_.size(), asked);
         for (size_t bytes = asked != 0 ? whole_buffer(asked) : default_buffer(streams_.size());;
@@ -180,5 +181,4 @@ private:
     bool has_lost_;
 };
 
-} // namespace detail
 PMC_DETAIL_END

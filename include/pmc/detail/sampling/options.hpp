@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-PMC_DETAIL_BEGIN
+PMC_DETAIL_API_BEGIN
 
 struct sampler_options {
     /// The buffer of each sampling event in each thread, rounded up to a power of two pages.
@@ -20,4 +20,4 @@ struct sampler_options {
     bool start_at_exec = false;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

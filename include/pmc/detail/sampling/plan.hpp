@@ -5,8 +5,9 @@
 #include <pmc/detail/events/modifiers.hpp>
 #include <pmc/detail/sampling/decoder.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct planned_group {
     std::vector<size_t> members; // indexes of events; the first overflows
@@ -18,7 +19,7 @@ struct planned_group {
 /// The events of a sampler, and why some of them are left out.
 class sampling_plan {
 public:
-    PMC_DETAIL_COLD explicit sampling_plan(event_list list)
+    explicit sampling_plan(event_list list)
         : list_(std::make_shared<const event_list>(std::move(list))),
           reasons_(list_->events.size()) {
         for (size_t at = 0; at < size(); ++at) {
@@ -35,12 +36,12 @@ public:
     [[nodiscard]] size_t size() const noexcept { return reasons_.size(); }
     const event& operator[](size_t at) const noexcept { return list_->events[at]; }
 
-    PMC_DETAIL_COLD void leave_out(size_t at, const std::string& reason) {
+    void leave_out(size_t at, const std::string& reason) {
         reasons_[at] = share_reason(reason);
     }
 
     /// For a plan that has no group left. A slip comes first, as the user can mend it.
-    [[nodiscard]] PMC_DETAIL_COLD std::string first_reason() const {
+    [[nodiscard]] std::string first_reason() const {
         for (const event& counted : list_->events)
             if (is_misspelt(counted)) return counted.error;
         for (size_t at = 0; at < size(); ++at)
@@ -49,7 +50,7 @@ public:
     }
 
     /// Groups the events that are left, so the next in its braces leads for one that is out.
-    PMC_DETAIL_COLD std::vector<planned_group> groups() {
+    std::vector<planned_group> groups() {
         std::vector<planned_group> all;
         for (size_t at = 0; at < size(); ++at) {
             if (reasons_[at]) continue;
@@ -71,7 +72,7 @@ public:
     }
 
     /// Every event as unavailable: for its own reason if it is left out, else for this one.
-    [[nodiscard]] PMC_DETAIL_COLD counts unavailable_counts(const std::string& otherwise) const {
+    [[nodiscard]] counts unavailable_counts(const std::string& otherwise) const {
         const shared_reason shared = share_reason(otherwise);
         counts_data data{list_, std::vector<count>(size())};
         for (size_t at = 0; at < size(); ++at)
@@ -81,7 +82,7 @@ public:
 
     /// A sample lists the events of other groups too, so that asking for one allocates nothing.
     /// It omits those that repeat a member, which a look-up by name might find first.
-    [[nodiscard]] PMC_DETAIL_COLD sample_format format_of(const planned_group& group,
+    [[nodiscard]] sample_format format_of(const planned_group& group,
                                                           bool has_lost) const {
         const counts all = unavailable_counts(
             "the event is not in this sample's group; write {a,b}:S to read b in the samples of a");
@@ -119,7 +120,7 @@ private:
         return false;
     }
 
-    PMC_DETAIL_COLD void join(planned_group& group, size_t at) {
+    void join(planned_group& group, size_t at) {
         const event& counted = (*this)[at];
         if (counted.kind == event_kind::hardware) {
             if (group.hardware_members == 0) group.core_types = counted.encoded;
@@ -135,5 +136,4 @@ private:
     std::vector<shared_reason> reasons_; // null for an event that is still in
 };
 
-} // namespace detail
 PMC_DETAIL_END

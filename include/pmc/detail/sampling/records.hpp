@@ -6,7 +6,6 @@
 #include <cstring>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A record, read where it lies. Records are made of whole words, so a word never wraps.
 struct ring_record {
@@ -63,5 +62,4 @@ private:
     u64 head_;
 };
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,6 @@
 #include <pmc/detail/counters/counts.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct sample_data {
     u64 ip = 0;
@@ -18,7 +17,9 @@ struct sample_data {
     pmc::counts counts;
 };
 
-} // namespace detail
+PMC_DETAIL_END
+
+PMC_DETAIL_API_BEGIN
 
 /// "The previous sample" is the previous one delivered for the same event and thread.
 /// A copy stays valid after the sampler has gone.
@@ -50,4 +51,4 @@ private:
     detail::sample_data data_;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

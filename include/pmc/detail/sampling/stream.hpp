@@ -6,8 +6,9 @@
 #include <pmc/detail/os/threads.hpp>
 #include <pmc/detail/sampling/decoder.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 struct sample_stream {
     std::vector<size_t> members; // indexes of events, leader first
@@ -17,13 +18,13 @@ struct sample_stream {
     bool ended = false; // the thread has
     fork_mark mark;
 
-    PMC_DETAIL_COLD sample_stream(std::vector<size_t> events, const sample_format& format)
+    sample_stream(std::vector<size_t> events, const sample_format& format)
         : members(std::move(events)), descriptors(members.size()), decoder(format),
           one_core_type(format.one_core_type) {}
     sample_stream(const sample_stream&) = delete;
     sample_stream& operator=(const sample_stream&) = delete;
 
-    PMC_DETAIL_COLD ~sample_stream() {
+    ~sample_stream() {
         // A fork child may hold the event open, which would leave it running and signalling.
         if (mark.same_process()) control(abi::request::disable);
         unmap();
@@ -79,7 +80,7 @@ struct sample_stream {
     }
 
     /// The buffer tells of a loss only once it has room again; read() tells at once.
-    [[nodiscard]] PMC_DETAIL_COLD u64 lost() const noexcept {
+    [[nodiscard]] u64 lost() const noexcept {
         u64 words[reading_layout::most_words] = {};
         if (decoder.layout().has_lost) read(words);
         const u64 dropped = words[reading_layout::lost_at];
@@ -87,7 +88,7 @@ struct sample_stream {
     }
 
     /// Includes the pauses that no drain has reached yet.
-    [[nodiscard]] PMC_DETAIL_COLD u64 throttled() const noexcept {
+    [[nodiscard]] u64 throttled() const noexcept {
         u64 pauses = decoder.throttled();
         if (!mark.same_process()) return pauses;
         for (record_reader records = unread(); !records.done();)
@@ -103,5 +104,4 @@ private:
 
 using sample_streams = std::vector<std::unique_ptr<sample_stream>>;
 
-} // namespace detail
 PMC_DETAIL_END

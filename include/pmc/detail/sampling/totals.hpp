@@ -4,11 +4,12 @@
 #include <pmc/detail/sampling/plan.hpp>
 #include <pmc/detail/sampling/stream.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// Adds one stream to `sums`, in which a reason marks a count that can have no value.
-PMC_DETAIL_COLD void add_stream(std::vector<count_data>& sums, const sampling_plan& plan,
+inline void add_stream(std::vector<count_data>& sums, const sampling_plan& plan,
                                 const sample_stream& stream) {
     const reading_layout& layout = stream.decoder.layout();
     u64 words[reading_layout::most_words] = {};
@@ -41,7 +42,7 @@ PMC_DETAIL_COLD void add_stream(std::vector<count_data>& sums, const sampling_pl
 }
 
 /// `error` is why the sampler has no streams, if it has none.
-PMC_DETAIL_COLD counts sampled_totals(const sampling_plan& plan, const sample_streams& streams,
+inline counts sampled_totals(const sampling_plan& plan, const sample_streams& streams,
                                       const std::string& error) {
     std::vector<count_data> sums(plan.size());
     for (const auto& stream : streams) add_stream(sums, plan, *stream);
@@ -60,5 +61,4 @@ PMC_DETAIL_COLD counts sampled_totals(const sampling_plan& plan, const sample_st
     return totals;
 }
 
-} // namespace detail
 PMC_DETAIL_END

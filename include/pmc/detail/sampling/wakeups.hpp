@@ -9,7 +9,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 // A wakeup set is one descriptor that becomes readable when any perf descriptor in it does.
 
@@ -61,5 +60,4 @@ void clear_wakeups(int, Ended) noexcept {}
 inline int signal_each_sample(int, int) noexcept { return ENOSYS; }
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

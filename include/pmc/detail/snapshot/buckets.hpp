@@ -5,7 +5,6 @@
 #include <pmc/detail/base/integers.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr size_t bucket_limit = 496;
 
@@ -27,5 +26,4 @@ constexpr u64 bucket_highest(size_t bucket) noexcept {
     return bucket + 1 < bucket_limit ? bucket_lowest(bucket + 1) - 1 : largest_u64;
 }
 
-} // namespace detail
 PMC_DETAIL_END

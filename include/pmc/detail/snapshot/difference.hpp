@@ -4,8 +4,9 @@
 #include <pmc/detail/snapshot/name_index.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline void deduct(u64& from, u64 amount) noexcept { from = saturating_subtract(from, amount); }
 
@@ -16,7 +17,7 @@ inline void deduct(sums& from, const sums& earlier) noexcept {
 }
 
 /// min and max stay exact where the interval set a record, and are else the edges of their buckets.
-PMC_DETAIL_COLD void deduct(distribution& from, const distribution& earlier) {
+inline void deduct(distribution& from, const distribution& earlier) {
     size_t first = 0;
     size_t kept = 0;
     for (size_t at = 0; at < from.buckets.size(); ++at) {
@@ -35,7 +36,7 @@ PMC_DETAIL_COLD void deduct(distribution& from, const distribution& earlier) {
     if (from.max > highest) from.max = highest;
 }
 
-PMC_DETAIL_COLD void deduct(path_row& from, const path_row& earlier) {
+inline void deduct(path_row& from, const path_row& earlier) {
     deduct(from.calls, earlier.calls);
     deduct(from.recursive_calls, earlier.recursive_calls);
     deduct(from.dropped, earlier.dropped);
@@ -52,10 +53,10 @@ PMC_DETAIL_COLD void deduct(path_row& from, const path_row& earlier) {
 }
 
 /// Subtracts from each row the earlier row of the same path.
-PMC_DETAIL_COLD void deduct(sequence<path_row>& rows, const sequence<path_row>& earlier) {
+inline void deduct(std::vector<path_row>& rows, const std::vector<path_row>& earlier) {
     name_index known{earlier.size()};
     for (const path_row& row : earlier) known.add(concat({row.parent, '/', row.name}));
-    sequence<u64> matches(rows.size());
+    std::vector<u64> matches(rows.size());
     for (size_t at = 0; at < rows.size(); ++at) {
         path_row& row = rows[at];
         const u64 parent = row.parent == no_parent ? no_parent : matches[row.parent];
@@ -66,8 +67,8 @@ PMC_DETAIL_COLD void deduct(sequence<path_row>& rows, const sequence<path_row>& 
 }
 
 /// Removes the rows in and under which no call ended. Returns each row's new place, or no_parent.
-PMC_DETAIL_COLD sequence<u32> remove_idle_rows(sequence<path_row>& rows) {
-    sequence<u32> places(rows.size()); // at first, 1 for a row that stays
+inline std::vector<u32> remove_idle_rows(std::vector<path_row>& rows) {
+    std::vector<u32> places(rows.size()); // at first, 1 for a row that stays
     for (size_t at = rows.size(); at-- > 0;) {
         if (rows[at].calls != 0 || rows[at].dropped != 0) places[at] = 1;
         if (places[at] != 0 && rows[at].parent != no_parent) places[rows[at].parent] = 1;
@@ -83,8 +84,8 @@ PMC_DETAIL_COLD sequence<u32> remove_idle_rows(sequence<path_row>& rows) {
     return places;
 }
 
-PMC_DETAIL_COLD void deduct_threads(profile_data& from, const profile_data& earlier,
-                                    const sequence<u32>& merged_places) {
+inline void deduct_threads(profile_data& from, const profile_data& earlier,
+                                    const std::vector<u32>& merged_places) {
     name_index known{earlier.by_thread.size()};
     for (const thread_rows& thread : earlier.by_thread) known.add(thread.name);
     for (thread_rows& thread : from.by_thread) {
@@ -94,7 +95,7 @@ PMC_DETAIL_COLD void deduct_threads(profile_data& from, const profile_data& earl
         for (size_t at = 0; at < thread.rows.size(); ++at)
             if (merged_places[thread.merged[at]] == no_parent)
                 thread.rows[at].calls = thread.rows[at].dropped = 0;
-        const sequence<u32> places = remove_idle_rows(thread.rows);
+        const std::vector<u32> places = remove_idle_rows(thread.rows);
         for (size_t at = 0; at < places.size(); ++at)
             if (places[at] != no_parent)
                 thread.merged[places[at]] = merged_places[thread.merged[at]];
@@ -102,8 +103,8 @@ PMC_DETAIL_COLD void deduct_threads(profile_data& from, const profile_data& earl
     }
 }
 
-PMC_DETAIL_COLD void deduct_trace(profile_data& from, const profile_data& earlier,
-                                  const sequence<u32>& places) {
+inline void deduct_trace(profile_data& from, const profile_data& earlier,
+                                  const std::vector<u32>& places) {
     trace_data& trace = from.trace;
     const size_t events = from.statuses.size();
     size_t kept = 0;
@@ -121,11 +122,11 @@ PMC_DETAIL_COLD void deduct_trace(profile_data& from, const profile_data& earlie
 }
 
 /// Leaves `from` whole if the counts were forgotten in between.
-PMC_DETAIL_COLD void deduct(profile_data& from, const profile_data& earlier) {
+inline void deduct(profile_data& from, const profile_data& earlier) {
     if (from.generation != earlier.generation || from.statuses.size() != earlier.statuses.size())
         return;
     deduct(from.rows, earlier.rows);
-    const sequence<u32> places = remove_idle_rows(from.rows);
+    const std::vector<u32> places = remove_idle_rows(from.rows);
     deduct_threads(from, earlier, places);
     deduct_trace(from, earlier, places);
     deduct(from.unrecorded.over_path_limit, earlier.unrecorded.over_path_limit);
@@ -133,5 +134,4 @@ PMC_DETAIL_COLD void deduct(profile_data& from, const profile_data& earlier) {
     deduct(from.unrecorded.reentrant, earlier.unrecorded.reentrant);
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,9 @@
 #include <pmc/detail/counters/counts.hpp>
 #include <pmc/detail/snapshot/difference.hpp>
 
-PMC_DETAIL_BEGIN
+#include <vector>
+
+PMC_DETAIL_API_BEGIN
 
 /// What one path of scopes cost, over all its calls and threads.
 struct scope_counts {
@@ -17,11 +19,11 @@ struct scope_counts {
 class profile {
 public:
     profile() noexcept = default;
-    PMC_DETAIL_COLD explicit profile(detail::profile_data data) noexcept : data_(std::move(data)) {}
+    explicit profile(detail::profile_data data) noexcept : data_(std::move(data)) {}
 
     /// A path's figures, outermost name first: at({"main", "parse"}). A path that the profile
     /// lacks has no calls, and its counts have no value.
-    [[nodiscard]] PMC_DETAIL_COLD scope_counts
+    [[nodiscard]] scope_counts
     at(std::initializer_list<std::string_view> path) const {
         const detail::path_row* row = find(path);
         const detail::tally nothing;
@@ -64,4 +66,4 @@ private:
     detail::profile_data data_;
 };
 
-PMC_DETAIL_END
+PMC_DETAIL_API_END

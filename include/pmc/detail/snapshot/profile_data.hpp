@@ -6,15 +6,16 @@
 #include <pmc/detail/os/machine.hpp>
 #include <pmc/detail/snapshot/buckets.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// The values of the calls that were fully covered. Empty if `buckets` is.
 struct distribution {
     u64 min = 0;
     u64 max = 0;
     size_t first_bucket = 0;
-    sequence<u64> buckets;
+    std::vector<u64> buckets;
 };
 
 struct sums {
@@ -42,19 +43,15 @@ struct path_row {
     u64 recursive_calls = 0; // calls folded into an outer one
     u64 dropped = 0;         // calls that could not be counted; not among `calls`
     u64 threads = 0;
-    sequence<tally> tallies; // one for each event
-
-    PMC_DETAIL_COLD_MEMBERS(path_row);
+    std::vector<tally> tallies; // one for each event
 };
 
 /// All threads that have one name.
 struct thread_rows {
     std::string name;
     u64 threads = 0;
-    sequence<path_row> rows; // parents first
-    sequence<u32> merged;    // for each row, the same path in profile_data::rows
-
-    PMC_DETAIL_COLD_MEMBERS(thread_rows);
+    std::vector<path_row> rows; // parents first
+    std::vector<u32> merged;    // for each row, the same path in profile_data::rows
 };
 
 struct event_status {
@@ -79,8 +76,6 @@ struct trace_slice {
 struct trace_thread {
     int id = 0;
     std::string name;
-
-    PMC_DETAIL_COLD_MEMBERS(trace_thread);
 };
 
 /// Stands in trace_data::values for a count that is not exact.
@@ -89,11 +84,9 @@ inline constexpr u64 no_trace_value = largest_u64;
 struct trace_data {
     bool recorded = false;
     u64 left_out = 0; // calls that came after the buffer was full
-    sequence<trace_thread> threads;
-    sequence<trace_slice> slices; // each thread's in the order they ended
-    sequence<u64> values;         // one for each slice and event, slice by slice
-
-    PMC_DETAIL_COLD_MEMBERS(trace_data);
+    std::vector<trace_thread> threads;
+    std::vector<trace_slice> slices; // each thread's in the order they ended
+    std::vector<u64> values;         // one for each slice and event, slice by slice
 };
 
 inline constexpr size_t max_paths = 65536;
@@ -106,16 +99,13 @@ struct profile_data {
     u64 taken_at = 0;   // on the clock of trace_slice::start
 
     const event_list* list = nullptr; // a session's, so never freed; null in an empty profile
-    sequence<event_status> statuses;  // one for each event
+    std::vector<event_status> statuses;  // one for each event
 
-    sequence<path_row> rows; // depth first, siblings in order of first use
-    sequence<thread_rows> by_thread;
+    std::vector<path_row> rows; // depth first, siblings in order of first use
+    std::vector<thread_rows> by_thread;
     unrecorded_calls unrecorded;
-    sequence<std::string> notes; // whole sentences: limits reached, settings not understood
+    std::vector<std::string> notes; // whole sentences: limits reached, settings not understood
     trace_data trace;
-
-    PMC_DETAIL_COLD_MEMBERS(profile_data);
 };
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,18 +4,17 @@
 #include <pmc/detail/base/entry_points.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 class row_merger {
 public:
-    sequence<path_row> rows;  // parents first
-    sequence<u64> first_used; // for each row
-
-    PMC_DETAIL_COLD_MEMBERS(row_merger);
+    std::vector<path_row> rows;  // parents first
+    std::vector<u64> first_used; // for each row
 
     /// The row of a path, or no_parent if it is new and may not be added.
-    PMC_DETAIL_COLD u32 row_for(u32 parent, std::string_view name, size_t events, u64 used_at,
+    u32 row_for(u32 parent, std::string_view name, size_t events, u64 used_at,
                                 bool may_add = true) {
         if (rows.size() * 2 >= slots_.size()) grow();
         u64& slot = slot_for(parent, name);
@@ -24,7 +23,7 @@ public:
             path_row& added = rows.emplace_back();
             added.parent = parent;
             added.name = name;
-            added.tallies = sequence<tally>(events);
+            added.tallies = std::vector<tally>(events);
             first_used.push_back(used_at);
             slot = rows.size();
         }
@@ -34,8 +33,8 @@ public:
     }
 
     /// Returns, for each of the other's rows, the one that it went into.
-    PMC_DETAIL_COLD sequence<u32> add(const row_merger& other) {
-        sequence<u32> went_to(other.rows.size());
+    std::vector<u32> add(const row_merger& other) {
+        std::vector<u32> went_to(other.rows.size());
         for (size_t at = 0; at < other.rows.size(); ++at) {
             const path_row& from = other.rows[at];
             went_to[at] = row_for(from.parent == no_parent ? no_parent : went_to[from.parent],
@@ -52,7 +51,7 @@ public:
     }
 
 private:
-    PMC_DETAIL_COLD u64& slot_for(u32 parent, std::string_view name) noexcept {
+    u64& slot_for(u32 parent, std::string_view name) noexcept {
         for (u64 at = mix_bits(hash_name(name.data(), name.size()) + parent);; ++at) {
             u64& slot = slots_[static_cast<size_t>(at % slots_.size())];
             if (slot == 0) return slot;
@@ -61,21 +60,21 @@ private:
         }
     }
 
-    PMC_DETAIL_COLD void grow() {
-        slots_ = sequence<u64>(rows.size() * 4 + 16);
+    void grow() {
+        slots_ = std::vector<u64>(rows.size() * 4 + 16);
         for (size_t at = 0; at < rows.size(); ++at)
             slot_for(rows[at].parent, rows[at].name) = at + 1;
     }
 
-    sequence<u64> slots_; // a row's index plus one, or 0
+    std::vector<u64> slots_; // a row's index plus one, or 0
 };
 
 /// Empties the merger into rows that are depth first, with siblings in order of first use.
 /// `moved_to` gets each row's new index.
-PMC_DETAIL_COLD sequence<path_row> take_depth_first(row_merger& merged, sequence<u32>& moved_to) {
+inline std::vector<path_row> take_depth_first(row_merger& merged, std::vector<u32>& moved_to) {
     const size_t size = merged.rows.size();
-    sequence<u64> by_time(2 * size); // pairs of a time and a row
-    sequence<u32> subtree(size);
+    std::vector<u64> by_time(2 * size); // pairs of a time and a row
+    std::vector<u32> subtree(size);
     for (size_t at = size; at-- > 0;) {
         by_time[2 * at] = merged.first_used[at];
         by_time[2 * at + 1] = at;
@@ -92,8 +91,8 @@ PMC_DETAIL_COLD sequence<path_row> take_depth_first(row_merger& merged, sequence
                    });
 
     // First each row's distance from its parent, then its place.
-    moved_to = sequence<u32>(size);
-    sequence<u32> placed_below(size + 1);
+    moved_to = std::vector<u32>(size);
+    std::vector<u32> placed_below(size + 1);
     for (size_t turn = 0; turn < size; ++turn) {
         const auto at = static_cast<size_t>(by_time[2 * turn + 1]);
         u32& placed =
@@ -101,7 +100,7 @@ PMC_DETAIL_COLD sequence<path_row> take_depth_first(row_merger& merged, sequence
         moved_to[at] = placed;
         placed += subtree[at];
     }
-    sequence<path_row> ordered(size);
+    std::vector<path_row> ordered(size);
     for (size_t at = 0; at < size; ++at) {
         path_row& row = merged.rows[at];
         if (row.parent != no_parent) row.parent = moved_to[row.parent];
@@ -111,5 +110,4 @@ PMC_DETAIL_COLD sequence<path_row> take_depth_first(row_merger& merged, sequence
     return ordered;
 }
 
-} // namespace detail
 PMC_DETAIL_END

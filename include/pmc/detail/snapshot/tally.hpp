@@ -4,8 +4,9 @@
 #include <pmc/detail/counters/count.hpp>
 #include <pmc/detail/snapshot/profile_data.hpp>
 
+#include <vector>
+
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A count without its source and reason, for code that goes through thousands.
 struct estimate {
@@ -25,7 +26,7 @@ constexpr bool never_ran(const sums& part) noexcept {
 }
 
 /// `part` is the total or the self of `counted`.
-PMC_DETAIL_COLD estimate estimate_of(const sums& part, const tally& counted,
+inline estimate estimate_of(const sums& part, const tally& counted,
                                      const event_status& status) noexcept {
     const u64 calls = counted.measured_calls + counted.unmeasured_calls;
     if (counted.measured_calls == 0)
@@ -42,7 +43,7 @@ PMC_DETAIL_COLD estimate estimate_of(const sums& part, const tally& counted,
 }
 
 /// Why an estimate is not exact.
-PMC_DETAIL_COLD const char* reason_for(const estimate& found, const tally& counted,
+inline const char* reason_for(const estimate& found, const tally& counted,
                                        const event_status& status) noexcept {
     const bool is_unavailable = found.quality == quality::unavailable;
     if (!is_unavailable && counted.measured_calls == 0)
@@ -52,7 +53,7 @@ PMC_DETAIL_COLD const char* reason_for(const estimate& found, const tally& count
                                                    : usual_reason(found.quality);
 }
 
-PMC_DETAIL_COLD count count_of(const sums& part, const tally& counted, const event_status& status) {
+inline count count_of(const sums& part, const tally& counted, const event_status& status) {
     const estimate found = estimate_of(part, counted, status);
     if (found.quality == quality::exact) return exact_count(part.count, status.source);
     const shared_reason reason = share_reason(reason_for(found, counted, status));
@@ -61,21 +62,21 @@ PMC_DETAIL_COLD count count_of(const sums& part, const tally& counted, const eve
                   found.known ? found.running : 0, found.quality, status.source, reason}};
 }
 
-PMC_DETAIL_COLD count total_of(const tally& counted, const event_status& status) {
+inline count total_of(const tally& counted, const event_status& status) {
     return count_of(counted.total, counted, status);
 }
 
-PMC_DETAIL_COLD count self_of(const tally& counted, const event_status& status) {
+inline count self_of(const tally& counted, const event_status& status) {
     return count_of(counted.self, counted, status);
 }
 
 /// How many calls fell in a bucket.
-PMC_DETAIL_COLD u64 calls_in_bucket(const distribution& values, size_t bucket) noexcept {
+inline u64 calls_in_bucket(const distribution& values, size_t bucket) noexcept {
     const size_t at = bucket - values.first_bucket; // wraps below the first
     return at < values.buckets.size() ? values.buckets[at] : 0;
 }
 
-PMC_DETAIL_COLD void merge(distribution& into, const distribution& from) {
+inline void merge(distribution& into, const distribution& from) {
     if (from.buckets.empty()) return;
     if (into.buckets.empty()) {
         into.min = from.min;
@@ -86,7 +87,7 @@ PMC_DETAIL_COLD void merge(distribution& into, const distribution& from) {
         from.first_bucket < into.first_bucket ? from.first_bucket : into.first_bucket;
     const size_t into_end = into.first_bucket + into.buckets.size();
     const size_t from_end = from.first_bucket + from.buckets.size();
-    sequence<u64> buckets((from_end > into_end ? from_end : into_end) - first);
+    std::vector<u64> buckets((from_end > into_end ? from_end : into_end) - first);
     for (size_t at = 0; at < buckets.size(); ++at)
         buckets[at] = calls_in_bucket(into, first + at) + calls_in_bucket(from, first + at);
     into.buckets.swap(buckets);
@@ -101,7 +102,7 @@ inline void merge(sums& into, const sums& from) noexcept {
     into.missed += from.missed;
 }
 
-PMC_DETAIL_COLD void merge(tally& into, const tally& from) {
+inline void merge(tally& into, const tally& from) {
     merge(into.total, from.total);
     merge(into.self, from.self);
     into.correction += from.correction;
@@ -112,7 +113,7 @@ PMC_DETAIL_COLD void merge(tally& into, const tally& from) {
 
 /// The value that `percent` of the calls do not exceed, within 7%. 0 gives the minimum and 100 the
 /// maximum. The distribution is not empty.
-PMC_DETAIL_COLD u64 percentile(const distribution& values, unsigned percent) noexcept {
+inline u64 percentile(const distribution& values, unsigned percent) noexcept {
     if (percent == 0) return values.min;
     u64 calls = 0;
     for (const u64 in_bucket : values.buckets) calls += in_bucket;
@@ -127,5 +128,4 @@ PMC_DETAIL_COLD u64 percentile(const distribution& values, unsigned percent) noe
     return middle > values.max ? values.max : middle;
 }
 
-} // namespace detail
 PMC_DETAIL_END

@@ -4,7 +4,6 @@
 #include <pmc/detail/base/text.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 enum class step_end : u8 {
     running,
@@ -30,7 +29,7 @@ struct step_result {
 };
 
 /// Completes "single-stepping ...".
-PMC_DETAIL_COLD std::string explain_step_end(step_end end, u64 limit) {
+inline std::string explain_step_end(step_end end, u64 limit) {
     const char* text = "";
     switch (end) {
     case step_end::running:
@@ -78,5 +77,4 @@ PMC_DETAIL_COLD std::string explain_step_end(step_end end, u64 limit) {
     return concat({text});
 }
 
-} // namespace detail
 PMC_DETAIL_END

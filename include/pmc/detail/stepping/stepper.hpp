@@ -6,7 +6,6 @@
 #include <pmc/detail/stepping/trap_signal.hpp>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 /// A callable without its type.
 struct bound_call {
@@ -19,13 +18,13 @@ struct bound_call {
 /// full speed. The count includes a fixed number of run()'s own instructions.
 class stepper {
 public:
-    PMC_DETAIL_COLD explicit stepper(u64 limit) : limit_(limit), loan_(on_trap) {
+    explicit stepper(u64 limit) : limit_(limit), loan_(on_trap) {
         if (!loan_.granted()) end_ = step_end::no_signal;
         if (is_traced()) end_ = step_end::traced;
     }
     stepper(const stepper&) = delete;
     stepper& operator=(const stepper&) = delete;
-    PMC_DETAIL_COLD ~stepper() {
+    ~stepper() {
         if (active == this) active = nullptr;
         constexpr char erase_line[] = "\r\033[K";
         if (on_terminal_ && traps_ >= progress_interval)
@@ -200,5 +199,4 @@ public:
 };
 #endif
 
-} // namespace detail
 PMC_DETAIL_END

@@ -27,7 +27,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 inline constexpr greg_t trap_flag = 0x100;
 inline constexpr u64 trap_signal_bit = u64{1} << (SIGTRAP - 1);
@@ -152,6 +151,5 @@ PMC_DETAIL_UNINSTRUMENTED next_instruction decode_next(const greg_t* registers) 
             detours()->repeats[(fills ? 2 : 0) + opcode % 2][wide ? 1 : 0]};
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif

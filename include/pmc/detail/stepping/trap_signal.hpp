@@ -9,7 +9,6 @@
 #include <cstring>
 
 PMC_DETAIL_BEGIN
-namespace detail {
 
 using trap_handler = void (*)(int, siginfo_t*, void*);
 
@@ -39,7 +38,7 @@ PMC_DETAIL_UNINSTRUMENTED u64 change_signal_mask(int how, u64 signals) noexcept 
 /// takes no page faults and spares the thread none.
 class trap_loan {
 public:
-    PMC_DETAIL_COLD explicit trap_loan(trap_handler handler) noexcept : handler_(handler) {
+    explicit trap_loan(trap_handler handler) noexcept : handler_(handler) {
         // The stack comes first: changing it ends any stepping of this thread, which must not be
         // going on while the rest changes.
         if (!lend_stack()) return;
@@ -48,7 +47,7 @@ public:
     }
     trap_loan(const trap_loan&) = delete;
     trap_loan& operator=(const trap_loan&) = delete;
-    PMC_DETAIL_COLD ~trap_loan() {
+    ~trap_loan() {
         if (was_blocked_) change_signal_mask(SIG_BLOCK, trap_signal_bit);
         if (granted_) uninstall();
         if (stack_ != nullptr) take_stack_back();
@@ -141,13 +140,13 @@ private:
 };
 
 /// A debugger takes every SIGTRAP for its own.
-PMC_DETAIL_COLD bool is_traced() {
+inline bool is_traced() {
     const std::string status = read_system_file("/proc/thread-self/status");
     const std::string_view tracer = system_field(status, "TracerPid");
     return !tracer.empty() && tracer != "0";
 }
 
-PMC_DETAIL_COLD bool errors_go_to_terminal() noexcept {
+inline bool errors_go_to_terminal() noexcept {
     const errno_guard keep_errno;
     return ::isatty(STDERR_FILENO) != 0;
 }
@@ -156,6 +155,5 @@ PMC_DETAIL_UNINSTRUMENTED void write_to_errors(const char* text, size_t size) no
     bare_system_call(SYS_write, STDERR_FILENO, reinterpret_cast<u64>(text), size);
 }
 
-} // namespace detail
 PMC_DETAIL_END
 #endif
