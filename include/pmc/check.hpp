@@ -4,6 +4,6 @@
 
 #include <pmc/detail/check/baseline.hpp>
 #include <pmc/detail/check/budget.hpp>
-#include <pmc/detail/check/keep.hpp>
+#include <pmc/keep.hpp>
 #include <pmc/detail/check/measure.hpp>
 #include <pmc/detail/check/scopes.hpp>

@@ -1,7 +1,7 @@
 // Scopes, counter groups and reports. Enough on its own, and safe in any number of files.
 #pragma once
 
-#include <pmc/detail/check/keep.hpp>
+#include <pmc/keep.hpp>
 #include <pmc/group.hpp>
 #include <pmc/detail/report/output.hpp>
 #include <pmc/detail/report/render.hpp>

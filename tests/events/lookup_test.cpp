@@ -2,7 +2,7 @@
 #include "helpers.hpp"
 
 #include <pmc/detail/events/generic_list.hpp>
-#include <pmc/detail/events/tags.hpp>
+#include <pmc/event_tags.hpp>
 
 namespace lookup_test {
 

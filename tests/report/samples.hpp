@@ -1,7 +1,7 @@
 // Snapshots made by hand, so that every figure in a report is known beforehand.
 #pragma once
 
-#include <pmc/detail/snapshot/profile.hpp>
+#include <pmc/profile.hpp>
 
 #include <deque>
 #include <string>

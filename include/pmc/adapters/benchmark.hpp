@@ -1,7 +1,7 @@
 // Counters for Google Benchmark: `for (auto _ : pmc::counted(state)) work();`
 #pragma once
 
-#include <pmc/detail/check/keep.hpp>
+#include <pmc/keep.hpp>
 #include <pmc/detail/check/meter.hpp>
 #include <pmc/detail/recording/snapshot.hpp>
 

@@ -3,7 +3,7 @@
 
 #include <pmc/detail/check/baseline_file.hpp>
 #include <pmc/detail/check/event_kinds.hpp>
-#include <pmc/detail/counters/count.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/events/lookup.hpp>
 #include <pmc/detail/os/machine.hpp>

@@ -3,7 +3,7 @@
 
 #include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/check/limits.hpp>
-#include <pmc/detail/counters/count.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/parse.hpp>
 
 #include <vector>

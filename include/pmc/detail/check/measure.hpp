@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/check/call_counter.hpp>
-#include <pmc/detail/check/keep.hpp>
+#include <pmc/keep.hpp>
 #include <pmc/detail/events/parse.hpp>
 
 #include <functional>

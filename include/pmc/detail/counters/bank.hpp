@@ -2,7 +2,7 @@
 // Nothing here allocates or locks, so a scope in a signal handler can set one up.
 #pragma once
 
-#include <pmc/detail/counters/count.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/group_reader.hpp>
 #include <pmc/detail/counters/ring.hpp>
 #include <pmc/detail/os/threads.hpp>

@@ -1,7 +1,7 @@
 // Events chosen at run time.
 #pragma once
 
-#include <pmc/detail/counters/counts.hpp>
+#include <pmc/detail/counters/count_metrics.hpp>
 #include <pmc/detail/counters/open_set.hpp>
 #include <pmc/detail/events/parse.hpp>
 

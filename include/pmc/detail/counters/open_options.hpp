@@ -1,7 +1,7 @@
 #pragma once
 
 #include <pmc/detail/counters/attributes.hpp>
-#include <pmc/detail/counters/target.hpp>
+#include <pmc/target.hpp>
 #include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/base/text.hpp>
 

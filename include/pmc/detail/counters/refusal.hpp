@@ -3,7 +3,7 @@
 #pragma once
 
 #include <pmc/detail/counters/attributes.hpp>
-#include <pmc/detail/counters/target.hpp>
+#include <pmc/target.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
 #include <cstring>

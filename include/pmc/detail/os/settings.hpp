@@ -3,7 +3,7 @@
 
 #include <pmc/detail/base/atomics.hpp>
 #include <pmc/detail/os/environment.hpp>
-#include <pmc/detail/os/module_note.hpp>
+#include <pmc/detail/os/process_table.hpp>
 
 #include <cstring>
 

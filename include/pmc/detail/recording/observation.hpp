@@ -2,7 +2,7 @@
 // has scopes at all.
 #pragma once
 
-#include <pmc/detail/os/module_note.hpp>
+#include <pmc/detail/os/process_table.hpp>
 
 PMC_DETAIL_BEGIN
 

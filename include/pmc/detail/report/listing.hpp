@@ -1,7 +1,7 @@
 // What every format starts from: a snapshot's rows in order, and a distinct name for each thing.
 #pragma once
 
-#include <pmc/detail/snapshot/profile.hpp>
+#include <pmc/profile.hpp>
 #include <pmc/detail/report/user_text.hpp>
 
 #include <vector>

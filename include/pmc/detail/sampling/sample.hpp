@@ -1,7 +1,7 @@
 // Where a thread was when an event overflowed, and what it had counted since the last time.
 #pragma once
 
-#include <pmc/detail/counters/counts.hpp>
+#include <pmc/detail/counters/count_metrics.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -1,7 +1,7 @@
 // A snapshot as plain data. It holds raw sums, which never decrease; scaling comes later.
 #pragma once
 
-#include <pmc/detail/counters/count.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/event.hpp>
 #include <pmc/detail/os/machine.hpp>
 #include <pmc/detail/snapshot/buckets.hpp>

@@ -1,7 +1,7 @@
 // From a tally's raw sums to counts and percentiles. This is the one place where scopes scale.
 #pragma once
 
-#include <pmc/detail/counters/count.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/snapshot/profile_data.hpp>
 
 #include <vector>

@@ -1,7 +1,7 @@
 // What a program asks of the runtime: snapshot(), configure() and reset().
 #pragma once
 
-#include <pmc/detail/snapshot/profile.hpp>
+#include <pmc/profile.hpp>
 #include <pmc/detail/runtime/module.hpp>
 
 PMC_DETAIL_API_BEGIN

@@ -1,7 +1,7 @@
 // A snapshot of every scope, as programs hold it.
 #pragma once
 
-#include <pmc/detail/counters/counts.hpp>
+#include <pmc/detail/counters/count_metrics.hpp>
 #include <pmc/detail/snapshot/difference.hpp>
 
 #include <vector>

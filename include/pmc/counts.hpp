@@ -1,7 +1,7 @@
 // The counts of a list of events over one interval.
 #pragma once
 
-#include <pmc/detail/counters/count.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/lookup.hpp>
 #include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/base/text.hpp>
