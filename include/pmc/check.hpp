@@ -4,6 +4,10 @@
 
 #include <pmc/detail/check/baseline.hpp>
 #include <pmc/detail/check/budget.hpp>
-#include <pmc/keep.hpp>
 #include <pmc/detail/check/measure.hpp>
 #include <pmc/detail/check/scopes.hpp>
+#include <pmc/keep.hpp>
+
+#if PMC_DETAIL_HEADER_ONLY()
+#include <pmc/detail/counters/counts.inl>
+#endif

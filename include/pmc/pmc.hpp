@@ -1,9 +1,13 @@
 // Scopes, counter groups and reports. Enough on its own, and safe in any number of files.
 #pragma once
 
-#include <pmc/keep.hpp>
+#include <pmc/control.hpp>
 #include <pmc/group.hpp>
-#include <pmc/detail/report/output.hpp>
-#include <pmc/detail/report/render.hpp>
-#include <pmc/detail/runtime/control.hpp>
+#include <pmc/keep.hpp>
+#include <pmc/report.hpp>
 #include <pmc/scope.hpp>
+
+#if PMC_DETAIL_HEADER_ONLY()
+#include <pmc/detail/report/report.inl>
+#include <pmc/detail/runtime/control.inl>
+#endif

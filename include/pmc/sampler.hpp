@@ -3,9 +3,9 @@
 
 #include <pmc/detail/counters/own_id.hpp>
 #include <pmc/detail/events/parse.hpp>
-#include <pmc/detail/sampling/wakeups.hpp>
 #include <pmc/detail/sampling/opening.hpp>
 #include <pmc/detail/sampling/totals.hpp>
+#include <pmc/detail/sampling/wakeups.hpp>
 
 PMC_DETAIL_API_BEGIN
 
@@ -14,8 +14,7 @@ PMC_DETAIL_API_BEGIN
 class sampler {
 public:
     /// Takes events as `perf record -e` does. Nothing is sampled until start() or refresh().
-    explicit sampler(std::string_view events, target whom = {},
-                                     const sampler_options& options = {})
+    explicit sampler(std::string_view events, target whom = {}, const sampler_options& options = {})
         : plan_(detail::parse_events(events)), whom_(detail::with_own_id(whom)) {
         const detail::errno_guard keep_errno;
         wakeups_ = detail::open_wakeup_set(); // first, so that it gets a high number
@@ -157,3 +156,7 @@ private:
 };
 
 PMC_DETAIL_API_END
+
+#if PMC_DETAIL_HEADER_ONLY()
+#include <pmc/detail/counters/counts.inl>
+#endif

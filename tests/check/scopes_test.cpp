@@ -18,7 +18,7 @@ std::uint64_t instructions_of(void (*work)()) {
 }
 
 pmc::detail::path_row row_named(const std::string& name) {
-    for (const auto& row : pmc::detail::take_snapshot(pmc::detail::find_runtime()).rows)
+    for (const auto& row : pmc::detail::fetch_snapshot(pmc::detail::find_runtime()).rows)
         if (row.name == name) return row;
     FAIL("no scope is named ", name);
     return {};
@@ -26,7 +26,7 @@ pmc::detail::path_row row_named(const std::string& name) {
 
 std::uint64_t total_of(const std::string& scope, const char* event) {
     pmc::detail::event_list list;
-    REQUIRE(pmc::detail::find_scope_events(list));
+    REQUIRE(pmc::detail::read_events_setting(pmc::detail::setting("PMC_EVENTS"), list));
     const auto at = static_cast<std::size_t>(pmc::detail::find_event(list, event));
     return row_named(scope).tallies[at].total.count;
 }

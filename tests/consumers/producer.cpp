@@ -84,5 +84,5 @@ int main(int count, char** arguments) {
         return 2;
     }
     (void)std::setlocale(LC_ALL, "");
-    return pmc::write_report(pmc::profile{sample(arguments[1])}, arguments[2]) ? 0 : 1;
+    return pmc::write_report(make_profile(sample(arguments[1])), arguments[2]) ? 0 : 1;
 }

@@ -99,8 +99,7 @@ TEST_CASE("the trace has nested slices with their counts, and is bounded") {
             pages.touch(7);
         }
         // Skips most of the buffer, which takes long to fill under emulation.
-        pmc::detail::process_of(pmc::detail::find_runtime())->trace_calls +=
-            pmc::detail::max_trace_calls - 10;
+        pmc::detail::started_process->trace_calls += pmc::detail::max_trace_calls - 10;
         for (int turn = 0; turn < 20; ++turn) PMC_SCOPE("many");
     }
     const pmc::profile seen = pmc::snapshot();

@@ -7,11 +7,11 @@ namespace difference_test {
 using namespace samples;
 
 profile_data minus(const profile_data& later, const profile_data& earlier) {
-    return data_of(pmc::profile{later} - pmc::profile{earlier});
+    return data_of(make_profile(later) - make_profile(earlier));
 }
 
 TEST_CASE("a profile gives a path's calls and counts") {
-    const pmc::profile all{service(true)};
+    const pmc::profile all = make_profile(service(true));
     const pmc::scope_counts request = all.at({"main", "request"});
     CHECK(request.calls == 100);
     CHECK(request.total["page-faults"].value() == 500);
@@ -37,7 +37,7 @@ TEST_CASE("a difference matches rows by path, and leaves idle ones out") {
     add_call(later, add_scope(later, add_row(later, no_parent, "b"), "work", 10), {3, 3});
     name_thread(later, "pool");
 
-    const pmc::profile between = pmc::profile{later} - pmc::profile{earlier};
+    const pmc::profile between = make_profile(later) - make_profile(earlier);
     CHECK(between.at({"a", "work"}).total["page-faults"].value() == 7);
     CHECK(between.at({"b", "work"}).total["page-faults"].value() == 3);
     CHECK(between.at({"b", "work"}).calls == 1);
@@ -59,7 +59,7 @@ TEST_CASE("a difference scales the interval, not the totals") {
     later.rows[0].calls = 2;
     later.rows[0].tallies[0] = {{1050, 110, 90}, {}, 0, 2, 0, {}};
 
-    const pmc::count cycles = pmc::profile{minus(later, earlier)}.at({"work"}).total["cycles"];
+    const pmc::count cycles = make_profile(minus(later, earlier)).at({"work"}).total["cycles"];
     CHECK(cycles.quality() == pmc::quality::exact);
     CHECK(cycles.value() == 50);
 }

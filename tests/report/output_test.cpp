@@ -71,7 +71,7 @@ protected:
         return pmc::render(sample, kind, options);
     }
 
-    const pmc::profile sample{service(false)};
+    const pmc::profile sample = make_profile(service(false));
     std::string out;
     std::string err;
 
@@ -136,7 +136,8 @@ TEST_CASE_FIXTURE(scratch, "asking for what was not measured says why") {
 
 TEST_CASE_FIXTURE(scratch, "a forked child leaves its parent's file alone") {
     std::ofstream{"a.json"} << "parent";
-    CHECK(run([&] { return write_reports(sample, "a.json,b-%p.csv,csv:./c,/dev/null", true); }));
+    CHECK(run(
+        [&] { return write_reports(data_of(sample), "a.json,b-%p.csv,csv:./c,/dev/null", true); }));
     CHECK(contents("a.json") == "parent");
     CHECK(file_names() == std::set<std::string>{"a.json", "a.77.json", "b-77.csv", "c.77"});
 }

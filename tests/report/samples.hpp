@@ -1,9 +1,9 @@
 // Snapshots made by hand, so that every figure in a report is known beforehand.
 #pragma once
 
-#include <pmc/profile.hpp>
+#include <pmc/detail/report/report.inl>
+#include <pmc/detail/snapshot/tally.hpp>
 
-#include <deque>
 #include <string>
 #include <vector>
 
@@ -62,9 +62,9 @@ inline profile_data empty(std::vector<event> events, bool has_pmu = true) {
         if (counted.kind == event_kind::hardware && !has_pmu) status = {pmc::source::none, no_pmu};
         data.statuses.push_back(status);
     }
-    static std::deque<event_list> lists; // a profile does not own its list
-    lists.emplace_back().events = {events.data(), events.data() + events.size()};
-    data.list = &lists.back();
+    event_list list;
+    list.events = events;
+    data.list = std::make_shared<event_list>(list);
     return data;
 }
 

@@ -41,7 +41,7 @@ Read: task-clock, page-faults, context-switches from ring; wall-time from clock.
 Missing: cycles, instructions, branch-misses, cache-misses. Cause: no PMU: the kernel sees no
   hardware counters, as in most virtual machines; run on bare metal.
 )";
-    CHECK('\n' + pmc::render(pmc::profile{service(false)}, pmc::format::table) == expected);
+    CHECK('\n' + pmc::render(make_profile(service(false)), pmc::format::table) == expected);
 }
 
 TEST_CASE("at every width the table fits and loses no event") {
@@ -84,7 +84,7 @@ TEST_CASE("a metric that was asked for has a column") {
 
     event_list list = *data.list;
     list.named_metrics = metric_bit(*find_metric("branch-miss-rate"));
-    data.list = &list;
+    data.list = std::make_shared<event_list>(list);
     CHECK(occurrences(table_of(data), "2.5%") == 1);
 }
 
@@ -122,7 +122,7 @@ TEST_CASE("per-thread rows come under each thread's name, depth first") {
     pool.threads = 4;
     pool.rows = {data.rows[1]};
     pool.merged = {1};
-    const pmc::profile all{data};
+    const pmc::profile all = make_profile(data);
     CHECK(pmc::render(all, pmc::format::folded, {"", true}) == "io;a;c 2\nio;b 1\npool;b 1\n");
     const std::string text = table_of(data, {"", true});
     CHECK(occurrences(text, "\nthread io\n  a ") == 1);
@@ -130,7 +130,7 @@ TEST_CASE("per-thread rows come under each thread's name, depth first") {
 }
 
 TEST_CASE("an event can be chosen, by an alias too") {
-    const pmc::profile all{service(false)};
+    const pmc::profile all = make_profile(service(false));
     CHECK(pmc::render(all, pmc::format::folded, {" Faults "}) ==
           "main;request 100\nmain;request;parse 400\nmain;request;write_reply 0\n");
     CHECK(pmc::render(all, pmc::format::folded) ==
@@ -144,7 +144,7 @@ TEST_CASE("the footnote has the refused list, the notes and the unrecorded calls
     profile_data data = empty({});
     event_list list = *data.list;
     list.error = "a brace is open";
-    data.list = &list;
+    data.list = std::make_shared<event_list>(list);
     data.notes = {"PMC_READ is not understood."};
     data.unrecorded = {11, 12, 13};
     for (const char* part : {"no scope", "a brace is open", "PMC_READ", "65536 paths: 11.",

@@ -149,7 +149,7 @@ TEST_CASE("snapshots never go back or tear while threads record, start and end")
 
 TEST_CASE("recording goes on while a snapshot holds its lock") {
     count_scopes(usual_events);
-    auto& lock = pmc::detail::process_of(pmc::detail::find_runtime())->lock;
+    auto& lock = pmc::detail::started_process->lock;
     REQUIRE(lock.lock());
     std::thread{[] { touch_in_scope("whole life", 1); }}.join();
     lock.unlock();

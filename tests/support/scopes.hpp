@@ -1,12 +1,16 @@
 // Starting a scope test afresh, and looking into its snapshot.
 #pragma once
 
+#include <pmc/detail/events/lookup.hpp>
+#include <pmc/detail/snapshot/profile_access.hpp>
+#include <pmc/detail/snapshot/tally.hpp>
 #include <pmc/pmc.hpp>
 
 #include <doctest/doctest.h>
 
 namespace support {
 
+using pmc::detail::data_of;
 using path = std::initializer_list<std::string_view>;
 
 inline void count_scopes(const char* events, const char* read = "") {

@@ -1,9 +1,9 @@
 // Counters for Google Benchmark: `for (auto _ : pmc::counted(state)) work();`
 #pragma once
 
-#include <pmc/keep.hpp>
 #include <pmc/detail/check/meter.hpp>
-#include <pmc/detail/recording/snapshot.hpp>
+#include <pmc/detail/events/default_events.hpp>
+#include <pmc/keep.hpp>
 
 #include <benchmark/benchmark.h>
 
@@ -84,7 +84,7 @@ public:
     explicit counted(benchmark::State& state) : state_(state) {
         const detail::hidden_work hidden;
         detail::event_list events;
-        if (!detail::find_scope_events(events)) return;
+        if (!detail::read_events_setting(detail::setting("PMC_EVENTS"), events)) return;
         meter_ = std::make_unique<detail::meter>(events, false);
         own_cost_ = detail::least_cost(8, count_nothing, meter_.get());
         meter_->clear();
@@ -188,3 +188,7 @@ private:
 };
 
 PMC_DETAIL_API_END
+
+#if PMC_DETAIL_HEADER_ONLY()
+#include <pmc/detail/counters/counts.inl>
+#endif

@@ -6,9 +6,9 @@
 
 #if PMC_DETAIL_HAS_PERF()
 
+#include <pmc/detail/base/errno_guard.hpp>
 #include <pmc/detail/events/modifiers.hpp>
 #include <pmc/detail/events/spelling.hpp>
-#include <pmc/detail/base/errno_guard.hpp>
 
 // libpfm's header gives way to the kernel's only if that one comes first.
 #include <linux/perf_event.h>
@@ -37,7 +37,7 @@ inline std::string libpfm_spelling(std::string_view name, bool underscores) {
 /// Takes the privilege levels that the name spells out. The exclude bits cannot tell on their own,
 /// as libpfm also fills in those that the PMU lacks.
 inline void read_libpfm_modifiers(std::string_view name, const perf_event_attr& attributes,
-                                           vendor_event& found) noexcept {
+                                  vendor_event& found) noexcept {
     bool user_off = false;
     while (has_any(name, ":.")) {
         name.remove_prefix(position_of(name, ":.") + 1);
@@ -103,20 +103,22 @@ inline bool resolve_with_libpfm(const char* name, vendor_event& found) noexcept 
     return false;
 }
 
-inline void spell_libpfm_event(int index, spelling_guess& guess) {
+using name_visitor = void (*)(void* context, const char* name) noexcept;
+
+inline void list_libpfm_event(int index, name_visitor visit, void* context) {
     pfm_event_info_t described;
     if (!describe_libpfm_event(index, described)) return;
-    guess.consider(described.name);
+    visit(context, described.name);
     for (int at = 0; at < described.nattrs; ++at) {
         pfm_event_attr_info_t part{};
         part.size = sizeof part;
         if (pfm_get_event_attr_info(index, at, PFM_OS_NONE, &part) == PFM_SUCCESS &&
             part.type == PFM_ATTR_UMASK)
-            guess.consider(concat({described.name, '.', part.name}));
+            visit(context, concat({described.name, '.', part.name}).c_str());
     }
 }
 
-inline void spell_with_libpfm(spelling_guess& guess) {
+inline void list_libpfm_names(name_visitor visit, void* context) noexcept {
     const errno_guard keep_errno;
     const std::lock_guard<std::mutex> hold{libpfm_lock};
     if (pfm_initialize() != PFM_SUCCESS) return;
@@ -125,13 +127,13 @@ inline void spell_with_libpfm(spelling_guess& guess) {
         if (!describe_libpfm_pmu(static_cast<pfm_pmu_t>(number), pmu)) continue;
         if (!pmu.is_present || pmu.type != PFM_PMU_TYPE_CORE) continue;
         for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index))
-            spell_libpfm_event(index, guess);
+            runs_within_memory([&] { list_libpfm_event(index, visit, context); });
     }
 }
 
 inline const bool libpfm_installed = [] {
-    vendor_resolver = resolve_with_libpfm;
-    vendor_speller = spell_with_libpfm;
+    static constexpr vendor_names libpfm{resolve_with_libpfm, list_libpfm_names};
+    if (replace_if(this_process().vendor, nullptr, &libpfm)) pin_module(&libpfm);
     return true;
 }();
 

@@ -46,7 +46,11 @@ struct entry_points {
     u64 (*enter_named)(const char* name, size_t size, const void* guard,
                        const void* stack) noexcept;
     scope_observer* (*observe)(scope_observer* observer) noexcept;
-    void* process;
+    /// Passes a snapshot to `receive` as bytes. These return false if memory ran out.
+    bool (*snapshot)(bool (*receive)(void* context, const char* bytes, size_t size) noexcept,
+                     void* context) noexcept;
+    bool (*apply_settings)() noexcept;
+    void (*reset)() noexcept;
 };
 
 PMC_DETAIL_INLINE auto enter_of(const entry_points& runtime) noexcept {

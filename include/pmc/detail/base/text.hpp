@@ -15,13 +15,10 @@ PMC_DETAIL_BEGIN
 /// One argument of append() or concat(): text, a character or an integer.
 class piece {
 public:
-    piece(std::string_view text) noexcept
-        : text_(text.data()), value_(text.size()) {}
-    piece(const std::string& text) noexcept
-        : text_(text.data()), value_(text.size()) {}
+    piece(std::string_view text) noexcept : text_(text.data()), value_(text.size()) {}
+    piece(const std::string& text) noexcept : text_(text.data()), value_(text.size()) {}
     piece(const char* text) noexcept : text_(text), kind_(kind::terminated) {}
-    piece(char letter) noexcept
-        : value_(static_cast<u8>(letter)), kind_(kind::letter) {}
+    piece(char letter) noexcept : value_(static_cast<u8>(letter)), kind_(kind::letter) {}
     template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
     piece(Integer number) noexcept
         : value_(static_cast<u64>(number)),

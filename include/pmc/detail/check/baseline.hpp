@@ -9,7 +9,7 @@
 PMC_DETAIL_BEGIN
 
 inline baseline_figure figure_of_call(std::string_view name, const limit& term,
-                                               const measured& result, const char* build) {
+                                      const measured& result, const char* build) {
     const size_t at = event_of(term, *result.least.list);
     const event& counted = result.least.list->events[at];
     const count& value = result.least.values[at];
@@ -33,8 +33,8 @@ inline baseline_figure figure_of_call(std::string_view name, const limit& term,
 }
 
 inline verdict check_against_baseline(std::string_view name, std::string_view text,
-                                               const subject& what, const measure_options& options,
-                                               const char* build) {
+                                      const subject& what, const measure_options& options,
+                                      const char* build) {
     resolved_limits allowances;
     {
         const hidden_work hidden;

@@ -139,8 +139,7 @@ inline std::string baseline_text(const baseline& written) {
     return text;
 }
 
-inline std::string explain_file_error(const char* action, const std::string& path,
-                                               int error) {
+inline std::string explain_file_error(const char* action, const std::string& path, int error) {
     return concat({"cannot ", action, " the baseline ", path, ": ",
                    error == not_a_regular_file ? "it is not a regular file"
                    : error == EFBIG            ? "it is larger than 64 MiB or the file size limit"

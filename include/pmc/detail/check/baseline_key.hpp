@@ -4,9 +4,9 @@
 #include <pmc/detail/check/baseline_file.hpp>
 #include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/counters/make_count.hpp>
-#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/events/lookup.hpp>
 #include <pmc/detail/os/machine.hpp>
+#include <pmc/detail/os/settings.hpp>
 
 #define PMC_DETAIL_QUOTE_TOKENS(tokens) #tokens
 #define PMC_DETAIL_QUOTE_VALUE(macro) PMC_DETAIL_QUOTE_TOKENS(macro)

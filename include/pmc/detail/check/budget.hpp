@@ -46,7 +46,7 @@ inline u64 steps_needed(const resolved_limits& budget, u64 step_limit) noexcept 
 }
 
 inline void judge_value(findings& found, const limit& term, double value, bool is_time,
-                                 const std::string& origin) {
+                        const std::string& origin) {
     const bool in_percent = term.bound.unit == unit_kind::percent;
     const auto show = [&](double shown) {
         return in_percent ? concat({figure(100 * shown), '%'}) : figure_with_unit(shown, is_time);
@@ -133,7 +133,7 @@ inline findings judge_budget(const std::vector<limit>& limits, const measured& r
 
 /// The callable runs even so, because the rest of a test may count on what it does.
 inline verdict refuse_limits(const std::string& error, const subject& what,
-                                      const measure_options& options) {
+                             const measure_options& options) {
     if (options.set_up) options.set_up();
     what.work.function(what.work.callable);
     const hidden_work hidden;
@@ -143,7 +143,7 @@ inline verdict refuse_limits(const std::string& error, const subject& what,
 }
 
 inline verdict check_subject(std::string_view text, const subject& what,
-                                      const measure_options& options) {
+                             const measure_options& options) {
     resolved_limits budget;
     u64 step_limit = 0;
     {

@@ -44,7 +44,7 @@ inline std::string subject_in_message(const baseline_figure& found) {
 
 /// Returns whether the figure passed.
 inline bool compare_figure(findings& out, const baseline_figure& found, double recorded,
-                                    bool list_passes) {
+                           bool list_passes) {
     const limit& allowed = *found.allowance;
     const double ceiling = recorded + recorded * allowed.percent / 100 + allowed.bound.value;
     const bool exact = found.missing.empty();
@@ -73,8 +73,8 @@ inline bool compare_figure(findings& out, const baseline_figure& found, double r
 }
 
 inline void compare_with_baseline(findings& out, const std::string& path,
-                                           const std::vector<baseline_figure>& figures,
-                                           const baseline_family& family) {
+                                  const std::vector<baseline_figure>& figures,
+                                  const baseline_family& family) {
     const baseline file = path.empty() ? baseline{} : load_baseline(path);
     if (!file.error.empty()) return out.add(outcome::fail, {file.error});
     const std::string lack = path.empty()  ? concat({"PMC_BASELINE names no file"})
@@ -108,8 +108,8 @@ inline void compare_with_baseline(findings& out, const std::string& path,
 }
 
 inline void record_in_baseline(findings& out, const std::string& path,
-                                        const std::vector<baseline_figure>& figures,
-                                        const baseline_family& family) {
+                               const std::vector<baseline_figure>& figures,
+                               const baseline_family& family) {
     if (path.empty())
         return out.add(outcome::fail,
                        {"PMC_BASELINE_UPDATE is set, but PMC_BASELINE names no file"});
@@ -136,7 +136,7 @@ inline void record_in_baseline(findings& out, const std::string& path,
 
 /// Compares or records, as PMC_BASELINE_UPDATE says.
 inline void apply_baseline(findings& out, const std::vector<baseline_figure>& figures,
-                                    const baseline_family& family) {
+                           const baseline_family& family) {
     const std::string path = setting("PMC_BASELINE");
     const std::string update = tidy_words(setting("PMC_BASELINE_UPDATE"));
     if (update == "1" || update == "true" || update == "yes" || update == "on")

@@ -88,7 +88,7 @@ struct resolved_limits : limit_list {
 
 /// Limits may also use the names that the list `counted` has given its events.
 inline resolved_limits resolve_limits(std::string_view text, limit_kind kind,
-                                               const event_list* counted = nullptr) {
+                                      const event_list* counted = nullptr) {
     resolved_limits resolved{parse_limits(text, kind), {}};
     if (!resolved.error.empty()) return resolved;
     resolved.events = parse_events(names_in(text, resolved.limits));

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pmc/detail/check/call_counter.hpp>
-#include <pmc/keep.hpp>
 #include <pmc/detail/events/parse.hpp>
+#include <pmc/keep.hpp>
 
 #include <functional>
 #include <vector>
@@ -107,7 +107,7 @@ private:
 
 /// Takes the events out of `events`. `steps_needed` may be less than the options allow, or 0.
 inline measured measure_subject(event_list& events, const subject& what,
-                                         const measure_options& options, u64 steps_needed) {
+                                const measure_options& options, u64 steps_needed) {
     for (unsigned run = 0; run < options.warm_up; ++run) {
         if (options.set_up) options.set_up();
         what.work.function(what.work.callable);
@@ -124,7 +124,7 @@ inline measured measure_subject(event_list& events, const subject& what,
 }
 
 inline measured measure_text(std::string_view text, const subject& what,
-                                      const measure_options& options) {
+                             const measure_options& options) {
     event_list events;
     {
         const hidden_work hidden;

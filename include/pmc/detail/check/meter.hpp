@@ -3,9 +3,9 @@
 
 #include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/counters/count_metrics.hpp>
-#include <pmc/detail/recording/observation.hpp>
 #include <pmc/detail/counters/open_set.hpp>
 #include <pmc/detail/os/process_memory.hpp>
+#include <pmc/detail/recording/observation.hpp>
 
 #include <vector>
 

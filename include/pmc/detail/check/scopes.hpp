@@ -4,7 +4,7 @@
 #include <pmc/detail/check/comparison.hpp>
 #include <pmc/detail/check/limit_events.hpp>
 #include <pmc/detail/check/meter.hpp>
-#include <pmc/detail/recording/snapshot.hpp>
+#include <pmc/detail/snapshot/fetch.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
 #include <vector>
@@ -12,9 +12,8 @@
 PMC_DETAIL_BEGIN
 
 /// Adds a figure for each path that has ended a call. `prefix` starts every name.
-inline void add_scope_figures(std::vector<baseline_figure>& figures,
-                                       const profile_data& profile, size_t at,
-                                       baseline_figure found, const std::string& prefix) {
+inline void add_scope_figures(std::vector<baseline_figure>& figures, const profile_data& profile,
+                              size_t at, baseline_figure found, const std::string& prefix) {
     std::vector<std::string> names(profile.rows.size());
     for (size_t index = 0; index < names.size(); ++index) {
         const path_row& row = profile.rows[index];
@@ -46,9 +45,8 @@ inline std::string explain_uncounted(const profile_data& profile, const limit& t
                                             : ""});
 }
 
-inline void judge_scopes(findings& found, const profile_data& profile,
-                                  std::string_view program, const std::vector<limit>& allowances,
-                                  const char* build) {
+inline void judge_scopes(findings& found, const profile_data& profile, std::string_view program,
+                         const std::vector<limit>& allowances, const char* build) {
     if (profile.list == nullptr)
         return found.add(outcome::unmeasured,
                          {"the program counts no scopes: it must include <pmc/pmc.hpp>, without "
@@ -78,12 +76,11 @@ inline void judge_scopes(findings& found, const profile_data& profile,
     apply_baseline(found, figures, family);
 }
 
-inline verdict check_program(std::string_view program, std::string_view text,
-                                      const char* build) {
+inline verdict check_program(std::string_view program, std::string_view text, const char* build) {
     const hidden_work hidden;
-    const entry_points* runtime = find_runtime();
-    const profile_data profile = runtime == nullptr ? profile_data{} : take_snapshot(runtime);
-    const resolved_limits allowances = resolve_limits(text, limit_kind::allowance, profile.list);
+    const profile_data profile = fetch_snapshot(find_runtime());
+    const resolved_limits allowances =
+        resolve_limits(text, limit_kind::allowance, profile.list.get());
     findings found;
     if (allowances.error.empty())
         judge_scopes(found, profile, program, allowances.limits, build);

@@ -1,8 +1,8 @@
 // What a check found.
 #pragma once
 
-#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/base/text.hpp>
+#include <pmc/detail/os/settings.hpp>
 
 PMC_DETAIL_API_BEGIN
 

@@ -30,8 +30,8 @@ struct placement {
 
 /// Opens an event, giving way where a PMU insists and the count means the same.
 /// Returns 0 or an errno.
-inline int open_event(perf_descriptor& descriptor, const event& counted,
-                               abi::attributes attributes, const placement& where) noexcept {
+inline int open_event(perf_descriptor& descriptor, const event& counted, abi::attributes attributes,
+                      const placement& where) noexcept {
     const auto attempt = [&] {
         return descriptor.open(attributes, where.thread, where.cpu, where.leader, where.share);
     };

@@ -2,8 +2,8 @@
 // Nothing here allocates or locks, so a scope in a signal handler can set one up.
 #pragma once
 
-#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/group_reader.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/ring.hpp>
 #include <pmc/detail/os/threads.hpp>
 
@@ -203,7 +203,7 @@ private:
     }
 
     void open_group_of(const group_plan& plan, size_t planned,
-                                       const open_options& options) noexcept {
+                       const open_options& options) noexcept {
         event_selection unserved;
         for (const u8 index : plan.groups[planned])
             if (sources_[index] == source::none) unserved.add(index);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pmc/detail/counters/dead_events.hpp>
-#include <pmc/detail/events/default_events.hpp>
 #include <pmc/detail/counters/usable_counters.hpp>
+#include <pmc/detail/events/default_events.hpp>
 #include <pmc/detail/events/listing.hpp>
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/os/machine.hpp>
@@ -30,8 +30,7 @@ public:
 
 private:
     /// Rows with one cause share one note.
-    void add_row(std::string_view label, std::string_view value,
-                                 std::string_view note = {}) {
+    void add_row(std::string_view label, std::string_view value, std::string_view note = {}) {
         constexpr size_t label_width = 20;
         append(text_, {label, ' '});
         if (label.size() < label_width) text_.append(label_width - label.size(), ' ');

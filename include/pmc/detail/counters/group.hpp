@@ -101,7 +101,7 @@ private:
 };
 
 inline count count_of_generic(const point& later, const point& earlier, generic_code code,
-                                       bool same_origin) {
+                              bool same_origin) {
     const bool is_time = code.type == abi::type_software && code.config <= abi::software_task_clock;
     if (!same_origin || is_reversed(later, earlier, is_time))
         return unavailable_count(share_reason(unrelated_readings));

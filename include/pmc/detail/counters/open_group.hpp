@@ -31,9 +31,8 @@ class open_group {
 public:
     /// An event that fails to open gets its error, and the rest count. `spare` is a column that
     /// nobody reads.
-    void open(const event_list& list, const event_selection& selection,
-                              const open_options& options, member_pool& pool, size_t spare,
-                              int* errors) noexcept {
+    void open(const event_list& list, const event_selection& selection, const open_options& options,
+              member_pool& pool, size_t spare, int* errors) noexcept {
         members_ = pool.members + pool.size;
         pages_ = pool.pages + pool.size;
         unused_ = pool.unused + pool.size;
@@ -131,8 +130,7 @@ private:
     }
 
     void open_part(const event_list& list, const event_selection& selection,
-                                   const open_options& options, size_t type, size_t spare,
-                                   int* errors) noexcept {
+                   const open_options& options, size_t type, size_t spare, int* errors) noexcept {
         const size_t first = size_;
         const auto add = [&](const event& counted, abi::attributes attributes, size_t column) {
             placement where = placement_of(options);

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <pmc/detail/counters/attributes.hpp>
-#include <pmc/target.hpp>
-#include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/base/text.hpp>
+#include <pmc/detail/counters/attributes.hpp>
+#include <pmc/detail/os/cpu.hpp>
+#include <pmc/target.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -29,13 +29,12 @@ inline placement placement_of(const open_options& options) noexcept {
 }
 
 /// A thread may run on every core type, but a CPU has only one.
-inline size_t core_types_to_open(const event_list& list,
-                                          const open_options& options) noexcept {
+inline size_t core_types_to_open(const event_list& list, const open_options& options) noexcept {
     return list.core_types.empty() || counts_cpu(options) ? 1 : list.core_types.size();
 }
 
 inline size_t core_type_at(const event_list& list, const open_options& options,
-                                    size_t turn) noexcept {
+                           size_t turn) noexcept {
     return counts_cpu(options) && !list.core_types.empty() ? options.cpu_core_type : turn;
 }
 
@@ -50,7 +49,7 @@ inline bool forces_syscalls(std::string_view read_setting) noexcept {
 
 /// On a hybrid CPU a migration could land a register read on a core that lacks the register.
 inline bool wants_user_page(const event_list& list, const event& counted,
-                                     const open_options& options) noexcept {
+                            const open_options& options) noexcept {
     return has_counter_registers && counts_self(options) && !options.syscall_only &&
            counted.kind == event_kind::hardware && !counted.needs_syscall &&
            list.core_types.empty();
@@ -60,8 +59,7 @@ inline bool is_encoded_for(const event& counted, size_t core_type) noexcept {
     return counted.kind != event_kind::hardware || (counted.encoded >> core_type & 1) != 0;
 }
 
-inline void add_group_reading(abi::attributes& attributes,
-                                       const open_options& options) noexcept {
+inline void add_group_reading(abi::attributes& attributes, const open_options& options) noexcept {
     attributes.read_format =
         abi::format_group | abi::format_time_enabled | abi::format_time_running | abi::format_id;
     if (options.target.type() == target::kind::process) attributes.flags |= abi::inherit;
@@ -69,8 +67,7 @@ inline void add_group_reading(abi::attributes& attributes,
 
 /// The attributes of a group's member. Its leader adds `disabled`, and `pinned` if wanted.
 inline abi::attributes member_attributes(const event_list& list, const event& counted,
-                                                  size_t core_type,
-                                                  const open_options& options) noexcept {
+                                         size_t core_type, const open_options& options) noexcept {
     abi::attributes attributes =
         attributes_of(counted, counted.kind == event_kind::hardware ? core_type : 0);
     attributes.flags &= ~(abi::pinned | abi::exclusive);
@@ -81,7 +78,7 @@ inline abi::attributes member_attributes(const event_list& list, const event& co
 
 /// Some arm64 PMUs have 64-bit counters, or user access, but not both at once.
 inline int open_member(perf_descriptor& descriptor, const event& counted,
-                                abi::attributes attributes, const placement& where) noexcept {
+                       abi::attributes attributes, const placement& where) noexcept {
     const int error = open_event(descriptor, counted, attributes, where);
     if (error != EOPNOTSUPP || (attributes.config1 & user_access_request) == 0 ||
         counted.kind != event_kind::hardware)
@@ -93,7 +90,7 @@ inline int open_member(perf_descriptor& descriptor, const event& counted,
 /// Leads a group on a core type that has none of its events. Its running time tells time spent
 /// there from time spent waiting for a counter.
 inline abi::attributes timekeeper_attributes(const event_list& list, size_t core_type,
-                                                      const open_options& options) noexcept {
+                                             const open_options& options) noexcept {
     abi::attributes attributes;
     attributes.config = u64{list.core_types[core_type]} << 32 | abi::hardware_instructions;
     attributes.flags = abi::exclude_kernel | abi::exclude_hv;

@@ -3,8 +3,8 @@
 
 #include <pmc/detail/counters/own_id.hpp>
 #include <pmc/detail/counters/point.hpp>
-#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/os/process_threads.hpp>
+#include <pmc/detail/os/settings.hpp>
 
 #include <memory>
 #include <vector>
@@ -104,8 +104,8 @@ inline constexpr const char* idle_braces_reason =
     "add :W, measure for longer, or stop whatever else holds counters";
 
 /// The count between two points, with the reason if it has no value.
-inline count explained_count(const point& later, const point& earlier,
-                                      const event& counted, target whom) {
+inline count explained_count(const point& later, const point& earlier, const event& counted,
+                             target whom) {
     int error = 0;
     count_data data = data_of(count_between(later, earlier, error));
     if (error != 0)

@@ -1,8 +1,8 @@
 // A target's id of 0 stands for the caller's own, as it does in perf_event_open.
 #pragma once
 
-#include <pmc/target.hpp>
 #include <pmc/detail/os/threads.hpp>
+#include <pmc/target.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -65,8 +65,7 @@ private:
     }
 
     /// Short of descriptors, nothing can be learnt; the real opening will say so if it lasts.
-    [[nodiscard]] trial_result
-    try_together(const event_selection& selection) const noexcept {
+    [[nodiscard]] trial_result try_together(const event_selection& selection) const noexcept {
         const trial_result trial = try_group(*plan_.list, selection, options_);
         return is_passing_error(trial.error) ? trial_result{} : trial;
     }
@@ -175,7 +174,7 @@ private:
 
 /// Fills an empty plan. The list must outlive it.
 inline void make_plan(group_plan& plan, const event_list& list,
-                               const open_options& options) noexcept {
+                      const open_options& options) noexcept {
     plan.list = &list;
     planner{plan, options}.run();
 }

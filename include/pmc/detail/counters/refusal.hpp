@@ -3,8 +3,8 @@
 #pragma once
 
 #include <pmc/detail/counters/attributes.hpp>
-#include <pmc/target.hpp>
 #include <pmc/detail/os/system_files.hpp>
+#include <pmc/target.hpp>
 
 #include <cstring>
 

@@ -24,8 +24,7 @@ public:
     static constexpr u64 bytes_a_switch = 16;
 
     /// Returns 0 or an errno. Recording faults makes each dearer, so that is done only if wanted.
-    int open(bool with_faults, const wall_clock& clock,
-                             descriptor_table* share) noexcept {
+    int open(bool with_faults, const wall_clock& clock, descriptor_table* share) noexcept {
         abi::attributes attributes;
         attributes.type = abi::type_software;
         attributes.config = with_faults ? abi::software_page_faults : abi::software_dummy;

@@ -30,8 +30,7 @@ struct trial_result {
 /// programs' pinned events off the PMU for good.
 class trial_events {
 public:
-    trial_events(const event_list& list, const open_options& options) noexcept
-        : list_(list) {
+    trial_events(const event_list& list, const open_options& options) noexcept : list_(list) {
         options_.syscall_only = options.syscall_only || !counts_self(options);
     }
     trial_events(const trial_events&) = delete;
@@ -72,7 +71,7 @@ private:
 };
 
 inline trial_result try_group(const event_list& list, const event_selection& selection,
-                                       const open_options& options) noexcept {
+                              const open_options& options) noexcept {
     bool runs = true;
     for (size_t turn = 0; turn < core_types_to_open(list, options); ++turn) {
         trial_events trial{list, options};

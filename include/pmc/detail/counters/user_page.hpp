@@ -1,9 +1,9 @@
 // Reading hardware counters through their user pages, with no system call.
 #pragma once
 
+#include <pmc/detail/base/unroll.hpp>
 #include <pmc/detail/os/clock.hpp>
 #include <pmc/detail/os/perf_abi.hpp>
-#include <pmc/detail/base/unroll.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -88,8 +88,7 @@ inline void number_braces(event_list& list) noexcept {
 
 /// Gives one affinity to a metric's inputs and to all that already share one with them, unless
 /// that makes more than `most` events.
-inline void join_inputs(event_list& list, const size_t* inputs, size_t size,
-                                 size_t most) noexcept {
+inline void join_inputs(event_list& list, const size_t* inputs, size_t size, size_t most) noexcept {
     event* events = list.events.data();
     event* joined[max_events + 1];
     size_t count = 0;

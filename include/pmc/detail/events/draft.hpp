@@ -25,7 +25,7 @@ struct event_draft {
 /// Makes the current event invalid: "<problem> '<part>' at column 7; <advice>". The first fault
 /// stands. Returns false, for the caller to pass on.
 inline bool reject(const event_draft& draft, const char* problem, std::string_view part,
-                            const char* advice = nullptr) {
+                   const char* advice = nullptr) {
     event& faulty = draft.current();
     faulty.kind = event_kind::invalid;
     faulty.role = event_role::none;
@@ -50,9 +50,8 @@ inline void blame_machine(const event_draft& draft) noexcept {
 }
 
 /// As reject(), with the nearest valid name in place of the advice if there is one.
-inline bool reject_name(const event_draft& draft, const char* problem,
-                                 std::string_view part, const spelling_guess& guess,
-                                 const char* advice) {
+inline bool reject_name(const event_draft& draft, const char* problem, std::string_view part,
+                        const spelling_guess& guess, const char* advice) {
     if (guess.best().empty()) return reject(draft, problem, part, advice);
     return reject(draft, problem, part, concat({"did you mean '", guess.best(), "'?"}).c_str());
 }
@@ -87,7 +86,7 @@ inline bool start_match(event_draft& draft) {
 
 /// Finishes one of several matches, which are told apart by name: <owner><mark><name>.
 inline void finish_match(const event_draft& draft, std::string_view owner, char mark,
-                                  std::string_view name) {
+                         std::string_view name) {
     finish_event(draft);
     std::string& full = draft.current().name;
     full.clear();

@@ -53,7 +53,7 @@ inline bool spread_bits(u64 value, u64 mask, u64& spread) noexcept {
 /// Adds the terms of a file in events/ where the user gave none. Returns the first term that
 /// cannot be placed, such as one marked ? and not given, or nothing if all is well.
 inline std::string_view place_alias(std::string_view pmu, std::string_view terms,
-                                             config_words& words) {
+                                    config_words& words) {
     if (terms.empty()) return "event";
     while (!terms.empty()) {
         std::string_view text = take_until(terms, ',');

@@ -14,8 +14,7 @@ inline void set_quantity(event& counted, quantity measured) noexcept {
 }
 
 /// Encodes a generic event for one core PMU, or for all if `core` is -1.
-inline void encode_generic(event& counted, generic_code code, const pmu_set& pmus,
-                                    int core = -1) {
+inline void encode_generic(event& counted, generic_code code, const pmu_set& pmus, int core = -1) {
     static constexpr event_role software_roles[] = {
         event_role::cpu_clock,        event_role::task_clock, event_role::page_faults,
         event_role::context_switches, event_role::none,       event_role::minor_faults,
@@ -52,8 +51,7 @@ inline bool happens_in_kernel(const event& counted) noexcept {
 
 /// Sets an event's flags. `unfiltered` says that its PMU cannot tell privilege levels apart.
 /// Returns why the modifiers cannot be honoured, or null.
-inline const char* apply_modifiers(event& counted, u32 modifiers,
-                                            bool unfiltered) noexcept {
+inline const char* apply_modifiers(event& counted, u32 modifiers, bool unfiltered) noexcept {
     const bool in_kernel = happens_in_kernel(counted);
     const u64 flags =
         flags_for(modifiers, in_kernel || unfiltered ? modifier::levels : modifier::user);
@@ -73,7 +71,7 @@ inline const char* apply_modifiers(event& counted, u32 modifiers,
 /// Recognises raw and vendor encodings by the events that one PMU lists: r00c0 is `instructions`
 /// where sysfs says so. `core` is the PMU's position among the core PMUs, or 0.
 inline void identify_on_pmu(event_list& list, std::string_view pmu, u32 type, size_t core,
-                                     event_kind kind) {
+                            event_kind kind) {
     const auto is_candidate = [&](const event& counted) {
         const encoding& code = counted.encodings[core];
         return counted.kind == kind && counted.measures == quantity::none &&

@@ -37,8 +37,7 @@ inline bool covers_all_cores(const event_list& list, const event& counted) noexc
            counted.encoded + 1U == 1U << list.core_types.size();
 }
 
-inline bool has_code(const event_list& list, const event& counted,
-                              generic_code code) noexcept {
+inline bool has_code(const event_list& list, const event& counted, generic_code code) noexcept {
     const encoding& first = counted.encodings[0];
     if (counted.kind == event_kind::invalid || !covers_all_cores(list, counted)) return false;
     if (code.type == abi::type_raw && !list.core_types.empty()) code.type = list.core_types[0];

@@ -22,8 +22,7 @@ struct metric_value {
 };
 
 /// Whether two events watch the same privilege levels on the same cores.
-inline bool comparable(const event_list& list, const event& one,
-                                const event& other) noexcept {
+inline bool comparable(const event_list& list, const event& one, const event& other) noexcept {
     if (one.measures < quantity::cycles || other.measures < quantity::cycles)
         return covers_all_cores(list, one) && covers_all_cores(list, other);
     return one.encoded == other.encoded && ((one.flags ^ other.flags) & filter_flags) == 0;
@@ -31,9 +30,8 @@ inline bool comparable(const event_list& list, const event& one,
 
 /// Finds a metric's inputs, given the position of the first. With `counts`, they must also have
 /// values that cover the same time. Returns how many there are, or 0 if one is missing.
-inline size_t find_inputs(const event_list& list, const metric_definition& metric,
-                                   size_t first, const metric_input* counts,
-                                   size_t* positions) noexcept {
+inline size_t find_inputs(const event_list& list, const metric_definition& metric, size_t first,
+                          const metric_input* counts, size_t* positions) noexcept {
     const event* events = list.events.data();
     if (events[first].measures != metric.inputs[0]) return 0;
     const auto fits = [&](size_t at, quantity wanted) {
@@ -55,7 +53,7 @@ inline size_t find_inputs(const event_list& list, const metric_definition& metri
 
 /// A metric's value, or a negative number if these counts do not give it.
 inline double evaluate_metric(const event_list& list, const metric_definition& metric,
-                                       const metric_input* counts) noexcept {
+                              const metric_input* counts) noexcept {
     const event* events = list.events.data();
     size_t positions[max_metric_inputs] = {};
     // The list alone decides which privilege levels the metric is about, so that it cannot mean
@@ -87,7 +85,7 @@ inline double evaluate_metric(const event_list& list, const metric_definition& m
 
 /// The metrics that the counts support, each once, given one input for each event of the list.
 inline std::vector<metric_value> compute_metrics(const event_list& list,
-                                                       const metric_input* inputs) {
+                                                 const metric_input* inputs) {
     metric_value values[sizeof metric_table::rows / sizeof(metric_definition)];
     metric_value* end = values;
     u64 done = 0;

@@ -94,8 +94,7 @@ inline constexpr const char* quantity_names[] = {
 static_assert(quantity_names[static_cast<size_t>(quantity::topdown_level_2) + 1] == nullptr);
 
 /// Finds the entry of a null-terminated table that has this spelling.
-inline bool find_name(std::string_view name, const char* const* table,
-                               u64& number) noexcept {
+inline bool find_name(std::string_view name, const char* const* table, u64& number) noexcept {
     for (number = 0; table[number] != nullptr; ++number)
         if (is_among(name, table[number])) return true;
     return false;
@@ -107,8 +106,7 @@ inline quantity quantity_named(std::string_view name) noexcept {
 }
 
 /// Removes one of a table's spellings from the front of a hyphenated name.
-inline bool take_name(std::string_view& name, const char* const* table,
-                               u64& number) noexcept {
+inline bool take_name(std::string_view& name, const char* const* table, u64& number) noexcept {
     for (size_t end = 1; end <= name.size() && end <= 16; ++end) {
         const bool last = end == name.size();
         const bool hyphen = end + 1 < name.size() && (name[end] == '-' || name[end] == '_');

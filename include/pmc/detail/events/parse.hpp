@@ -107,7 +107,7 @@ inline void lead_with_slots(event_list& list) {
 }
 
 inline void read_items(std::string_view text, const item_list& found, event_list& list,
-                                const pmu_set& pmus) {
+                       const pmu_set& pmus) {
     // Events come first, so that a metric knows which of its inputs are listed after it.
     size_t places[max_events + 1];
     for (size_t at = 0; at < found.size; ++at) {

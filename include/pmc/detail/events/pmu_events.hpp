@@ -27,15 +27,15 @@ inline void encode_on_pmu(event_draft& draft, std::string_view pmu, const encodi
 }
 
 inline bool ask_vendor(std::string_view name, vendor_event& found) {
-    if (vendor_resolver == nullptr) return false;
+    if (!knows_vendor_names()) return false;
     for (const char letter : name)
         if (letter == 0 || letter == ',') return false; // the resolver would stop there
-    return vendor_resolver(concat({name}).c_str(), found);
+    return find_vendor_names()->resolve(concat({name}).c_str(), found);
 }
 
 /// Completes `words` from the file in events/, and takes its scale and unit.
-inline bool read_alias(const event_draft& draft, std::string_view pmu,
-                                std::string_view file, config_words& words) {
+inline bool read_alias(const event_draft& draft, std::string_view pmu, std::string_view file,
+                       config_words& words) {
     const std::string terms = read_pmu_file(pmu, "events/", file);
     const std::string_view missing = place_alias(pmu, terms, words);
     if (!missing.empty()) return reject(draft, "the event needs a value for", missing);
@@ -49,8 +49,7 @@ inline bool read_alias(const event_draft& draft, std::string_view pmu,
 }
 
 /// Makes the current event from the terms, on one PMU. `alias` may name the event already.
-inline bool read_pmu_event(event_draft& draft, std::string_view pmu,
-                                    std::string_view alias) {
+inline bool read_pmu_event(event_draft& draft, std::string_view pmu, std::string_view alias) {
     config_words words;
     u32 type = 0;
     if (!read_pmu_type(pmu, type)) return reject(draft, "sysfs gives no type for the PMU", pmu);
@@ -89,8 +88,8 @@ inline bool read_pmu_event(event_draft& draft, std::string_view pmu,
 
 /// Makes an event on each PMU that `pattern` stands for, of those that list the event `listed` if
 /// one is given. False if there is no such PMU.
-inline bool read_on_each_pmu(event_draft& draft, std::string_view pattern,
-                                      std::string_view listed, std::string_view alias) {
+inline bool read_on_each_pmu(event_draft& draft, std::string_view pattern, std::string_view listed,
+                             std::string_view alias) {
     std::string_view chosen[max_events + 2];
     size_t size = 0;
     for (const std::string& pmu : draft.pmus.names) {

@@ -13,7 +13,7 @@ inline constexpr const char* pmu_directory = "/sys/bus/event_source/devices/";
 
 /// The text of a PMU's file, such as "events/" + "tsc" + ".scale".
 inline std::string read_pmu_file(std::string_view pmu, const char* start,
-                                          std::string_view name = {}, const char* suffix = "") {
+                                 std::string_view name = {}, const char* suffix = "") {
     return read_system_file(concat({pmu_directory, pmu, '/', start, name, suffix}));
 }
 
@@ -29,8 +29,7 @@ inline bool is_event_file(std::string_view name) noexcept {
 
 /// The name of a file in a PMU's folder as sysfs spells it, or nothing. Paths are made only of
 /// names found this way, never of the user's text.
-inline std::string find_pmu_file(std::string_view pmu, const char* folder,
-                                          std::string_view name) {
+inline std::string find_pmu_file(std::string_view pmu, const char* folder, std::string_view name) {
     for (const std::string& file : list_pmu_files(pmu, folder))
         if (same_name(file, name) && is_event_file(file)) return concat({file});
     return {};
@@ -52,8 +51,7 @@ struct pmu_set {
     u32 core_types[max_core_types] = {};
 
     /// Looks at the machine, and tells the list of its core types if it has several.
-    explicit pmu_set(event_list& list)
-        : names(list_system_directory(pmu_directory)) {
+    explicit pmu_set(event_list& list) : names(list_system_directory(pmu_directory)) {
         for (const std::string& name : names) add_if_core(name);
         if (cores > 1) list.core_types = std::vector<u32>(core_types, core_types + cores);
     }

@@ -21,13 +21,12 @@ inline const char* advice_for(std::string_view text, bool has_colon) {
     std::string_view rest = text;
     if (take_prefix(rest, "PAPI_")) return "PAPI's presets are not known; use perf's name";
     if (has_colon && find_tracepoint_folder() == nullptr)
-        return vendor_resolver != nullptr
+        return knows_vendor_names()
                    ? "libpfm does not know it, and a tracepoint needs tracefs mounted at "
                      "/sys/kernel/tracing and readable"
                    : "a tracepoint needs tracefs mounted at /sys/kernel/tracing and readable, and "
                      "a vendor name needs <pmc/adapters/libpfm.hpp> and -lpfm";
-    return vendor_resolver != nullptr ? "neither sysfs nor libpfm has it for this CPU"
-                                      : adapter_advice;
+    return knows_vendor_names() ? "neither sysfs nor libpfm has it for this CPU" : adapter_advice;
 }
 
 /// Whether only a PMU could take these terms, so that the name before them is no event's.
@@ -39,8 +38,8 @@ inline bool needs_pmu(std::string_view terms) noexcept {
     return false;
 }
 
-inline void reject_unknown(const event_draft& draft, std::string_view text,
-                                    std::string_view name, bool has_terms) {
+inline void reject_unknown(const event_draft& draft, std::string_view text, std::string_view name,
+                           bool has_terms) {
     u32 unused = 0;
     const bool has_colon = !has_terms && !read_modifiers(draft.modifiers, unused).empty();
     const bool is_pmu = has_terms && needs_pmu(draft.terms);
@@ -55,8 +54,7 @@ inline void reject_unknown(const event_draft& draft, std::string_view text,
     }
     if (!is_pmu) guess.consider_vendor_names();
 
-    const bool for_other_cpu =
-        vendor_resolver != nullptr && has_any(name, ".") && guess.best().empty();
+    const bool for_other_cpu = knows_vendor_names() && has_any(name, ".") && guess.best().empty();
     if (has_any(name, " \t\r\n;") || (has_colon && has_any(trim(draft.modifiers), " \t\r\n;")))
         reject(draft, "unknown event", text, "separate events with commas");
     if (is_among(name, "user_time system_time"))

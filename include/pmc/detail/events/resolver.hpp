@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/events/event.hpp>
+#include <pmc/detail/os/process_table.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -13,15 +14,19 @@ struct vendor_event {
     bool misspelt = false; // the problem is a unit mask or an attribute that does not exist
 };
 
-/// Returns whether it has encoded the name.
-using name_resolver = bool (*)(const char* name, vendor_event& found) noexcept;
+/// <pmc/adapters/libpfm.hpp> puts this in the process's table, from whichever module includes it.
+struct vendor_names {
+    /// Returns whether it has encoded the name.
+    bool (*resolve)(const char* name, vendor_event& found) noexcept;
+    /// Calls `visit` with every name that it knows.
+    void (*list)(void (*visit)(void* context, const char* name) noexcept, void* context) noexcept;
+};
 
-class spelling_guess;
-/// Shows the guess every name that the resolver knows.
-using name_speller = void (*)(spelling_guess& guess);
+/// Null unless the program has the adapter.
+inline const vendor_names* find_vendor_names() noexcept {
+    return load_acquire(this_process().vendor);
+}
 
-// Both are set during static initialisation by <pmc/adapters/libpfm.hpp>.
-inline name_resolver vendor_resolver = nullptr;
-inline name_speller vendor_speller = nullptr;
+inline bool knows_vendor_names() noexcept { return find_vendor_names() != nullptr; }
 
 PMC_DETAIL_END

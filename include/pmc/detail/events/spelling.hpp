@@ -1,6 +1,7 @@
 // "Did you mean": the valid name that is nearest to a mistyped one.
 #pragma once
 
+#include <pmc/detail/base/out_of_memory.hpp>
 #include <pmc/detail/events/listing.hpp>
 #include <pmc/detail/events/metric_table.hpp>
 #include <pmc/detail/events/resolver.hpp>
@@ -33,7 +34,10 @@ public:
     }
 
     void consider_vendor_names() {
-        if (vendor_speller != nullptr) vendor_speller(*this);
+        const auto consider_one = [](void* guess, const char* name) noexcept {
+            runs_within_memory([&] { static_cast<spelling_guess*>(guess)->consider(name); });
+        };
+        if (const vendor_names* vendor = find_vendor_names()) vendor->list(consider_one, this);
     }
 
     /// The generic events and the metrics.

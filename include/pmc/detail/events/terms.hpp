@@ -8,8 +8,7 @@ PMC_DETAIL_BEGIN
 inline constexpr const char* adapter_advice =
     "for vendor names, include <pmc/adapters/libpfm.hpp> and link with -lpfm";
 
-inline bool reject_term(const event_draft& draft, std::string_view pmu,
-                                 std::string_view term) {
+inline bool reject_term(const event_draft& draft, std::string_view pmu, std::string_view term) {
     spelling_guess guess{term};
     guess.consider_words("name period freq");
     if (pmu.empty())
@@ -19,14 +18,14 @@ inline bool reject_term(const event_draft& draft, std::string_view pmu,
     guess.consider_files(list_pmu_files(pmu, "format"));
     guess.consider_files(list_pmu_files(pmu, "events"));
     guess.consider_vendor_names();
-    const bool vendor = vendor_resolver == nullptr && has_any(term, ".");
+    const bool vendor = !knows_vendor_names() && has_any(term, ".");
     return reject_name(draft, "unknown term or event", term, guess,
                        vendor ? adapter_advice
                               : "the PMU's format/ and events/ in sysfs list them");
 }
 
 inline bool place_term(const event_draft& draft, std::string_view term, u64 value,
-                                config_field field, config_words& words) {
+                       config_field field, config_words& words) {
     if (!spread_bits(value, field.mask, value))
         return reject(draft, "too large a value for", term, "see its bits in the PMU's format/");
     if ((words.bits[field.word] & field.mask & ~value) != 0)
@@ -39,7 +38,7 @@ inline bool place_term(const event_draft& draft, std::string_view term, u64 valu
 /// Reads the terms between the slashes. Without a PMU, only name, period and freq are known.
 /// A word that is not one of the PMU's fields becomes `alias`.
 inline bool read_terms(event_draft& draft, std::string_view pmu, config_words& words,
-                                std::string_view& alias) {
+                       std::string_view& alias) {
     event& made = draft.current();
     size_t count = 0;
     for (std::string_view rest = draft.terms; !rest.empty();) {

@@ -80,7 +80,7 @@ struct perf_descriptor {
 
     /// Returns 0 or an errno.
     int open(const abi::attributes& attributes, int thread, int cpu, int leader,
-                             descriptor_table* share = nullptr) noexcept {
+             descriptor_table* share = nullptr) noexcept {
         const bool allowed = share == nullptr || atomic_add(share->used, 1) <= descriptor_share();
         const int opened =
             allowed ? kernel.open(attributes, thread, cpu, leader) : -over_descriptor_share;

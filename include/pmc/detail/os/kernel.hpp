@@ -1,8 +1,8 @@
 // The perf_event system calls, behind one table that tests replace with a scripted kernel.
 #pragma once
 
-#include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/base/errno_guard.hpp>
+#include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/os/perf_abi.hpp>
 
 #if PMC_DETAIL_HAS_PERF()
@@ -29,8 +29,7 @@ namespace linux_calls {
 
 inline long result_or_error(long result) noexcept { return result < 0 ? -errno : result; }
 
-inline int open(const abi::attributes& attributes, int thread, int cpu,
-                         int leader) noexcept {
+inline int open(const abi::attributes& attributes, int thread, int cpu, int leader) noexcept {
     constexpr unsigned long close_on_exec = 8;
     const errno_guard keep_errno;
     abi::attributes copy = attributes; // the kernel writes its own size back on E2BIG
@@ -62,8 +61,7 @@ inline void close(int descriptor) noexcept {
     ::syscall(SYS_close, descriptor);
 }
 
-inline int control(int descriptor, abi::request request,
-                            std::uintptr_t argument) noexcept {
+inline int control(int descriptor, abi::request request, std::uintptr_t argument) noexcept {
     constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1), _IO('$', 2), _IO('$', 5),
                                          _IOR('$', 7, u64*)};
     const errno_guard keep_errno;
@@ -71,8 +69,7 @@ inline int control(int descriptor, abi::request request,
         ::syscall(SYS_ioctl, descriptor, numbers[static_cast<size_t>(request)], argument)));
 }
 
-inline int map(int descriptor, size_t size, bool writable,
-                        abi::user_page** page) noexcept {
+inline int map(int descriptor, size_t size, bool writable, abi::user_page** page) noexcept {
     const errno_guard keep_errno;
     void* address =
         ::mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, descriptor, 0);

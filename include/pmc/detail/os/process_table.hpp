@@ -1,9 +1,14 @@
-// Finds the scope runtime from any executable or shared object, whatever its visibility and link
-// flags. Each module that includes pmc.hpp has a hidden pointer to the runtime, and an ELF note
-// that says where that pointer is.
+// The one table of what is process-wide, and how each module (an executable or a shared object)
+// finds it, whatever its visibility and link flags.
+//
+// Each module has a hidden pointer to the table, and an ELF note that says where that pointer is.
+// Modules may be built with different compilers and C++ libraries, so the table and all that it
+// leads to are plain C data, and no exception passes through its functions.
 #pragma once
 
 #include <pmc/detail/base/entry_points.hpp>
+#include <pmc/detail/os/module_pin.hpp>
+#include <pmc/detail/os/threads.hpp>
 
 #if PMC_DETAIL_HAS_PERF()
 #include <link.h>
@@ -13,70 +18,120 @@
 
 PMC_DETAIL_BEGIN
 
+struct configured_value;
+struct vendor_names;
+struct software_counting;
+struct scope_sampling;
+
+/// Each pointer is set once, by the first module that has the thing, and that module is pinned.
+struct process_table {
+    const entry_points* scopes;
+    const vendor_names* vendor;
+    software_counting* stepping;
+    const scope_sampling* sampling;
+    const configured_value* settings; // the newest
+};
+
+PMC_DETAIL_END
+
 #if PMC_DETAIL_HAS_PERF()
-// The note's type is the version of all that modules share: entry_points and what `process`
-// leads to. Modules with different versions keep runtimes of their own.
-#define PMC_DETAIL_EMIT_MODULE_NOTE()                                                              \
-    __asm__(".ifndef .Lpmc_v1_note\n"                                                              \
-            ".pushsection .note.pmc, \"a\", %note\n"                                               \
-            ".balign 4\n"                                                                          \
-            ".Lpmc_v1_note: .long 4, 4, 1\n"                                                       \
-            ".asciz \"pmc\"\n"                                                                     \
-            ".long pmc_v1_module_runtime - .\n"                                                    \
-            ".popsection\n"                                                                        \
-            ".endif")
+/// The version of process_table and of all that it leads to. It is the type of the note, and
+/// modules whose versions differ share nothing.
+#define PMC_DETAIL_TABLE_VERSION 2
+
+extern "C" {
+// NOLINTNEXTLINE(misc-definitions-in-headers): weak, so the linker keeps one for each module
+PMC_DETAIL_HIDDEN __attribute__((weak, used)) pmc::detail::process_table* pmc_v2_table = nullptr;
+}
+
+PMC_DETAIL_BEGIN
 
 struct module_note {
     u32 name_size;
     u32 content_size;
-    u32 type;
+    u32 version;
     char name[4];
     std::int32_t distance; // from this field to the module's pointer
+
+    [[nodiscard]] const void* target() const noexcept {
+        const auto* pointer = reinterpret_cast<const char*>(&distance) + distance;
+        return load_acquire(*reinterpret_cast<const void* const*>(pointer));
+    }
 };
 
-/// The runtime that a segment of notes leads to, or null.
-inline const entry_points* runtime_in_notes(const char* notes, size_t size) noexcept {
-    constexpr module_note expected{4, 4, 1, "pmc", 0};
-    constexpr size_t header_size = offsetof(module_note, distance);
-    for (size_t at = 0; at + sizeof(module_note) <= size; at += 4) {
-        if (std::memcmp(notes + at, &expected, header_size) != 0) continue;
-        const auto* note = reinterpret_cast<const module_note*>(notes + at);
-        const auto* pointer =
-            reinterpret_cast<const entry_points* const*>(notes + at + header_size + note->distance);
-        const entry_points* runtime = __atomic_load_n(pointer, __ATOMIC_ACQUIRE);
-        if (runtime->process != nullptr) return runtime;
-    }
-    return nullptr;
-}
-
-inline const entry_points* search_modules() noexcept {
-    const entry_points* found = nullptr;
-    ::dl_iterate_phdr(
-        [](dl_phdr_info* module, size_t, void* result) {
-            auto& runtime = *static_cast<const entry_points**>(result);
-            for (size_t at = 0; at < module->dlpi_phnum && runtime == nullptr; ++at) {
-                const auto& segment = module->dlpi_phdr[at];
-                if (segment.p_type != PT_NOTE) continue;
-                const auto* notes =
-                    reinterpret_cast<const char*>(module->dlpi_addr + segment.p_vaddr);
-                runtime = runtime_in_notes(notes, segment.p_memsz);
+/// Calls `visit` with the note of each loaded module that has pmc, of any release.
+template <class Visit>
+void for_each_module_note(Visit visit) noexcept {
+    const auto visit_module = [](dl_phdr_info* module, size_t, void* visitor) {
+        for (size_t index = 0; index < module->dlpi_phnum; ++index) {
+            const auto& segment = module->dlpi_phdr[index];
+            if (segment.p_type != PT_NOTE) continue;
+            for (size_t at = 0; at + sizeof(module_note) <= segment.p_memsz; at += 4) {
+                const auto& note =
+                    *reinterpret_cast<const module_note*>(module->dlpi_addr + segment.p_vaddr + at);
+                if (note.name_size == 4 && note.content_size == 4 &&
+                    std::memcmp(note.name, "pmc", 4) == 0)
+                    (*static_cast<Visit*>(visitor))(note);
             }
-            return runtime == nullptr ? 0 : 1;
-        },
-        &found);
-    return found;
+        }
+        return 0;
+    };
+    ::dl_iterate_phdr(visit_module, &visit);
 }
 
-/// The process's runtime. Null if no module has started one.
-PMC_DETAIL_NOINLINE const entry_points* find_runtime() noexcept {
-    static const entry_points* known =
-        nullptr; // a runtime is never unloaded, but a fork may wipe it
-    if (load_acquire(known) == nullptr) store_release(known, search_modules());
-    const entry_points* runtime = load_acquire(known);
-    return runtime == nullptr || runtime->process == nullptr ? nullptr : runtime;
+/// The table outlives the module that made it, which may be unloaded.
+inline void join_process_table() noexcept {
+    void* table = nullptr;
+    for_each_module_note([&](const module_note& note) {
+        if (note.version == PMC_DETAIL_TABLE_VERSION && table == nullptr)
+            table = const_cast<void*>(note.target());
+    });
+    if (table == nullptr) table = map_memory(sizeof(process_table));
+    if (table == nullptr) {
+        static process_table spare;
+        pin_module(table = &spare);
+    }
+    replace_if(pmc_v2_table, nullptr, static_cast<process_table*>(table));
 }
+
+inline process_table& this_process() noexcept {
+    if (load_acquire(pmc_v2_table) == nullptr) join_process_table();
+    return *load_acquire(pmc_v2_table);
+}
+
+// The dynamic linker runs constructors one at a time, so two modules never both make a table.
+[[gnu::constructor(101), gnu::used]] static void announce_module() noexcept {
+    __asm__(".ifndef .Lpmc_v2_note\n"
+            ".pushsection .note.pmc, \"a\", %note\n"
+            ".balign 4\n"
+            ".Lpmc_v2_note: .long 4, 4, 2\n"
+            ".asciz \"pmc\"\n"
+            ".long pmc_v2_table - .\n"
+            ".popsection\n"
+            ".endif");
+    static_assert(PMC_DETAIL_TABLE_VERSION == 2, "the note above has the version too");
+    this_process();
+}
+
+PMC_DETAIL_END
 #else
-inline const entry_points* find_runtime() noexcept { return nullptr; }
+PMC_DETAIL_BEGIN
+
+inline process_table& this_process() noexcept {
+    static process_table table;
+    return table;
+}
+
+PMC_DETAIL_END
 #endif
+
+PMC_DETAIL_BEGIN
+
+/// The process's scope runtime. Null if no module has started one, and in the child of a fork that
+/// ran no atfork handlers.
+inline const entry_points* find_runtime() noexcept {
+    const entry_points* runtime = load_acquire(this_process().scopes);
+    return runtime != nullptr && runtime->reset != nullptr ? runtime : nullptr;
+}
 
 PMC_DETAIL_END

@@ -94,9 +94,7 @@ class thread_mark : fork_mark {
 public:
     thread_mark() noexcept { value_ += nobody; }
 
-    void claim() noexcept {
-        value_ = load(*word_) + static_cast<u64>(current_thread_id());
-    }
+    void claim() noexcept { value_ = load(*word_) + static_cast<u64>(current_thread_id()); }
 
     [[nodiscard]] PMC_DETAIL_INLINE bool is_caller() const noexcept {
         return value_ - cached_thread_id == load(*word_);

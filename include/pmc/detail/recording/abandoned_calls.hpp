@@ -67,7 +67,7 @@ PMC_DETAIL_INLINE bool may_be_abandoned(const frame& call, const call_origin& ne
 }
 
 PMC_DETAIL_NOINLINE bool is_abandoned(const frame& call, const site& name,
-                                  const call_origin& next) noexcept {
+                                      const call_origin& next) noexcept {
     if (call.guard == next.guard) return true;
     if (call.stack != next.stack)
         return call.stack < next.stack && are_on_one_stack(call.stack, next.stack);
@@ -78,7 +78,7 @@ PMC_DETAIL_NOINLINE bool is_abandoned(const frame& call, const site& name,
 
 /// Call before a new call begins.
 PMC_DETAIL_NOINLINE void drop_abandoned_calls(thread_state& thread, const site& name,
-                                          const call_origin& next) noexcept {
+                                              const call_origin& next) noexcept {
     const frame* root = thread.current->frames;
     const frame* last_alive = thread.top;
     for (const frame* call = thread.top; call != root; --call) {

@@ -30,8 +30,8 @@ public:
         if (work != nullptr) destroy_mapped(work);
     }
 
-    [[nodiscard]] PMC_DETAIL_NOINLINE static bool lacks_something(const recorder& r,
-                                                              const cost_table& table) noexcept {
+    [[nodiscard]] PMC_DETAIL_NOINLINE static bool
+    lacks_something(const recorder& r, const cost_table& table) noexcept {
         const u64 on = groups_on(r.bank);
         const bool could_arm = r.can_arm && on == all_groups(r);
         return !table.measured[0] || (could_arm && !table.measured[1]) ||
@@ -77,7 +77,7 @@ private:
     }
 
     PMC_DETAIL_NOINLINE static void change_costs(thread_state& thread,
-                                             const cost_table& table) noexcept {
+                                                 const cost_table& table) noexcept {
         detour change{thread};
         if (!change.begin()) return;
         thread.current->use_costs(table);
@@ -224,14 +224,15 @@ private:
         }
     }
 
-    [[nodiscard]] PMC_DETAIL_NOINLINE u64 probe_total(const recorder& r, size_t index) const noexcept {
+    [[nodiscard]] PMC_DETAIL_NOINLINE u64 probe_total(const recorder& r,
+                                                      size_t index) const noexcept {
         const size_t lane = r.lane_of[index];
         return probe_->columns[index].total +
                (lane == no_lane ? 0 : probe_->hot->lanes()[lane].total);
     }
 
-    [[nodiscard]] PMC_DETAIL_NOINLINE u64 median(u64 (route_cost::*part)[max_events + 1], size_t index,
-                                             size_t rounds) const noexcept {
+    [[nodiscard]] PMC_DETAIL_NOINLINE u64 median(u64 (route_cost::*part)[max_events + 1],
+                                                 size_t index, size_t rounds) const noexcept {
         for (size_t candidate = 0;; ++candidate) {
             const u64 value = (rounds_[candidate].*part)[index];
             size_t below = 0;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pmc/detail/base/entry_points.hpp>
-#include <pmc/detail/snapshot/profile_data.hpp>
 #include <pmc/detail/recording/running_stats.hpp>
+#include <pmc/detail/snapshot/profile_data.hpp>
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN

@@ -5,8 +5,8 @@
 // nobody. So what is left of its cost is constant, and is calibrated for each route.
 #pragma once
 
-#include <pmc/detail/recording/observation.hpp>
 #include <pmc/detail/recording/abandoned_calls.hpp>
+#include <pmc/detail/recording/observation.hpp>
 #include <pmc/detail/recording/recording.hpp>
 
 #if PMC_DETAIL_HAS_PERF()

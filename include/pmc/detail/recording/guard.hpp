@@ -6,8 +6,7 @@
 #if PMC_DETAIL_HAS_SCOPES()
 /// Defined by <pmc/pmc.hpp>. If the linker misses it, include that header in one file of this
 /// executable or shared object.
-extern "C" __attribute__((visibility("hidden")))
-const pmc::detail::entry_points* pmc_v1_module_runtime;
+extern "C" PMC_DETAIL_VISIBILITY const pmc::detail::entry_points* pmc_v2_module_runtime;
 
 PMC_DETAIL_API_BEGIN
 
@@ -26,7 +25,7 @@ public:
     }
 
     [[gnu::always_inline]] explicit scope(const detail::site* place) noexcept {
-        const auto enter = detail::enter_of(*detail::load(pmc_v1_module_runtime));
+        const auto enter = detail::enter_of(*detail::load(pmc_v2_module_runtime));
         if (enter != nullptr) token_ = enter(place, this, PMC_DETAIL_STACK_MARK());
     }
 
@@ -34,12 +33,12 @@ public:
     scope& operator=(const scope&) = delete;
 
     [[gnu::always_inline]] ~scope() {
-        if (token_ != 0) detail::leave_scope(*detail::load(pmc_v1_module_runtime), token_);
+        if (token_ != 0) detail::leave_scope(*detail::load(pmc_v2_module_runtime), token_);
     }
 
 private:
     [[gnu::always_inline]] void begin(const char* name, std::size_t size) noexcept {
-        const detail::entry_points& runtime = *detail::load(pmc_v1_module_runtime);
+        const detail::entry_points& runtime = *detail::load(pmc_v2_module_runtime);
         if (detail::enter_of(runtime) != nullptr)
             token_ = runtime.enter_named(name, size, this, PMC_DETAIL_STACK_MARK());
     }

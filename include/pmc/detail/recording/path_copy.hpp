@@ -85,7 +85,8 @@ private:
     const recorder& r_;
     u64 quiet_calls_ = 0;
     u64 other_calls_ = 0;
-    std::vector<copied> lanes_; // on the heap, since a thread with a small stack does this as it ends
+    std::vector<copied>
+        lanes_; // on the heap, since a thread with a small stack does this as it ends
     std::vector<copied> columns_;
 };
 

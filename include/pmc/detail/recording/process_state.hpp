@@ -13,7 +13,7 @@ inline constexpr u64 max_trace_calls = 200'000;
 
 /// Threads join the list and record without a lock. The lock is for those who take recorders off
 /// the list or read them: snapshots, and threads that end.
-struct process_state : shared_settings {
+struct process_state {
     entry_points* entry = nullptr; // in a page that a fork wipes
 
     // From the module that started the runtime, whose thread-local state is the one in use.
@@ -39,11 +39,6 @@ struct process_state : shared_settings {
     ended_threads* ended = nullptr;
     recorder* unlisted = nullptr; // to be freed when no visitor can see them
 };
-
-PMC_DETAIL_NOINLINE process_state* process_of(const entry_points* runtime) noexcept {
-    if (runtime == nullptr || runtime->process == nullptr) return nullptr;
-    return static_cast<process_state*>(static_cast<shared_settings*>(runtime->process));
-}
 
 PMC_DETAIL_END
 #endif

@@ -2,26 +2,14 @@
 #pragma once
 
 #include <pmc/detail/events/default_events.hpp>
-#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/events/parse.hpp>
+#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/recording/ended_threads.hpp>
 #include <pmc/detail/snapshot/profile_data.hpp>
 
 #include <vector>
 
 PMC_DETAIL_BEGIN
-
-/// What a value of PMC_EVENTS asks for. False for `off`.
-PMC_DETAIL_NOINLINE bool read_events_setting(std::string_view text, event_list& events) {
-    if (same_name(text, "off")) return false;
-    events = parse_events(text.empty() ? default_events : text);
-    return true;
-}
-
-/// The events that scopes count, or would if the program had any. False if they are off.
-PMC_DETAIL_NOINLINE bool find_scope_events(event_list& events) {
-    return read_events_setting(setting_in(settings_of(find_runtime()), "PMC_EVENTS"), events);
-}
 
 #if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_NOINLINE void add_live_threads(const process_state& process, thread_totals& totals) {
@@ -35,7 +23,7 @@ PMC_DETAIL_NOINLINE void add_live_threads(const process_state& process, thread_t
 }
 
 PMC_DETAIL_NOINLINE void add_statuses(const thread_totals& totals, ended_threads& cache,
-                                  profile_data& data) {
+                                      profile_data& data) {
     data.statuses = std::vector<event_status>(data.list->events.size());
     for (size_t index = 0; index < data.statuses.size(); ++index) {
         const int error = totals.errors[index];
@@ -79,16 +67,15 @@ PMC_DETAIL_NOINLINE void add_rows(thread_totals& totals, profile_data& data) {
         slice.row = data.by_thread[totals.trace_groups[slice.thread]].merged[slice.row];
 }
 
-PMC_DETAIL_NOINLINE profile_data take_snapshot(const entry_points* runtime) {
+PMC_DETAIL_NOINLINE profile_data take_snapshot(process_state* process) {
     const errno_guard keep_errno;
     profile_data data;
     data.machine = describe_machine();
     data.process_id = current_process_id();
-    process_state* process = process_of(runtime);
     if (process == nullptr || !process->lock.lock()) return data;
 
     const session& events = *load_acquire(process->events);
-    data.list = events.is_on ? &events.list : nullptr;
+    if (events.is_on) data.list = std::make_shared<const event_list>(events.list);
     data.generation = load(process->generation);
     ended_threads& ended = merge_ended(*process);
     thread_totals totals = ended.totals;
@@ -104,13 +91,6 @@ PMC_DETAIL_NOINLINE profile_data take_snapshot(const entry_points* runtime) {
     data.trace.recorded = events.tracing;
     data.trace.left_out = saturating_subtract(load(process->trace_calls), max_trace_calls);
     data.taken_at = data.trace.recorded ? wall_clock{}.now() : 0;
-    return data;
-}
-#else
-inline profile_data take_snapshot(const entry_points* /*runtime*/) {
-    profile_data data;
-    data.machine = describe_machine();
-    data.notes.push_back("Scopes count nothing here: perf_event exists only on Linux.");
     return data;
 }
 #endif

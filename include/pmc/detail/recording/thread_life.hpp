@@ -95,7 +95,7 @@ PMC_DETAIL_NOINLINE void calibrate(thread_state& thread) noexcept {
 /// Opens the old recorder's open calls again in the new one, so that later calls keep their paths.
 /// They count from now, or else are dropped.
 PMC_DETAIL_NOINLINE void carry_over(thread_state& thread, recorder& old, const frame* old_top,
-                                bool keep_counting) noexcept {
+                                    bool keep_counting) noexcept {
     recorder& r = *thread.current;
     for (frame* call = old.frames + 1; call <= old_top; ++call) {
         const u64 token = load(call->token);
@@ -116,7 +116,8 @@ PMC_DETAIL_NOINLINE void carry_over(thread_state& thread, recorder& old, const f
 
 /// Gives the thread a new recorder, and sets `busy`. If that fails, it keeps any old one, closed.
 PMC_DETAIL_NOINLINE bool replace_recorder(thread_state& thread, process_state& process,
-                                      std::uintptr_t busy, bool keep_counting = false) noexcept {
+                                          std::uintptr_t busy,
+                                          bool keep_counting = false) noexcept {
     const errno_guard keep_errno;
     const signal_blocker no_signals;
     thread.busy = thread_state::inside_pmc;
@@ -168,7 +169,7 @@ PMC_DETAIL_NOINLINE void end_thread(void* key_value) noexcept {
     const errno_guard keep_errno;
     thread_state& thread = this_thread;
     auto& process = *static_cast<process_state*>(key_value);
-    if (process.entry->process == nullptr) return; // forked without atfork handlers
+    if (process.entry->reset == nullptr) return; // forked without atfork handlers
     if (!thread.is_ending) { // asks for another round, so that scopes in other keys' destructors
                              // count
         thread.is_ending = true;

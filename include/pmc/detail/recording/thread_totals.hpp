@@ -71,7 +71,7 @@ private:
 
     /// `rows` gets the row of each of the thread's paths, or no_parent.
     PMC_DETAIL_NOINLINE void add_paths(const recorder& r, row_merger& merged, bool has_ended,
-                                   std::vector<u32>& rows) {
+                                       std::vector<u32>& rows) {
         const size_t events = r.bank.event_count();
         path_copy copy{r};
         std::vector<u32> parents;
@@ -115,8 +115,8 @@ private:
         }
     }
 
-    PMC_DETAIL_NOINLINE u32 row_of(const path& place, const std::vector<u32>& rows, row_merger& merged,
-                               size_t events, bool has_ended) {
+    PMC_DETAIL_NOINLINE u32 row_of(const path& place, const std::vector<u32>& rows,
+                                   row_merger& merged, size_t events, bool has_ended) {
         const u32 parent = place.parent == no_parent ? no_parent : rows[place.parent];
         if (place.parent != no_parent && parent == no_parent) return no_parent;
         const bool has_room = rows_ < max_ended_rows && name_bytes_ < max_name_bytes;
@@ -130,7 +130,7 @@ private:
     }
 
     PMC_DETAIL_NOINLINE void add_trace(const recorder& r, const trace_record* last,
-                                   const std::vector<u32>& rows) {
+                                       const std::vector<u32>& rows) {
         const auto thread = static_cast<u32>(trace.threads.size() - 1);
         for (const trace_record* call = &r.first_trace; call != last;) {
             call = call->next;

@@ -17,7 +17,7 @@ inline void append_csv_text(std::string& out, std::string_view text) {
 }
 
 inline void append_csv_count(std::string& out, const listing& report, const path_row& row,
-                                      size_t index) {
+                             size_t index) {
     const estimate total = report.total(row, index);
     const estimate self = report.self(row, index);
     fill_in(out, ",$,", {to_string(total.quality)});

@@ -8,8 +8,7 @@
 PMC_DETAIL_BEGIN
 
 /// Appends a paragraph, broken at spaces to fit `width`, with its later lines indented.
-inline void append_paragraph(std::string& out, size_t width,
-                                      std::initializer_list<piece> pieces) {
+inline void append_paragraph(std::string& out, size_t width, std::initializer_list<piece> pieces) {
     const std::string text = printable(concat(pieces));
     size_t used = 0;
     for (std::string_view rest = text; !rest.empty();) {

@@ -40,7 +40,7 @@ inline void append_json_event(std::string& out, const listing& report, size_t in
 }
 
 inline void append_json_distribution(std::string& out, const distribution& values,
-                                              json_reader reader) {
+                                     json_reader reader) {
     if (values.buckets.empty()) return;
     for (const statistic& figure : statistics)
         fill_in(out, R"(, "$": $)", {figure.name, percentile(values, figure.percent)});
@@ -53,7 +53,7 @@ inline void append_json_distribution(std::string& out, const distribution& value
 }
 
 inline void append_json_count(std::string& out, const listing& report, const path_row& row,
-                                       size_t index, json_reader reader) {
+                              size_t index, json_reader reader) {
     const tally& counted = row.tallies[index];
     const estimate total = report.total(row, index);
     fill_in(out, ",\n    @: {\"quality\": \"$\"",
@@ -75,14 +75,13 @@ inline void append_json_count(std::string& out, const listing& report, const pat
     out.push_back('}');
 }
 
-inline void append_json_path(std::string& out, const listing& report,
-                                      const listed_row& listed) {
+inline void append_json_path(std::string& out, const listing& report, const listed_row& listed) {
     if (listed.parent != no_parent) append_json_path(out, report, report.rows[listed.parent]);
     fill_in(out, ",@", {listed.row->name});
 }
 
-inline void append_json_scope(std::string& out, const listing& report,
-                                       const listed_row& listed, json_reader reader) {
+inline void append_json_scope(std::string& out, const listing& report, const listed_row& listed,
+                              json_reader reader) {
     const path_row& row = *listed.row;
     if (reader == json_reader::anyone) {
         fill_in(out, ",\n  {\"path\": [");
@@ -108,8 +107,7 @@ inline void append_json_scope(std::string& out, const listing& report,
     fill_in(out, "}}");
 }
 
-inline void append_json_threads(std::string& out, const profile_data& data,
-                                         json_reader reader) {
+inline void append_json_threads(std::string& out, const profile_data& data, json_reader reader) {
     const listing split{data, true};
     for (size_t at = 0; at < split.rows.size();) {
         const thread_rows* thread = split.rows[at].thread;

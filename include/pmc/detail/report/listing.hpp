@@ -1,8 +1,10 @@
 // What every format starts from: a snapshot's rows in order, and a distinct name for each thing.
 #pragma once
 
-#include <pmc/profile.hpp>
+#include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/report/user_text.hpp>
+#include <pmc/detail/snapshot/name_index.hpp>
+#include <pmc/detail/snapshot/tally.hpp>
 
 #include <vector>
 
@@ -64,7 +66,7 @@ struct listing {
 
     const profile_data& data;
     size_t events;
-    name_index event_names;    // printable and distinct
+    name_index event_names;       // printable and distinct
     std::vector<listed_row> rows; // depth first
 
 private:

@@ -1,9 +1,9 @@
 // Rendering a snapshot to the places that PMC_OUTPUT names.
 #pragma once
 
+#include <pmc/detail/report/destination.hpp>
 #include <pmc/detail/report/output_file.hpp>
 #include <pmc/detail/report/terminal.hpp>
-#include <pmc/detail/report/destination.hpp>
 
 #include <cstring>
 
@@ -56,7 +56,7 @@ inline bool can_serve(const profile_data& data, format kind, std::string_view ev
 }
 
 inline bool write_to(const profile_data& data, format kind, const destination& where,
-                              bool forked_child) {
+                     bool forked_child) {
     const bool served = can_serve(data, kind, where.options.event);
     const std::string path = file_name(where.path, data.process_id, forked_child);
     const stream out = same_name(where.path, "stdout")   ? stream::output
@@ -72,10 +72,9 @@ inline bool write_to(const profile_data& data, format kind, const destination& w
 }
 
 /// Returns whether all went as asked. Each thing that did not has one message on stderr.
-inline bool write_reports(const profile& snapshot, std::string_view destinations,
-                                   bool forked_child) {
+inline bool write_reports(const profile_data& data, std::string_view destinations,
+                          bool forked_child) {
     const write_guard keep_host_safe;
-    const profile_data& data = data_of(snapshot);
     destinations = without_quotes(destinations);
     bool succeeded = true;
     bool table_wanted = destinations.find_first_not_of(", \t\r\n") == std::string_view::npos;
@@ -99,14 +98,3 @@ inline bool write_reports(const profile& snapshot, std::string_view destinations
 }
 
 PMC_DETAIL_END
-
-PMC_DETAIL_API_BEGIN
-
-/// Writes a snapshot wherever `destinations` says, in PMC_OUTPUT's syntax; empty means the table on
-/// stderr. A file is replaced whole or not at all. On failure, says why on stderr and returns
-/// false.
-inline bool write_report(const profile& snapshot, std::string_view destinations = {}) {
-    return detail::write_reports(snapshot, destinations, false);
-}
-
-PMC_DETAIL_API_END

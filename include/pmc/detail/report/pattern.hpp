@@ -24,7 +24,7 @@ inline void append_quoted(std::string& out, std::string_view text) {
 /// Appends the pattern with the next value in place of each $, or as a quoted string in place of
 /// each @. A leading comma is dropped at the start of an array or object.
 inline void fill_in(std::string& out, const char* pattern,
-                             std::initializer_list<piece> values = {}) {
+                    std::initializer_list<piece> values = {}) {
     if (*pattern == ',' && (out.back() == '[' || out.back() == '{')) ++pattern;
     for (const piece* value = values.begin();; ++value, ++pattern) {
         const size_t plain = std::strcspn(pattern, "$@");

@@ -13,8 +13,8 @@ struct series_value {
     u64 value;
 };
 
-inline series_value value_in_series(const listing& report, const path_row& row,
-                                             series kind, size_t index) noexcept {
+inline series_value value_in_series(const listing& report, const path_row& row, series kind,
+                                    size_t index) noexcept {
     const tally& counted = row.tallies[index];
     const sums& total = counted.total;
     const bool may_be_scaled =
@@ -48,7 +48,7 @@ inline constexpr const char* family_heading = "# HELP $_total $\n# TYPE $_total 
 
 /// Appends one family under a name that `families` does not have yet, unless it has no samples.
 inline void append_family(std::string& out, const listing& report, const name_index& paths,
-                                   name_index& families, series kind, size_t index) {
+                          name_index& families, series kind, size_t index) {
     static constexpr const char* wording[][2] = {
         {"calls_", "Calls of the scope that have ended."},
         {"dropped_calls_", "Calls of the scope that could not be counted."},

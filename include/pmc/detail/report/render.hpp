@@ -10,30 +10,7 @@
 #include <pmc/detail/report/prometheus.hpp>
 #include <pmc/detail/report/table.hpp>
 #include <pmc/detail/report/trace.hpp>
-
-PMC_DETAIL_API_BEGIN
-
-enum class format : std::uint8_t {
-    table,
-    json,
-    html,
-    csv,
-    folded,
-    prometheus,
-    github,
-    bencher,
-    trace,
-};
-
-struct render_options {
-    /// The event that `folded` counts, and that `table` and `html` lead with. By default `folded`
-    /// takes the first event that has a value, and the others take wall-time.
-    std::string_view event = {};
-    /// A tree for each thread name in place of one for all. `json` and `html` always hold both.
-    bool by_thread = false;
-};
-
-PMC_DETAIL_API_END
+#include <pmc/report.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -58,8 +35,8 @@ inline size_t lead_event(const listing& report, std::string_view name) noexcept 
     return lead;
 }
 
-inline std::string render_with(const profile_data& data, format kind,
-                                        const render_options& options, table_style style) {
+inline std::string render_with(const profile_data& data, format kind, const render_options& options,
+                               table_style style) {
     const listing report{data, options.by_thread};
     const size_t lead = lead_event(report, options.event);
     std::string out;
@@ -78,13 +55,3 @@ inline std::string render_with(const profile_data& data, format kind,
 }
 
 PMC_DETAIL_END
-
-PMC_DETAIL_API_BEGIN
-
-/// The same snapshot always gives the same bytes. The table is 100 columns wide, without colour.
-[[nodiscard]] inline std::string render(const profile& snapshot, format kind,
-                                        const render_options& options = {}) {
-    return detail::render_with(data_of(snapshot), kind, options, {});
-}
-
-PMC_DETAIL_API_END

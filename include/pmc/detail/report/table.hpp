@@ -121,8 +121,8 @@ private:
     }
 
     /// A row's cells, or the headings if there is no row.
-    void append_cells(std::string& out, const path_row* row,
-                                      const table_column* first, const table_column* last) const {
+    void append_cells(std::string& out, const path_row* row, const table_column* first,
+                      const table_column* last) const {
         while (first != last) {
             const span next = span_from(first);
             out.append(next.padding, ' ');
@@ -138,7 +138,7 @@ private:
     }
 
     void append_headings(std::string& out, const table_column* first,
-                                         const table_column* last) const {
+                         const table_column* last) const {
         size_t start = out.size();
         out.append(first == columns_.begin() ? "pmc" : "   ").append(label_width_ - 3, ' ');
         for (const table_column* at = first; at != last; at = span_from(at).end) {
@@ -159,8 +159,7 @@ private:
         end_line(out, "\033[1m", start);
     }
 
-    void append_rows(std::string& out, const table_column* first,
-                                     const table_column* last) const {
+    void append_rows(std::string& out, const table_column* first, const table_column* last) const {
         const thread_rows* thread = nullptr;
         for (const u32 at : shown_) {
             const listed_row& listed = report_.rows[at];
@@ -189,8 +188,7 @@ private:
 };
 
 /// The style's width is at least 40.
-inline void append_table(std::string& out, const listing& report, size_t lead,
-                                  table_style style) {
+inline void append_table(std::string& out, const listing& report, size_t lead, table_style style) {
     if (report.rows.empty())
         out.append("pmc: no scope was recorded.\n");
     else

@@ -48,7 +48,7 @@ struct table_column {
 
 /// Empty where the row has nothing to say.
 inline std::string cell_text(const listing& report, const path_row& row,
-                                      const table_column& place) {
+                             const table_column& place) {
     if (place.kind == cell::calls)
         return row.calls + row.dropped == 0 ? concat({"open"}) : readable(row.calls, false);
     if (place.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);

@@ -41,8 +41,8 @@ inline void append_hex_byte(std::string& out, const char* prefix, char byte) {
 enum class keep_controls : u8 { all, newline, none };
 
 /// Valid UTF-8, with \xNN for stray bytes, unwanted control characters and `reserved`.
-inline std::string
-printable(std::string_view text, keep_controls kept = keep_controls::none, char reserved = '\0') {
+inline std::string printable(std::string_view text, keep_controls kept = keep_controls::none,
+                             char reserved = '\0') {
     std::string out;
     while (!text.empty()) {
         const character next = first_character(text);

@@ -1,33 +1,22 @@
-// What a program asks of the runtime: snapshot(), configure() and reset().
+// The bodies for <pmc/control.hpp>. They reach the runtime through its table alone, since another
+// module may hold it.
 #pragma once
 
-#include <pmc/profile.hpp>
+#include <pmc/control.hpp>
+#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/runtime/module.hpp>
+#include <pmc/detail/snapshot/fetch.hpp>
+#include <pmc/detail/snapshot/profile.inl>
 
 PMC_DETAIL_API_BEGIN
 
-/// The PMC_* variables, in code. A field that is left empty keeps its value.
-struct options {
-    std::optional<std::string> events{};       ///< PMC_EVENTS
-    std::optional<std::string> output{};       ///< PMC_OUTPUT
-    std::optional<std::string> read{};         ///< PMC_READ
-    std::optional<bool> trace{};               ///< PMC_TRACE
-    std::optional<std::string> baseline{};     ///< PMC_BASELINE
-    std::optional<bool> baseline_update{};     ///< PMC_BASELINE_UPDATE
-    std::optional<std::string> baseline_key{}; ///< PMC_BASELINE_KEY
-    std::optional<std::string> unmeasured{};   ///< PMC_UNMEASURED
-};
-
-PMC_DETAIL_API_END
-
-PMC_DETAIL_BEGIN
-
-inline void change_settings(shared_settings& settings, const options& given) {
-    const auto text = [&](const char* variable, const std::optional<std::string>& value) {
-        if (value) change_setting(settings, variable, *value);
+PMC_DETAIL_API void configure(const options& given) {
+    const detail::errno_guard keep_errno;
+    const auto text = [](const char* variable, const std::optional<std::string>& value) {
+        if (value) detail::change_setting(variable, *value);
     };
-    const auto flag = [&](const char* variable, const std::optional<bool>& value) {
-        if (value) change_setting(settings, variable, *value ? "1" : "");
+    const auto flag = [](const char* variable, const std::optional<bool>& value) {
+        if (value) detail::change_setting(variable, *value ? "1" : "");
     };
     text("PMC_EVENTS", given.events);
     text("PMC_OUTPUT", given.output);
@@ -37,59 +26,22 @@ inline void change_settings(shared_settings& settings, const options& given) {
     flag("PMC_BASELINE_UPDATE", given.baseline_update);
     text("PMC_BASELINE_KEY", given.baseline_key);
     text("PMC_UNMEASURED", given.unmeasured);
+    // A runtime that starts later reads the settings then.
+    const detail::entry_points* runtime = detail::find_runtime();
+    if (runtime != nullptr && !runtime->apply_settings()) detail::fail_for_lack_of_memory();
 }
-
-PMC_DETAIL_END
-
-PMC_DETAIL_API_BEGIN
 
 #if PMC_DETAIL_HAS_SCOPES()
-PMC_DETAIL_API_END
-
-PMC_DETAIL_BEGIN
-
-/// Changes settings if any are given, and otherwise forgets the counts.
-inline void change_runtime(const entry_points& runtime, const options* given) {
-    const errno_guard keep_errno;
-    if (given != nullptr) change_settings(settings_of(&runtime), *given);
-    process_state* process = process_of(&runtime);
-    if (process == nullptr || !process->lock.lock()) return;
-    if (given != nullptr)
-        process->read_settings(*process);
-    else
-        forget_counts(*process);
-    process->lock.unlock();
-    process->restart_this_thread(*process);
-    merge_ended_if_free(*process);
+PMC_DETAIL_API profile snapshot() {
+    detail::joined_runtime();
+    return make_profile(detail::fetch_snapshot(detail::find_runtime()));
 }
 
-PMC_DETAIL_END
-
-PMC_DETAIL_API_BEGIN
-
-/// All calls that have ended so far, merged over threads. Any thread may call it at any time,
-/// though not from a signal handler.
-inline profile snapshot() { return profile{detail::take_snapshot(&detail::joined_runtime())}; }
-
-/// Overrides the environment. Changing `events`, `read` or tracing also does what reset() does.
-inline void configure(const options& given) {
-    detail::change_runtime(detail::joined_runtime(), &given);
+PMC_DETAIL_API void reset() {
+    if (const detail::entry_points* runtime = detail::find_runtime()) runtime->reset();
 }
-
-/// Forgets all counts so far. The caller's open scopes count from now; those open on other
-/// threads are dropped.
-inline void reset() { detail::change_runtime(detail::joined_runtime(), nullptr); }
-
-#else
-inline namespace disabled {
-
-inline profile snapshot() { return profile{detail::take_snapshot(nullptr)}; }
-inline void configure(const options& given) {
-    detail::change_settings(detail::settings_of(detail::find_runtime()), given);
-}
-inline void reset() {}
-
-} // namespace disabled
 #endif
+
+PMC_DETAIL_API profile disabled::snapshot() { return make_profile(detail::empty_snapshot()); }
 
 PMC_DETAIL_API_END

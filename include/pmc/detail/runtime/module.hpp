@@ -5,7 +5,6 @@
 #include <pmc/detail/runtime/process_life.hpp>
 
 #if PMC_DETAIL_HAS_SCOPES()
-#pragma GCC visibility push(hidden)
 PMC_DETAIL_BEGIN
 
 inline const entry_points& joined_runtime() noexcept;
@@ -22,24 +21,20 @@ inline u64 join_and_enter_named(const char* name, size_t size, const void* guard
     return enter_of(runtime) == nullptr ? 0 : runtime.enter_named(name, size, guard, stack);
 }
 
-inline constexpr entry_points unjoined{join_and_enter, nullptr, join_and_enter_named, nullptr,
-                                       nullptr};
+inline constexpr entry_points unjoined{
+    join_and_enter, nullptr, join_and_enter_named, nullptr, nullptr, nullptr, nullptr};
 
 inline const entry_points& joined_runtime() noexcept {
-    join_runtime(pmc_v1_module_runtime, &unjoined);
-    return *load_acquire(pmc_v1_module_runtime);
+    join_runtime(pmc_v2_module_runtime, &unjoined);
+    return *load_acquire(pmc_v2_module_runtime);
 }
 
 // Before every other static constructor, so that the report comes after their destructors.
-[[gnu::constructor(101), gnu::used]] static void join_at_start() noexcept {
-    PMC_DETAIL_EMIT_MODULE_NOTE();
-    joined_runtime();
-}
+[[gnu::constructor(101), gnu::used]] static void join_at_start() noexcept { joined_runtime(); }
 
 PMC_DETAIL_END
-#pragma GCC visibility pop
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): weak, so the linker keeps one for each module
-__attribute__((weak, used)) const pmc::detail::entry_points* pmc_v1_module_runtime =
+__attribute__((weak, used)) const pmc::detail::entry_points* pmc_v2_module_runtime =
     &pmc::detail::unjoined;
 #endif

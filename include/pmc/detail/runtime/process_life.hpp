@@ -4,15 +4,35 @@
 #include <pmc/detail/os/module_pin.hpp>
 #include <pmc/detail/report/output.hpp>
 #include <pmc/detail/runtime/sessions.hpp>
+#include <pmc/detail/snapshot/fetch.hpp>
 
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_BEGIN
+
+inline void change_runtime(void (*change)(process_state&) noexcept) {
+    const errno_guard keep_errno;
+    process_state& process = *started_process;
+    if (!process.lock.lock()) return;
+    change(process);
+    process.lock.unlock();
+    restart_this_thread(process);
+    merge_ended_if_free(process);
+}
 
 inline void fill_entry_points(process_state& process) noexcept {
     entry_points& entry = *process.entry;
     entry.enter_named = enter_named;
     entry.observe = observe;
-    entry.process = static_cast<shared_settings*>(&process);
+    entry.snapshot = [](auto receive, void* context) noexcept {
+        byte_writer out;
+        return runs_within_memory([&] { out(take_snapshot(started_process)); }) &&
+               receive(context, out.bytes.data(), out.bytes.size());
+    };
+    entry.apply_settings = []() noexcept {
+        change_runtime(read_settings);
+        return true;
+    };
+    entry.reset = []() noexcept { change_runtime(forget_counts); };
     choose_hot_path(entry, hot_shape::any);
 }
 
@@ -50,14 +70,13 @@ inline void report_at_exit() noexcept {
     if (thread.busy == 0) drop_open_calls(thread); // exit() inside a scope
     const std::uintptr_t busy = thread.busy;
     set_busy(thread, thread_state::inside_pmc);
-    const std::string_view destinations = setting_in(process, "PMC_OUTPUT");
+    const std::string_view destinations = setting_view("PMC_OUTPUT");
     const bool has_scopes = load(process.threads_seen) != 0;
     const bool is_asked_for = !destinations.empty() && !process.is_fork_child;
     if (!same_name(destinations, "none") && (has_scopes || is_asked_for)) {
-        const profile snapshot{take_snapshot(process.entry)};
-        const profile_data& data = data_of(snapshot);
+        const profile_data data = take_snapshot(&process);
         if (is_asked_for || !data.rows.empty() || data.unrecorded.reentrant != 0)
-            write_reports(snapshot, destinations, process.is_fork_child);
+            write_reports(data, destinations, process.is_fork_child);
     }
     set_busy(thread, busy);
 }
@@ -79,7 +98,6 @@ inline process_state* make_process() noexcept {
     process->restart_this_thread = restart_this_thread;
     process->choose_hot_path = choose_hot_path;
     process->process_id = current_process_id();
-    process->newest = settings_without_runtime.newest;
     fill_entry_points(*process);
     // Now rather than at the first scope, which may be in a signal handler or an allocator.
     read_settings(*process);
@@ -89,7 +107,7 @@ inline process_state* make_process() noexcept {
 
 /// Points a module at the process's runtime, which it starts if it is the first.
 inline void join_runtime(const entry_points*& module_runtime,
-                                  const entry_points* unjoined) noexcept {
+                         const entry_points* unjoined) noexcept {
     static constexpr entry_points no_runtime{};
     // Scopes are off in between: in other threads, and in the allocations made here.
     if (!replace_if(module_runtime, unjoined, &no_runtime)) return;
@@ -100,6 +118,7 @@ inline void join_runtime(const entry_points*& module_runtime,
     pin_module(&module_runtime);
     ::pthread_atfork(nullptr, nullptr, start_again_in_child);
     (void)std::atexit(report_at_exit);
+    store_release(this_process().scopes, started_process->entry);
     store_release(module_runtime, started_process->entry);
 }
 

@@ -22,20 +22,20 @@ inline void forget_counts(process_state& process) noexcept {
 
 /// Starts a new session if the settings have changed. It allocates only then.
 inline void read_settings(process_state& process) noexcept {
-    const std::string_view text = setting_in(process, "PMC_EVENTS");
-    const std::string_view reading = setting_in(process, "PMC_READ");
+    const std::string_view text = setting_view("PMC_EVENTS");
+    const std::string_view reading = setting_view("PMC_READ");
     const bool tracing =
-        setting_in(process, "PMC_TRACE") == "1" || wants_trace(setting_in(process, "PMC_OUTPUT"));
+        setting_view("PMC_TRACE") == "1" || wants_trace(setting_view("PMC_OUTPUT"));
     const session* old = load_acquire(process.events);
     if (old != nullptr && old->events_text == text && old->read_text == reading &&
-        old->tracing == tracing && old->knows_vendor_names == (vendor_resolver != nullptr))
+        old->tracing == tracing && old->knows_vendor_names == (knows_vendor_names()))
         return;
 
     auto* fresh = new session; // NOLINT(bugprone-unhandled-exception-at-new): like its strings
     fresh->events_text = text;
     fresh->read_text = reading;
     fresh->is_on = read_events_setting(text, fresh->list);
-    fresh->knows_vendor_names = vendor_resolver != nullptr;
+    fresh->knows_vendor_names = knows_vendor_names();
     fresh->syscall_only = forces_syscalls(reading);
     fresh->tracing = tracing;
     fresh->older = old;

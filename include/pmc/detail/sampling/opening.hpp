@@ -145,8 +145,8 @@ private:
         return attributes;
     }
 
-    [[nodiscard]] std::string explain_failure(const event& counted, int error,
-                                                              const site& where, bool leads) const {
+    [[nodiscard]] std::string explain_failure(const event& counted, int error, const site& where,
+                                              bool leads) const {
         perf_descriptor alone;
         abi::attributes counting = member_attributes(counted, where.core_type);
         counting.flags |= abi::disabled;

@@ -36,9 +36,7 @@ public:
     [[nodiscard]] size_t size() const noexcept { return reasons_.size(); }
     const event& operator[](size_t at) const noexcept { return list_->events[at]; }
 
-    void leave_out(size_t at, const std::string& reason) {
-        reasons_[at] = share_reason(reason);
-    }
+    void leave_out(size_t at, const std::string& reason) { reasons_[at] = share_reason(reason); }
 
     /// For a plan that has no group left. A slip comes first, as the user can mend it.
     [[nodiscard]] std::string first_reason() const {
@@ -82,8 +80,7 @@ public:
 
     /// A sample lists the events of other groups too, so that asking for one allocates nothing.
     /// It omits those that repeat a member, which a look-up by name might find first.
-    [[nodiscard]] sample_format format_of(const planned_group& group,
-                                                          bool has_lost) const {
+    [[nodiscard]] sample_format format_of(const planned_group& group, bool has_lost) const {
         const counts all = unavailable_counts(
             "the event is not in this sample's group; write {a,b}:S to read b in the samples of a");
         sample_format format{{}, {}, has_lost, group.per_core_type};

@@ -10,7 +10,7 @@ PMC_DETAIL_BEGIN
 
 /// Adds one stream to `sums`, in which a reason marks a count that can have no value.
 inline void add_stream(std::vector<count_data>& sums, const sampling_plan& plan,
-                                const sample_stream& stream) {
+                       const sample_stream& stream) {
     const reading_layout& layout = stream.decoder.layout();
     u64 words[reading_layout::most_words] = {};
     const long bytes = stream.read(words);
@@ -43,7 +43,7 @@ inline void add_stream(std::vector<count_data>& sums, const sampling_plan& plan,
 
 /// `error` is why the sampler has no streams, if it has none.
 inline counts sampled_totals(const sampling_plan& plan, const sample_streams& streams,
-                                      const std::string& error) {
+                             const std::string& error) {
     std::vector<count_data> sums(plan.size());
     for (const auto& stream : streams) add_stream(sums, plan, *stream);
 

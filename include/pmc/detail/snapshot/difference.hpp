@@ -85,7 +85,7 @@ inline std::vector<u32> remove_idle_rows(std::vector<path_row>& rows) {
 }
 
 inline void deduct_threads(profile_data& from, const profile_data& earlier,
-                                    const std::vector<u32>& merged_places) {
+                           const std::vector<u32>& merged_places) {
     name_index known{earlier.by_thread.size()};
     for (const thread_rows& thread : earlier.by_thread) known.add(thread.name);
     for (thread_rows& thread : from.by_thread) {
@@ -104,7 +104,7 @@ inline void deduct_threads(profile_data& from, const profile_data& earlier,
 }
 
 inline void deduct_trace(profile_data& from, const profile_data& earlier,
-                                  const std::vector<u32>& places) {
+                         const std::vector<u32>& places) {
     trace_data& trace = from.trace;
     const size_t events = from.statuses.size();
     size_t kept = 0;

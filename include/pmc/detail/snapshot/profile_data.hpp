@@ -98,8 +98,8 @@ struct profile_data {
     u64 generation = 0; // changes when counts are forgotten: reset(), configure(), fork
     u64 taken_at = 0;   // on the clock of trace_slice::start
 
-    const event_list* list = nullptr; // a session's, so never freed; null in an empty profile
-    std::vector<event_status> statuses;  // one for each event
+    std::shared_ptr<const event_list> list; // null in an empty profile
+    std::vector<event_status> statuses;     // one for each event
 
     std::vector<path_row> rows; // depth first, siblings in order of first use
     std::vector<thread_rows> by_thread;

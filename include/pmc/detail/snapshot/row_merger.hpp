@@ -15,7 +15,7 @@ public:
 
     /// The row of a path, or no_parent if it is new and may not be added.
     u32 row_for(u32 parent, std::string_view name, size_t events, u64 used_at,
-                                bool may_add = true) {
+                bool may_add = true) {
         if (rows.size() * 2 >= slots_.size()) grow();
         u64& slot = slot_for(parent, name);
         if (slot == 0) {

@@ -27,7 +27,7 @@ constexpr bool never_ran(const sums& part) noexcept {
 
 /// `part` is the total or the self of `counted`.
 inline estimate estimate_of(const sums& part, const tally& counted,
-                                     const event_status& status) noexcept {
+                            const event_status& status) noexcept {
     const u64 calls = counted.measured_calls + counted.unmeasured_calls;
     if (counted.measured_calls == 0)
         return {calls == 0 && status.source != source::none ? quality::not_counted
@@ -44,7 +44,7 @@ inline estimate estimate_of(const sums& part, const tally& counted,
 
 /// Why an estimate is not exact.
 inline const char* reason_for(const estimate& found, const tally& counted,
-                                       const event_status& status) noexcept {
+                              const event_status& status) noexcept {
     const bool is_unavailable = found.quality == quality::unavailable;
     if (!is_unavailable && counted.measured_calls == 0)
         return "no call of this scope has ended and been counted";

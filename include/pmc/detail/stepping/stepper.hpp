@@ -1,8 +1,8 @@
 // The `step` source: counts a call's user instructions by trapping after each one.
 #pragma once
 
-#include <pmc/detail/stepping/step_result.hpp>
 #include <pmc/detail/os/process_memory.hpp>
+#include <pmc/detail/stepping/step_result.hpp>
 #include <pmc/detail/stepping/trap_signal.hpp>
 
 PMC_DETAIL_BEGIN

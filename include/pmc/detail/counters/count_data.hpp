@@ -1,0 +1,38 @@
+// What a pmc::count holds.
+#pragma once
+
+#include <pmc/detail/base/integers.hpp>
+#include <pmc/quality.hpp>
+
+#include <memory>
+#include <string>
+
+PMC_DETAIL_BEGIN
+
+inline const char* usual_reason(quality judged) noexcept {
+    constexpr const char* reasons[] = {
+        "", "the event shared its counter with others; ask for fewer events at once",
+        "the kernel gave no times with this count",
+        ("the event never got a counter in this interval; ask for fewer events at once, "
+         "measure for longer, or stop whatever else holds counters"),
+        "the event was not measured"};
+    return reasons[static_cast<size_t>(judged)];
+}
+
+/// Shared, so that copying a count allocates nothing.
+using shared_reason = std::shared_ptr<const std::string>;
+
+inline shared_reason share_reason(const std::string& text) {
+    return std::make_shared<const std::string>(text);
+}
+
+struct count_data {
+    u64 raw = 0;
+    u64 enabled = 0;
+    u64 running = 0;
+    pmc::quality quality = pmc::quality::unavailable;
+    pmc::source source = pmc::source::none;
+    shared_reason reason;
+};
+
+PMC_DETAIL_END

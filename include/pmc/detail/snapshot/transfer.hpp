@@ -1,0 +1,121 @@
+// A snapshot as bytes, which is how it passes from the runtime's module to another. The two may
+// have different C++ libraries, but they have the same version of process_table.
+#pragma once
+
+#include <pmc/detail/snapshot/profile_data.hpp>
+
+#include <cstring>
+#include <type_traits>
+
+PMC_DETAIL_BEGIN
+
+/// Shows an archive the members of a type that holds strings or vectors. The bindings stop
+/// compiling when a type gains a member that is not listed here.
+#define PMC_DETAIL_MEMBERS(type, ...)                                                              \
+    template <class Archive>                                                                       \
+    void transfer(Archive& archive, struct type& value) {                                          \
+        auto& [__VA_ARGS__] = value;                                                               \
+        archive(__VA_ARGS__);                                                                      \
+    }
+
+PMC_DETAIL_MEMBERS(event, name, error, kind, role, absent, encodings, encoded, flags,
+                   highest_precision, sample_read, weak, needs_syscall, braces, affinity, period,
+                   frequency, scale, unit, cpus, measures, own_modifiers, all_modifiers)
+PMC_DETAIL_MEMBERS(event_list, events, core_types, error, named_metrics)
+PMC_DETAIL_MEMBERS(machine_description, cpu, arch, release)
+PMC_DETAIL_MEMBERS(distribution, min, max, first_bucket, buckets)
+PMC_DETAIL_MEMBERS(tally, total, self, correction, measured_calls, unmeasured_calls, values)
+PMC_DETAIL_MEMBERS(path_row, parent, name, calls, recursive_calls, dropped, threads, tallies)
+PMC_DETAIL_MEMBERS(thread_rows, name, threads, rows, merged)
+PMC_DETAIL_MEMBERS(event_status, from, reason)
+PMC_DETAIL_MEMBERS(trace_thread, id, name)
+PMC_DETAIL_MEMBERS(trace_data, recorded, left_out, threads, slices, values)
+PMC_DETAIL_MEMBERS(profile_data, machine, process_id, generation, taken_at, list, statuses, rows,
+                   by_thread, unrecorded, notes, trace)
+#undef PMC_DETAIL_MEMBERS
+
+class byte_writer {
+public:
+    std::string bytes;
+
+    template <class... Values>
+    void operator()(const Values&... values) {
+        (put(values), ...);
+    }
+
+private:
+    template <class Value>
+    void put(const Value& value) {
+        if constexpr (std::is_trivially_copyable_v<Value>)
+            bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+        else
+            transfer(*this, const_cast<Value&>(value));
+    }
+
+    void put(const std::string& text) {
+        put(text.size());
+        bytes += text;
+    }
+
+    template <class Element>
+    void put(const std::vector<Element>& elements) {
+        put(elements.size());
+        for (const Element& element : elements) put(element);
+    }
+
+    template <class Value>
+    void put(const std::shared_ptr<const Value>& pointer) {
+        put(pointer != nullptr);
+        if (pointer) put(*pointer);
+    }
+};
+
+/// Reads what a byte_writer wrote, and trusts it.
+class byte_reader {
+public:
+    explicit byte_reader(const char* bytes) noexcept : next_(bytes) {}
+
+    template <class... Values>
+    void operator()(Values&... values) {
+        (get(values), ...);
+    }
+
+private:
+    template <class Value>
+    void get(Value& value) {
+        if constexpr (std::is_trivially_copyable_v<Value>) {
+            std::memcpy(&value, next_, sizeof value);
+            next_ += sizeof value;
+        } else {
+            transfer(*this, value);
+        }
+    }
+
+    template <class Value>
+    Value take() {
+        Value value{};
+        get(value);
+        return value;
+    }
+
+    void get(std::string& text) {
+        const auto size = take<size_t>();
+        text.assign(next_, size);
+        next_ += size;
+    }
+
+    template <class Element>
+    void get(std::vector<Element>& elements) {
+        elements.resize(take<size_t>());
+        for (Element& element : elements) get(element);
+    }
+
+    template <class Value>
+    void get(std::shared_ptr<const Value>& pointer) {
+        if (take<bool>()) pointer = std::make_shared<const Value>(take<Value>());
+    }
+
+    const char* next_;
+};
+
+PMC_DETAIL_END

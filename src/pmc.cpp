@@ -1,0 +1,13 @@
+// pmc::compiled: the bodies that the headers leave out when PMC_COMPILED is defined.
+#if !defined(PMC_COMPILED)
+#define PMC_COMPILED
+#endif
+
+#include <pmc/check.hpp>
+#include <pmc/pmc.hpp>
+#include <pmc/sampler.hpp>
+
+#include <pmc/detail/counters/counts.inl>
+#include <pmc/detail/report/report.inl>
+#include <pmc/detail/runtime/control.inl>
+#include <pmc/detail/snapshot/profile.inl>
