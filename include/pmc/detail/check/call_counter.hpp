@@ -14,6 +14,9 @@ struct call_counts {
     std::vector<count> values;
     u64 at_least = 0;  // instructions, if stepping reached its limit
     u64 in_linker = 0; // stepped instructions that ran in the dynamic linker
+    /// Where the instructions ran, pmc's own few among them. Only translation can tell.
+    std::vector<code_count> by_address = {};
+    bool started_thread = false; // as far as counting in software saw
 };
 
 class call_counter : scope_observer {

@@ -22,6 +22,14 @@ enum class step_end : u8 {
     scope_in_handler,
 };
 
+/// What one basic block, a run of code without a branch into another function, added to a count.
+struct code_count {
+    u64 address;
+    u64 instructions;
+    u64 steady;      // those outside the allocator and the dynamic linker
+    u64 allocations; // made by the call that ends the block
+};
+
 struct step_result {
     step_end end = step_end::unsupported;
     u64 instructions = 0; // until the end, whichever it was
