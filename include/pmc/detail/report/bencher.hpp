@@ -15,9 +15,9 @@ inline std::string_view within_limit(std::string_view name, size_t limit) noexce
 }
 
 inline void append_bencher(std::string& out, const listing& report) {
-    const name_index paths = path_names(report);
-    name_index benchmarks{report.rows.size()};
-    name_index measures{report.events};
+    const distinct_names paths = path_names(report);
+    distinct_names benchmarks;
+    distinct_names measures;
     for (size_t index = 0; index < report.events; ++index)
         measures.add(within_limit(report.event_names[index], 64));
 

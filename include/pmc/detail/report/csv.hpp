@@ -35,7 +35,7 @@ inline void append_csv_count(std::string& out, const listing& report, const path
 }
 
 inline void append_csv(std::string& out, const listing& report) {
-    const name_index paths = path_names(report);
+    const distinct_names paths = path_names(report);
     fill_in(out, "path,calls,dropped,threads,event,quality,coverage,total,self,min,p50,p99,max\n");
     for (size_t at = 0; at < report.rows.size(); ++at) {
         const path_row& row = *report.rows[at].row;

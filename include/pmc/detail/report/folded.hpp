@@ -6,7 +6,7 @@
 PMC_DETAIL_BEGIN
 
 inline void append_folded(std::string& out, const listing& report, size_t event) {
-    const name_index stacks = path_names(report, ';');
+    const distinct_names stacks = path_names(report, ';');
     for (size_t at = 0; at < report.rows.size() && event < report.events; ++at) {
         const estimate self = report.self(*report.rows[at].row, event);
         if (self.known) append(out, {stacks[at], ' ', self.value, '\n'});

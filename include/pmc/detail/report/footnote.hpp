@@ -44,20 +44,22 @@ inline std::string cause_of_gaps(const listing& report, size_t index) {
     for (const listed_row& listed : report.rows) {
         const estimate found = report.total(*listed.row, index);
         if (listed.row->calls != 0 && !found.known)
-            return concat({reason_for(found, listed.row->tallies[index], status)});
+            return reason_for(found, listed.row->tallies[index], status);
     }
     return {};
 }
 
+/// Gives each cause once, with all the events that it affects.
 inline void append_causes(std::string& out, const listing& report, size_t width) {
-    std::vector<std::string> causes(report.events);
+    std::vector<std::string> causes;
+    causes.reserve(report.events);
     for (size_t index = 0; index < report.events; ++index)
-        append(causes[index], {cause_of_gaps(report, index)});
+        causes.push_back(cause_of_gaps(report, index));
     for (size_t first = 0; first < report.events; ++first) {
         if (causes[first].empty()) continue;
         std::string names;
         for (size_t index = first; index < report.events; ++index) {
-            if (std::string_view{causes[index]} != causes[first]) continue;
+            if (causes[index] != causes[first]) continue;
             append(names, {index == first ? "" : ", ", report.event_names[index],
                            report.has_values(index) ? " (in some calls)" : ""});
             if (index != first) causes[index].clear();
@@ -100,8 +102,7 @@ inline void append_footnote(std::string& out, const listing& report, size_t widt
                           data.unrecorded.reentrant, '.'});
     if (data.list != nullptr && !data.list->error.empty())
         append_paragraph(out, width, {"The event list was refused: ", data.list->error});
-    for (size_t at = 0; at < data.notes.size(); ++at)
-        append_paragraph(out, width, {data.notes[at]});
+    for (const std::string& note : data.notes) append_paragraph(out, width, {note});
 }
 
 PMC_DETAIL_END

@@ -7,9 +7,9 @@
 PMC_DETAIL_BEGIN
 
 inline void append_github(std::string& out, const listing& report) {
-    const name_index paths = path_names(report);
-    name_index events{report.events};
-    for (size_t index = 0; index < report.events; ++index) // so that path/event splits one way only
+    const distinct_names paths = path_names(report);
+    distinct_names events;
+    for (size_t index = 0; index < report.events; ++index) // so the last / always ends the path
         events.add(printable(report.event_names[index], keep_controls::none, '/'));
 
     out.push_back('[');

@@ -137,7 +137,7 @@ inline void append_json(std::string& out, const profile_data& data, json_reader 
             " \"notes\": [",
             {lost.over_path_limit, lost.over_depth_limit, lost.reentrant});
     if (data.list != nullptr && !data.list->error.empty()) append_quoted(out, data.list->error);
-    for (size_t at = 0; at < data.notes.size(); ++at) fill_in(out, ",@", {data.notes[at]});
+    for (const std::string& note : data.notes) fill_in(out, ",@", {note});
     fill_in(out, "]}\n");
 }
 

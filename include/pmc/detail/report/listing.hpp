@@ -1,9 +1,10 @@
-// What every format starts from: a snapshot's rows in order, and a distinct name for each thing.
+// What every format starts from: a snapshot's rows in depth-first order, and distinct names for its
+// events and paths.
 #pragma once
 
 #include <pmc/detail/events/metrics.hpp>
+#include <pmc/detail/report/distinct_names.hpp>
 #include <pmc/detail/report/user_text.hpp>
-#include <pmc/detail/snapshot/name_index.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
 #include <vector>
@@ -13,7 +14,7 @@ PMC_DETAIL_BEGIN
 struct listed_row {
     const path_row* row = nullptr;
     const thread_rows* thread = nullptr; // null in a row of all threads
-    u32 parent = no_parent;              // in the listing
+    u32 parent = no_parent;              // an index into listing::rows
     u32 depth = 0;
     u32 merged = 0; // the same path in profile_data::rows
 };
@@ -21,20 +22,16 @@ struct listed_row {
 struct listing {
     /// Lists the rows of all threads together, or those of each thread name in turn.
     listing(const profile_data& source, bool by_thread)
-        : data(source), events(source.statuses.size()), event_names(events),
-          rows(row_count(source, by_thread)) {
+        : data(source), events(source.statuses.size()) {
         for (size_t index = 0; index < events; ++index)
             event_names.add(printable(event_at(index).name));
-        if (!by_thread) {
-            place(data.rows, nullptr, 0);
-            return;
-        }
-        u32 next = 0;
-        for (size_t at = 0; at < data.by_thread.size(); ++at)
-            next = place(data.by_thread[at].rows, &data.by_thread[at], next);
+        if (!by_thread)
+            append_tree(data.rows, nullptr);
+        else
+            for (const thread_rows& thread : data.by_thread) append_tree(thread.rows, &thread);
     }
 
-    [[nodiscard]] PMC_DETAIL_INLINE const event& event_at(size_t index) const noexcept {
+    [[nodiscard]] const event& event_at(size_t index) const noexcept {
         return data.list->events[index];
     }
 
@@ -65,39 +62,33 @@ struct listing {
     }
 
     const profile_data& data;
-    size_t events;
-    name_index event_names;       // printable and distinct
+    size_t events;                // how many there are
+    distinct_names event_names;   // printable
     std::vector<listed_row> rows; // depth first
 
 private:
-    PMC_DETAIL_INLINE static size_t row_count(const profile_data& source, bool by_thread) noexcept {
-        if (!by_thread) return source.rows.size();
-        size_t all = 0;
-        for (size_t at = 0; at < source.by_thread.size(); ++at)
-            all += source.by_thread[at].rows.size();
-        return all;
-    }
-
-    /// Lists a parents-first tree from `next` on, and returns where it ends.
-    u32 place(const std::vector<path_row>& tree, const thread_rows* thread, u32 next) {
-        std::vector<u32> below(tree.size());
+    /// Appends, depth first, a tree in which every parent comes before its children.
+    void append_tree(const std::vector<path_row>& tree, const thread_rows* thread) {
+        std::vector<u32> descendants(tree.size());
         for (size_t at = tree.size(); at-- > 0;)
-            if (tree[at].parent != no_parent) below[tree[at].parent] += below[at] + 1;
-        std::vector<u32> places(tree.size());
-        std::vector<u32> next_child(tree.size());
+            if (tree[at].parent != no_parent) descendants[tree[at].parent] += descendants[at] + 1;
+
+        auto next_root = static_cast<u32>(rows.size());
+        rows.resize(rows.size() + tree.size());
+        std::vector<u32> position(tree.size());   // of each row in the listing
+        std::vector<u32> next_child(tree.size()); // where each row's next child goes
         for (u32 at = 0; at < tree.size(); ++at) {
             const u32 parent = tree[at].parent;
-            u32& vacant = parent == no_parent ? next : next_child[parent];
-            places[at] = vacant;
-            next_child[at] = vacant + 1;
-            vacant += below[at] + 1;
-            listed_row& listed = rows[places[at]];
+            u32& next = parent == no_parent ? next_root : next_child[parent];
+            position[at] = next;
+            next_child[at] = next + 1;
+            next += descendants[at] + 1;
+            listed_row& listed = rows[position[at]];
             listed = {&tree[at], thread, no_parent, 0, thread != nullptr ? thread->merged[at] : at};
             if (parent == no_parent) continue;
-            listed.parent = places[parent];
+            listed.parent = position[parent];
             listed.depth = rows[listed.parent].depth + 1;
         }
-        return next;
     }
 };
 
@@ -106,18 +97,18 @@ inline std::string_view visible_name(const std::string& name) noexcept {
     return name.empty() ? std::string_view{"(unnamed)"} : std::string_view{name};
 }
 
-/// Each row's path as one distinct string, after its thread's name if it has one. `joint` is / or,
-/// for folded stacks, a semicolon, which names may then not hold.
-inline name_index path_names(const listing& report, char joint = '/') {
-    const keep_controls kept = joint == '/' ? keep_controls::newline : keep_controls::none;
-    const char reserved = joint == '/' ? '\0' : joint;
-    name_index names{report.rows.size()};
+/// Each row's path as one distinct string, after its thread's name if it has one. `separator` is
+/// a slash or, for folded stacks, a semicolon, which is then escaped in names.
+inline distinct_names path_names(const listing& report, char separator = '/') {
+    const keep_controls kept = separator == '/' ? keep_controls::newline : keep_controls::none;
+    const char reserved = separator == '/' ? '\0' : separator;
+    distinct_names names;
     for (const listed_row& listed : report.rows) {
         std::string path;
         if (listed.parent != no_parent)
-            append(path, {names[listed.parent], joint});
+            append(path, {names[listed.parent], separator});
         else if (listed.thread != nullptr)
-            append(path, {printable(visible_name(listed.thread->name), kept, reserved), joint});
+            append(path, {printable(visible_name(listed.thread->name), kept, reserved), separator});
         append(path, {printable(visible_name(listed.row->name), kept, reserved)});
         names.add(path);
     }

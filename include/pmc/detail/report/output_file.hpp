@@ -20,23 +20,24 @@
 PMC_DETAIL_BEGIN
 
 #if PMC_DETAIL_HAS_PERF()
-/// Keeps errno, and takes away the signals that a failed write raises in this thread.
+/// While it lives, a failed write cannot change the host's errno or send it SIGPIPE or SIGXFSZ, and
+/// the thread cannot be cancelled.
 class write_guard {
 public:
     write_guard() noexcept {
         sigset_t pending;
-        sigemptyset(&ours_);
+        sigemptyset(&to_discard_);
         ::sigpending(&pending);
         for (const int number : {SIGPIPE, SIGXFSZ})
-            if (sigismember(&pending, number) == 0) sigaddset(&ours_, number);
-        ::pthread_sigmask(SIG_BLOCK, &ours_, &old_mask_);
+            if (sigismember(&pending, number) == 0) sigaddset(&to_discard_, number);
+        ::pthread_sigmask(SIG_BLOCK, &to_discard_, &old_mask_);
         ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &old_cancel_state_);
     }
     write_guard(const write_guard&) = delete;
     write_guard& operator=(const write_guard&) = delete;
     ~write_guard() {
         const timespec no_wait{};
-        while (::sigtimedwait(&ours_, nullptr, &no_wait) > 0 || errno == EINTR) {
+        while (::sigtimedwait(&to_discard_, nullptr, &no_wait) > 0 || errno == EINTR) {
         }
         ::pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
         ::pthread_setcancelstate(old_cancel_state_, nullptr);
@@ -44,7 +45,7 @@ public:
 
 private:
     errno_guard keep_errno_;
-    sigset_t ours_; // not one that is pending already, which the host has blocked
+    sigset_t to_discard_; // a signal that was pending before is the host's, and stays
     sigset_t old_mask_;
     int old_cancel_state_ = 0;
 };
@@ -109,7 +110,7 @@ inline int write_in_place(const std::string& path, std::string_view text) noexce
 
 /// Where a chain of symbolic links ends, whether or not a file is there yet.
 inline std::string follow_links(std::string_view start) {
-    std::string path = concat({start});
+    std::string path{start};
     char target[4096];
     for (int links = 0; links < 40; ++links) {
         const ssize_t size = ::readlink(path.c_str(), target, sizeof target);

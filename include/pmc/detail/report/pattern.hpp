@@ -1,4 +1,4 @@
-// Filling in the JSON-like text of the machine formats.
+// A small formatter for the formats that programs read: JSON and its kin.
 #pragma once
 
 #include <pmc/detail/report/user_text.hpp>
@@ -7,11 +7,12 @@
 
 PMC_DETAIL_BEGIN
 
-/// A JSON string. Without control characters but newline, it is a Prometheus label value too.
+/// Appends a JSON string. If newline is the only control character in the text, the result is also
+/// a valid Prometheus label value.
 inline void append_quoted(std::string& out, std::string_view text) {
     const std::string valid = printable(text, keep_controls::all);
     out.push_back('"');
-    for (const char letter : std::string_view{valid}) {
+    for (const char letter : valid) {
         if (letter == '"' || letter == '\\' || letter == '\n') out.push_back('\\');
         if (static_cast<u8>(letter) < 0x20 && letter != '\n')
             append_hex_byte(out, "\\u00", letter);

@@ -34,7 +34,7 @@ inline series_value value_in_series(const listing& report, const path_row& row, 
 
 /// "L1-dcache-loads:u" becomes "pmc_l1_dcache_loads_u_".
 inline std::string family_prefix(std::string_view event_name) {
-    std::string name = concat({"pmc_"});
+    std::string name = "pmc_";
     for (const char typed : event_name) {
         const char letter = to_lower(typed);
         const bool allowed = (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
@@ -47,8 +47,8 @@ inline std::string family_prefix(std::string_view event_name) {
 inline constexpr const char* family_heading = "# HELP $_total $\n# TYPE $_total counter\n";
 
 /// Appends one family under a name that `families` does not have yet, unless it has no samples.
-inline void append_family(std::string& out, const listing& report, const name_index& paths,
-                          name_index& families, series kind, size_t index) {
+inline void append_family(std::string& out, const listing& report, const distinct_names& paths,
+                          distinct_names& families, series kind, size_t index) {
     static constexpr const char* wording[][2] = {
         {"calls_", "Calls of the scope that have ended."},
         {"dropped_calls_", "Calls of the scope that could not be counted."},
@@ -65,7 +65,7 @@ inline void append_family(std::string& out, const listing& report, const name_in
         family_prefix(kind < series::total ? "" : report.event_names[index].c_str());
     append(wanted, {suffix, seconds ? "seconds_" : ""});
     wanted.pop_back();
-    const std::string& family = families.add(wanted, "_");
+    const std::string family = families.add(wanted, "_");
 
     const size_t start = out.size();
     for (size_t at = 0; at < report.rows.size(); ++at) {
@@ -78,9 +78,9 @@ inline void append_family(std::string& out, const listing& report, const name_in
 }
 
 inline void append_prometheus(std::string& out, const listing& report) {
-    const name_index paths = path_names(report);
-    name_index families{3 + 5 * report.events};
-    const std::string& unrecorded = families.add("pmc_unrecorded_calls");
+    const distinct_names paths = path_names(report);
+    distinct_names families;
+    const std::string unrecorded = families.add("pmc_unrecorded_calls");
     for (size_t index = 0; index < report.events; ++index) {
         const series first = index == 0 ? series::calls : series::total; // calls need no event
         for (auto kind = static_cast<u8>(first); kind <= static_cast<u8>(series::unmeasured);

@@ -21,6 +21,7 @@ inline size_t event_with_values(const listing& report, std::string_view name) no
     return found >= 0 && report.has_values(index) ? index : report.events;
 }
 
+/// The event that was asked for, or by default the first that has values.
 inline size_t folded_event(const listing& report, std::string_view name) noexcept {
     if (!name.empty()) return event_with_values(report, name);
     size_t index = 0;
@@ -28,6 +29,7 @@ inline size_t folded_event(const listing& report, std::string_view name) noexcep
     return index;
 }
 
+/// The event that the table and the page put first: the one that was asked for, or else wall-time.
 inline size_t lead_event(const listing& report, std::string_view name) noexcept {
     size_t lead = event_with_values(report, name);
     for (size_t index = 0; index < report.events && lead == report.events; ++index)

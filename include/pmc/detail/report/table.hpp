@@ -5,6 +5,7 @@
 #include <pmc/detail/report/table_columns.hpp>
 #include <pmc/detail/report/table_rows.hpp>
 
+#include <algorithm>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -17,19 +18,17 @@ struct table_style {
 
 class table_writer {
 public:
-    /// The listing has rows. The `lead` event ranks them.
+    /// The listing must have rows. The `lead` event ranks them.
     table_writer(const listing& report, size_t lead, table_style style)
         : report_(report), lead_(lead), style_(style),
-          shown_(heaviest_rows(report, lead, style.row_limit)), columns_(report, shown_, lead) {
-        for (const u32 at : shown_) {
-            const size_t width = width_of(label(report.rows[at]));
-            if (width > label_width_) label_width_ = width;
-        }
-        // More detail is welcome as long as it takes no more blocks.
+          shown_(heaviest_subtree(report, lead, style.row_limit)), columns_(report, shown_, lead) {
+        for (const u32 at : shown_)
+            label_width_ = std::max(label_width_, width_of(label(report.rows[at])));
+        // Optional columns are added in order of priority, if they need no further block.
         const size_t fewest = count_blocks();
         for (u32 rank = 2; rank <= bit(priority::other_extremes); rank *= 2) {
-            ranks_ |= rank;
-            if (count_blocks() > fewest) ranks_ &= ~rank;
+            shown_ranks_ |= rank;
+            if (count_blocks() > fewest) shown_ranks_ &= ~rank;
         }
     }
 
@@ -59,8 +58,8 @@ private:
         size_t padding; // the part of the width that only the name needs
     };
 
-    [[nodiscard]] PMC_DETAIL_INLINE bool is_shown(const table_column& place) const noexcept {
-        return (ranks_ & bit(place.rank)) != 0;
+    [[nodiscard]] bool is_shown(const table_column& column) const noexcept {
+        return (shown_ranks_ & bit(column.rank)) != 0;
     }
 
     [[nodiscard]] std::string title(const table_column& first) const {
@@ -77,10 +76,11 @@ private:
             ++end;
         } while (end != columns_.end() && end->has_event() && end->kind != cell::total);
         const size_t needed = first->has_event() ? gap + width_of(title(*first)) : 0;
-        const size_t padding = needed > width ? needed - width : 0;
+        const size_t padding = std::max(needed, width) - width;
         return {end, width + padding, padding};
     }
 
+    /// The end of the columns that fit in a block that starts at `first`.
     [[nodiscard]] const table_column* block_end(const table_column* first) const {
         size_t used = label_width_;
         const table_column* end = first;
@@ -106,7 +106,7 @@ private:
     [[nodiscard]] std::string label(const listed_row& listed) const {
         const size_t deepest = style_.width / 10;
         const size_t level = listed.depth + (listed.thread != nullptr ? 1U : 0U);
-        std::string text(2 * (level < deepest ? level : deepest), ' ');
+        std::string text(2 * (std::min(level, deepest)), ' ');
         const size_t room = style_.width * 2 / 5 - text.size();
         if (level > deepest) append(text, {'[', listed.depth + 1, "] "});
         append(text, {shortened(printable(visible_name(listed.row->name)), room)});
@@ -129,7 +129,7 @@ private:
             for (; first != next.end; ++first) {
                 if (!is_shown(*first)) continue;
                 std::string text =
-                    row != nullptr ? cell_text(report_, *row, *first) : concat({first->heading});
+                    row != nullptr ? cell_text(report_, *row, *first) : first->heading;
                 const bool lacking = first->kind == cell::total || first->kind == cell::self;
                 if (text.empty() && lacking && row->calls != 0) text.push_back('-');
                 out.append(gap + first->width - width_of(text), ' ').append(text);
@@ -184,10 +184,10 @@ private:
     std::vector<u32> shown_;
     column_list columns_;
     size_t label_width_ = 5;
-    u32 ranks_ = bit(priority::needed);
+    u32 shown_ranks_ = bit(priority::needed);
 };
 
-/// The style's width is at least 40.
+/// The style's width must be at least 40.
 inline void append_table(std::string& out, const listing& report, size_t lead, table_style style) {
     if (report.rows.empty())
         out.append("pmc: no scope was recorded.\n");

@@ -3,6 +3,7 @@
 
 #include <pmc/detail/report/listing.hpp>
 
+#include <algorithm>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -21,7 +22,8 @@ inline std::string readable(u64 value, bool is_time) {
 
 enum class cell : u8 { calls, dropped, threads, total, self, coverage, statistic, metric };
 
-/// What a table gives up when it is short of room, the last first.
+/// A table that is short of room leaves columns out, starting with those that come last here. The
+/// lead event is the one that ranks the rows.
 enum class priority : u8 {
     needed,
     lead_percentiles,
@@ -41,40 +43,40 @@ struct table_column {
     const metric_definition* metric = nullptr;
     size_t width = 0;
 
-    [[nodiscard]] PMC_DETAIL_INLINE bool has_event() const noexcept {
+    [[nodiscard]] bool has_event() const noexcept {
         return kind >= cell::total && kind <= cell::statistic;
     }
 };
 
-/// Empty where the row has nothing to say.
+/// Empty if the row has no such figure.
 inline std::string cell_text(const listing& report, const path_row& row,
-                             const table_column& place) {
-    if (place.kind == cell::calls)
-        return row.calls + row.dropped == 0 ? concat({"open"}) : readable(row.calls, false);
-    if (place.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);
-    if (place.kind == cell::threads && row.threads > 1) return readable(row.threads, false);
+                             const table_column& column) {
+    if (column.kind == cell::calls)
+        return row.calls + row.dropped == 0 ? "open" : readable(row.calls, false);
+    if (column.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);
+    if (column.kind == cell::threads && row.threads > 1) return readable(row.threads, false);
     if (row.calls == 0) return {};
-    if (place.kind == cell::metric)
+    if (column.kind == cell::metric)
         for (const metric_value& found : report.metrics(row))
-            if (found.definition == place.metric)
-                return place.metric->is_fraction ? concat({decimal(100 * found.value, 1), '%'})
-                                                 : decimal(found.value, 2);
-    if (!place.has_event()) return {};
+            if (found.definition == column.metric)
+                return column.metric->is_fraction ? concat({decimal(100 * found.value, 1), '%'})
+                                                  : decimal(found.value, 2);
+    if (!column.has_event()) return {};
 
-    const bool is_time = counts_time(report.event_at(place.event));
-    const distribution& values = row.tallies[place.event].values;
-    const estimate found =
-        place.kind == cell::self ? report.self(row, place.event) : report.total(row, place.event);
+    const bool is_time = counts_time(report.event_at(column.event));
+    const distribution& values = row.tallies[column.event].values;
+    const estimate found = column.kind == cell::self ? report.self(row, column.event)
+                                                     : report.total(row, column.event);
     const bool scaled = found.quality == quality::scaled;
     if (!found.known) return {};
-    if (place.kind == cell::statistic)
+    if (column.kind == cell::statistic)
         return values.buckets.empty() ? std::string{}
-                                      : readable(percentile(values, place.percent), is_time);
-    if (place.kind != cell::coverage)
+                                      : readable(percentile(values, column.percent), is_time);
+    if (column.kind != cell::coverage)
         return concat({scaled ? "~" : "", readable(found.value, is_time)});
     if (!scaled) return {};
     const u64 percent = multiply_divide(found.running, 100, found.enabled);
-    return percent == 0 ? concat({"<1%"}) : concat({percent, '%'});
+    return percent == 0 ? "<1%" : concat({percent, '%'});
 }
 
 /// Every column that has something to show in the given rows, left to right.
@@ -82,7 +84,7 @@ class column_list {
 public:
     /// The `lead` event comes first, and in most detail.
     column_list(const listing& report, const std::vector<u32>& shown, size_t lead)
-        : report_(report), shown_(shown), columns_(3 + 7 * report.events + most_metrics) {
+        : report_(report), shown_(shown) {
         add({cell::calls, priority::needed, "calls"});
         add({cell::dropped, priority::needed, "dropped"});
         add({cell::threads, priority::threads, "threads"});
@@ -94,24 +96,19 @@ public:
                 if (was_named(*report.data.list, *found.definition)) add_metric(found.definition);
     }
 
-    [[nodiscard]] PMC_DETAIL_INLINE const table_column* begin() const noexcept {
-        return columns_.data();
-    }
-    [[nodiscard]] PMC_DETAIL_INLINE const table_column* end() const noexcept {
-        return columns_.data() + size_;
+    [[nodiscard]] const table_column* begin() const noexcept { return columns_.data(); }
+    [[nodiscard]] const table_column* end() const noexcept {
+        return columns_.data() + columns_.size();
     }
 
 private:
-    static constexpr size_t most_metrics = std::size(metric_table::rows);
-
     void add(table_column added) {
-        for (const u32 at : shown_) {
-            const size_t width = cell_text(report_, *report_.rows[at].row, added).size();
-            if (width > added.width) added.width = width;
-        }
+        for (const u32 at : shown_)
+            added.width =
+                std::max(added.width, cell_text(report_, *report_.rows[at].row, added).size());
         if (added.width == 0) return;
-        if (width_of(added.heading) > added.width) added.width = width_of(added.heading);
-        columns_[size_++] = added;
+        added.width = std::max(added.width, width_of(added.heading));
+        columns_.push_back(added);
     }
 
     void add_event(size_t index, bool leads) {
@@ -136,7 +133,6 @@ private:
     const listing& report_;
     const std::vector<u32>& shown_;
     std::vector<table_column> columns_;
-    size_t size_ = 0;
 };
 
 PMC_DETAIL_END

@@ -3,46 +3,43 @@
 
 #include <pmc/detail/report/listing.hpp>
 
+#include <algorithm>
 #include <vector>
 
 PMC_DETAIL_BEGIN
 
-/// Each row's total of an event, raised to that of its children, since an open scope has none.
+/// Each row's total of an event, or the sum of its children's if that is more: a scope that is
+/// still open has no total of its own.
 inline std::vector<u64> row_weights(const listing& report, size_t event) {
     std::vector<u64> weights(report.rows.size());
     for (size_t at = weights.size(); at-- > 0;) {
         const listed_row& listed = report.rows[at];
-        const u64 total = report.total(*listed.row, event).value;
-        if (total > weights[at]) weights[at] = total;
+        weights[at] = std::max(weights[at], report.total(*listed.row, event).value);
         if (listed.parent == no_parent) continue;
-        u64& above = weights[listed.parent];
-        above = above + weights[at] < above ? largest_u64 : above + weights[at];
+        u64& sum = weights[listed.parent];
+        sum += std::min(weights[at], largest_u64 - sum);
     }
     return weights;
 }
 
-inline size_t heavier_than(const std::vector<u64>& weights, u64 threshold) noexcept {
-    size_t found = 0;
-    for (const u64 weight : weights) found += weight > threshold ? 1 : 0;
-    return found;
-}
-
-/// The `limit` heaviest rows, in listing order. No row outweighs its parent, so they form a tree.
+/// The indices of the `limit` heaviest rows, heaviest first. No row outweighs its parent, and ties
+/// go to the earlier row, so every row's parent is among them.
 inline std::vector<u32> heaviest_rows(const listing& report, size_t event, size_t limit) {
     const std::vector<u64> weights = row_weights(report, event);
-    std::vector<u32> shown(weights.size() < limit ? weights.size() : limit);
-    u64 lightest = 0; // found bit by bit, which takes linear time where sorting would not
-    for (u64 bit = u64{1} << 63; bit != 0; bit >>= 1)
-        if (heavier_than(weights, (lightest | bit) - 1) >= limit) lightest |= bit;
+    std::vector<u32> rows(weights.size());
+    for (u32 at = 0; at < rows.size(); ++at) rows[at] = at;
+    std::sort(rows.begin(), rows.end(), [&](u32 left, u32 right) {
+        return weights[left] != weights[right] ? weights[left] > weights[right] : left < right;
+    });
+    rows.resize(std::min(rows.size(), limit));
+    return rows;
+}
 
-    size_t ties = limit - heavier_than(weights, lightest);
-    size_t next = 0;
-    for (u32 at = 0; at < weights.size(); ++at) {
-        if (weights[at] < lightest || (weights[at] == lightest && ties == 0)) continue;
-        if (weights[at] == lightest) --ties;
-        shown[next++] = at;
-    }
-    return shown;
+/// The same rows, in the listing's order.
+inline std::vector<u32> heaviest_subtree(const listing& report, size_t event, size_t limit) {
+    std::vector<u32> rows = heaviest_rows(report, event, limit);
+    std::sort(rows.begin(), rows.end());
+    return rows;
 }
 
 PMC_DETAIL_END

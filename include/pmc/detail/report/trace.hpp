@@ -25,18 +25,19 @@ inline void append_trace(std::string& out, const listing& report) {
     const trace_data& trace = report.data.trace;
     const int process = report.data.process_id;
     fill_in(out, R"({"traceEvents": [)");
-    for (size_t at = 0; at < trace.threads.size(); ++at)
+    for (const trace_thread& thread : trace.threads)
         fill_in(out,
                 ",\n "
                 R"({"name": "thread_name", "ph": "M", "pid": $, "tid": $, "args": {"name": @}})",
-                {process, trace.threads[at].id, trace.threads[at].name});
+                {process, thread.id, thread.name});
     if (trace.left_out != 0) // a label, as viewers keep otherData out of sight
         fill_in(out,
                 ",\n "
                 R"({"name": "process_labels", "ph": "M", "pid": $, )"
                 R"("args": {"labels": "pmc's buffer was full: $ calls left out"}})",
                 {process, trace.left_out});
-    // Last to end first, so that a parent precedes a child that starts at the same instant.
+    // In reverse order of ending, so that a parent precedes a child that starts at the same
+    // instant.
     for (size_t at = trace.slices.size(); at-- > 0;) append_slice(out, report, at);
     fill_in(out,
             "],\n "

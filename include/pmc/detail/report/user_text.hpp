@@ -10,7 +10,7 @@ struct character {
     u32 size = 0; // in bytes; 0 where the text is not UTF-8
 };
 
-/// The text is not empty.
+/// Decodes the start of a text that is not empty.
 inline character first_character(std::string_view text) noexcept {
     const u32 lead = static_cast<u8>(text[0]);
     if (lead < 0x80) return {lead, 1};
@@ -27,7 +27,7 @@ inline character first_character(std::string_view text) noexcept {
     return {code, size};
 }
 
-/// Those that move the cursor, end a line or turn the direction of the text.
+/// Whether a character moves the cursor, ends a line or changes the direction of the text.
 constexpr bool is_control(u32 code) noexcept {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
@@ -40,7 +40,7 @@ inline void append_hex_byte(std::string& out, const char* prefix, char byte) {
 
 enum class keep_controls : u8 { all, newline, none };
 
-/// Valid UTF-8, with \xNN for stray bytes, unwanted control characters and `reserved`.
+/// The text as valid UTF-8, with \xNN for stray bytes, unwanted control characters and `reserved`.
 inline std::string printable(std::string_view text, keep_controls kept = keep_controls::none,
                              char reserved = '\0') {
     std::string out;
@@ -93,14 +93,12 @@ inline size_t take_columns(std::string_view& text, size_t limit) noexcept {
     return used;
 }
 
-PMC_DETAIL_INLINE size_t width_of(std::string_view text) noexcept {
-    return take_columns(text, ~size_t{0});
-}
+inline size_t width_of(std::string_view text) noexcept { return take_columns(text, ~size_t{0}); }
 
 /// Cuts the middle out of printable text that is wider than `limit`, which is at least 8.
 inline std::string shortened(std::string_view text, size_t limit) {
     const size_t width = width_of(text);
-    if (width <= limit) return concat({text});
+    if (width <= limit) return std::string{text};
     std::string_view tail = text;
     take_columns(tail, limit / 2);
     const std::string_view head{text.data(), text.size() - tail.size()};

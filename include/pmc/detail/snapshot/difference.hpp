@@ -1,9 +1,9 @@
 // What happened between two snapshots. It works on raw sums, so scaling covers the interval alone.
 #pragma once
 
-#include <pmc/detail/snapshot/name_index.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
+#include <unordered_map>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -54,15 +54,16 @@ inline void deduct(path_row& from, const path_row& earlier) {
 
 /// Subtracts from each row the earlier row of the same path.
 inline void deduct(std::vector<path_row>& rows, const std::vector<path_row>& earlier) {
-    name_index known{earlier.size()};
-    for (const path_row& row : earlier) known.add(concat({row.parent, '/', row.name}));
+    std::unordered_map<std::string, size_t> known; // by parent and name
+    for (size_t at = 0; at < earlier.size(); ++at)
+        known[concat({earlier[at].parent, '/', earlier[at].name})] = at;
     std::vector<u64> matches(rows.size());
     for (size_t at = 0; at < rows.size(); ++at) {
         path_row& row = rows[at];
         const u64 parent = row.parent == no_parent ? no_parent : matches[row.parent];
-        const size_t match = known.find(concat({parent, '/', row.name}));
-        matches[at] = match == name_index::absent ? earlier.size() : match;
-        if (match != name_index::absent) deduct(row, earlier[match]);
+        const auto match = known.find(concat({parent, '/', row.name}));
+        matches[at] = match == known.end() ? earlier.size() : match->second;
+        if (match != known.end()) deduct(row, earlier[match->second]);
     }
 }
 
@@ -86,11 +87,11 @@ inline std::vector<u32> remove_idle_rows(std::vector<path_row>& rows) {
 
 inline void deduct_threads(profile_data& from, const profile_data& earlier,
                            const std::vector<u32>& merged_places) {
-    name_index known{earlier.by_thread.size()};
-    for (const thread_rows& thread : earlier.by_thread) known.add(thread.name);
+    std::unordered_map<std::string, size_t> known;
+    for (size_t at = 0; at < earlier.by_thread.size(); ++at) known[earlier.by_thread[at].name] = at;
     for (thread_rows& thread : from.by_thread) {
-        const size_t match = known.find(thread.name);
-        if (match != name_index::absent) deduct(thread.rows, earlier.by_thread[match].rows);
+        const auto match = known.find(thread.name);
+        if (match != known.end()) deduct(thread.rows, earlier.by_thread[match->second].rows);
         // A thread that was renamed brings old calls with it, on paths that may be idle now.
         for (size_t at = 0; at < thread.rows.size(); ++at)
             if (merged_places[thread.merged[at]] == no_parent)
