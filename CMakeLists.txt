@@ -1,11 +1,17 @@
 cmake_minimum_required(VERSION 3.16...3.25)
-project(pmc VERSION 0.1.0 DESCRIPTION "What a piece of code costs, in CPU events" LANGUAGES CXX)
+
+file(STRINGS include/pmc/version.hpp pmc_version REGEX "^#define PMC_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM pmc_version REPLACE "[^0-9]" "")
+list(JOIN pmc_version "." pmc_version)
+project(pmc VERSION ${pmc_version} DESCRIPTION "What a piece of code costs, in CPU events"
+    LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/pmc/version.hpp)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" pmc_is_top_level)
 option(PMC_BUILD_TESTS "Build pmc's tests" ${pmc_is_top_level})
 option(PMC_BUILD_EXAMPLES "Build pmc's examples" ${pmc_is_top_level})
 option(PMC_BUILD_BENCH "Build pmc's benchmarks" ${pmc_is_top_level})
-option(PMC_INSTALL "Install pmc's headers and package files" ${pmc_is_top_level})
+option(PMC_INSTALL "Install pmc" ${pmc_is_top_level})
 option(PMC_WERROR "Treat warnings in pmc's own programs as errors" OFF)
 
 find_package(Threads REQUIRED)
@@ -19,6 +25,15 @@ target_include_directories(pmc ${pmc_system}
     INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 target_compile_features(pmc INTERFACE cxx_std_17)
 target_link_libraries(pmc INTERFACE Threads::Threads)
+
+include(cmake/pmcLibrary.cmake)
+pmc_add_library(pmc_compiled "${PROJECT_SOURCE_DIR}/src/pmc.cpp")
+add_library(pmc::compiled ALIAS pmc_compiled)
+set_target_properties(pmc_compiled PROPERTIES OUTPUT_NAME pmc-compiled VERSION ${PROJECT_VERSION})
+if(pmc_is_top_level)
+    set_target_properties(pmc_compiled PROPERTIES EXCLUDE_FROM_ALL OFF
+        EXPORT_COMPILE_COMMANDS "${CMAKE_EXPORT_COMPILE_COMMANDS}")
+endif()
 
 if(PMC_INSTALL)
     include(cmake/install.cmake)

@@ -3,5 +3,5 @@ sources = run_command(list_files, meson.current_source_dir(), '*_bench.cpp', 'ma
 papi_dep = cpp.find_library('papi', has_headers: 'papi.h', required: false)
 
 executable('pmc_bench', sources, include_directories: '../tests', override_options: unity,
-           dependencies: [pmc_dep, benchmark_dep, papi_dep],
-           cpp_args: [warnings, papi_dep.found() ? '-DPMC_BENCH_PAPI=1' : []])
+           dependencies: [program_dep, benchmark_dep, papi_dep],
+           cpp_args: papi_dep.found() ? '-DPMC_BENCH_PAPI=1' : [])

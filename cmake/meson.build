@@ -1,21 +1,31 @@
-# Fills in the same three templates as install.cmake, so both installs are the same.
-data_dir = get_option('prefix') / get_option('datadir')
-data_to_include = get_option('prefix') / get_option('includedir')
+# Fills in the same templates as install.cmake, so both installs are the same.
+prefix = get_option('prefix')
+values = {'PROJECT_VERSION': meson.project_version()}
 
-# A relative path lets the installed tree move.
-if data_dir.startswith(get_option('prefix')) and data_to_include.startswith(get_option('prefix'))
-    data_to_include = get_option('includedir')
-    climb = get_option('datadir')
-else
-    climb = data_dir
+# Relative paths let the installed tree move.
+foreach name, ends : {'PMC_DATA_TO_INCLUDE': ['datadir', 'includedir'],
+                      'PMC_DATA_TO_LIBRARY': ['datadir', 'libdir'],
+                      'PMC_LIBRARY_TO_INCLUDE': ['libdir', 'includedir']}
+    start = get_option(ends[0])
+    path = get_option(ends[1])
+    if fs.is_absolute(start) or fs.is_absolute(path) # one of them is outside the prefix
+        start = prefix / start
+        path = prefix / path
+    endif
+    foreach part : start.strip('/').split('/')
+        path = '../' + path.strip('/')
+    endforeach
+    values += {name: path}
+endforeach
+
+data_dir = get_option('datadir')
+templates = {'pmcConfig.cmake': data_dir / 'cmake/pmc',
+             'pmcConfigVersion.cmake': data_dir / 'cmake/pmc',
+             'pmc.pc': data_dir / 'pkgconfig'}
+if get_option('compiled')
+    templates += {'pmc-compiled.pc': get_option('libdir') / 'pkgconfig'}
 endif
-foreach part : climb.strip('/').split('/')
-    data_to_include = '../' + data_to_include.strip('/')
+foreach name, directory : templates
+    configure_file(input: name + '.in', output: name, configuration: values, install_dir: directory)
 endforeach
-
-values = {'PROJECT_VERSION': meson.project_version(), 'PMC_DATA_TO_INCLUDE': data_to_include}
-foreach name, directory : {'pmcConfig.cmake': 'cmake/pmc', 'pmcConfigVersion.cmake': 'cmake/pmc',
-                           'pmc.pc': 'pkgconfig'}
-    configure_file(input: name + '.in', output: name, configuration: values,
-                   install_dir: data_dir / directory)
-endforeach
+install_data('pmcLibrary.cmake', install_dir: data_dir / 'cmake/pmc')

@@ -2,12 +2,12 @@ run_example = find_program('../tests/support/run-example')
 
 foreach source : run_command(list_files, meson.current_source_dir(), '*.cpp',
                              check: true).stdout().split()
-    name = import('fs').stem(source)
+    name = fs.stem(source)
     if name.startswith('sample_') and not is_linux
         continue
     endif
-    example = executable(name, source, cpp_args: warnings,
-                         dependencies: [pmc_dep, name.contains('benchmark') ? benchmark_dep : []],
+    example = executable(name, source,
+                         dependencies: [program_dep, name.contains('benchmark') ? benchmark_dep : []],
                          export_dynamic: name == 'sample_self') # for dladdr
     if get_option('tests') and not meson.is_cross_build()
         test('example_' + name, run_example, args: example, timeout: 120)

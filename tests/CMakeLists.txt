@@ -32,6 +32,11 @@ foreach(suite IN LISTS suites)
     add_test(NAME ${suite} COMMAND pmc_test_${suite})
 endforeach()
 
+# A scope's instructions must be exact in the header-only form too.
+file(GLOB sources CONFIGURE_DEPENDS profile/exactness*_test.cpp)
+pmc_add_program(pmc_test_header_only HEADER_ONLY SOURCES ${sources} LIBRARIES pmc_doctest_main)
+set_target_properties(pmc_test_header_only PROPERTIES EXCLUDE_FROM_ALL ON) # tests/run vm asks for it
+
 set(benchmark_target benchmark::benchmark)
 set(catch2_target Catch2::Catch2)
 set(doctest_target doctest::doctest)

@@ -14,26 +14,24 @@ foreach source : run_command(list_files, here, '*/*_test.cpp', check: true).stdo
     suites += {suite: suites.get(suite, []) + [source]}
 endforeach
 foreach suite, sources : suites
-    libraries = [pmc_dep, doctest_dep]
+    libraries = [program_dep, doctest_dep]
     if suite == 'libpfm'
         libraries += cpp.find_library('pfm', required: false, disabler: true)
     endif
     test(suite,
          executable(suite, sources, dependencies: libraries, link_with: doctest_main,
-                    cpp_args: warnings, override_options: unity),
+                    override_options: unity),
          timeout: 300)
 endforeach
 
 foreach source : run_command(list_files, here, 'adapters/*.cpp', check: true).stdout().split()
-    name = import('fs').stem(source)
+    name = fs.stem(source)
     framework = dependency(name, required: false, disabler: true)
     test(name + '_adapter',
-         executable(name + '_adapter', source, dependencies: [pmc_dep, framework],
-                    cpp_args: warnings))
+         executable(name + '_adapter', source, dependencies: [program_dep, framework]))
 endforeach
 
-producer = executable('producer', 'consumers/producer.cpp', dependencies: pmc_dep,
-                      cpp_args: warnings)
+producer = executable('producer', 'consumers/producer.cpp', dependencies: program_dep)
 test('consumers', find_program('python3'), depends: producer, timeout: 300,
      args: ['-B', '-m', 'unittest', 'discover', '-v', '-s', here / 'consumers', '-p', '*_test.py'],
      env: {'PMC_PRODUCER': producer.full_path()})

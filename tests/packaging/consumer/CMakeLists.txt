@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.16)
-project(consumer LANGUAGES CXX)
-set(CMAKE_CXX_STANDARD 11) # pmc::pmc has to raise it
+project(consumer LANGUAGES C CXX)
+set(CMAKE_CXX_STANDARD 11) # pmc's targets have to raise it
 enable_testing()
 
 if(SUBDIRECTORY)
@@ -13,5 +13,8 @@ else()
     find_package(pmc ${VERSION} REQUIRED)
 endif()
 
-add_executable(consumer main.cpp)
-target_link_libraries(consumer PRIVATE pmc::pmc)
+add_executable(header_only main.cpp)
+target_link_libraries(header_only PRIVATE pmc::pmc)
+
+add_executable(compiled EXCLUDE_FROM_ALL compiled.cpp)
+target_link_libraries(compiled PRIVATE pmc::compiled)
