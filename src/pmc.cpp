@@ -7,6 +7,8 @@
 #include <pmc/pmc.hpp>
 #include <pmc/sampler.hpp>
 
+#include <pmc/detail/check/check.inl>
+#include <pmc/detail/check/loop_meter.inl>
 #include <pmc/detail/counters/counts.inl>
 #include <pmc/detail/report/report.inl>
 #include <pmc/detail/runtime/control.inl>

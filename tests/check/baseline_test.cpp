@@ -1,6 +1,8 @@
 #include "check/helpers.hpp"
 
 #include <pmc/check.hpp>
+#include <pmc/detail/check/baseline_key.hpp>
+#include <pmc/detail/events/parse.hpp>
 
 namespace baseline_test {
 

@@ -1,6 +1,7 @@
 #include "check/helpers.hpp"
 
 #include <pmc/check.hpp>
+#include <pmc/detail/check/budget.hpp>
 
 namespace budget_test {
 
@@ -20,7 +21,7 @@ pmc::verdict judge(const char* text, std::vector<pmc::count> values) {
     REQUIRE_MESSAGE(budget.error.empty(), budget.error);
     values.resize(budget.events.events.size());
     const measured result{{std::make_shared<const event_list>(budget.events), values}, {}};
-    return pmc::verdict{judge_budget(budget.limits, result)};
+    return judge_budget(budget.limits, result).finish();
 }
 
 pmc::count exact(std::uint64_t value) { return pmc::detail::exact_count(value, pmc::source::read); }

@@ -2,9 +2,11 @@
 #include "support/rival.hpp"
 
 #include <pmc/check.hpp>
+#include <pmc/detail/os/system_files.hpp>
 
 #include <cerrno>
 #include <csetjmp>
+#include <csignal>
 #include <stdexcept>
 #include <thread>
 

@@ -2,6 +2,8 @@
 #include "check/helpers.hpp"
 
 #include <pmc/check.hpp>
+#include <pmc/detail/check/scopes.hpp>
+#include <pmc/detail/events/default_events.hpp>
 #include <pmc/pmc.hpp>
 
 namespace scopes_test {

@@ -55,20 +55,7 @@ inline verdict check_against_baseline(std::string_view name, std::string_view te
     findings found;
     apply_baseline(found, figures, {});
     note_first_use(found, result);
-    return verdict{std::move(found)};
+    return found.finish();
 }
 
 PMC_DETAIL_END
-
-PMC_DETAIL_API_BEGIN
-
-/// Measures `work` as measure() does, against its entries in the file that PMC_BASELINE names.
-/// `allowances` is like "instructions +2%, page-faults +3". PMC_BASELINE_UPDATE=1 records instead.
-template <class Callable>
-PMC_DETAIL_INLINE verdict check_baseline(std::string_view name, std::string_view allowances,
-                                         Callable&& work, const measure_options& options = {}) {
-    return detail::check_against_baseline(name, allowances, detail::subject_of(work), options,
-                                          PMC_DETAIL_BUILD());
-}
-
-PMC_DETAIL_API_END

@@ -1,9 +1,9 @@
 // pmc::check: one call against fixed limits.
 #pragma once
 
+#include <pmc/detail/check/findings.hpp>
 #include <pmc/detail/check/limit_events.hpp>
 #include <pmc/detail/check/measure.hpp>
-#include <pmc/detail/check/verdict.hpp>
 
 #include <vector>
 
@@ -38,7 +38,7 @@ inline u64 steps_needed(const resolved_limits& budget, u64 step_limit) noexcept 
         if (!is_user_instructions(budget.events.events[event_of(term, budget.events)])) continue;
         needed = true;
         const double bound = bound_of(term);
-        const double enough = bound + (bound / 10 > least_margin ? bound / 10 : least_margin);
+        const double enough = bound + std::max(bound / 10, least_margin);
         if (is_upper_bound(term) && enough < static_cast<double>(step_limit))
             step_limit = static_cast<u64>(enough);
     }
@@ -113,7 +113,7 @@ inline void judge_metric(findings& found, const limit& term, const counts_data& 
 }
 
 inline void note_first_use(findings& found, const measured& result) {
-    if (found.outcome != outcome::fail || result.in_linker == 0) return;
+    if (found.outcome() != outcome::fail || result.in_linker == 0) return;
     found.note({result.in_linker, " of the instructions ran in the dynamic linker. To leave out "
                                   "lazy binding, set measure_options::warm_up or link with "
                                   "-Wl,-z,now."});
@@ -135,15 +135,15 @@ inline findings judge_budget(const std::vector<limit>& limits, const measured& r
 inline verdict refuse_limits(const std::string& error, const subject& what,
                              const measure_options& options) {
     if (options.set_up) options.set_up();
-    what.work.function(what.work.callable);
+    what.call_work(what.work);
     const hidden_work hidden;
     findings found;
     found.add(outcome::fail, {error});
-    return verdict{std::move(found)};
+    return found.finish();
 }
 
-inline verdict check_subject(std::string_view text, const subject& what,
-                             const measure_options& options) {
+inline verdict check_budget(std::string_view text, const subject& what,
+                            const measure_options& options) {
     resolved_limits budget;
     u64 step_limit = 0;
     {
@@ -156,18 +156,7 @@ inline verdict check_subject(std::string_view text, const subject& what,
 
     const hidden_work hidden;
     const measured result = std::move(ran); // so that freeing it is hidden too
-    return verdict{judge_budget(budget.limits, result)};
+    return judge_budget(budget.limits, result).finish();
 }
 
 PMC_DETAIL_END
-
-PMC_DETAIL_API_BEGIN
-
-/// Measures `work` as measure() does, against a budget such as
-/// "instructions <= 12k, page-faults == 0". Only exact counts can pass.
-template <class Callable>
-verdict check(std::string_view budget, Callable&& work, const measure_options& options = {}) {
-    return detail::check_subject(budget, detail::subject_of(work), options);
-}
-
-PMC_DETAIL_API_END

@@ -3,7 +3,7 @@
 
 #include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/check/meter.hpp>
-#include <pmc/detail/check/scope_calibration.hpp>
+#include <pmc/detail/check/subject.hpp>
 #include <pmc/detail/stepping/stepper.hpp>
 
 #include <vector>
@@ -22,8 +22,9 @@ struct call_counts {
 class call_counter : scope_observer {
 public:
     /// `nothing` is called as the real callable will be. A `step_limit` of 0 forbids stepping.
-    call_counter(event_list events, bound_call nothing, u64 step_limit)
-        : meter_(std::move(events), true), step_limit_(step_limit) {
+    call_counter(event_list events, bound_call nothing, u64 step_limit,
+                 exported::empty_scopes* calibrations)
+        : meter_(std::move(events), true), step_limit_(step_limit), calibrations_(calibrations) {
         pause = on_pause;
         resume = on_resume;
         if (step_limit_ != 0 && lacks_instructions(gross_counts(nothing, 0))) try_stepping(nothing);
@@ -163,24 +164,14 @@ private:
     }
 
     cost_list cost_of(bound_call call) {
-        struct trial {
-            call_counter* counter;
-            bound_call call;
-        } state{this, call};
-        return least_cost(
-            stepping_ ? 2 : 8,
-            [](void* untyped) {
-                const trial& given = *static_cast<trial*>(untyped);
-                return given.counter->gross_counts(given.call, largest_u64);
-            },
-            &state);
+        return least_cost(stepping_ ? 2 : 8, [&] { return gross_counts(call, largest_u64); });
     }
 
     /// What one more scope costs: the difference leaves out the frame of the function around it.
     cost_list cost_of_scope(size_t shape) {
         void* runtime = const_cast<entry_points*>(find_runtime());
-        const cost_list one = cost_of({scope_calibrations[shape][0], runtime});
-        cost_list more = cost_of({scope_calibrations[shape][1], runtime});
+        const cost_list one = cost_of({calibrations_[shape][0], runtime});
+        cost_list more = cost_of({calibrations_[shape][1], runtime});
         for (size_t at = 0; at < more.size(); ++at)
             more[at] = saturating_subtract(more[at], one[at]);
         return more;
@@ -201,6 +192,7 @@ private:
 
     meter meter_;
     u64 step_limit_;
+    exported::empty_scopes* calibrations_;
     bool stepping_ = false;
     unsigned pauses_ = 0;
     std::unique_ptr<stepper> stepper_;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pmc/detail/check/baseline_key.hpp>
+#include <pmc/detail/check/findings.hpp>
 #include <pmc/detail/check/limits.hpp>
-#include <pmc/detail/check/verdict.hpp>
 
 #include <vector>
 
@@ -102,7 +102,7 @@ inline void compare_with_baseline(findings& out, const std::string& path,
                                     " has: ", identity, " | ", figure(entry.value)});
     if (!family.suffixes.empty())
         out.note({passed, " of ", figures.size(), " per-call figures are within their limits."});
-    if (recordable || out.outcome == outcome::fail)
+    if (recordable || out.outcome() == outcome::fail)
         out.note({"To record the new figures, run with PMC_BASELINE=", path.empty() ? "FILE" : path,
                   " PMC_BASELINE_UPDATE=1 and commit the file."});
 }

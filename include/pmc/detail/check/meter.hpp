@@ -7,6 +7,7 @@
 #include <pmc/detail/os/process_memory.hpp>
 #include <pmc/detail/recording/observation.hpp>
 
+#include <algorithm>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -18,7 +19,8 @@ struct hidden_work {
     own_work uncharged;
 };
 
-/// Faults on code and on the stack would come and go with the addresses they were given.
+/// Maps the code around `code` and the stack ahead, whose page faults would otherwise depend on
+/// address randomisation.
 inline void prepare_for_faults(const event_list& list, std::uintptr_t code) noexcept {
     for (const event& counted : list.events) {
         if (!counts_faults(counted)) continue;
@@ -39,16 +41,17 @@ inline count without_cost(const count& gross, u64 cost) {
 }
 
 /// The least exact count of each event over several trials, or 0 if it never had one.
-inline cost_list least_cost(int trials, std::vector<count> (*trial)(void*), void* state) {
+template <class Trial>
+cost_list least_cost(int trials, const Trial& trial) {
     cost_list least;
     for (; trials > 0; --trials) {
-        const std::vector<count> found = trial(state);
+        const std::vector<count> found = trial();
         if (least.empty()) least.assign(found.size(), largest_u64);
         for (size_t at = 0; at < found.size(); ++at)
-            if (found[at].quality() == quality::exact && found[at].raw() < least[at])
-                least[at] = found[at].raw();
+            if (found[at].quality() == quality::exact)
+                least[at] = std::min(least[at], found[at].raw());
     }
-    for (u64& cost : least) cost = cost == largest_u64 ? 0 : cost;
+    std::replace(least.begin(), least.end(), largest_u64, u64{0});
     return least;
 }
 

@@ -86,21 +86,7 @@ inline verdict check_program(std::string_view program, std::string_view text, co
         judge_scopes(found, profile, program, allowances.limits, build);
     else
         found.add(outcome::fail, {allowances.error});
-    return verdict{std::move(found)};
+    return found.finish();
 }
 
 PMC_DETAIL_END
-
-PMC_DETAIL_API_BEGIN
-
-/// Compares what each scope has cost per call so far with the file that PMC_BASELINE names.
-/// Programs that share a file need a `program` name each.
-PMC_DETAIL_INLINE verdict check_scopes(std::string_view program, std::string_view allowances) {
-    return detail::check_program(program, allowances, PMC_DETAIL_BUILD());
-}
-
-PMC_DETAIL_INLINE verdict check_scopes(std::string_view allowances) {
-    return check_scopes({}, allowances);
-}
-
-PMC_DETAIL_API_END

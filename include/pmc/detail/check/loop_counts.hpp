@@ -1,0 +1,111 @@
+// The counts of a benchmark's loop, summed over its threads.
+#pragma once
+
+#include <pmc/detail/check/loop_meter.hpp>
+#include <pmc/detail/check/meter.hpp>
+
+#include <algorithm>
+#include <cstdio>
+#include <vector>
+
+PMC_DETAIL_BEGIN
+
+/// Each thread's counts in the benchmark that is running. Google Benchmark's barriers at both ends
+/// of the loop order the accesses. Thread 0 reports for all: were each to report its own, one that
+/// lacked an event would lower the sum unseen.
+inline std::vector<std::vector<count>> benchmark_threads;
+
+/// Only thread 0 calls this, so it needs no lock.
+inline void say_once(const std::string& text) {
+    static std::vector<std::string> said;
+    if (std::find(said.begin(), said.end(), text) != said.end()) return;
+    said.push_back(text);
+    (void)std::fprintf(stderr, "pmc: %s\n", text.c_str());
+}
+
+/// The sum over all threads of one event, which has a value only if each of them has.
+inline count sum_over_threads(size_t at) {
+    count_data sum = data_of(exact_count(0, source::none));
+    u64 estimate = 0;
+    for (const std::vector<count>& thread : benchmark_threads) {
+        if (thread.empty()) return unavailable_count(share_reason("a thread left the loop early"));
+        if (!thread[at].value()) return thread[at];
+        if (thread[at].quality() == quality::scaled) sum.quality = quality::scaled;
+        sum.raw += thread[at].raw();
+        estimate += thread[at].value().value_or(0);
+        // Events of one group have equal times in each thread, so metrics still see them as alike.
+        sum.enabled += data_of(thread[at]).enabled;
+        sum.running += data_of(thread[at]).running;
+    }
+    if (sum.quality == quality::scaled)
+        sum.raw = multiply_divide(estimate, sum.running, sum.enabled);
+    return count{sum};
+}
+
+/// One line for all the events that have one cause.
+inline void explain_counters(const event_list& list, const std::vector<count>& sums) {
+    if (!list.error.empty()) say_once(concat({"no counters: ", list.error}));
+    for (size_t at = 0; at < sums.size(); ++at) {
+        if (sums[at].quality() == quality::exact) continue;
+        std::string names;
+        for (size_t other = 0; other < sums.size(); ++other)
+            if (sums[other].reason() == sums[at].reason())
+                append(names, {names.empty() ? "" : ", ", list.events[other].name});
+        say_once(concat(
+            {sums[at].value() ? "estimating " : "leaving out ", names, ": ", sums[at].reason()}));
+    }
+}
+
+/// One thread's part in a benchmark.
+class loop_counts {
+public:
+    loop_counts(const event_list& events, size_t thread, size_t threads)
+        : meter_(events, false), thread_(thread) {
+        if (thread == 0) benchmark_threads.assign(threads, {});
+    }
+
+    /// Finds the cost of `empty_interval`, which starts and stops as the benchmark will.
+    template <class Interval>
+    void calibrate(const Interval& empty_interval) {
+        own_cost_ = least_cost(8, [&] {
+            meter_.clear();
+            empty_interval();
+            return meter_.totals();
+        });
+        meter_.clear();
+    }
+
+    PMC_DETAIL_INLINE void start() noexcept { meter_.start(); }
+    PMC_DETAIL_INLINE void stop() noexcept { meter_.stop(); }
+
+    void publish() {
+        std::vector<count> own = meter_.totals();
+        for (size_t at = 0; at < own.size(); ++at)
+            own[at] = without_cost(own[at], own_cost_[at] * meter_.intervals());
+        if (thread_ < benchmark_threads.size()) benchmark_threads[thread_] = std::move(own);
+    }
+
+    [[nodiscard]] std::vector<exported::loop_counter> counters() const {
+        if (thread_ != 0) return {};
+        const event_list& list = *meter_.list();
+        std::vector<exported::loop_counter> all;
+        std::vector<count> sums(list.events.size());
+        for (size_t at = 0; at < sums.size(); ++at) {
+            sums[at] = sum_over_threads(at);
+            const std::optional<u64> value = sums[at].value();
+            if (value && list.events[at].kind != event_kind::wall_clock)
+                all.push_back({distinct_name(list, at), static_cast<double>(*value), true});
+        }
+        for (const metric_value& metric : metrics_of(list, sums.data()))
+            all.push_back({metric.definition->name, metric.value, false});
+        explain_counters(list, sums);
+        return all;
+    }
+
+private:
+    meter meter_;
+    size_t thread_;
+    cost_list own_cost_;
+};
+
+PMC_DETAIL_END

@@ -1,0 +1,49 @@
+// pmc::measure: the counts of one call. Programs include <pmc/check.hpp> for it.
+#pragma once
+
+#include <pmc/counts.hpp>
+#include <pmc/detail/check/subject.hpp>
+
+#include <functional>
+
+PMC_DETAIL_API_BEGIN
+
+/// How measure(), check() and check_baseline() run their callable.
+struct measure_options {
+    /// Unmeasured runs before the first measured one. One takes lazy binding and first-use costs.
+    unsigned warm_up = 0;
+    /// Measured runs, at least one. Each event keeps its minimum.
+    unsigned repeats = 1;
+    /// Runs before every run of either kind, and is not measured.
+    std::function<void()> set_up;
+    /// The most instructions to single-step in one run. 0 never steps.
+    std::uint64_t step_limit = 5'000'000;
+};
+
+/// The least count of each event over the measured runs.
+class measurement : public counts {
+public:
+    PMC_DETAIL_HIDDEN measurement(detail::counts_data least, std::vector<count> most) noexcept
+        : counts(std::move(least)), most_(std::move(most)) {}
+
+    /// The greatest count less the least. Empty unless the event was exact in every run.
+    [[nodiscard]] PMC_DETAIL_API std::optional<std::uint64_t> spread(std::string_view name) const;
+
+private:
+    std::vector<count> most_;
+};
+
+namespace exported {
+PMC_DETAIL_API measurement measure(std::string_view events, const subject& what,
+                                   const measure_options& options);
+} // namespace exported
+
+/// Runs `work` on this thread, once unless the options say otherwise, and counts it without pmc's
+/// own cost. `events` is what `perf stat -e` takes. An exception from `work` passes through.
+template <class Callable>
+[[nodiscard]] measurement measure(std::string_view events, Callable&& work,
+                                  const measure_options& options = {}) {
+    return exported::measure(events, detail::subject_of(work), options);
+}
+
+PMC_DETAIL_API_END
