@@ -1,54 +1,119 @@
-"""Checks what the library's headers include. docs/development.md gives the rules.
+"""Checks the library's files against the rules in docs/development.md.
 
 layout.py floors             includes go downwards, and only adapters use other libraries
+layout.py words              nothing sets an optimisation level or uses one of Qt's macros as a name
 layout.py weight COMPILER    the headers that every file includes stay light
+layout.py version COMPILER   every public header defines PMC_VERSION_*
 layout.py alone COMPILER     every header compiles on its own
 """
 
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-INCLUDE = Path(__file__).resolve().parent.parent / "include"
-HEADERS = sorted(path.relative_to(INCLUDE).as_posix() for path in INCLUDE.rglob("*.hpp"))
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = ROOT / "include"
+LIBRARY_SOURCE = ROOT / "src/pmc.cpp"
+HEADERS = sorted(path.relative_to(INCLUDE).as_posix()
+                 for path in INCLUDE.rglob("*") if path.is_file())
 
-DOORS = "."
-FLOORS = {"os": 1, "events": 2, "counters": 3, "profile": 4, "sampling": 4, "report": 5,
-          "check": 5, "runtime": 6, DOORS: 7, "adapters": 8}
+FLOORS = {"base": 0, "os": 1, "events": 2, "counters": 3, "stepping": 3, "symbols": 3,
+          "snapshot": 4, "recording": 5, "sampling": 5, "report": 6, "check": 6, "runtime": 7,
+          "top": 8, "adapters": 9}
 
-# The C++ library's headers have neither a directory nor an extension; the rest are libc's.
-SYSTEM_HEADER = re.compile(r"[a-z_]+|sys/\w+\.h|"
-                           r"(dirent|dlfcn|fcntl|link|poll|pthread|sched|ucontext|unistd)\.h")
+# The headers that users include are on top. Only they bring in bodies.
+TOP = {"scope.hpp", "scope.h", "pmc.hpp", "group.hpp", "check.hpp", "sampler.hpp"}
+
+# The other public headers only declare, and sit on the floor of what they describe.
+DECLARATIONS = {
+    "base": ["version.hpp", "keep.hpp"],
+    "os": ["quality.hpp", "target.hpp"],
+    "events": ["event_tags.hpp"],
+    "counters": ["count.hpp", "counts.hpp"],
+    "snapshot": ["profile.hpp"],
+    "report": ["report.hpp"],
+    "runtime": ["control.hpp"],
+}
+
+# The C++ library's headers have neither a directory nor an extension; the rest come with libc or
+# the compiler.
+SYSTEM_HEADER = re.compile(r"[a-z_]+|sys/\w+\.h|(cpuid|cxxabi|dirent|dlfcn|elf|fcntl|link|poll|"
+                           r"pthread|sched|stddef|stdint|ucontext|unistd|unwind)\.h")
 
 HEAVY = {"ios", "iostream", "istream", "ostream", "sstream", "fstream", "regex", "filesystem"}
 CONTAINERS = {"string", "string_view", "array", "vector", "deque", "list", "forward_list", "map",
               "set", "unordered_map", "unordered_set", "memory"}
-TOO_HEAVY_FOR = {"pmc/scope.hpp": HEAVY | CONTAINERS, "pmc/pmc.hpp": HEAVY}
+
+OPTIMISATION = re.compile(r"\b_*(optimize|optnone|minsize|PMC_DETAIL_COLD\w*)_*\b")
+QT_MACRO = re.compile(r"\b(slots|signals|emit|foreach|forever)\b")
+COMMENT = r"//.*|/\*(?s:.*?)\*/"
+STRING = r'''R"(\w*)\((?s:.*?)\)\1"|'(?:\\.|[^\\'])'|(?<!_Pragma\()"(?:\\.|[^\\"\n])*"'''
 
 
-def includes(header: str) -> list[str]:
-    text = (INCLUDE / header).read_text(encoding="utf-8")
+def includes(path: Path) -> list[str]:
+    text = path.read_text(encoding="utf-8")
     return re.findall(r'^\s*#\s*include\s*[<"](.+?)[>"]', text, re.MULTILINE)
 
 
-def directory(header: str) -> str:
-    return Path(header).parent.relative_to("pmc").as_posix()
+def reached_from(starts: Iterable[str]) -> set[str]:
+    reached: set[str] = set()
+    waiting = list(starts)
+    while waiting:
+        header = waiting.pop()
+        if header in HEADERS and header not in reached:
+            reached.add(header)
+            waiting += includes(INCLUDE / header)
+    return reached
+
+
+def floor_name(header: str) -> str:
+    match header.split("/")[1:]:
+        case ["detail", directory, _] | ["adapters" as directory, _]:
+            return directory
+        case [name] if name in TOP:
+            return "top"
+        case [name]:
+            return next((floor for floor, names in DECLARATIONS.items() if name in names), "")
+    return ""
+
+
+def check_includes(header: str) -> Iterator[str]:
+    floor, has_bodies = floor_name(header), header.endswith(".inl")
+    for included in includes(INCLUDE / header):
+        if included not in HEADERS:
+            if floor != "adapters" and not SYSTEM_HEADER.fullmatch(included):
+                yield f"{header} includes {included}, which is not in libc or the C++ library"
+        elif included.endswith(".inl") and not has_bodies and floor not in ("top", "adapters"):
+            yield f"{header} includes the bodies in {included}, which PMC_COMPILED must leave out"
+        elif FLOORS.get(floor_name(included), 0) > FLOORS[floor]:
+            # Bodies need their declarations, even where a header on top has those.
+            if not (has_bodies and floor_name(included) == "top"):
+                yield f"{header} includes {included}, from a higher floor"
 
 
 def check_floors() -> Iterator[str]:
+    in_library = reached_from(name for name in includes(LIBRARY_SOURCE) if name.endswith(".inl"))
+    in_use = reached_from(name for name in HEADERS if floor_name(name) in ("top", "adapters"))
     for header in HEADERS:
-        floor = FLOORS.get(directory(header))
-        if floor is None:
-            yield f"{header} is on no floor"
+        if floor_name(header) not in FLOORS:
+            yield f"{header} is on no floor: see tools/layout.py"
             continue
-        for included in includes(header):
-            if included in HEADERS:
-                if FLOORS.get(directory(included), 0) > floor:
-                    yield f"{header} includes {included}, from a higher floor"
-            elif directory(header) != "adapters" and not SYSTEM_HEADER.fullmatch(included):
-                yield f"{header} includes {included}, which is not in libc or the C++ library"
+        yield from check_includes(header)
+        if header not in in_use:
+            yield f"no header that users include leads to {header}"
+        if header.endswith(".inl") and header not in in_library:
+            yield f"src/pmc.cpp does not include {header}"
+
+
+def check_words() -> Iterator[str]:
+    for path in [LIBRARY_SOURCE, *(INCLUDE / header for header in HEADERS)]:
+        code = re.sub(f"{COMMENT}|{STRING}", " ", path.read_text(encoding="utf-8"))
+        if found := OPTIMISATION.search(code):
+            yield f"{path.relative_to(ROOT)} sets an optimisation level with {found[0]}"
+        if found := QT_MACRO.search(code):
+            yield f"{path.relative_to(ROOT)} uses the name {found[0]}, which is a macro in Qt"
 
 
 def compile_header(compiler: str, header: str, *flags: str) -> subprocess.CompletedProcess[str]:
@@ -58,12 +123,21 @@ def compile_header(compiler: str, header: str, *flags: str) -> subprocess.Comple
 
 
 def check_weight(compiler: str) -> Iterator[str]:
-    for header, too_heavy in TOO_HEAVY_FOR.items():
+    for header in (name for name in HEADERS if floor_name(name) == "top"):
+        too_heavy = HEAVY | CONTAINERS if Path(header).stem == "scope" else HEAVY
         listed = compile_header(compiler, header, "-M")
         if listed.returncode != 0:
             yield listed.stderr
         for name in sorted(too_heavy & {Path(word).name for word in listed.stdout.split()}):
             yield f"{header} pulls in <{name}>"
+
+
+def check_version(compiler: str) -> Iterator[str]:
+    for header in (name for name in HEADERS if "/detail/" not in name):
+        macros = compile_header(compiler, header, "-E", "-dM", "-DPMC_COMPILED").stdout
+        for part in ("MAJOR", "MINOR", "PATCH"):
+            if f"#define PMC_VERSION_{part} " not in macros:
+                yield f"{header} does not define PMC_VERSION_{part}"
 
 
 def opening_include(header: str) -> str | None:
@@ -81,7 +155,9 @@ def check_alone(compiler: str) -> Iterator[str]:
     for header in sorted(HEADERS, key=lambda name: name in opening.values()):
         if header not in unproven:
             continue
-        compiled = compile_header(compiler, header, "-fsyntax-only")
+        # Bodies come alone only in the compiled form.
+        form = ["-DPMC_COMPILED"] if header.endswith(".inl") else []
+        compiled = compile_header(compiler, header, "-fsyntax-only", *form)
         if compiled.returncode != 0:
             yield f"{header} does not compile alone:\n{compiled.stderr}"
         proven: str | None = header
@@ -94,8 +170,12 @@ def main() -> int:
     match sys.argv[1:]:
         case ["floors"]:
             problems = list(check_floors())
+        case ["words"]:
+            problems = list(check_words())
         case ["weight", compiler]:
             problems = list(check_weight(compiler))
+        case ["version", compiler]:
+            problems = list(check_version(compiler))
         case ["alone", compiler]:
             problems = list(check_alone(compiler))
         case _:
