@@ -1,10 +1,11 @@
-// Uses scopes, groups, measure and reports. It must work however it is built.
+// Uses scopes, groups, measure, reports and the sampler. It must work however it is built.
 //   main counts|no-scopes|no-perf        what this build is expected to do
+//   main any-counts                      under Valgrind, whose own work is counted too
 #include <pmc/check.hpp>
 #include <pmc/pmc.hpp>
 #include <pmc/sampler.hpp>
 
-#include "parts.hpp"
+#include "scopes_only.hpp"
 
 #include <cstdio>
 
@@ -12,6 +13,7 @@ namespace {
 
 constexpr std::size_t touches = 16;
 constexpr std::size_t stride = std::size_t{4} << 20; // beyond a huge page
+std::uint64_t most_faults = 8 * touches;
 int failures = 0;
 
 void expect(bool holds, const char* what) {
@@ -31,9 +33,23 @@ void expect_faults(const pmc::count& faults, bool has_perf, const char* what) {
     const std::uint64_t value = faults.value().value_or(0);
     std::printf("%s: %u %s\n", what, static_cast<unsigned>(value), faults.reason().c_str());
     if (has_perf)
-        expect(value >= touches && value < 8 * touches, what);
+        expect(value >= touches && value < most_faults, what);
     else
         expect(!faults.value() && !faults.reason().empty(), what);
+}
+
+bool report_mentions(const char* text) {
+    return pmc::render(pmc::snapshot(), pmc::format::json).find(text) != std::string::npos;
+}
+
+void expect_instructions([[maybe_unused]] bool can_count) {
+#if defined(__x86_64__)
+    const pmc::count counted = pmc::measure(
+        "instructions", [] { __asm__ volatile(".rept 1000\nnop\n.endr"); })["instructions"];
+    const std::uint64_t value = counted.value().value_or(0);
+    std::printf("instructions: %u %s\n", static_cast<unsigned>(value), counted.reason().c_str());
+    expect(!can_count || (value >= 1000 && value < 1020), "instructions");
+#endif
 }
 
 } // namespace
@@ -41,7 +57,8 @@ void expect_faults(const pmc::count& faults, bool has_perf, const char* what) {
 int main(int count, char** arguments) {
     const std::string_view mode = count > 1 ? arguments[1] : "counts";
     const bool has_perf = mode != "no-perf";
-    const bool has_scopes = mode == "counts";
+    const bool has_scopes = has_perf && mode != "no-scopes";
+    if (mode == "any-counts") most_faults = UINT64_MAX;
 
     const pmc::group<pmc::page_faults, pmc::instructions> group;
     const auto before = group.read();
@@ -58,6 +75,7 @@ int main(int count, char** arguments) {
     expect(pmc::check("page-faults == 0", work).outcome() ==
                (has_perf ? pmc::outcome::fail : pmc::outcome::unmeasured),
            "check");
+    expect_instructions(has_perf && mode != "any-counts");
 
     {
         const pmc::scope named{std::string{"outer"}};
@@ -69,6 +87,8 @@ int main(int count, char** arguments) {
     expect(report_mentions("\"format\""), "the report's format");
     expect(report_mentions("\"inner\"") == has_scopes, "the report's scopes");
     expect(!pmc::diagnose().empty(), "diagnose");
-    expect(sampler_starts_or_explains(), "sampler");
+
+    pmc::sampler sampler{"task-clock"};
+    expect(sampler.start() == sampler.error().empty(), "the sampler starts or says why not");
     return failures;
 }
