@@ -30,8 +30,8 @@ struct render_options {
                                                 const render_options& options = {});
 
 /// Writes a snapshot wherever `destinations` says, in PMC_OUTPUT's syntax; empty means the table on
-/// stderr. A file is replaced whole or not at all. On failure, says why on stderr and returns
-/// false.
+/// stderr. A file is replaced whole or not at all, unless it can only be overwritten in place, as a
+/// mounted file can. On failure, says why on stderr and returns false.
 PMC_DETAIL_API bool write_report(const profile& snapshot, std::string_view destinations = {});
 
 PMC_DETAIL_API_END

@@ -105,10 +105,41 @@ TEST_CASE("of many paths the table keeps the heaviest, with their open parents")
     for (u64 at = 0; at < 3000; ++at) add_scope(data, no_parent, "light", 10);
     add_scope(data, add_row(data, no_parent, "outer"), "heavy", 11);
     const std::string text = table_of(data);
-    CHECK(occurrences(text, "\nlight ") == 198);
+    CHECK(occurrences(text.substr(0, text.find("Left out")), "\nlight ") == 198);
     CHECK(occurrences(text, "\nouter ") == 1);
     CHECK(occurrences(text, "\n  heavy ") == 1);
     CHECK(occurrences(text, "Left out: 2802 of 3002 paths") == 1);
+}
+
+/// The rows under "Totals by name", with single spaces between their cells.
+std::string name_totals(const profile_data& data) {
+    const std::string text = table_of(data, {"page-faults"});
+    const size_t start = text.find('\n', text.find("\nname ") + 1) + 1;
+    std::string rows = text.substr(start, text.find("\n\n", start) - start);
+    const auto both_spaces = [](char left, char right) { return left == ' ' && right == ' '; };
+    rows.erase(std::unique(rows.begin(), rows.end(), both_spaces), rows.end());
+    return rows;
+}
+
+TEST_CASE("totals by name count mutual recursion once, heaviest first") {
+    profile_data data = empty({page_faults()});
+    add_scope(data, no_parent, "list", 5);
+    const u32 outer = add_scope(data, no_parent, "value", 100);
+    const u32 list = add_scope(data, outer, "list", 60);
+    const u32 inner = add_scope(data, list, "value", 30);
+    add_scope(data, inner, "number", 10);
+    CHECK(name_totals(data) == "value 2 100 60 100ns 60ns\nlist 2 65 35 65ns 35ns");
+
+    SUBCASE("and a scope that is still open hides nothing") {
+        data.rows[outer].calls = 0;
+        for (tally& counted : data.rows[outer].tallies) counted = {};
+        CHECK(name_totals(data) == "list 2 65 35 65ns 35ns\nvalue 1 30 20 30ns 20ns");
+    }
+    SUBCASE("and a path that was never counted makes the total an estimate") {
+        data.rows[0].tallies[0] = {{0, 0, 60}, {0, 0, 60}, 0, 1, 0, {}};
+        CHECK(occurrences(name_totals(data), "list 2 ~120 ") == 1);
+        CHECK(occurrences(table_of(data), "~ marks an estimate") == 1);
+    }
 }
 
 TEST_CASE("per-thread rows come under each thread's name, depth first") {

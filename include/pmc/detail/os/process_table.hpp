@@ -23,6 +23,13 @@ struct vendor_names;
 struct software_counting;
 struct scope_sampling;
 
+/// See report/history.hpp. Times are nanoseconds of CLOCK_REALTIME.
+struct report_history {
+    i64 started_at;
+    u64 first_directory;
+    i64 written_at[64]; // by a hash of the file's name
+};
+
 /// Each pointer is set once, by the first module that has the thing, and that module is pinned.
 struct process_table {
     const entry_points* scopes;
@@ -30,6 +37,7 @@ struct process_table {
     software_counting* stepping;
     const scope_sampling* sampling;
     const configured_value* settings; // the newest
+    report_history reports;
 };
 
 PMC_DETAIL_END

@@ -3,6 +3,7 @@
 
 #include <pmc/detail/report/listing.hpp>
 
+#include <algorithm>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -50,7 +51,7 @@ inline std::string cause_of_gaps(const listing& report, size_t index) {
 }
 
 /// Gives each cause once, with all the events that it affects.
-inline void append_causes(std::string& out, const listing& report, size_t width) {
+inline void add_missing_events(std::vector<std::string>& said, const listing& report) {
     std::vector<std::string> causes;
     causes.reserve(report.events);
     for (size_t index = 0; index < report.events; ++index)
@@ -65,44 +66,44 @@ inline void append_causes(std::string& out, const listing& report, size_t width)
             if (index != first) causes[index].clear();
         }
         const char* stop = causes[first].back() == '?' ? "" : ".";
-        append_paragraph(out, width, {"Missing: ", names, ". Cause: ", causes[first], stop});
+        said.push_back(concat({"Missing: ", names, ". Cause: ", causes[first], stop}));
     }
 }
 
-inline void append_footnote(std::string& out, const listing& report, size_t width) {
+inline void add_lost_calls(std::vector<std::string>& said, const listing& report) {
+    if (std::any_of(report.rows.begin(), report.rows.end(),
+                    [](const listed_row& listed) { return listed.row->dropped != 0; }))
+        said.push_back(concat({"Dropped calls are in no count: they ended on another thread or out "
+                               "of order, or could not be read."}));
+    const unrecorded_calls& lost = report.data.unrecorded;
+    if (lost.over_path_limit != 0)
+        said.push_back(concat({"Calls not recorded, beyond the limit of ", max_paths,
+                               " paths: ", lost.over_path_limit, '.'}));
+    if (lost.over_depth_limit != 0)
+        said.push_back(concat({"Calls not recorded, beyond the limit of ", max_depth,
+                               " levels: ", lost.over_depth_limit, '.'}));
+    if (lost.reentrant != 0)
+        said.push_back(concat({"Calls not recorded, having begun while pmc itself was running: ",
+                               lost.reentrant, '.'}));
+}
+
+/// What the reader of a table or a page must know before trusting it, a paragraph for each thing.
+inline std::vector<std::string> caveats(const listing& report) {
     const profile_data& data = report.data;
-    bool scaled = false;
-    bool dropped = false;
-    for (const listed_row& listed : report.rows) {
-        dropped = dropped || listed.row->dropped != 0;
-        for (size_t index = 0; index < report.events; ++index)
-            scaled = scaled || report.total(*listed.row, index).quality == quality::scaled;
-    }
-    append_sources(out, report, width);
-    if (scaled)
-        append_paragraph(out, width,
-                         {"~ marks an estimate, scaled up from the share under `cover` that was "
-                          "counted."});
-    append_causes(out, report, width);
-    if (dropped)
-        append_paragraph(out, width,
-                         {"Dropped calls are in no count: they ended on another thread or out of "
-                          "order, or could not be read."});
-    if (data.unrecorded.over_path_limit != 0)
-        append_paragraph(out, width,
-                         {"Calls not recorded, beyond the limit of ", max_paths,
-                          " paths: ", data.unrecorded.over_path_limit, '.'});
-    if (data.unrecorded.over_depth_limit != 0)
-        append_paragraph(out, width,
-                         {"Calls not recorded, beyond the limit of ", max_depth,
-                          " levels: ", data.unrecorded.over_depth_limit, '.'});
-    if (data.unrecorded.reentrant != 0)
-        append_paragraph(out, width,
-                         {"Calls not recorded, having begun while pmc itself was running: ",
-                          data.unrecorded.reentrant, '.'});
+    std::vector<std::string> said;
+    add_missing_events(said, report);
+    add_lost_calls(said, report);
     if (data.list != nullptr && !data.list->error.empty())
-        append_paragraph(out, width, {"The event list was refused: ", data.list->error});
-    for (const std::string& note : data.notes) append_paragraph(out, width, {note});
+        said.push_back(concat({"The event list was refused: ", data.list->error}));
+    for (const std::string& note : data.notes) said.push_back(note);
+    return said;
+}
+
+inline bool has_estimates(const listing& report) noexcept {
+    for (const listed_row& listed : report.rows)
+        for (size_t index = 0; index < report.events; ++index)
+            if (report.total(*listed.row, index).quality == quality::scaled) return true;
+    return false;
 }
 
 PMC_DETAIL_END

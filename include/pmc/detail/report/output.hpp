@@ -1,42 +1,28 @@
 // Rendering a snapshot to the places that PMC_OUTPUT names.
 #pragma once
 
-#include <pmc/detail/report/destination.hpp>
-#include <pmc/detail/report/output_file.hpp>
-#include <pmc/detail/report/terminal.hpp>
+#include <pmc/detail/report/file_name.hpp>
+#include <pmc/detail/report/history.hpp>
 
+#include <algorithm>
 #include <cstring>
 
 PMC_DETAIL_BEGIN
 
-inline void complain(std::initializer_list<piece> pieces) {
-    write_stream(stream::error, concat({"pmc: ", printable(concat(pieces)), '\n'}));
-}
+/// Why reports are being written, and by whom.
+struct report_context {
+    /// At exit or on a signal. No caller would hear of a failure, or could try again.
+    bool is_automatic = false;
+    /// Its files are NAME.PID.EXT, unless the path has %p.
+    bool is_fork_child = false;
+    /// If there is one, files are NAME.SUFFIX.EXT.
+    std::string_view suffix = {};
+};
 
 inline table_style style_for(stream out) noexcept {
     const size_t width = terminal_width(out);
     if (width == 0) return {};
-    return {width < 40 ? 40 : width, 60, wants_colour()};
-}
-
-/// The path with %p filled in. Without %p, a forked child's file is NAME.PID.EXT.
-inline std::string file_name(std::string_view pattern, int process, bool forked_child) {
-    std::string path;
-    bool has_pid = false;
-    for (size_t at = 0; at < pattern.size(); ++at) {
-        if (pattern[at] != '%' || at + 1 == pattern.size() || pattern[at + 1] != 'p') {
-            path.push_back(pattern[at]);
-            continue;
-        }
-        append(path, {process});
-        has_pid = true;
-        ++at;
-    }
-    if (forked_child && !has_pid && !is_written_in_place(path)) {
-        const size_t extension = extension_of(path).size();
-        path.insert(path.size() - (extension == 0 ? 0 : extension + 1), concat({'.', process}));
-    }
-    return path;
+    return {std::max(width, size_t{40}), 60, wants_colour()};
 }
 
 /// Says so if the snapshot lacks what the destination asks for.
@@ -45,56 +31,106 @@ inline bool can_serve(const profile_data& data, format kind, std::string_view ev
         complain({"no trace was recorded; set PMC_TRACE=1 before the scopes run"});
         return false;
     }
+    if (event.empty() || data.rows.empty()) return true;
     const listing report{data, false};
-    if (event.empty() || data.rows.empty() || event_with_values(report, event) < report.events)
-        return true;
+    if (event_with_values(report, event) < report.events) return true;
     const int index = find_event(*data.list, event);
     complain({"the report has no values for '", event, "': ",
-              index < 0 ? concat({"it is neither `threads` nor among the events that were counted"})
+              index < 0 ? "it is neither `threads` nor among the events that were counted"
                         : cause_of_gaps(report, static_cast<size_t>(index))});
     return false;
 }
 
-inline bool write_to(const profile_data& data, format kind, const destination& where,
-                     bool forked_child) {
-    const bool served = can_serve(data, kind, where.options.event);
-    const std::string path = file_name(where.path, data.process_id, forked_child);
-    const stream out = same_name(where.path, "stdout")   ? stream::output
-                       : same_name(where.path, "stderr") ? stream::error
-                                                         : stream_behind(path);
-    const std::string text = render_with(data, kind, where.options, style_for(out));
-    const int error = out == stream::none ? write_file(path, text) : write_stream(out, text);
-    if (error != 0 && out != stream::error)
-        complain({"cannot write the report to ",
-                  out == stream::none ? std::string_view{path} : where.path, ": ",
-                  std::strerror(error)});
-    return served && error == 0;
-}
+class report_writer {
+public:
+    report_writer(const profile_data& data, const report_context& context) noexcept
+        : data_(data), context_(context) {}
+
+    /// Returns whether all went as asked.
+    bool write_all(std::string_view destinations) {
+        bool wants_table = destinations.find_first_not_of(", \t\r\n") == std::string_view::npos;
+        while (!destinations.empty()) {
+            const destination where = take_destination(destinations);
+            if (where.path.empty()) continue;
+            if (const format_name* known = find_format(where.format_text)) {
+                write(known->kind, where);
+            } else {
+                complain({"unknown report format '", where.format_text,
+                          "'; write FORMAT:PATH, where FORMAT is one of ", known_formats});
+                wants_table = has_failed_ = true;
+            }
+        }
+        const bool would_be_lost = context_.is_automatic && has_failed_ && !is_saved_;
+        if ((wants_table || (would_be_lost && !data_.rows.empty())) && !has_shown_table_)
+            write(format::table, {"table", "stderr", {}});
+        return !has_failed_;
+    }
+
+private:
+    void write(format kind, const destination& where) {
+        const bool served = can_serve(data_, kind, where.options.event);
+        const std::string path = path_for(where.path);
+        const stream out = same_name(where.path, "stdout")   ? stream::output
+                           : same_name(where.path, "stderr") ? stream::error
+                                                             : stream_behind(path);
+        const std::string text = render_with(data_, kind, where.options, style_for(out));
+        const bool written =
+            out == stream::none ? write_to_file(path, text) : write_to_stream(out, where, text);
+        has_failed_ |= !served || !written;
+        is_saved_ |= written && (served || (kind != format::trace && kind != format::folded));
+        has_shown_table_ |= kind == format::table && same_name(where.path, "stderr");
+    }
+
+    [[nodiscard]] std::string path_for(std::string_view pattern) const {
+        file_name name = expand_path(pattern, data_.process_id);
+        if (context_.is_fork_child && !name.has_process_id)
+            add_suffix(name.path, concat({data_.process_id}));
+        if (!context_.suffix.empty()) add_suffix(name.path, context_.suffix);
+        return name.path;
+    }
+
+    static bool write_to_stream(stream out, const destination& where, std::string_view text) {
+        const int error = write_stream(out, text);
+        if (error != 0 && out != stream::error)
+            complain({"cannot write the report to ", where.path, ": ", std::strerror(error)});
+        return error == 0;
+    }
+
+    [[nodiscard]] bool write_to_file(const std::string& path, std::string_view text) const {
+        // PMC_OUTPUT reaches every child process, also those that have nothing to report.
+        if (context_.is_automatic && data_.rows.empty() && has_contents(path)) {
+            complain({"process ", data_.process_id, " recorded no scope, so it leaves ", path,
+                      " as it is"});
+            return true;
+        }
+        const std::string moved = context_.is_automatic ? path_after_chdir(path) : "";
+        const std::string& shown = moved.empty() ? path : moved;
+        const file_outcome outcome = write_file(path, text);
+        if (outcome.error != 0) {
+            complain({"cannot write the report to ", shown, ": ", std::strerror(outcome.error)});
+            return false;
+        }
+        if (!moved.empty())
+            complain({"the program has changed directory, so the report is in ", moved});
+        if (note_replacement(path, outcome.earlier_modified))
+            complain({"another process wrote ", shown,
+                      " while this one ran, and its report is now replaced; put %p, %h or "
+                      "%q{VARIABLE} in the path to give each process a file of its own"});
+        return true;
+    }
+
+    const profile_data& data_;
+    const report_context& context_;
+    bool has_failed_ = false;
+    bool is_saved_ = false; // some destination has the counts
+    bool has_shown_table_ = false;
+};
 
 /// Returns whether all went as asked. Each thing that did not has one message on stderr.
 inline bool write_reports(const profile_data& data, std::string_view destinations,
-                          bool forked_child) {
+                          const report_context& context) {
     const write_guard keep_host_safe;
-    destinations = without_quotes(destinations);
-    bool succeeded = true;
-    bool table_wanted = destinations.find_first_not_of(", \t\r\n") == std::string_view::npos;
-    bool table_shown = false;
-    while (!destinations.empty()) {
-        const destination where = take_destination(destinations);
-        if (where.path.empty()) continue;
-        const format_name* known = find_format(where.format_text);
-        if (known == nullptr) {
-            complain({"unknown report format '", where.format_text,
-                      "'; write FORMAT:PATH, where FORMAT is one of ", known_formats});
-            table_wanted = true;
-        }
-        if (known == nullptr || !write_to(data, known->kind, where, forked_child))
-            succeeded = false;
-        else if (known->kind == format::table && same_name(where.path, "stderr"))
-            table_shown = true;
-    }
-    if (!table_wanted || table_shown) return succeeded;
-    return write_to(data, format::table, {"table", "stderr", {}}, false) && succeeded;
+    return report_writer{data, context}.write_all(without_quotes(destinations));
 }
 
 PMC_DETAIL_END

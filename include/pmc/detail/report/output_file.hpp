@@ -1,15 +1,16 @@
-// Writing text to a stream or a file without harm to the host. Call these under a write_guard;
-// each returns 0 or an errno.
+// Writing text to a stream or a file without harm to the host. Call these under a write_guard.
+// Those that return an int return 0 or an errno.
 #pragma once
 
 #include <pmc/detail/base/errno_guard.hpp>
 #include <pmc/detail/report/terminal.hpp>
+#include <pmc/detail/report/user_text.hpp>
 
 #include <cstdio>
+#include <ctime>
 
 #if PMC_DETAIL_HAS_PERF()
 #include <csignal>
-#include <ctime>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -18,6 +19,11 @@
 #endif
 
 PMC_DETAIL_BEGIN
+
+struct file_outcome {
+    int error = 0;
+    timespec earlier_modified{}; // of the contents that were replaced, if there were any
+};
 
 #if PMC_DETAIL_HAS_PERF()
 /// While it lives, a failed write cannot change the host's errno or send it SIGPIPE or SIGXFSZ, and
@@ -69,10 +75,16 @@ inline int write_and_close(int descriptor, std::string_view text) noexcept {
     return ::close(descriptor) != 0 && error == 0 ? errno : error;
 }
 
-/// What the program has printed comes first, also where both streams go to one place.
+/// What the program has printed comes first, also where both streams go to one place. A stream that
+/// stays locked is not flushed: its holder may be in a signal handler, waiting for this report.
 inline int write_stream(stream out, std::string_view text) noexcept {
-    (void)std::fflush(stdout);
-    (void)std::fflush(stderr);
+    for (std::FILE* file : {stdout, stderr}) {
+        int tries_left = 100;
+        while (::ftrylockfile(file) != 0 && --tries_left > 0) ::poll(nullptr, 0, 1);
+        if (tries_left == 0) continue;
+        (void)std::fflush(file);
+        ::funlockfile(file);
+    }
     return write_all(static_cast<int>(out), text);
 }
 
@@ -121,28 +133,47 @@ inline std::string follow_links(std::string_view start) {
     return path;
 }
 
-/// Readers see the earlier file or the new one, never a part.
-inline int replace_file(const std::string& link, std::string_view text) {
-    struct stat earlier {};
-    const bool existed = ::stat(link.c_str(), &earlier) == 0;
-    if (::faccessat(AT_FDCWD, link.c_str(), W_OK, AT_EACCESS) != 0 && errno != ENOENT) return errno;
+inline bool has_contents(const std::string& path) noexcept {
+    struct stat file {};
+    return ::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_size != 0;
+}
 
-    const std::string path = follow_links(link);
+/// When the file's contents were written, or 0 if it has none.
+inline timespec contents_modified(const std::string& path) noexcept {
+    struct stat file {};
+    return ::stat(path.c_str(), &file) == 0 && file.st_size != 0 ? file.st_mtim : timespec{};
+}
+
+/// Readers see the earlier file or the new one, never a part.
+inline file_outcome replace_file(const std::string& path, std::string_view text) {
     timespec now{};
     ::clock_gettime(CLOCK_MONOTONIC, &now);
     const std::string draft = concat({std::string_view{path.data(), path.rfind('/') + 1}, ".pmc-",
                                       ::getpid(), '-', now.tv_nsec, ".tmp"});
     const int descriptor = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor < 0) return errno;
-    if (existed) ::fchmod(descriptor, earlier.st_mode & 0777);
-    int error = write_and_close(descriptor, text);
-    if (error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) error = errno;
-    if (error != 0) ::unlink(draft.c_str());
-    return error;
+    if (descriptor < 0) return {errno};
+    struct stat earlier {};
+    if (::stat(path.c_str(), &earlier) == 0) ::fchmod(descriptor, earlier.st_mode & 0777);
+    file_outcome outcome{write_and_close(descriptor, text), contents_modified(path)};
+    if (outcome.error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) outcome.error = errno;
+    if (outcome.error != 0) ::unlink(draft.c_str());
+    return outcome;
 }
 
-inline int write_file(const std::string& path, std::string_view text) {
-    return is_written_in_place(path) ? write_in_place(path, text) : replace_file(path, text);
+inline file_outcome write_file(const std::string& path, std::string_view text) {
+    if (is_written_in_place(path)) return {write_in_place(path, text)};
+    const bool is_writable = ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+    if (!is_writable && errno != ENOENT) return {errno};
+    const file_outcome replaced = replace_file(follow_links(path), text);
+
+    // A file that is mounted into a container, or whose directory is not ours to change, cannot be
+    // replaced, but can be overwritten.
+    const int error = replaced.error;
+    if (!is_writable || (error != EBUSY && error != EROFS && error != EACCES && error != EPERM))
+        return replaced;
+    const timespec modified = contents_modified(path);
+    const int descriptor = ::open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
+    return {descriptor < 0 ? errno : write_and_close(descriptor, text), modified};
 }
 #else
 using write_guard = errno_guard;
@@ -158,13 +189,19 @@ inline int write_stream(stream out, std::string_view text) noexcept {
 
 inline stream stream_behind(const std::string&) noexcept { return stream::none; }
 inline bool is_written_in_place(const std::string&) noexcept { return true; }
+inline bool has_contents(const std::string&) noexcept { return false; }
 
-inline int write_file(const std::string& path, std::string_view text) noexcept {
+inline file_outcome write_file(const std::string& path, std::string_view text) noexcept {
     std::FILE* file = std::fopen(path.c_str(), "wb");
-    if (file == nullptr) return errno;
+    if (file == nullptr) return {errno};
     const int error = write_all(file, text);
-    return std::fclose(file) != 0 && error == 0 ? errno : error;
+    return {std::fclose(file) != 0 && error == 0 ? errno : error};
 }
 #endif
+
+/// Prints one line on stderr.
+inline void complain(std::initializer_list<piece> pieces) {
+    write_stream(stream::error, concat({"pmc: ", printable(concat(pieces)), '\n'}));
+}
 
 PMC_DETAIL_END

@@ -12,7 +12,7 @@ PMC_DETAIL_API std::string render(const profile& snapshot, format kind,
 }
 
 PMC_DETAIL_API bool write_report(const profile& snapshot, std::string_view destinations) {
-    return write_reports(detail::data_of(snapshot), destinations, false);
+    return write_reports(detail::data_of(snapshot), destinations, {});
 }
 
 PMC_DETAIL_API_END

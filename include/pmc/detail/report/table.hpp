@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/report/footnote.hpp>
+#include <pmc/detail/report/name_totals.hpp>
 #include <pmc/detail/report/table_columns.hpp>
 #include <pmc/detail/report/table_rows.hpp>
 
@@ -18,10 +19,11 @@ struct table_style {
 
 class table_writer {
 public:
-    /// The listing must have rows. The `lead` event ranks them.
-    table_writer(const listing& report, size_t lead, table_style style)
-        : report_(report), lead_(lead), style_(style),
-          shown_(heaviest_subtree(report, lead, style.row_limit)), columns_(report, shown_, lead) {
+    /// Shows the rows `shown`, of which there must be some. `heading` stands above their names.
+    table_writer(const listing& report, const std::vector<u32>& shown, size_t lead,
+                 table_style style, std::string_view heading)
+        : report_(report), shown_(shown), style_(style), heading_(heading),
+          columns_(report, shown, lead), label_width_(heading.size()) {
         for (const u32 at : shown_)
             label_width_ = std::max(label_width_, width_of(label(report.rows[at])));
         // Optional columns are added in order of priority, if they need no further block.
@@ -32,19 +34,15 @@ public:
         }
     }
 
-    void append_to(std::string& out) const {
+    /// `corner` stands at the top left, and is no longer than the heading.
+    void append_to(std::string& out, std::string_view corner) const {
         for (const table_column* first = columns_.begin(); first != columns_.end();) {
             const table_column* last = block_end(first);
-            append_headings(out, first, last);
+            append_headings(out, first == columns_.begin() ? corner : "", first, last);
             append_rows(out, first, last);
             out.push_back('\n');
             first = last;
         }
-        if (shown_.size() < report_.rows.size())
-            append_paragraph(out, style_.width,
-                             {"Left out: ", report_.rows.size() - shown_.size(), " of ",
-                              report_.rows.size(), " paths, the lightest by ",
-                              report_.event_names[lead_], ". Every other format has them all."});
     }
 
 private:
@@ -137,10 +135,10 @@ private:
         }
     }
 
-    void append_headings(std::string& out, const table_column* first,
+    void append_headings(std::string& out, std::string_view corner, const table_column* first,
                          const table_column* last) const {
         size_t start = out.size();
-        out.append(first == columns_.begin() ? "pmc" : "   ").append(label_width_ - 3, ' ');
+        out.append(corner).append(label_width_ - corner.size(), ' ');
         for (const table_column* at = first; at != last; at = span_from(at).end) {
             const std::string name = title(*at);
             const size_t spare = span_from(at).width - width_of(name);
@@ -154,7 +152,7 @@ private:
         }
         end_line(out, "\033[36m", start);
         start = out.size();
-        out.append("scope").append(label_width_ - 5, ' ');
+        out.append(heading_).append(label_width_ - heading_.size(), ' ');
         append_cells(out, nullptr, first, last);
         end_line(out, "\033[1m", start);
     }
@@ -179,21 +177,52 @@ private:
     }
 
     const listing& report_;
-    size_t lead_;
+    const std::vector<u32>& shown_;
     table_style style_;
-    std::vector<u32> shown_;
+    std::string_view heading_;
     column_list columns_;
-    size_t label_width_ = 5;
+    size_t label_width_;
     u32 shown_ranks_ = bit(priority::needed);
 };
 
-/// The style's width must be at least 40.
+inline void append_paths(std::string& out, const listing& report, size_t lead, table_style style) {
+    const std::vector<u32> shown = heaviest_subtree(report, lead, style.row_limit);
+    table_writer{report, shown, lead, style, "scope"}.append_to(out, "pmc");
+    if (shown.size() < report.rows.size())
+        append_paragraph(out, style.width,
+                         {"Left out: ", report.rows.size() - shown.size(), " of ",
+                          report.rows.size(), " paths, the lightest by ", report.event_names[lead],
+                          ". Every other format has them all."});
+}
+
+inline void append_name_totals(std::string& out, const listing& names, size_t lead,
+                               table_style style) {
+    const std::vector<u32> shown = heaviest_rows(names, lead, style.row_limit / 4);
+    if (out[out.size() - 2] != '\n') out.push_back('\n');
+    out.append("Totals by name, over all paths\n");
+    table_writer{names, shown, lead, style, "name"}.append_to(out, "");
+    if (shown.size() < names.rows.size())
+        append_paragraph(out, style.width,
+                         {"Left out: ", names.rows.size() - shown.size(), " of ", names.rows.size(),
+                          " names. The HTML report has them all."});
+}
+
+/// The `lead` event ranks the rows. The style's width must be at least 40.
 inline void append_table(std::string& out, const listing& report, size_t lead, table_style style) {
+    const profile_data totals = totals_of_repeated_names(report.data);
+    const listing names{totals, false};
     if (report.rows.empty())
         out.append("pmc: no scope was recorded.\n");
     else
-        table_writer{report, lead, style}.append_to(out);
-    append_footnote(out, report, style.width);
+        append_paths(out, report, lead, style);
+    if (!names.rows.empty()) append_name_totals(out, names, lead, style);
+
+    append_sources(out, report, style.width);
+    if (has_estimates(report) || has_estimates(names))
+        append_paragraph(out, style.width,
+                         {"~ marks an estimate, scaled up from the share under `cover` that was "
+                          "counted."});
+    for (const std::string& caveat : caveats(report)) append_paragraph(out, style.width, {caveat});
 }
 
 PMC_DETAIL_END

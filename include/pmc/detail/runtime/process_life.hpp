@@ -76,7 +76,7 @@ inline void report_at_exit() noexcept {
     if (!same_name(destinations, "none") && (has_scopes || is_asked_for)) {
         const profile_data data = take_snapshot(&process);
         if (is_asked_for || !data.rows.empty() || data.unrecorded.reentrant != 0)
-            write_reports(data, destinations, process.is_fork_child);
+            write_reports(data, destinations, {true, process.is_fork_child});
     }
     set_busy(thread, busy);
 }
@@ -117,6 +117,7 @@ inline void join_runtime(const entry_points*& module_runtime,
     if (started_process == nullptr) return;
     pin_module(&module_runtime);
     ::pthread_atfork(nullptr, nullptr, start_again_in_child);
+    begin_report_history();
     (void)std::atexit(report_at_exit);
     store_release(this_process().scopes, started_process->entry);
     store_release(module_runtime, started_process->entry);

@@ -1,0 +1,146 @@
+// Reports that pmc writes by itself, where processes share a path or cannot write to it.
+#include "report/scratch.hpp"
+#include "support/machine.hpp"
+
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <chrono>
+#include <thread>
+
+namespace never_lost_test {
+
+using namespace samples;
+
+class at_exit : public scratch {
+protected:
+    /// A process starts, does `meanwhile`, and ends.
+    template <class Work>
+    bool run_and_exit(const char* destinations, Work meanwhile) {
+        return run([&] {
+            begin_report_history();
+            meanwhile();
+            return write_reports(data_of(sample), destinations, {true});
+        });
+    }
+
+    bool exit_to(const char* destinations) {
+        return run_and_exit(destinations, [] {});
+    }
+};
+
+/// Files' times advance only at the kernel's tick.
+void let_time_pass() { std::this_thread::sleep_for(std::chrono::milliseconds{25}); }
+
+TEST_CASE_FIXTURE(at_exit, "a process without scopes replaces no report, unless it asks to") {
+    profile_data idle = empty({});
+    std::ofstream{"a.json"} << "parent";
+    std::ofstream{"b.json"} << "";
+    CHECK(run([&] { return write_reports(idle, "a.json,b.json,c.json", {true}); }));
+    CHECK(contents("a.json") == "parent");
+    CHECK(err == "pmc: process 77 recorded no scope, so it leaves a.json as it is\n");
+    const std::string nothing = pmc::render(make_profile(idle), pmc::format::json);
+    CHECK(contents("b.json") == nothing);
+    CHECK(contents("c.json") == nothing);
+
+    CHECK(run([&] { return pmc::write_report(make_profile(idle), "a.json"); }));
+    CHECK(contents("a.json") == nothing);
+}
+
+TEST_CASE_FIXTURE(at_exit, "a path takes the host's name and variables") {
+    CHECK(run_and_exit("%h-%q{RANK}-%q{ RANK }.csv,json:100%-%x", [] { setenv("RANK", "%p", 1); }));
+    const std::string host{trim(contents("/proc/sys/kernel/hostname"))};
+    CHECK(file_names() == std::set<std::string>{host + "-%p-%p.csv", "100%-%x"});
+    CHECK(err == "");
+}
+
+TEST_CASE_FIXTURE(at_exit,
+                  "a variable that is unset or mistyped is named, and the report written") {
+    CHECK(exit_to("a-%q{NO_SUCH_RANK}.csv"));
+    CHECK(err.find("NO_SUCH_RANK is not set") != std::string::npos);
+    CHECK(contents("a-77.csv") == as(pmc::format::csv));
+    CHECK(exit_to("b-%qRANK.csv"));
+    CHECK(err.find("%q without {VARIABLE}") != std::string::npos);
+    CHECK(contents("b-%qRANK.csv") == as(pmc::format::csv));
+}
+
+TEST_CASE_FIXTURE(at_exit, "a file that another process wrote meanwhile is named, with the cure") {
+    CHECK(run_and_exit("a.csv", [] {
+        let_time_pass();
+        std::ofstream{"a.csv"} << "another rank";
+    }));
+    CHECK(err.find("pmc: another process wrote a.csv while this one ran") == 0);
+    CHECK(err.find("%q{") != std::string::npos);
+    CHECK(contents("a.csv") == as(pmc::format::csv));
+}
+
+TEST_CASE_FIXTURE(at_exit,
+                  "an earlier run's file, and the process's own, are replaced in silence") {
+    files::create_symlink("b.csv", "link.csv");
+    CHECK(exit_to("a.csv"));
+    CHECK(run_and_exit("a.csv,b.csv", [&] {
+        for (const char* path : {"./b.csv", "link.csv"}) {
+            let_time_pass();
+            pmc::write_report(sample, path);
+        }
+    }));
+    CHECK(err == "");
+}
+
+TEST_CASE_FIXTURE(at_exit, "the table goes to stderr if no destination has the counts") {
+    const std::string failure =
+        "pmc: cannot write the report to no/a.csv: No such file or directory\n";
+    CHECK_FALSE(exit_to("no/a.csv"));
+    CHECK(err == failure + as(pmc::format::table));
+    CHECK_FALSE(exit_to("no/a.csv,b.csv"));
+    CHECK(err == failure);
+    CHECK_FALSE(exit_to("folded[cycles]:a"));
+    CHECK(err.find(as(pmc::format::table)) != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(at_exit, "after a change of directory, a relative path's place is given") {
+    files::create_directory("work");
+    const std::string here = files::current_path().string();
+    CHECK(run_and_exit(("a.csv," + here + "/b.csv").c_str(), [] { files::current_path("work"); }));
+    CHECK(err ==
+          "pmc: the program has changed directory, so the report is in " + here + "/work/a.csv\n");
+    CHECK(contents("work/a.csv") == as(pmc::format::csv));
+}
+
+TEST_CASE_FIXTURE(at_exit, "a file that is mounted into a container is written in place") {
+    const auto mount_file = [] {
+        return (unshare(CLONE_NEWNS) == 0 || unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0) &&
+               mount("none", "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+               mount("host.csv", "inside.csv", nullptr, MS_BIND, nullptr) == 0;
+    };
+    std::ofstream{"host.csv"} << std::string(100000, 'x');
+    std::ofstream{"inside.csv"} << "hidden";
+    const bool may_mount = run(mount_file);
+    SKIP_UNLESS(may_mount);
+    CHECK(run_and_exit("inside.csv", mount_file));
+    CHECK(contents("host.csv") == as(pmc::format::csv));
+    CHECK(contents("inside.csv") == "hidden");
+    CHECK(file_names().size() == 2);
+}
+
+TEST_CASE_FIXTURE(at_exit, "a writable file in a directory that is not is written in place") {
+    std::ofstream{"a.csv"} << "earlier";
+    chmod("a.csv", 0666);
+    chmod(".", 0755);
+    CHECK(run([&] {
+        const bool is_locked_out = geteuid() == 0 ? setuid(65534) == 0 : chmod(".", 0555) == 0;
+        const bool written = is_locked_out && pmc::write_report(sample, "a.csv");
+        chmod(".", 0755);
+        return written;
+    }));
+    CHECK(contents("a.csv") == as(pmc::format::csv));
+}
+
+TEST_CASE_FIXTURE(at_exit, "a second runtime's files have a suffix") {
+    CHECK(run([&] {
+        return write_reports(data_of(sample), "a.csv,/dev/null", {true, true, "2"});
+    }));
+    CHECK(file_names() == std::set<std::string>{"a.77.2.csv"});
+}
+
+} // namespace never_lost_test
