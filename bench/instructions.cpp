@@ -52,10 +52,12 @@ double print_raw_pair() {
 void print_group_pair(double raw) {
     const pmc::group<pmc::instructions, pmc::cycles> group;
     const auto read_twice = [&] {
-        (void)group.read();
-        (void)group.read();
+        const auto start = group.read();
+        const auto counts = group.read() - start;
+        pmc::keep(counts.get<pmc::instructions>().value());
+        pmc::keep(counts.get<pmc::cycles>().value());
     };
-    print("group<instructions, cycles> pair", read_twice, raw);
+    print("group<instructions, cycles>, both values", read_twice, raw);
 }
 
 } // namespace

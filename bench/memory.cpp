@@ -1,4 +1,5 @@
 // What a thread's scopes take of resident memory.
+#include <pmc/detail/os/usage.hpp>
 #include <pmc/pmc.hpp>
 
 #include <cstdio>

@@ -1,4 +1,5 @@
 // What an empty scope costs, and whether that changes with threads, paths and siblings.
+#include <pmc/detail/os/threads.hpp>
 #include <pmc/pmc.hpp>
 
 #include <benchmark/benchmark.h>

@@ -31,7 +31,7 @@ DECLARATIONS = {
     "base": ["version.hpp", "keep.hpp"],
     "os": ["quality.hpp", "target.hpp"],
     "events": ["event_tags.hpp"],
-    "counters": ["count.hpp", "counts.hpp"],
+    "counters": ["count.hpp", "counts.hpp", "diagnose.hpp", "event_set.hpp"],
     "snapshot": ["profile.hpp"],
     "report": ["report.hpp"],
     "runtime": ["control.hpp"],

@@ -8,6 +8,7 @@
 
 PMC_DETAIL_API_BEGIN
 
+/// What one event counted, or why it has no value.
 class count {
 public:
     count() noexcept = default;

@@ -7,6 +7,7 @@
 
 PMC_DETAIL_API_BEGIN
 
+/// A count for each event of a set, a scope or a measurement.
 class counts {
 public:
     counts() noexcept = default;

@@ -21,12 +21,14 @@ PMC_DETAIL_END
 
 PMC_DETAIL_API_BEGIN
 
+/// Time on the clock, in nanoseconds.
 struct wall_time : detail::tag<detail::type_wall_clock, 0> {};
 
 /// A model-specific event: raw<0x1a8> is perf's r1a8.
 template <std::uint64_t Config>
 struct raw : detail::tag<detail::abi::type_raw, Config> {};
 
+// The kernel's generic hardware events. docs/events.md says what they mean on each CPU.
 struct cycles : detail::hardware_tag<0> {};
 struct instructions : detail::hardware_tag<1> {};
 struct cache_references : detail::hardware_tag<2> {};
@@ -40,6 +42,7 @@ struct ref_cycles : detail::hardware_tag<9> {};
 using cpu_cycles = cycles;
 using branch_instructions = branches;
 
+// The kernel's software events, which need no PMU.
 struct cpu_clock : detail::software_tag<0> {};
 struct task_clock : detail::software_tag<1> {};
 struct page_faults : detail::software_tag<2> {};
@@ -54,6 +57,7 @@ using faults = page_faults;
 using cs = context_switches;
 using migrations = cpu_migrations;
 
+// The kernel's generic cache events. Each CPU has only some of them.
 struct L1_dcache_loads : detail::cache_tag<0, 0, 0> {};
 struct L1_dcache_load_misses : detail::cache_tag<0, 0, 1> {};
 struct L1_dcache_stores : detail::cache_tag<0, 1, 0> {};

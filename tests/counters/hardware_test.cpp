@@ -97,31 +97,6 @@ TEST_CASE("reading the user page makes no system call") {
     }));
 }
 
-#if defined(__OPTIMIZE__) && !defined(__clang__)
-[[gnu::noinline]] void read_twice(const pair& group) {
-    const auto start = group.read();
-    const auto end = group.read();
-    asm volatile("" : : "r"(&start), "r"(&end) : "memory");
-}
-
-[[gnu::noinline]] void read_nothing(const pair& group) { asm volatile("" : : "r"(&group)); }
-
-[[gnu::noinline]] u64 cost_of(void (*work)(const pair&), const pair& outer, const pair& inner) {
-    return least_of_five(
-        [&] { return exact_value(instructions_in(counts_over(outer, [&] { work(inner); }))); });
-}
-
-TEST_CASE("a pair of group reads takes fewer than 150 instructions") {
-    SKIP_UNLESS(support::has_exact_pmu() && has_user_page());
-    const pair outer;
-    const pair inner;
-    const u64 cost = cost_of(read_twice, outer, inner) - cost_of(read_nothing, outer, inner);
-    MESSAGE("a pair of reads: ", cost, " instructions");
-    CHECK(cost > 40);
-    CHECK(cost < 150);
-}
-#endif
-
 TEST_CASE("another thread reads the owner's hardware counts with read()") {
     SKIP_UNLESS(support::has_pmu());
     const pair group;

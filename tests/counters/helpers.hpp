@@ -4,6 +4,8 @@
 #include "support/machine.hpp"
 #include "support/scripted_kernel.hpp"
 
+#include <pmc/detail/counters/open_set.hpp>
+#include <pmc/detail/events/parse.hpp>
 #include <pmc/group.hpp>
 
 #include <doctest/doctest.h>

@@ -68,9 +68,17 @@ TEST_CASE("a kernel that rejects newer attribute fields counts the events withou
     };
     pmc::detail::event_list list = pmc::detail::parse_events("r1a8,instructions");
     list.events[0].encodings[0].config3 = 1;
-    const auto counts = counts_over(pmc::event_set{list, {}}, [&] { kernel.work(9); });
-    CHECK(is_refused(counts["r1a8"], "too old"));
-    CHECK(exact_value(counts["instructions"]) == 9);
+    const pmc::detail::open_set set{list, {}};
+    pmc::detail::point start[3];
+    pmc::detail::point end[3];
+    set.read(start);
+    kernel.work(9);
+    set.read(end);
+    const auto count_at = [&](std::size_t at) {
+        return pmc::detail::explained_count(end[at], start[at], list.events[at], {});
+    };
+    CHECK(is_refused(count_at(0), "too old"));
+    CHECK(exact_value(count_at(1)) == 9);
 }
 
 TEST_CASE("counters made before a fork say so in the child, and count on in the parent") {

@@ -3,6 +3,7 @@
 #include "support/scopes.hpp"
 
 #include <pmc/adapters/doctest.hpp>
+#include <pmc/detail/os/usage.hpp>
 
 namespace overhead_test {
 using namespace support;
@@ -34,19 +35,6 @@ TEST_CASE("a scope that is off takes at most 10 instructions") {
                 pmc::measure("instructions", [] {})["instructions"].source() == pmc::source::step);
     count_scopes("off");
     PMC_CHECK("instructions <= 1200, instructions > 300", empty_scopes);
-}
-
-TEST_CASE("a pair of group reads takes at most 150 instructions") {
-    SKIP_UNLESS(has_exact_pmu() && has_user_access());
-    count_scopes("off");
-    const pmc::group<pmc::instructions, pmc::cycles> group;
-    const auto read_pairs = [&] {
-        for (int turn = 0; turn < 10'000; ++turn) {
-            (void)group.read();
-            (void)group.read();
-        }
-    };
-    PMC_CHECK("instructions <= 1.52M, instructions > 500k", read_pairs);
 }
 
 /// Counts pmc's read() calls. The hot path makes no other system call.

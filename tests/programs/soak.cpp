@@ -1,5 +1,6 @@
 // Thread churn, forks and snapshots at once, for as many seconds as its argument says.
 // It fails if a call or a page fault goes missing, a sum goes back, or resources pile up.
+#include <pmc/detail/base/text.hpp>
 #include <pmc/pmc.hpp>
 
 #include "../support/loads.hpp"

@@ -1,6 +1,8 @@
 // A kernel that says no, and a host that closes every descriptor.
 #include "helpers.hpp"
 
+#include <pmc/detail/counters/refusal.hpp>
+
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>

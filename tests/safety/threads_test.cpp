@@ -1,5 +1,7 @@
 #include "helpers.hpp"
 
+#include <pmc/detail/os/kernel.hpp>
+
 #include <fcntl.h>
 #include <malloc.h>
 

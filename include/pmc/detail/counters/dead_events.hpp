@@ -35,9 +35,8 @@ inline std::string find_dead_events() {
         if (start[0].status.error != 0) continue;
         run_known_load();
         set.read(end);
-        int error = 0;
-        const count found = count_between(end[0], start[0], error);
-        if (found.quality() == quality::exact && found.raw() == 0)
+        const interval found = interval_between(end[0], start[0]);
+        if (found.quality == quality::exact && found.raw == 0)
             append(names, {names.empty() ? "" : ", ", set.list()->events[0].name});
     }
     return names;

@@ -13,11 +13,14 @@ inline count unavailable_count(shared_reason reason) noexcept {
     return count{{0, 0, 0, quality::unavailable, source::none, std::move(reason)}};
 }
 
+constexpr quality quality_of(u64 raw, u64 enabled, u64 running) noexcept {
+    if (running == 0) return raw == 0 ? quality::not_counted : quality::unknown_coverage;
+    return running < enabled ? quality::scaled : quality::exact;
+}
+
 /// A count from the differences of a counter and of its two times over one interval.
 inline count timed_count(u64 raw, u64 enabled, u64 running, source from) noexcept {
-    quality judged = running < enabled ? quality::scaled : quality::exact;
-    if (running == 0) judged = raw == 0 ? quality::not_counted : quality::unknown_coverage;
-    return count{{raw, enabled, running, judged, from, nullptr}};
+    return count{{raw, enabled, running, quality_of(raw, enabled, running), from, nullptr}};
 }
 
 PMC_DETAIL_END

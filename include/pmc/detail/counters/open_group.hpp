@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/counters/plan.hpp>
+#include <pmc/detail/counters/point_data.hpp>
 #include <pmc/detail/counters/user_page.hpp>
 
 PMC_DETAIL_BEGIN
@@ -18,12 +19,6 @@ struct member_pool {
     group_member members[max_events * max_core_types];
     abi::user_page* pages[max_events * max_core_types] = {};
     u64 unused[max_events * max_core_types] = {}; // bits of each register
-};
-
-/// Without initialisers, which would add to every read.
-struct group_times {
-    u64 running;
-    u64 gap; // enabled less running
 };
 
 /// On a hybrid CPU a group has one part, a kernel group, for each core type.

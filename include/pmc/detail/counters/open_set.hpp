@@ -99,20 +99,4 @@ private:
     std::vector<std::unique_ptr<point_reader>> readers_;
 };
 
-inline constexpr const char* idle_braces_reason =
-    "the braces never had a counter for each of their events in this interval; split the group or "
-    "add :W, measure for longer, or stop whatever else holds counters";
-
-/// The count between two points, with the reason if it has no value.
-inline count explained_count(const point& later, const point& earlier, const event& counted,
-                             target whom) {
-    int error = 0;
-    count_data data = data_of(count_between(later, earlier, error));
-    if (error != 0)
-        data.reason = share_reason(explain_refusal(counted, error, whom));
-    else if (data.quality == quality::not_counted && counted.braces >= 0)
-        data.reason = share_reason(concat({idle_braces_reason}));
-    return count{data};
-}
-
 PMC_DETAIL_END

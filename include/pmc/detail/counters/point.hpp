@@ -1,56 +1,10 @@
-// One event at one moment, and the count between two such moments.
+// Reads all of a bank's events, for an event_set, a group or a check.
 #pragma once
 
 #include <pmc/detail/counters/bank.hpp>
+#include <pmc/detail/counters/interval.hpp>
 
 PMC_DETAIL_BEGIN
-
-struct point_status {
-    u16 error; // why there is no value; see explain_refusal()
-    pmc::source source;
-    bool mixed_cores;
-};
-
-/// A read may have to catch up with the kernel. It then samples before and after doing so, and
-/// that work falls into neither the interval that ends here nor the one that starts here.
-struct point {
-    u64 as_end;
-    u64 as_start;
-    group_times times;
-    point_status status;
-};
-
-/// `error` gets why there is no value, if the points say.
-inline count count_between(const point& later, const point& earlier, int& error) noexcept {
-    error = later.status.error != 0 ? later.status.error : earlier.status.error;
-    if (error == pinned_out) return timed_count(0, 0, 0, source::read);
-    if (error != 0) return unavailable_count(nullptr);
-    const source from =
-        later.status.source == earlier.status.source ? later.status.source : source::read;
-    const u64 raw = at_least_zero(later.as_end - earlier.as_start);
-    const u64 running = at_least_zero(later.times.running - earlier.times.running);
-    const u64 missed =
-        time_missed(later.times.gap - earlier.times.gap, running, later.status.mixed_cores);
-    if (missed == 0) return exact_count(raw, from);
-    // Times from a page and from read() can be a microsecond apart. What counted nothing in so
-    // short a time was not running.
-    const bool ran = raw != 0 || running > 2'000;
-    return timed_count(raw, running + missed, ran ? running : 0, from);
-}
-
-/// Whether the readings were subtracted the wrong way round.
-inline bool is_reversed(const point& later, const point& earlier, bool is_time) noexcept {
-    constexpr u64 resync_error = 100'000; // task-clock may step back by nanoseconds
-    if (later.status.error != 0 || earlier.status.error != 0) return false;
-    // A count stands still while its group waits, and falls back when a pinned group is put out.
-    const u64 waited = later.times.gap - earlier.times.gap;
-    if (!later.status.mixed_cores && is_negative(waited + resync_error)) return true;
-    if (!later.status.mixed_cores && at_least_zero(waited) != 0) return false;
-    return is_negative(later.as_start - earlier.as_start + (is_time ? resync_error : 0));
-}
-
-inline constexpr const char* unrelated_readings =
-    "the readings are not from one set of counters, the later first; subtract as `end - start`";
 
 /// Takes a bank's points, from whichever thread asks.
 class point_reader {
@@ -134,7 +88,8 @@ private:
             next = {first[index],
                     last[index],
                     {},
-                    {static_cast<u16>(bank.error_of(index)), bank.source_of(index), false}};
+                    {static_cast<u16>(bank.error_of(index)), bank.source_of(index), false,
+                     bank.event_at(index).measures == quantity::task_clock, false, 0}};
             const group_reader* group = bank.group_of(index);
             if (group == nullptr) continue;
             next.times = {last[group->times() + running_column], last[group->times() + gap_column]};

@@ -20,6 +20,7 @@ inline constexpr int pinned_out = over_descriptor_share + 6;
 inline constexpr int core_types_mixed = over_descriptor_share + 7;
 inline constexpr int other_core_type = over_descriptor_share + 8;
 inline constexpr int ring_unsteady = over_descriptor_share + 9;
+inline constexpr int unrelated_readings = over_descriptor_share + 10;
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
 inline int probe_event(u32 type, u64 config) noexcept {
@@ -135,6 +136,10 @@ inline std::string explain_refusal(const event& counted, int error, target whom 
         break;
     case needs_owning_thread:
         text = "without perf, a thread's counts can be read only by that thread; read them there";
+        break;
+    case unrelated_readings:
+        text = "the readings are not from one set of counters, the later first; subtract as "
+               "`end - start`";
         break;
     case ESRCH: return concat({"thread or process ", whom.id(), " has gone, or never existed"});
     case ENODEV: text = "the CPU is offline, or its PMU lacks this feature"; break;

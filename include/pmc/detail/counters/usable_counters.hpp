@@ -1,3 +1,4 @@
+// How many hardware counters are free.
 #pragma once
 
 #include <pmc/detail/counters/trial.hpp>
@@ -6,12 +7,10 @@
 
 #include <optional>
 
-PMC_DETAIL_API_BEGIN
+PMC_DETAIL_BEGIN
 
-/// How many hardware events of any kind this thread can count together now, without the counters
-/// that are fixed to one event or pinned by others. Empty if no hardware event can be opened.
-[[nodiscard]] inline std::optional<std::size_t> usable_counters() {
-    using namespace detail;
+/// See pmc::usable_counters().
+inline std::optional<size_t> find_usable_counters() {
     const errno_guard keep_errno;
     // No CPU has a fixed counter for branch misses, but some lack the event.
     for (const generic_code code : {branch_misses::code, instructions::code}) {
@@ -29,4 +28,4 @@ PMC_DETAIL_API_BEGIN
     return std::nullopt;
 }
 
-PMC_DETAIL_API_END
+PMC_DETAIL_END

@@ -1,14 +1,13 @@
 // An event as the kernel needs it, and a list of them as the user wrote it.
 #pragma once
 
-#include <pmc/detail/os/perf_abi.hpp>
+#include <pmc/detail/events/generic_code.hpp>
 
 #include <string>
 #include <vector>
 
 PMC_DETAIL_BEGIN
 
-inline constexpr size_t max_events = 64; // not counting wall-time
 inline constexpr size_t max_core_types = 4;
 
 enum class event_kind : u8 {

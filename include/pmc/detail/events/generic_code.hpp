@@ -1,14 +1,25 @@
+// Events that need no PMU description.
 #pragma once
 
 #include <pmc/detail/os/perf_abi.hpp>
 
+PMC_DETAIL_API_BEGIN
+namespace exported {
+
+/// A hardware, cache, software or raw event, or wall-time.
+struct generic_code {
+    std::uint32_t type = 0;
+    std::uint64_t config = 0;
+};
+
+} // namespace exported
+PMC_DETAIL_API_END
+
 PMC_DETAIL_BEGIN
 
-/// An event that needs no PMU description: hardware, cache, software, raw or wall-time.
-struct generic_code {
-    u32 type = 0;
-    u64 config = 0;
-};
+using exported::generic_code;
+
+inline constexpr size_t max_events = 64; // in one list, not counting wall-time
 
 /// Stands for wall-time, which is not the kernel's.
 inline constexpr u32 type_wall_clock = ~u32{0};

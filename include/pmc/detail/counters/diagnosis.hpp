@@ -55,7 +55,7 @@ private:
         for (size_t at = 0; at < pmus.cores; ++at)
             append(names, {at == 0 ? "" : ", ", pmus.core_names[at]});
 
-        const std::optional<size_t> counters = usable_counters();
+        const std::optional<size_t> counters = find_usable_counters();
         if (!counters) {
             const std::string why = refusal_in({parse_events("instructions"), {}}, 0);
             if (names.empty()) append(names, {why == no_pmu_reason ? "none" : "unknown"});
@@ -125,21 +125,3 @@ private:
 };
 
 PMC_DETAIL_END
-
-PMC_DETAIL_API_BEGIN
-
-/// Text for people: the PMU, permissions, the source of each default event, and a remedy for each
-/// gap. It opens events and runs a short load, so call it outside what you measure.
-[[nodiscard]] inline std::string diagnose() {
-    const detail::errno_guard keep_errno;
-    return detail::diagnosis{}.write();
-}
-
-/// perf's generic names, then each event in sysfs as pmu/name/. Whether this machine can count one
-/// shows on opening it.
-[[nodiscard]] inline std::vector<std::string> event_names() {
-    const auto names = detail::list_event_names();
-    return {names.begin(), names.end()};
-}
-
-PMC_DETAIL_API_END

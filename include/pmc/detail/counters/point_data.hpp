@@ -1,0 +1,53 @@
+// One event at one moment, as a reading holds it.
+#pragma once
+
+#include <pmc/detail/base/integers.hpp>
+#include <pmc/quality.hpp>
+
+// These have no initialisers, which would add to every read.
+PMC_DETAIL_API_BEGIN
+namespace exported {
+
+struct group_times {
+    std::uint64_t running;
+    std::uint64_t gap; // enabled less running
+};
+
+struct point_status {
+    std::uint16_t error; // why there is no value; see explain_refusal()
+    pmc::source source;
+    bool mixed_cores : 1;
+    bool is_time : 1;
+    // These two are set only in the first point of a pmc::group's reading.
+    bool stands_for_all : 1; // the user pages served all: the other points have only their counts
+    std::uint32_t group;     // tells one group from another; never 0
+};
+
+/// After a context switch, a read has slow work to do. It then samples the counter before and
+/// after that work, which so falls into neither the interval that ends here nor the next.
+struct point {
+    std::uint64_t as_end;
+    std::uint64_t as_start;
+    group_times times;
+    point_status status;
+};
+
+/// The difference of one event's points, with the reason for a missing value still to be found.
+struct interval {
+    std::uint64_t raw;
+    std::uint64_t enabled;
+    std::uint64_t running;
+    pmc::quality quality;
+    pmc::source source;
+    std::uint16_t error;
+};
+
+} // namespace exported
+PMC_DETAIL_API_END
+
+PMC_DETAIL_BEGIN
+using exported::group_times;
+using exported::interval;
+using exported::point;
+using exported::point_status;
+PMC_DETAIL_END
