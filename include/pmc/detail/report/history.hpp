@@ -9,14 +9,14 @@
 PMC_DETAIL_BEGIN
 
 #if PMC_DETAIL_HAS_PERF()
-inline i64 nanoseconds_of(const timespec& time) noexcept {
+inline i64 since_1970(const timespec& time) noexcept {
     return i64{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }
 
 inline i64 time_of_day() noexcept {
     timespec now{};
     ::clock_gettime(CLOCK_REALTIME, &now);
-    return nanoseconds_of(now);
+    return since_1970(now);
 }
 
 /// Stands for the working directory, or is 0 if that cannot be examined.
@@ -51,10 +51,10 @@ inline bool note_replacement(const std::string& path, const timespec& earlier_mo
     const size_t hash = std::hash<std::string>{}(target.substr(target.rfind('/') + 1));
     struct stat written {};
     if (::stat(path.c_str(), &written) != 0) return false;
-    const i64 own = nanoseconds_of(written.st_mtim);
+    const i64 own = since_1970(written.st_mtim);
     const i64 previous = exchange(history.written_at[hash % std::size(history.written_at)], own);
     const i64 started = load(history.started_at);
-    const i64 other = nanoseconds_of(earlier_modified);
+    const i64 other = since_1970(earlier_modified);
     return started != 0 && other > std::max(started, previous) && other <= own;
 }
 #else
