@@ -5,7 +5,9 @@
 #include <pmc/detail/events/event.hpp>
 #include <pmc/detail/os/machine.hpp>
 #include <pmc/detail/snapshot/buckets.hpp>
+#include <pmc/detail/snapshot/drop_cause.hpp>
 
+#include <optional>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -36,6 +38,20 @@ struct tally {
 
 inline constexpr u32 no_parent = ~u32{0};
 
+/// Stands for one call's count where that is not exact.
+inline constexpr u64 no_trace_value = largest_u64;
+
+inline constexpr size_t max_slow_calls = 3; // for each path
+
+/// One of a path's slowest calls, by wall-time or, for a task, by latency.
+struct slow_call {
+    std::optional<u64> tag;
+    std::string thread;      // its name; for a task, of the thread that it ended on
+    u64 start = 0;           // nanoseconds since pmc started in this process
+    u64 duration = 0;        // what it is ranked by
+    std::vector<u64> values; // one for each event, or no_trace_value
+};
+
 struct path_row {
     u32 parent = no_parent; // an earlier row
     std::string name;
@@ -44,6 +60,12 @@ struct path_row {
     u64 dropped = 0;         // calls that could not be counted; not among `calls`
     u64 threads = 0;
     std::vector<tally> tallies; // one for each event
+
+    std::vector<u64> dropped_by_cause; // indexed by drop_cause; empty if none was dropped
+    u64 items = 0;                     // what add_items() gave in the calls that have ended
+    std::vector<slow_call> slowest;    // the slowest first
+    distribution latency;              // from a task's beginning to its end; empty for a scope
+    bool mixes_functions = false;      // PMC_FUNCTION gave different functions this one name
 };
 
 /// All threads that have one name.
@@ -71,15 +93,13 @@ struct trace_slice {
     u32 thread = 0; // in trace_data::threads
     u64 start = 0;  // nanoseconds, uncorrected so that slices nest
     u64 duration = 0;
+    u64 task = 0; // the stretches of one task share a number; 0 for a scope
 };
 
 struct trace_thread {
     int id = 0;
     std::string name;
 };
-
-/// Stands in trace_data::values for a count that is not exact.
-inline constexpr u64 no_trace_value = largest_u64;
 
 struct trace_data {
     bool recorded = false;

@@ -1,0 +1,48 @@
+// Why a call could not be counted.
+#pragma once
+
+#include <pmc/detail/base/integers.hpp>
+
+PMC_DETAIL_BEGIN
+
+enum class drop_cause : u8 {
+    none,
+    other_thread,
+    thread_ended,
+    out_of_order,
+    abandoned,
+    suspended,
+    exit,
+    reset,
+    descriptors_closed,
+    stepped,
+    clock_reset,
+    interrupted,
+};
+
+struct drop_cause_text {
+    const char* key;    // in JSON
+    const char* phrase; // completes "dropped because"
+};
+
+/// In the order of drop_cause.
+inline constexpr drop_cause_text drop_cause_texts[] = {
+    {"", ""},
+    {"other_thread", "they ended on another thread; a pmc::task can move between threads"},
+    {"thread_ended", "their thread ended first"},
+    {"out_of_order", "a scope around them ended first, as after longjmp or a switch of fibers"},
+    {"abandoned", "longjmp or a switch of fibers left them"},
+    {"suspended", "their coroutine was suspended while other code ran; a pmc::task can suspend"},
+    {"exit", "the program exited inside them"},
+    {"reset", "reset() or configure() ran while they were open"},
+    {"descriptors_closed", "the program closed pmc's descriptors while they were open"},
+    {"stepped", "measure or check counted in software (single-stepping or translation) inside "
+                "them or around them"},
+    {"clock_reset", "the clock was reset while they were open, as a suspend can do"},
+    {"interrupted", "a signal handler jumped out of pmc while they were open"},
+};
+
+inline constexpr size_t drop_causes = sizeof drop_cause_texts / sizeof(drop_cause_text);
+static_assert(drop_causes == static_cast<size_t>(drop_cause::interrupted) + 1);
+
+PMC_DETAIL_END
