@@ -29,7 +29,8 @@ inline const char* broken_by_event(const event_list& list, const event& listed) 
     if (!is_packed_fraction(listed)) return nullptr;
     for (const event& leader : list.events)
         if (leader.braces == listed.braces)
-            return listed.braces >= 0 && leader.measures == quantity::slots && listed.needs_syscall
+            return listed.braces >= 0 && leader.measures == quantity::topdown_slots &&
+                           listed.needs_syscall
                        ? nullptr
                        : "slots leads every top-down fraction";
     return nullptr;

@@ -73,7 +73,7 @@ inline bool is_uncore_event(int index) noexcept {
            pmu.type == PFM_PMU_TYPE_UNCORE;
 }
 
-inline bool resolve_with_libpfm(const char* name, vendor_event& found) noexcept {
+inline bool encode_with_libpfm(const char* name, vendor_event& found) {
     const errno_guard keep_errno;
     const std::lock_guard<std::mutex> hold{libpfm_lock};
     if (pfm_initialize() != PFM_SUCCESS) return false;
@@ -101,6 +101,13 @@ inline bool resolve_with_libpfm(const char* name, vendor_event& found) noexcept 
         return found.problem == nullptr;
     }
     return false;
+}
+
+inline bool resolve_with_libpfm(const char* name, vendor_event& found) noexcept {
+    bool known = false;
+    if (!runs_within_memory([&] { known = encode_with_libpfm(name, found); }))
+        found.problem = "memory ran out";
+    return known;
 }
 
 using name_visitor = void (*)(void* context, const char* name) noexcept;

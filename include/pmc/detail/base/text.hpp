@@ -3,8 +3,8 @@
 
 #include <pmc/detail/base/integers.hpp>
 
-#include <cinttypes>
-#include <cstdio>
+#include <algorithm>
+#include <charconv>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -17,7 +17,7 @@ class piece {
 public:
     piece(std::string_view text) noexcept : text_(text.data()), value_(text.size()) {}
     piece(const std::string& text) noexcept : text_(text.data()), value_(text.size()) {}
-    piece(const char* text) noexcept : text_(text), kind_(kind::terminated) {}
+    piece(const char* text) noexcept : piece(std::string_view{text}) {}
     piece(char letter) noexcept : value_(static_cast<u8>(letter)), kind_(kind::letter) {}
     template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
     piece(Integer number) noexcept
@@ -25,38 +25,43 @@ public:
           kind_(std::is_signed_v<Integer> ? kind::signed_number : kind::number) {}
 
     void append_to(std::string& out) const {
-        char digits[24];
-        switch (kind_) {
-        case kind::view: out.append(text_, static_cast<size_t>(value_)); return;
-        case kind::terminated: out.append(text_); return;
-        case kind::letter: out.push_back(static_cast<char>(value_)); return;
-        case kind::number: (void)std::snprintf(digits, sizeof digits, "%" PRIu64, value_); break;
-        case kind::signed_number:
-            (void)std::snprintf(digits, sizeof digits, "%" PRId64, static_cast<i64>(value_));
-            break;
+        if (kind_ == kind::text) {
+            out.append(text_, text_ + value_);
+        } else if (kind_ == kind::letter) {
+            out.push_back(static_cast<char>(value_));
+        } else {
+            const bool minus = kind_ == kind::signed_number && is_negative(value_);
+            char digits[20];
+            if (minus) out.push_back('-');
+            out.append(digits, std::to_chars(digits, digits + 20, minus ? 0 - value_ : value_).ptr);
         }
-        out.append(digits);
     }
 
 private:
-    enum class kind : u8 { view, terminated, letter, number, signed_number };
+    enum class kind : u8 { text, letter, number, signed_number };
     const char* text_ = nullptr;
-    u64 value_ = 0;
-    kind kind_ = kind::view;
+    u64 value_ = 0; // the text's length, the letter or the number
+    kind kind_ = kind::text;
 };
 
 // One call for a whole line compiles many times faster than a chain of operator+.
-PMC_DETAIL_NOINLINE void append(std::string& out, std::initializer_list<piece> pieces) {
+inline void append(std::string& out, std::initializer_list<piece> pieces) {
     for (const piece& next : pieces) next.append_to(out);
 }
 
-PMC_DETAIL_NOINLINE std::string concat(std::initializer_list<piece> pieces) {
+inline std::string concat(std::initializer_list<piece> pieces) {
     std::string out;
     append(out, pieces);
     return out;
 }
 
-/// A finite number with a point and `decimals` digits after it (at most 9).
+inline std::string hexadecimal_digits(u64 value) {
+    char digits[16];
+    return {digits, std::to_chars(digits, digits + 16, value, 16).ptr};
+}
+
+/// A finite number with a point and `decimals` digits after it (at most 9). printf would
+/// follow the locale, and C++ libraries before 2021 have no std::to_chars for a double.
 inline std::string decimal(double value, int decimals) {
     u64 unit = 1;
     for (int digit = 0; digit < decimals; ++digit) unit *= 10;
@@ -86,12 +91,10 @@ inline std::string_view trim(std::string_view text) noexcept {
 }
 
 /// Equal but for letter case and for _ in place of -.
-PMC_DETAIL_NOINLINE bool same_name(std::string_view left, std::string_view right) noexcept {
+inline bool same_name(std::string_view left, std::string_view right) noexcept {
     const auto fold = [](char letter) { return letter == '_' ? '-' : to_lower(letter); };
-    if (left.size() != right.size()) return false;
-    for (size_t at = 0; at < left.size(); ++at)
-        if (fold(left[at]) != fold(right[at])) return false;
-    return true;
+    return std::equal(left.begin(), left.end(), right.begin(), right.end(),
+                      [&](char one, char other) { return fold(one) == fold(other); });
 }
 
 /// Removes from `text` all up to the first `separator`, and returns what stood before it.

@@ -37,7 +37,7 @@ private:
         append(text_, {value});
         size_t at = 0;
         while (at < notes_.size() && notes_[at] != note) ++at;
-        if (!note.empty() && at == notes_.size()) notes_.push_back(concat({note}));
+        if (!note.empty() && at == notes_.size()) notes_.emplace_back(note);
         if (!note.empty()) append(text_, {" [", at + 1, ']'});
         append(text_, {'\n'});
     }
@@ -83,15 +83,14 @@ private:
         const open_set set{parse_events("instructions"), open_options{{}, true}};
         const counter_bank& bank = set.reader().bank;
         if (bank.source_of(0) == source::user_page) return {};
-        if (!has_counter_registers)
-            return concat({"pmc reads counter registers only on x86-64 and arm64"});
+        if (!has_counter_registers) return "pmc reads counter registers only on x86-64 and arm64";
         if (pmus.cores > 1)
-            return concat({"on a hybrid CPU a register read could fault, so pmc uses read()"});
+            return "on a hybrid CPU a register read could fault, so pmc uses read()";
         if (forces_syscalls(setting("PMC_READ")))
-            return concat({"PMC_READ=syscall forces read(); run `unset PMC_READ`"});
+            return "PMC_READ=syscall forces read(); run `unset PMC_READ`";
         if (bank.limit_reached() != 0)
-            return concat({"no locked memory is left for the user pages; run `sudo sysctl "
-                           "kernel.perf_event_mlock_kb=8192`, or raise `ulimit -l`"});
+            return "no locked memory is left for the user pages; run `sudo sysctl "
+                   "kernel.perf_event_mlock_kb=8192`, or raise `ulimit -l`";
         return concat({"each read is a system call; run `",
                        PMC_DETAIL_ARM64()
                            ? "sudo sysctl kernel.perf_user_access=1` (Linux 5.17 or later)"

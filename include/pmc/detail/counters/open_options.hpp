@@ -1,3 +1,4 @@
+// How a set is opened: for whom, and with which attributes.
 #pragma once
 
 #include <pmc/detail/base/text.hpp>

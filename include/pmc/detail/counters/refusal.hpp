@@ -53,7 +53,7 @@ inline std::string explain_paranoia(const char* what, int level_needed) {
 
 /// For a process that may open no event at all.
 inline std::string explain_ban(int error) {
-    if (PMC_DETAIL_HAS_PERF() == 0) return concat({"perf_event exists only on Linux"});
+    if (PMC_DETAIL_HAS_PERF() == 0) return "perf_event exists only on Linux";
     const std::string status = read_system_file("/proc/thread-self/status");
     const bool filtered = system_field(status, "Seccomp") == "2";
     if (error == EACCES && paranoid_level() > 2)
@@ -65,17 +65,17 @@ inline std::string explain_ban(int error) {
                                         : "EACCES",
                        "); allow that call, in Docker with `--cap-add PERFMON`"});
     if (error == ENOSYS)
-        return concat({"perf_event_open is missing (ENOSYS): the kernel lacks CONFIG_PERF_EVENTS, "
-                       "or this is an emulator or sandbox; use a kernel that has it"});
-    return concat({"a security module (SELinux, AppArmor) denies perf_event_open; allow it in the "
-                   "policy"});
+        return "perf_event_open is missing (ENOSYS): the kernel lacks CONFIG_PERF_EVENTS, "
+               "or this is an emulator or sandbox; use a kernel that has it";
+    return "a security module (SELinux, AppArmor) denies perf_event_open; allow it in the "
+           "policy";
 }
 
 inline std::string explain_denial(const event& counted, int error, target whom) {
     const int ban = probe_event(abi::type_software, abi::software_task_clock);
     if (ban == EACCES || ban == EPERM || ban == ENOSYS) return explain_ban(ban);
     // The kernel checks privilege before it looks for the PMU.
-    if (counted.kind == event_kind::hardware && !has_core_pmu()) return concat({no_pmu_reason});
+    if (counted.kind == event_kind::hardware && !has_core_pmu()) return no_pmu_reason;
     if (whom.type() == target::kind::cpu && paranoid_level() > 0)
         return explain_paranoia("counting a whole CPU", 0);
     if ((counted.flags & abi::exclude_kernel) == 0 && paranoid_level() > 1)
@@ -152,7 +152,7 @@ inline std::string explain_refusal(const event& counted, int error, target whom 
         break;
     default: return concat({"perf_event_open failed: ", std::strerror(error)});
     }
-    return concat({text});
+    return text;
 }
 
 PMC_DETAIL_END

@@ -14,7 +14,7 @@ inline constexpr int topdown_braces = 1 << 20;
 
 inline event& add_event(event_list& list, std::string_view name) {
     event& added = list.events.emplace_back();
-    append(added.name, {name});
+    added.name = name;
     return added;
 }
 
@@ -51,7 +51,8 @@ inline void gather_topdown(event_list& list) noexcept {
         if (loose) fraction.braces = next_braces++;
         bool has_slots = false;
         for (event& other : list.events) {
-            const bool is_slots = other.measures == quantity::slots && (other.encoded & 1) != 0;
+            const bool is_slots =
+                other.measures == quantity::topdown_slots && (other.encoded & 1) != 0;
             if (is_slots ? has_slots : !is_packed_fraction(other)) continue;
             if (loose && other.braces < 0 && other.flags == fraction.flags)
                 other.braces = fraction.braces;
@@ -122,7 +123,7 @@ inline void set_affinities(event_list& list) noexcept {
 
 /// The last step for every list.
 inline void settle_groups(event_list& list, const pmu_set& pmus) {
-    if (list.error.empty() && is_overfull(list)) append(list.error, {too_many_events});
+    if (list.error.empty() && is_overfull(list)) list.error = too_many_events;
     if (!list.error.empty()) {
         list.events = {};
         list.named_metrics = 0;

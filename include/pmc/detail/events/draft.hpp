@@ -72,9 +72,7 @@ inline void finish_event(const event_draft& draft) {
         apply_modifiers(made, made.all_modifiers | draft.vendor_modifiers, draft.unfiltered);
     if (refusal != nullptr) reject(draft, "cannot count", draft.item.text, refusal);
     made.braces = draft.item.braces;
-    if (draft.label.empty()) return;
-    made.name.clear();
-    append(made.name, {draft.label});
+    if (!draft.label.empty()) made.name = draft.label;
 }
 
 /// Starts the event for a pattern's next match. False once the list is past its limit.
@@ -88,12 +86,10 @@ inline bool start_match(event_draft& draft) {
 inline void finish_match(const event_draft& draft, std::string_view owner, char mark,
                          std::string_view name) {
     finish_event(draft);
-    std::string& full = draft.current().name;
-    full.clear();
     std::string_view modifiers = trim(draft.modifiers);
     take_prefix(modifiers, ":");
     const char* end = mark == '/' ? "/" : modifiers.empty() ? "" : ":";
-    append(full, {owner, mark, name, end, modifiers});
+    draft.current().name = concat({owner, mark, name, end, modifiers});
 }
 
 PMC_DETAIL_END

@@ -19,7 +19,7 @@ enum class event_kind : u8 {
     wall_clock,
 };
 
-/// What an event means, however it was spelt. Metrics and sources go by this.
+/// What an event means, however it was spelt. It decides which sources can serve the event.
 enum class event_role : u8 {
     none,
     wall_time,
@@ -69,7 +69,7 @@ enum class quantity : u8 {
     slots_retired,
     fetch_bubbles,
     recovery_bubbles,
-    slots,
+    topdown_slots,
     // These are fractions of `slots`, packed into one register, on the CPUs that have `slots`.
     retiring,
     bad_speculation,

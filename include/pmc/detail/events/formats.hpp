@@ -22,7 +22,7 @@ inline config_field read_format(std::string_view format) noexcept {
     u64 word = 0;
     if (!take_prefix(name, "config")) return {};
     if (!name.empty() && (!read_digits(name, 10, word) || word > 3)) return {};
-    config_field field{static_cast<size_t>(word), format.empty() ? largest_u64 : 0};
+    config_field field{static_cast<u8>(word), format.empty() ? largest_u64 : 0};
     while (!format.empty()) {
         std::string_view range = take_until(format, ',');
         u64 low = 0;

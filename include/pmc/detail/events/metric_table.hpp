@@ -88,7 +88,7 @@ inline constexpr metric_definition rows[] = {
     per_thousand("itlb-mpki", "iTLB MPKI", q::itlb_misses),
 };
 // clang-format on
-static_assert(sizeof rows / sizeof rows[0] <= 64, "event_list::named_metrics has a bit for each");
+static_assert(std::size(rows) <= 64, "event_list::named_metrics has a bit for each");
 
 } // namespace metric_table
 

@@ -77,7 +77,7 @@ inline double evaluate_metric(const event_list& list, const metric_definition& m
             if (at < metric.divisors) below += value;
         }
         if (!(below > 0)) continue;
-        const double value = (above < 0 ? 0 : above) / below * metric.factor;
+        const double value = std::max(above, 0.0) / below * metric.factor;
         if (value < 1e300) return value;
     }
     return -1;
@@ -86,16 +86,15 @@ inline double evaluate_metric(const event_list& list, const metric_definition& m
 /// The metrics that the counts support, each once, given one input for each event of the list.
 inline std::vector<metric_value> compute_metrics(const event_list& list,
                                                  const metric_input* inputs) {
-    metric_value values[sizeof metric_table::rows / sizeof(metric_definition)];
-    metric_value* end = values;
+    std::vector<metric_value> values;
     u64 done = 0;
     for (const metric_definition& metric : metric_table::rows) {
         const double value = evaluate_metric(list, metric, inputs);
         if (value < 0 || (done & metric_bit(metric)) != 0) continue;
         done |= metric_bit(metric);
-        *end++ = {find_metric(metric.name), value};
+        values.push_back({find_metric(metric.name), value});
     }
-    return {values, end};
+    return values;
 }
 
 PMC_DETAIL_END

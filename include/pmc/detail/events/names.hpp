@@ -5,8 +5,6 @@
 #include <pmc/detail/events/generic_code.hpp>
 #include <pmc/detail/events/words.hpp>
 
-#include <cstdio>
-
 PMC_DETAIL_BEGIN
 
 // In each table, an entry's position is its number in the kernel's ABI.
@@ -163,21 +161,18 @@ inline std::string generic_name(generic_code code) {
     const u64 cache = code.config & 0xff;
     const u64 operation = code.config >> 8 & 0xff;
     const u64 result = code.config >> 16;
-    char text[32] = "";
-    const char* words = text;
+    const char* words = "";
     if (code.type == type_wall_clock) words = wall_time_names;
     if (code.type == abi::type_hardware && code.config < 10) words = hardware_names[code.config];
     if (code.type == abi::type_software && code.config < 12) words = software_names[code.config];
-    if (code.type == abi::type_raw)
-        (void)std::snprintf(text, sizeof text, "r%llx",
-                            static_cast<unsigned long long>(code.config));
+    if (code.type == abi::type_raw) return 'r' + hexadecimal_digits(code.config);
     if (code.type == abi::type_cache && cache < 7 && operation < 3 && result < 2 &&
         cache_has_operation(cache, operation)) {
         const char* plural = operation == 2 ? "es" : "s";
         return concat({first_word(cache_names[cache]), '-', first_word(cache_operations[operation]),
                        result == 1 ? "-misses" : plural});
     }
-    return concat({first_word(words)});
+    return std::string{first_word(words)};
 }
 
 PMC_DETAIL_END

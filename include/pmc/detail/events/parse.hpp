@@ -7,7 +7,8 @@ PMC_DETAIL_BEGIN
 
 /// Moves an event towards the front of the list; the others keep their order.
 inline void move_event(event_list& list, size_t source, size_t target) {
-    for (; source > target; --source) std::swap(list.events[source], list.events[source - 1]);
+    event* events = list.events.data();
+    if (source > target) std::rotate(events + target, events + source, events + source + 1);
 }
 
 /// The metrics that an item names, as bits for event_list::named_metrics.
@@ -40,7 +41,7 @@ inline void add_metric_input(const event_draft& draft, quantity input, size_t& p
         const bool same = valid ? listed.measures == input && comparable(list, listed, made)
                                 : listed.name == name;
         if (!same || (made.braces >= 0 && listed.braces != made.braces)) continue;
-        while (list.events.size() > added) list.events.pop_back();
+        list.events.resize(added);
         return;
     }
     if (input != quantity::wall_time)
@@ -71,13 +72,13 @@ inline void lead_with_slots(event_list& list) {
         if (!is_packed_fraction(list.events[at])) continue;
         const size_t size = list.events.size();
         size_t leader = size;
-        size_t slots = size;
+        size_t total = size; // the position of `slots`
         for (size_t other = size; other-- > 0;) {
             if (list.events[other].braces != list.events[at].braces) continue;
             leader = other;
-            if (list.events[other].measures == quantity::slots) slots = other;
+            if (list.events[other].measures == quantity::topdown_slots) total = other;
         }
-        if (slots == size) {
+        if (total == size) {
             event& added = add_event(list, "slots");
             const event& fraction = list.events[at];
             std::string_view stem = fraction.name;
@@ -87,7 +88,7 @@ inline void lead_with_slots(event_list& list) {
                 append(added.name, {':', stem});
             }
             added.kind = event_kind::hardware;
-            added.measures = quantity::slots;
+            added.measures = quantity::topdown_slots;
             added.encodings[0] = {fraction.encodings[0].type, 0, 0x400};
             added.needs_syscall = true;
             added.braces = fraction.braces;
@@ -96,13 +97,13 @@ inline void lead_with_slots(event_list& list) {
             apply_modifiers(added, added.all_modifiers, false);
         }
         event& fraction = list.events[at];
-        if (((list.events[slots].flags ^ fraction.flags) & filter_flags) != 0) {
+        if (((list.events[total].flags ^ fraction.flags) & filter_flags) != 0) {
             fraction.kind = event_kind::invalid;
             append(fraction.error, {"'", fraction.name,
                                     "' is a fraction of the slots in its "
                                     "braces, and needs the same modifiers as they have"});
         }
-        move_event(list, slots, leader);
+        move_event(list, total, leader);
     }
 }
 

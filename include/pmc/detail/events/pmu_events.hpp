@@ -30,7 +30,7 @@ inline bool ask_vendor(std::string_view name, vendor_event& found) {
     if (!knows_vendor_names()) return false;
     for (const char letter : name)
         if (letter == 0 || letter == ',') return false; // the resolver would stop there
-    return find_vendor_names()->resolve(concat({name}).c_str(), found);
+    return find_vendor_names()->resolve(std::string{name}.c_str(), found);
 }
 
 /// Completes `words` from the file in events/, and takes its scale and unit.
@@ -44,7 +44,7 @@ inline bool read_alias(const event_draft& draft, std::string_view pmu, std::stri
     event& made = draft.current();
     const double scale = read_scale(read_pmu_file(pmu, "events/", file, ".scale"));
     if (scale > 0) made.scale = scale;
-    if (made.unit.empty()) append(made.unit, {read_pmu_file(pmu, "events/", file, ".unit")});
+    if (made.unit.empty()) made.unit = read_pmu_file(pmu, "events/", file, ".unit");
     return true;
 }
 

@@ -31,7 +31,7 @@ inline bool is_event_file(std::string_view name) noexcept {
 /// names found this way, never of the user's text.
 inline std::string find_pmu_file(std::string_view pmu, const char* folder, std::string_view name) {
     for (const std::string& file : list_pmu_files(pmu, folder))
-        if (same_name(file, name) && is_event_file(file)) return concat({file});
+        if (same_name(file, name) && is_event_file(file)) return file;
     return {};
 }
 
@@ -53,7 +53,7 @@ struct pmu_set {
     /// Looks at the machine, and tells the list of its core types if it has several.
     explicit pmu_set(event_list& list) : names(list_system_directory(pmu_directory)) {
         for (const std::string& name : names) add_if_core(name);
-        if (cores > 1) list.core_types = std::vector<u32>(core_types, core_types + cores);
+        if (cores > 1) list.core_types.assign(core_types, core_types + cores);
     }
     pmu_set(const pmu_set&) = delete;
     pmu_set& operator=(const pmu_set&) = delete;

@@ -20,8 +20,7 @@ public:
         const size_t distance = distance_to(name);
         if (distance >= distance_ || distance >= typed_.size()) return;
         distance_ = distance;
-        best_.clear();
-        append(best_, {name});
+        best_ = name;
     }
 
     void consider_words(std::string_view words) {
@@ -52,7 +51,7 @@ public:
 private:
     static constexpr size_t longest = 80;
 
-    /// The letters to add, drop, change or swap with a neighbour.
+    /// The Damerau-Levenshtein distance: letters to add, drop, change or swap with a neighbour.
     [[nodiscard]] size_t distance_to(std::string_view name) const noexcept {
         if (name.size() > longest || typed_.size() > longest) return distance_;
         if (name.size() >= typed_.size() + distance_ || typed_.size() >= name.size() + distance_)
@@ -68,12 +67,10 @@ private:
             for (size_t column = 0; column <= name.size(); ++column) {
                 size_t cost = row + column;
                 if (row > 0 && column > 0) {
-                    cost = last[column - 1] + (same(row, column) ? 0 : 1);
-                    if (last[column] < cost) cost = last[column] + 1;
-                    if (now[column - 1] < cost) cost = now[column - 1] + 1;
-                    if (row > 1 && column > 1 && older[column - 2] < cost &&
-                        same(row, column - 1) && same(row - 1, column))
-                        cost = older[column - 2] + 1;
+                    cost = std::min({last[column - 1] + (same(row, column) ? 0 : 1),
+                                     last[column] + 1, now[column - 1] + 1});
+                    if (row > 1 && column > 1 && same(row, column - 1) && same(row - 1, column))
+                        cost = std::min(cost, older[column - 2] + 1);
                 }
                 now[column] = cost;
             }
@@ -90,7 +87,7 @@ private:
 inline std::string nearest_name(std::string_view name) {
     spelling_guess guess{trim(name)};
     guess.consider_common_names();
-    return concat({guess.best()});
+    return guess.best();
 }
 
 PMC_DETAIL_END

@@ -17,10 +17,7 @@ constexpr std::string_view from(std::string_view text, size_t start) noexcept {
 
 /// Where one of `letters` first stands in `text`, or the size of `text`.
 inline size_t position_of(std::string_view text, const char* letters) noexcept {
-    for (size_t at = 0; at < text.size(); ++at)
-        for (const char* letter = letters; *letter != 0; ++letter)
-            if (text[at] == *letter) return at;
-    return text.size();
+    return std::min(text.find_first_of(letters), text.size());
 }
 
 inline bool has_any(std::string_view text, const char* letters) noexcept {
@@ -47,22 +44,16 @@ inline bool is_among(std::string_view name, const char* spellings) noexcept {
 }
 
 /// False unless `text` is all digits of that base, and fits.
-inline bool read_digits(std::string_view text, unsigned base, u64& value) noexcept {
+inline bool read_digits(std::string_view text, int base, u64& value) noexcept {
+    const char* end = text.data() + text.size();
     value = 0;
-    for (const char typed : text) {
-        const char letter = to_lower(typed);
-        unsigned digit = base;
-        if (letter >= '0' && letter <= '9') digit = static_cast<unsigned>(letter - '0');
-        if (letter >= 'a' && letter <= 'f') digit = static_cast<unsigned>(letter - 'a' + 10);
-        if (digit >= base || value > (largest_u64 - digit) / base) return false;
-        value = value * base + digit;
-    }
-    return !text.empty();
+    const std::from_chars_result result = std::from_chars(text.data(), end, value, base);
+    return result.ec == std::errc{} && result.ptr == end;
 }
 
 /// A decimal number, or a hexadecimal one after 0x.
 inline bool read_integer(std::string_view text, u64& value) noexcept {
-    const unsigned base = take_prefix(text, "0x") ? 16 : 10;
+    const int base = take_prefix(text, "0x") ? 16 : 10;
     return read_digits(text, base, value);
 }
 

@@ -40,7 +40,7 @@ public:
 #elif PMC_DETAIL_X86()
         const errno_guard keep_errno;
         int permission = PR_TSC_ENABLE;
-        ::prctl(PR_GET_TSC, &permission);
+        ::prctl(PR_GET_TSC, &permission, 0UL, 0UL, 0UL);
         if (permission != PR_TSC_ENABLE) {
             way_ = way::system_call; // the vDSO would execute rdtsc too
             return;
@@ -106,7 +106,7 @@ private:
         u64 nanoseconds;
     };
 
-    /// The tightest of a few tries, so that an interrupt spoils nothing.
+    /// Both clocks at one moment: the quickest of a few tries, in case an interrupt falls into one.
     static moment read_both_clocks() noexcept {
         moment best{};
         u64 tightest = largest_u64;
@@ -116,8 +116,9 @@ private:
             const u64 nanoseconds = read_system_clock(CLOCK_MONOTONIC_RAW);
             fence_instructions();
             const u64 width = read_cycle_clock() - before;
-            if (width < tightest) best = {before + width / 2, nanoseconds};
-            if (width < tightest) tightest = width;
+            if (width >= tightest) continue;
+            best = {before + width / 2, nanoseconds};
+            tightest = width;
         }
         return best;
     }

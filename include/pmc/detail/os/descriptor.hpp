@@ -4,6 +4,8 @@
 #include <pmc/detail/base/atomics.hpp>
 #include <pmc/detail/os/kernel.hpp>
 
+#include <algorithm>
+
 #if PMC_DETAIL_HAS_PERF()
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -16,7 +18,7 @@ inline int descriptor_limit() noexcept {
 #if PMC_DETAIL_HAS_PERF()
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
-    return limit.rlim_cur < 1 << 30 ? static_cast<int>(limit.rlim_cur) : 1 << 30;
+    return static_cast<int>(std::min<rlim_t>(limit.rlim_cur, 1 << 30));
 #else
     return 0;
 #endif
@@ -34,7 +36,7 @@ inline int move_to_high_number(int number) noexcept {
 #if PMC_DETAIL_HAS_PERF()
     const errno_guard keep_errno;
     const int last_quarter = descriptor_limit() - descriptor_share();
-    const int lowest = last_quarter < 768 ? last_quarter : 768;
+    const int lowest = std::min(last_quarter, 768);
     const int moved = number >= lowest ? -1 : ::fcntl(number, F_DUPFD_CLOEXEC, lowest);
     if (moved < 0) return number;
     kernel.close(number);

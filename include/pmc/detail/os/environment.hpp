@@ -1,3 +1,4 @@
+// Reading environment variables.
 #pragma once
 
 #include <pmc/detail/base/text.hpp>

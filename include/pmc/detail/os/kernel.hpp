@@ -88,7 +88,7 @@ inline void unmap(abi::user_page* page, size_t size) noexcept {
 inline kernel_calls kernel{linux_calls::open, linux_calls::read,  linux_calls::control,
                            linux_calls::map,  linux_calls::unmap, linux_calls::close};
 
-/// kernel.read, less one call: after a system call, every return is mispredicted.
+/// As kernel.read, but inline: after a system call, the CPU mispredicts every return.
 PMC_DETAIL_INLINE long read_directly(int descriptor, void* buffer, size_t size) noexcept {
     if (PMC_DETAIL_UNLIKELY(kernel.read != linux_calls::read))
         return kernel.read(descriptor, buffer, size);

@@ -31,15 +31,13 @@ struct machine_description {
 
 inline machine_description describe_machine() {
     const std::string info = read_system_file("/proc/cpuinfo");
-    machine_description machine;
-    append(machine.cpu, {system_field(info, "model name")});
-    append(machine.arch, {architecture});
-    machine.kernel = read_system_file("/proc/sys/kernel/osrelease");
+    machine_description machine{std::string{system_field(info, "model name")}, architecture,
+                                read_system_file("/proc/sys/kernel/osrelease")};
     const std::string_view part = system_field(info, "CPU part");
     if (machine.cpu.empty() && !part.empty()) // arm64 gives numbers in place of a name
         append(machine.cpu,
                {"implementer ", system_field(info, "CPU implementer"), " part ", part});
-    if (machine.cpu.empty()) append(machine.cpu, {"unknown"});
+    if (machine.cpu.empty()) machine.cpu = "unknown";
     return machine;
 }
 

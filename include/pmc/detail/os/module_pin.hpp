@@ -1,3 +1,4 @@
+// Keeping a shared object loaded.
 #pragma once
 
 #include <pmc/detail/base/platform.hpp>

@@ -3,6 +3,8 @@
 
 #include <pmc/detail/os/kernel.hpp>
 
+#include <algorithm>
+
 #if PMC_DETAIL_HAS_PERF()
 #include <link.h>
 #include <pthread.h>
@@ -57,7 +59,7 @@ inline void touch_code_around(std::uintptr_t address) noexcept {
                 const std::uintptr_t start = module->dlpi_addr + part->p_vaddr;
                 const std::uintptr_t end = start + part->p_memsz;
                 read_pages(start + reach < middle ? middle - reach : start,
-                           middle + reach < end ? middle + reach : end);
+                           std::min(middle + reach, end));
             }
             return holds ? 1 : 0;
         },

@@ -1,3 +1,4 @@
+// The threads of a process.
 #pragma once
 
 #include <pmc/detail/os/system_files.hpp>

@@ -6,7 +6,7 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
+#include <memory>
 #include <vector>
 
 #if PMC_DETAIL_HAS_PERF()
@@ -23,14 +23,15 @@ inline std::string read_system_file(std::string_view path) {
     const errno_guard keep_errno;
     std::string text;
     // Closed on exec, and no cancellation point: a snapshot reads these under its lock.
-    std::FILE* file = std::fopen(concat({system_root, path}).c_str(), "rec");
-    if (file == nullptr) return text;
+    const auto close = [](std::FILE* opened) { (void)std::fclose(opened); };
+    const std::unique_ptr<std::FILE, decltype(close)> file{
+        std::fopen(concat({system_root, path}).c_str(), "rec"), close};
+    if (!file) return text;
     char block[512];
     size_t size = 0;
-    while (text.size() < 65536 && (size = std::fread(block, 1, sizeof block, file)) > 0)
+    while (text.size() < 65536 && (size = std::fread(block, 1, sizeof block, file.get())) > 0)
         text.append(block, size);
-    (void)std::fclose(file);
-    return concat({trim(text)});
+    return std::string{trim(text)};
 }
 
 /// The number that a file holds, or `otherwise`.
@@ -54,18 +55,13 @@ inline std::vector<std::string> list_system_directory(std::string_view path) {
     std::vector<std::string> names;
 #if PMC_DETAIL_HAS_PERF()
     const errno_guard keep_errno;
-    dirent** entries = nullptr;
-    const int found = ::scandir(
-        concat({system_root, path}).c_str(), &entries,
-        [](const dirent* entry) { return entry->d_name[0] == '.' ? 0 : 1; },
-        [](const dirent** left, const dirent** right) {
-            return std::strcmp((*left)->d_name, (*right)->d_name);
-        });
-    for (int at = 0; at < found; ++at) {
-        names.push_back(concat({entries[at]->d_name}));
-        std::free(entries[at]);
-    }
-    std::free(entries);
+    const auto close = [](DIR* opened) { ::closedir(opened); };
+    const std::unique_ptr<DIR, decltype(close)> directory{
+        ::opendir(concat({system_root, path}).c_str()), close};
+    if (!directory) return names;
+    while (const dirent* entry = ::readdir(directory.get()))
+        if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+    std::sort(names.begin(), names.end());
 #else
     (void)path;
 #endif

@@ -40,7 +40,7 @@ struct thread_name {
 inline thread_name current_thread_name() noexcept {
     const errno_guard keep_errno;
     thread_name name;
-    ::prctl(PR_GET_NAME, name.text);
+    ::prctl(PR_GET_NAME, name.text, 0UL, 0UL, 0UL);
     return name;
 }
 

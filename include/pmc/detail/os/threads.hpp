@@ -85,7 +85,7 @@ protected:
     static inline u64 marks_made = 0;
 
     u64* word_;
-    u64 value_ = 0; // the low half is free
+    u64 value_ = 0; // the high half numbers the process; thread_mark puts a thread's id in the low
 };
 
 /// Tells, with one comparison, whether the caller is the thread that claimed the mark, in the same
