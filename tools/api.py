@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-INCLUDE = ROOT / "include"
+from layout import INCLUDE, ROOT, floor_name
+
 HEADERS = sorted([*INCLUDE.glob("pmc/*.h*"), *INCLUDE.glob("pmc/adapters/*.hpp")])
 ONLY_MACROS = {"catch2.hpp", "doctest.hpp", "gtest.hpp"}  # and the same ones, so they would clash
 PRIVATE_NAMESPACES = {"detail", "exported", "disabled"}
@@ -65,7 +65,8 @@ def public_names() -> list[str]:
     names = {name for tree in syntax_trees() if tree["kind"] != "FieldDecl"  # of the kernel's
              for name in names_in(tree, "")}
     for path in HEADERS:
-        names.add(path.relative_to(INCLUDE).as_posix())
+        if floor_name(header := path.relative_to(INCLUDE).as_posix()) in ("top", "adapters"):
+            names.add(header)
         names.update(re.findall(r"#\s*define (PMC_\w+)", path.read_text(encoding="utf-8")))
     return sorted(name for name in names if not re.match(r"PMC_DETAIL_|pmc_(v\d|detail)|_", name))
 

@@ -34,6 +34,7 @@ DECLARATIONS = {
     "counters": ["count.hpp", "counts.hpp", "diagnose.hpp", "event_set.hpp"],
     "snapshot": ["profile.hpp"],
     "report": ["report.hpp"],
+    "check": ["measure.hpp", "verdict.hpp"],
     "runtime": ["control.hpp"],
 }
 
