@@ -19,6 +19,16 @@ install(FILES "${package}/pmcConfig.cmake" "${package}/pmcConfigVersion.cmake" c
 install(FILES "${package}/pmc.pc" DESTINATION "${CMAKE_INSTALL_DATADIR}/pkgconfig")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/licenses/pmc")
 
+# pmc-diff finds its modules and the HTML page beside itself, so the command is a link to it.
+install(PROGRAMS tools/pmc-diff DESTINATION "${CMAKE_INSTALL_DATADIR}/pmc/tools")
+install(DIRECTORY tools/pmc_diff DESTINATION "${CMAKE_INSTALL_DATADIR}/pmc/tools"
+        PATTERN __pycache__ EXCLUDE)
+if(CMAKE_HOST_UNIX)
+    file(RELATIVE_PATH bin_to_data "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}")
+    file(CREATE_LINK "${bin_to_data}/pmc/tools/pmc-diff" "${package}/pmc-diff" SYMBOLIC)
+    install(FILES "${package}/pmc-diff" DESTINATION "${CMAKE_INSTALL_BINDIR}")
+endif()
+
 # The library and its pkg-config file are installed if it has been built.
 add_custom_command(TARGET pmc_compiled POST_BUILD VERBATIM BYPRODUCTS "${package}/built.pc"
     COMMAND "${CMAKE_COMMAND}" -E copy "${package}/pmc-compiled.pc" "${package}/built.pc")

@@ -1,0 +1,114 @@
+"""The command line."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import math
+import os
+import signal
+import sys
+
+from pmc_diff import gate
+from pmc_diff.cells import printable
+from pmc_diff.compare import MEASURES, Comparison
+from pmc_diff.report import Refusal, event_key, read_json, read_report
+from pmc_diff.summary import summarise
+from pmc_diff.text import as_markdown, as_table
+
+FORMAT_OF_EXTENSION = {".md": "markdown", ".html": "html", ".htm": "html"}
+
+
+def percent(text: str) -> float:
+    value = float(text.strip().removesuffix("%"))
+    if not 0 <= value < math.inf:
+        raise ValueError(text)
+    return value
+
+
+def count(text: str) -> int:
+    if int(text) < 0:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="pmc-diff", description="Lists what changed between two of pmc's JSON reports.",
+        epilog="The exit status is 1 if something grew past --threshold, 2 if the reports could not "
+               "be read or compared, and otherwise 0.")
+    add = parser.add_argument
+    add("old", metavar="OLD.json")
+    add("new", metavar="NEW.json")
+    add("-e", "--event", help="the event to compare (default: wall-time)")
+    add("--by", type=str.lower, choices=MEASURES, default="total",
+        help="rank and judge paths by their total, their self count, or their cost per call or per "
+             "item (default: total)")
+    add("-f", "--format", type=str.lower, choices=("table", "markdown", "html"),
+        help="default: by the extension of --output, or else table")
+    add("-o", "--output", metavar="FILE", help="write there in place of standard output")
+    add("-n", "--limit", type=count, default=20, metavar="ROWS",
+        help="the rows in each table, or 0 for all (default: 20)")
+    add("-t", "--threshold", type=percent, metavar="PERCENT",
+        help="exit with status 1 if a path grew by more than this")
+    add("--min-share", type=percent, default=0, metavar="PERCENT",
+        help="spare from --threshold the paths that are under this share of all scopes")
+    return parser.parse_args()
+
+
+def choose_event(comparison: Comparison, typed: str | None) -> str:
+    common = comparison.common_events
+    if typed is None:
+        candidates = common or list(comparison.events)
+        if not candidates:
+            raise Refusal("neither report has any scopes")
+        return "wall-time" if "wall-time" in candidates else candidates[0]
+    event = event_key(typed)
+    if event in common:
+        return event
+    cause = comparison.why_missing(event) if event in comparison.events else "neither report has it"
+    known = ", ".join(comparison.events[key].name for key in common)
+    raise Refusal(f"cannot compare {typed}: {cause}" + (f"; both have {known}" if known else ""))
+
+
+def compare_and_write(arguments: argparse.Namespace) -> tuple[Comparison, str]:
+    """Returns the comparison and its event."""
+    extension = os.path.splitext(arguments.output or "")[1].lower()
+    kind = arguments.format or FORMAT_OF_EXTENSION.get(extension, "table")
+    files = (arguments.old, arguments.new)
+    # Only the page needs the JSON itself, which takes many times the memory.
+    documents = [read_json(file) for file in files] if kind == "html" else map(read_json, files)
+    comparison = Comparison(*map(read_report, files, documents))
+    event = choose_event(comparison, arguments.event)
+    summary = summarise(comparison, event, arguments.by, arguments.limit or None)
+    write(as_markdown(summary) if kind == "markdown" else as_table(summary), arguments)
+    return comparison, event
+
+
+def write(text: str, arguments: argparse.Namespace) -> None:
+    file = None if arguments.output == "-" else arguments.output
+    try:
+        if file and os.path.exists(file) and any(os.path.samefile(file, report)
+                                                 for report in (arguments.old, arguments.new)):
+            raise Refusal(f"{file} is one of the reports; give --output another name")
+        with open(file or sys.stdout.fileno(), "wb", closefd=bool(file)) as stream:
+            stream.write(text.encode("utf-8", "backslashreplace"))
+    except OSError as error:
+        raise Refusal(f"cannot write {file or 'the output'}: {error.strerror}") from None
+
+
+def main() -> int:
+    gc.disable()  # a large report is millions of objects with no cycles among them
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly under `| head`
+    arguments = parse_arguments()
+    try:
+        comparison, event = compare_and_write(arguments)
+    except Refusal as refusal:
+        print(f"pmc-diff: {printable(str(refusal))}", file=sys.stderr)
+        return gate.UNDECIDED
+    if arguments.threshold is None:
+        return gate.PASSED
+    verdict = gate.judge(comparison, event, arguments.by, arguments.threshold, arguments.min_share)
+    print(f"pmc-diff: {verdict.message}", file=sys.stderr)
+    return verdict.status

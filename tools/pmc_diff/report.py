@@ -1,0 +1,156 @@
+"""Reads a JSON report of format 1, and refuses anything else with one line."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+Path = tuple[str, ...]
+Value = TypeVar("Value")
+
+
+class Refusal(Exception):
+    """Something that the user has to put right. The text is the whole message."""
+
+
+class Malformed(Exception):
+    """A part of the JSON that no release of pmc writes."""
+
+
+class Count(NamedTuple):
+    total: int
+    self: int | None
+    estimated: bool
+
+
+class Scope(NamedTuple):
+    calls: int
+    outer_calls: int  # without recursive calls, which are counted as part of the call around them
+    dropped: int
+    items: int
+    counts: dict[str, Count]  # by event_key(); an event that was not counted is absent
+
+
+class Event(NamedTuple):
+    name: str
+    is_time: bool
+    encoding: tuple[object, object]
+    source: str
+    reason: str
+
+
+@dataclass
+class Report:
+    file: str
+    machine: dict[str, str]
+    events: dict[str, Event]  # by event_key()
+    scopes: dict[Path, Scope]
+    unrecorded_calls: int
+    notes: list[str]
+
+    def has_counts(self, event: str) -> bool:
+        return any(event in scope.counts for scope in self.scopes.values())
+
+
+def event_key(name: str) -> str:
+    """pmc takes an event's name in any letter case, and with _ for -."""
+    return name.strip().lower().replace("_", "-")
+
+
+def checked(value: object, kind: type[Value], what: str) -> Value:
+    if not isinstance(value, kind):
+        raise Malformed(what)
+    return value
+
+
+def whole_number(value: object, what: str) -> int:
+    # Tools that hold every number as a double write large ones as 1e+17.
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not isinstance(value, int) or isinstance(value, bool) or not 0 <= value <= 2**64:
+        raise Malformed(what)
+    return value
+
+
+def read_event(entry: dict[str, Any]) -> Event:
+    return Event(checked(entry.get("name"), str, "an event's name"), entry.get("unit") == "ns",
+                 (entry.get("type"), entry.get("config")),
+                 checked(entry.get("source", ""), str, "an event's source"),
+                 checked(entry.get("reason", ""), str, "an event's reason"))
+
+
+def read_scope(row: dict[str, Any], events: dict[str, Event]) -> Scope:
+    given = checked(row.get("counts"), dict, "a scope's counts")
+    counts = {}
+    for key, event in events.items():
+        count = checked(given.get(event.name, {}), dict, "a count")
+        quality = count.get("quality")
+        if quality in ("exact", "scaled"):
+            own = whole_number(count["self"], "a self count") if "self" in count else None
+            counts[key] = Count(whole_number(count.get("total"), "a total"), own,
+                                quality == "scaled")
+    calls = whole_number(row.get("calls"), "a scope's calls")
+    recursive = whole_number(row.get("recursive_calls", 0), "a scope's recursive calls")
+    return Scope(calls, max(calls - recursive, 0),
+                 whole_number(row.get("dropped", 0), "a scope's dropped calls"),
+                 whole_number(row.get("items", 0), "a scope's items"), counts)
+
+
+def read_contents(file: str, data: dict[str, Any]) -> Report:
+    events: dict[str, Event] = {}
+    for entry in checked(data.get("events"), list, "the list of events"):
+        event = read_event(checked(entry, dict, "an event"))
+        events.setdefault(event_key(event.name), event)
+
+    scopes: dict[Path, Scope] = {}
+    repeats: dict[Path, int] = {}
+    for row in checked(data.get("scopes"), list, "the list of scopes"):
+        path = tuple(checked(checked(row, dict, "a scope").get("path"), list, "a scope's path"))
+        if set(map(type, path)) != {str}:
+            raise Malformed("a scope's path")
+        while path in scopes:  # names that are not UTF-8 can read the same once escaped
+            repeats[path] = repeats.get(path, 1) + 1
+            path = (*path[:-1], f"{path[-1]} #{repeats[path]}")
+        scopes[path] = read_scope(row, events)
+
+    machine = checked(data.get("machine", {}), dict, "the machine")
+    unrecorded = checked(data.get("unrecorded", {}), dict, "the unrecorded calls")
+    return Report(file, {key: str(machine.get(key, "unknown")) for key in ("cpu", "arch", "kernel")},
+                  events, scopes,
+                  sum(whole_number(calls, "the unrecorded calls") for calls in unrecorded.values()),
+                  [str(note) for note in checked(data.get("notes", []), list, "the notes")])
+
+
+def read_json(file: str) -> dict[str, Any]:
+    not_a_report = f"{file} is not a JSON report of pmc's; PMC_OUTPUT=NAME.json writes one"
+    try:
+        with open(file, "rb") as stream:
+            content = stream.read()
+    except OSError as error:
+        raise Refusal(f"cannot read {file}: {error.strerror}") from None
+    if not content or content.isspace():
+        raise Refusal(f"{file} is empty")
+    try:
+        data = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        if b'"format"' not in content[:32]:
+            raise Refusal(not_a_report) from None
+        if isinstance(error, json.JSONDecodeError) and error.msg == "Extra data":
+            raise Refusal(f"{file} has other text after the report, from line {error.lineno}") \
+                from None
+        raise Refusal(f"{file} is cut short or damaged: {error}") from None
+
+    if not isinstance(data, dict) or not isinstance(data.get("format"), (int, float)):
+        raise Refusal(not_a_report)
+    if data["format"] != 1:
+        raise Refusal(f"{file} has format {data['format']}, from a newer pmc; this pmc-diff reads "
+                      "format 1")
+    return data
+
+
+def read_report(file: str, data: dict[str, Any]) -> Report:
+    try:
+        return read_contents(file, data)
+    except Malformed as error:
+        raise Refusal(f"{file} is damaged: cannot read {error}") from None
