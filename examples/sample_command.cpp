@@ -1,4 +1,4 @@
-// Launches a command, samples its first thread, and prints the hottest addresses.
+// Launches a command, samples it and all that it starts, and prints the hottest functions.
 //   sample_command [COMMAND [ARGUMENT]...]        the default is a short shell loop
 #include <pmc/sampler.hpp>
 
@@ -11,45 +11,20 @@
 #include <cinttypes>
 #include <cstdio>
 #include <map>
+#include <string>
+#include <vector>
 
 namespace {
 
 // The first event that the machine has leads: cycles, or without a PMU cpu-clock.
 constexpr const char* group = "{cycles,cpu-clock,instructions,page-faults}:S";
 
-// Names an address as file+offset, which works only while the process lives.
-std::string locate(int process, std::uint64_t ip) {
-    char place[4200] = "[unknown]";
-    std::FILE* maps = std::fopen(("/proc/" + std::to_string(process) + "/maps").c_str(), "re");
-    if (maps == nullptr) return place;
-    for (char line[4200]; std::fgets(line, sizeof line, maps) != nullptr;) {
-        std::uint64_t start = 0;
-        std::uint64_t end = 0;
-        std::uint64_t offset = 0;
-        char file[4096] = "[anonymous]";
-        std::sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %*s %*s %4095[^\n]", &start,
-                    &end, &offset, file);
-        if (ip >= start && ip < end)
-            std::snprintf(place, sizeof place, "%s+0x%" PRIx64, file, ip - start + offset);
-    }
-    std::fclose(maps);
-    return place;
-}
-
-struct hot_spot {
-    std::string place;
-    std::size_t samples = 0;
-};
-
-void print_hottest(const std::map<std::uint64_t, hot_spot>& spots) {
-    std::vector<hot_spot> rows;
-    rows.reserve(spots.size());
-    for (const auto& spot : spots) rows.push_back(spot.second);
-    std::sort(rows.begin(), rows.end(), [](const hot_spot& one, const hot_spot& other) {
-        return one.samples > other.samples;
-    });
+void print_hottest(const std::map<std::string, std::size_t>& functions) {
+    std::vector<std::pair<std::string, std::size_t>> rows{functions.begin(), functions.end()};
+    std::sort(rows.begin(), rows.end(),
+              [](const auto& one, const auto& other) { return one.second > other.second; });
     rows.resize(std::min<std::size_t>(rows.size(), 10));
-    for (const hot_spot& row : rows) std::printf("%14zu  %s\n", row.samples, row.place.c_str());
+    for (const auto& [name, samples] : rows) std::printf("%14zu  %s\n", samples, name.c_str());
 }
 
 void print_totals(const pmc::counts& totals) {
@@ -96,21 +71,21 @@ int main(int, char** arguments) {
     }
     if (write(go[1], "", 1) != 1) return 1;
 
-    std::map<std::uint64_t, hot_spot> spots;
+    std::map<std::string, std::size_t> functions;
     std::size_t samples = 0;
     while (!sampler.finished()) {
         pollfd news{sampler.descriptor(), POLLIN, 0};
         poll(&news, 1, -1);
+        // A process's addresses are named at once, as its modules can be seen only while it lives.
         samples += sampler.drain([&](const pmc::sample& sample) {
-            hot_spot& spot = spots[sample.ip()];
-            if (spot.samples++ == 0) spot.place = locate(sample.process(), sample.ip());
+            ++functions[pmc::function_at(sample.ip(), sample.process())];
         });
     }
     int status = 0;
     waitpid(child, &status, 0);
 
-    std::printf("%zu samples, %" PRIu64 " lost; the hottest addresses:\n", samples, sampler.lost());
-    print_hottest(spots);
+    std::printf("%zu samples, %" PRIu64 " lost; the hottest functions:\n", samples, sampler.lost());
+    print_hottest(functions);
     std::printf("in all:\n");
     print_totals(sampler.totals());
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

@@ -1,23 +1,20 @@
 // Samples its own work, and prints the hottest functions with their share of each event.
-// Link with -rdynamic, or dladdr cannot name the functions of the executable.
 #include <pmc/sampler.hpp>
-
-#include <cxxabi.h>
-#include <dlfcn.h>
-#include <link.h>
 
 #include <algorithm>
 #include <array>
 #include <cinttypes>
 #include <cstdio>
 #include <map>
+#include <string>
+#include <vector>
 
-[[gnu::noinline]] std::uint64_t scramble(std::uint64_t state, int rounds) {
+[[gnu::noinline]] static std::uint64_t scramble(std::uint64_t state, int rounds) {
     for (int round = 0; round < rounds; ++round) state = (state ^ state >> 7) * 0x9e3779b97f4a7c15;
     return state;
 }
 
-[[gnu::noinline]] std::uint64_t fill_table(std::uint64_t state, std::size_t size) {
+[[gnu::noinline]] static std::uint64_t fill_table(std::uint64_t state, std::size_t size) {
     std::vector<std::uint64_t> table;
     table.reserve(size);
     for (std::size_t at = 0; at < size; ++at) table.push_back(state += state / (at + 3));
@@ -31,46 +28,16 @@ constexpr const char* group = "{cycles,cpu-clock,instructions,page-faults}:S";
 constexpr std::array<const char*, 4> members{"cycles", "cpu-clock", "instructions", "page-faults"};
 
 struct tally {
-    std::uint64_t ip = 0; // of one of its samples
+    std::string function;
     int samples = 0;
     std::array<std::uint64_t, members.size()> sums{};
 
     void add(const pmc::sample& sample) {
-        ip = sample.ip();
         ++samples;
         for (std::size_t at = 0; at < members.size(); ++at)
             if (const auto value = sample.counts()[members[at]].value()) sums[at] += *value;
     }
 };
-
-struct symbol {
-    Dl_info info{};
-    link_map* module = nullptr;
-
-    explicit symbol(std::uint64_t ip) {
-        dladdr1(reinterpret_cast<void*>(ip), &info, reinterpret_cast<void**>(&module),
-                RTLD_DL_LINKMAP);
-    }
-};
-
-std::uint64_t function_start(std::uint64_t ip) {
-    const void* start = symbol{ip}.info.dli_saddr;
-    return start != nullptr ? reinterpret_cast<std::uintptr_t>(start) : ip;
-}
-
-// module+offset is what `addr2line -e module offset` takes.
-void print_location(std::uint64_t ip) {
-    const symbol found{ip};
-    if (found.info.dli_sname != nullptr) {
-        char* plain = abi::__cxa_demangle(found.info.dli_sname, nullptr, nullptr, nullptr);
-        std::printf("  %s", plain != nullptr ? plain : found.info.dli_sname);
-        std::free(plain);
-    }
-    if (found.module == nullptr)
-        std::printf("  0x%" PRIx64 "\n", ip);
-    else
-        std::printf("  %s+0x%" PRIx64 "\n", found.info.dli_fname, ip - found.module->l_addr);
-}
 
 void print_table(std::vector<tally> rows, const tally& all) {
     std::sort(rows.begin(), rows.end(),
@@ -88,7 +55,7 @@ void print_table(std::vector<tally> rows, const tally& all) {
                 std::printf("%13.1f%%", 100.0 * static_cast<double>(row.sums[at]) /
                                             static_cast<double>(all.sums[at]));
         }
-        print_location(row.ip);
+        std::printf("  %s\n", row.function.c_str());
     }
 }
 
@@ -105,15 +72,16 @@ int main() {
     sampler.stop();
 
     tally all;
-    std::map<std::uint64_t, tally> functions;
+    std::map<std::string, tally> functions;
     sampler.drain([&](const pmc::sample& sample) {
         all.add(sample);
-        functions[function_start(sample.ip())].add(sample);
+        functions[pmc::function_at(sample.ip())].add(sample);
     });
 
     std::vector<tally> rows;
     rows.reserve(functions.size());
-    for (const auto& function : functions) rows.push_back(function.second);
+    for (const auto& [name, counted] : functions)
+        rows.push_back({name, counted.samples, counted.sums});
     print_table(rows, all);
 
     std::printf("%d samples, %" PRIu64 " lost, throttled %" PRIu64 " times\n", all.samples,

@@ -33,6 +33,7 @@ DECLARATIONS = {
     "events": ["event_tags.hpp"],
     "counters": ["count.hpp", "counts.hpp", "diagnose.hpp", "event_set.hpp"],
     "snapshot": ["profile.hpp"],
+    "sampling": ["sample.hpp", "sampler_options.hpp"],
     "report": ["report.hpp"],
     "check": ["measure.hpp", "verdict.hpp"],
     "runtime": ["control.hpp"],

@@ -13,15 +13,11 @@ using pmc::detail::sample_decoder;
 using std::uint64_t;
 using support::fake_ring;
 using support::fake_sample;
+using support::format_for;
 
-/// For a group of events named e0, e1 and so on.
 sample_decoder decoder_for(std::size_t members, bool has_lost = true, bool one_core_type = false) {
-    std::string text;
-    for (std::size_t at = 0; at < members; ++at)
-        text += pmc::detail::concat({at == 0 ? "{" : ",", "faults/name=e", at, "/"});
-    pmc::detail::sampling_plan plan{pmc::detail::parse_events(text + "}:S")};
-    pmc::detail::sample_format format = plan.format_of(plan.groups().at(0), has_lost);
-    format.one_core_type = one_core_type;
+    pmc::detail::sample_format format = format_for(members, has_lost);
+    format.on_some_cpus = one_core_type;
     return sample_decoder{format};
 }
 
@@ -97,7 +93,7 @@ TEST_CASE("only the sample that spans a throttled time loses its values") {
         ring.write({1000, 1000, {30}});
         sample_decoder decoder = decoder_for(1);
         const auto samples = ring.drain(decoder);
-        CHECK(decoder.throttled() == 1);
+        CHECK(decoder.gaps().throttled == 1);
         CHECK(member(samples.at(0), 0).value() == 10);
         CHECK(member(samples.at(1), 0).quality() == quality::unknown_coverage);
         CHECK(member(samples.at(1), 0).reason() == pmc::detail::throttled_reason);
@@ -112,10 +108,42 @@ TEST_CASE("the sample after a loss tells of it, and covers it") {
     ring.write({600, 600, {60}});
     sample_decoder decoder = decoder_for(1);
     const auto samples = ring.drain(decoder);
-    CHECK(decoder.dropped() == 4);
+    CHECK(decoder.gaps().dropped == 4);
     CHECK(samples.at(0).lost_before() == 4);
     CHECK(member(samples.at(0), 0).value() == 50);
     CHECK(samples.at(1).lost_before() == 0);
+}
+
+TEST_CASE("what the event calls lost, and the buffer does not, are skipped periods") {
+    fake_ring ring{256};
+    ring.write({100, 100, {10}, 0, 0, {}, 7});
+    ring.write(PERF_RECORD_LOST, {0, 4});
+    ring.write({500, 500, {50}, 0, 0, {}, 11});
+    sample_decoder decoder = decoder_for(1);
+    const auto samples = ring.drain(decoder);
+    CHECK(samples.at(0).lost_before() == 0);
+    CHECK(samples.at(1).lost_before() == 4);
+    CHECK(decoder.gaps().skipped_periods == 7);
+}
+
+TEST_CASE("threads that share a buffer have their own differences, until one is forgotten") {
+    pmc::detail::sample_format format = format_for(1);
+    format.inherited = true;
+    sample_decoder decoder{format};
+    fake_ring ring{64};
+    const auto next = [&](uint64_t stream, uint64_t total) {
+        ring.write({total, total, {total}, 0, 0, stream});
+        return member(ring.drain(decoder).at(0), 0);
+    };
+    CHECK(next(1, 100).value() == 100);
+    CHECK(next(2, 7).value() == 7);
+    CHECK(next(1, 130).value() == 30);
+    CHECK(next(2, 9).value() == 2);
+    for (uint64_t stream = 3; stream < 2 + pmc::detail::threads_remembered; ++stream)
+        REQUIRE(next(stream, 5).value() == 5);
+    CHECK(next(2, 10).value() == 1);
+    CHECK(next(1, 170).quality() == quality::unknown_coverage);
+    CHECK(next(1, 175).value() == 5);
 }
 
 TEST_CASE("property: samples survive any wrap, among records of other kinds") {
@@ -142,7 +170,7 @@ TEST_CASE("property: samples survive any wrap, among records of other kinds") {
                 REQUIRE(member(samples[0], at).value() == next.totals[at] - last.totals[at]);
             last = next;
         }
-        REQUIRE(decoder.unreadable() == 0);
+        REQUIRE(decoder.gaps().unreadable == 0);
     }
 }
 
@@ -158,7 +186,7 @@ TEST_CASE("property: input cut at any byte gives the whole samples before the cu
             ring.head = ring.tail + cut;
             sample_decoder decoder = fresh;
             REQUIRE(ring.drain(decoder).size() == cut / sample_bytes);
-            REQUIRE(decoder.unreadable() == (cut % sample_bytes == 0 ? 0 : 1));
+            REQUIRE(decoder.gaps().unreadable == (cut % sample_bytes == 0 ? 0 : 1));
             REQUIRE(ring.tail == ring.head);
         }
     }

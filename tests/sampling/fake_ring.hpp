@@ -1,7 +1,9 @@
 // A ring buffer that a test writes in the kernel's place. The layout follows the system's header.
 #pragma once
 
+#include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/sampling/decoder.hpp>
+#include <pmc/detail/sampling/plan.hpp>
 
 #include <linux/perf_event.h>
 
@@ -11,12 +13,24 @@
 
 namespace support {
 
+/// For a group of events named e0, e1 and so on.
+inline pmc::detail::sample_format format_for(std::size_t members, bool has_lost = true) {
+    std::string text;
+    for (std::size_t at = 0; at < members; ++at)
+        text += pmc::detail::concat({at == 0 ? "{" : ",", "faults/name=e", at, "/"});
+    pmc::detail::sampling_plan plan{pmc::detail::parse_events(text + "}:S")};
+    return plan.format_of(plan.groups().at(0), has_lost);
+}
+
 struct fake_sample {
     std::uint64_t enabled = 0;
     std::uint64_t running = 0;
     std::vector<std::uint64_t> totals;
     std::uint64_t ip = 0;
     std::uint64_t time = 0;
+    std::optional<std::uint64_t> stream_id{};
+    std::uint64_t lost = 0;
+    std::vector<std::uint64_t> stacks{}; // the words after the reading
 };
 
 class fake_ring {
@@ -38,10 +52,12 @@ public:
             sample.ip,      word_of(std::array<int, 2>{process, thread}),
             sample.time,    sample.totals.size(),
             sample.enabled, sample.running};
+        if (sample.stream_id) body.insert(body.begin() + 3, *sample.stream_id);
         for (const std::uint64_t total : sample.totals) {
             body.push_back(total);
-            if (has_lost) body.push_back(0);
+            if (has_lost) body.push_back(sample.lost);
         }
+        body.insert(body.end(), sample.stacks.begin(), sample.stacks.end());
         write(PERF_RECORD_SAMPLE, body);
     }
 
@@ -63,7 +79,6 @@ public:
     std::uint64_t tail;
     std::uint64_t head;
 
-private:
     template <class Fields>
     static std::uint64_t word_of(const Fields& fields) {
         std::uint64_t word = 0;
@@ -71,6 +86,7 @@ private:
         return word;
     }
 
+private:
     void put(std::uint64_t word) {
         words[head / 8 % words.size()] = word;
         head += 8;

@@ -4,6 +4,7 @@
 #include "support/loads.hpp"
 #include "support/machine.hpp"
 
+#include <pmc/detail/sampling/open_sampler.hpp>
 #include <pmc/sampler.hpp>
 
 #include <doctest/doctest.h>
@@ -61,6 +62,18 @@ inline bool readable(int descriptor, int milliseconds = 0) {
 
 inline bool mentions(const std::string& text, const char* part) {
     return text.find(part) != std::string::npos;
+}
+
+/// Whether the kernel lets a thread inherit an event that has counts in its samples (Linux 6.12).
+inline bool samples_later_threads() {
+    perf_event_attr attributes{};
+    attributes.size = sizeof attributes;
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.sample_period = 1'000'000;
+    attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_READ;
+    attributes.inherit = attributes.disabled = attributes.exclude_kernel = 1;
+    const auto opened = static_cast<int>(syscall(SYS_perf_event_open, &attributes, 0, 0, -1, 0));
+    return opened >= 0 && close(opened) == 0;
 }
 
 /// Holds threads or processes back until it is opened.

@@ -54,6 +54,7 @@ TEST_CASE("each core type is sampled, and time on the other is not scaled") {
     sampling_plan plan{hybrid_list(3, 3)};
     sample_streams streams;
     REQUIRE(stream_opener{plan, {}, {}, streams}.open() == "");
+    REQUIRE(map_buffers(streams, {}) == "");
     REQUIRE(streams.size() == 2);
 
     for (const auto& stream : streams) stream->control(abi::request::enable);
@@ -68,7 +69,9 @@ TEST_CASE("each core type is sampled, and time on the other is not scaled") {
         CHECK(sample.counts()["b"].quality() == pmc::quality::exact);
     };
     for (const auto& stream : streams) CHECK(stream->drain(is_exact) >= 10);
-    const pmc::count total = sampled_totals(plan, streams, "")["a"];
+    sampled_totals totals{plan};
+    totals.add(streams);
+    const pmc::count total = totals.result("")["a"];
     CHECK(total.quality() == pmc::quality::exact);
     CHECK(total.raw() >= 200);
 }

@@ -176,6 +176,24 @@ TEST_CASE("with a tiny buffer, delivered plus lost is the total") {
     CHECK(told == sampler.lost());
 }
 
+TEST_CASE("periods that a late timer skips are not lost samples") {
+    SKIP_UNLESS(has_perf() && pmc::detail::max_sample_rate() >= 50'000);
+    pmc::sampler_options options;
+    options.wake_every = 0;
+    pmc::sampler sampler{"cpu-clock/period=20000/", {}, options};
+    std::uint64_t delivered = 0;
+    std::uint64_t told = 0;
+    for (int round = 0; round < 20; ++round) {
+        sampler.start();
+        burn(5);
+        sampler.stop();
+        delivered += sampler.drain([&](const pmc::sample& s) { told += s.lost_before(); });
+    }
+    CHECK(delivered > 100);
+    CHECK(told == 0);
+    CHECK(sampler.lost() == 0);
+}
+
 TEST_CASE("a kernel without PERF_FORMAT_LOST still has its losses counted") {
     SKIP_UNLESS(has_perf());
     const replaced_kernel restore;

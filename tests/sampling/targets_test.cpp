@@ -56,28 +56,115 @@ TEST_CASE("a thread target samples that thread alone") {
     CHECK(found[other.id] >= 50);
 }
 
-TEST_CASE("a process target samples the threads it has, and not later ones") {
-    SKIP_UNLESS(has_perf());
+TEST_CASE("a process target samples the threads it has, and later ones") {
+    SKIP_UNLESS(has_perf() && samples_later_threads());
     const gate go;
     worker first{go};
     worker second{go};
     pmc::sampler sampler{each_fault, pmc::target::process(getpid())};
+    worker before_start{go};
     sampler.start();
     worker later{go};
     go.open();
     fault(50);
-    for (worker* each : {&first, &second, &later}) each->thread.join();
+    for (worker* each : {&first, &second, &before_start, &later}) each->thread.join();
     sampler.stop();
 
     auto found = samples_by_thread(sampler);
-    CHECK(found[getpid()] >= 50);
-    CHECK(found[first.id] >= 50);
-    CHECK(found[second.id] >= 50);
-    CHECK(found[later.id] == 0);
-    CHECK(sampler.totals()["page-faults"].value() ==
-          found[getpid()] + found[first.id] + found[second.id]);
+    int all = 0;
+    for (const int id : {getpid(), +first.id, +second.id, +before_start.id, +later.id}) {
+        CHECK(found[id] >= 50);
+        all += found[id];
+    }
+    CHECK(sampler.totals()["page-faults"].quality() == pmc::quality::exact);
+    CHECK(sampler.totals()["page-faults"].value() == all);
     CHECK_FALSE(sampler.finished());
     CHECK(sampler.start());
+}
+
+TEST_CASE("each of many short threads has counts of its own in its samples") {
+    SKIP_UNLESS(has_perf() && samples_later_threads());
+    pmc::sampler sampler{"{page-faults,minor-faults}:S", pmc::target::process(0)};
+    sampler.start();
+    std::map<int, int> found;
+    int wrong = 0;
+    for (int job = 0; job < 600; ++job) { // more than a buffer remembers, on any two CPUs
+        std::thread{[] { fault(5); }}.join();
+        sampler.drain([&](const pmc::sample& sample) {
+            ++found[sample.thread()];
+            wrong += sample.thread() != getpid() && sample.counts()["page-faults"].value() != 1;
+        });
+    }
+    CHECK(found.size() >= 600);
+    CHECK(wrong == 0);
+    CHECK(sampler.lost() == 0);
+}
+
+TEST_CASE("later threads that share a tiny buffer have their losses counted") {
+    SKIP_UNLESS(has_perf() && samples_later_threads());
+    pmc::sampler_options options;
+    options.buffer_bytes = 1;
+    pmc::sampler sampler{each_fault, pmc::target::process(0), options};
+    sampler.start();
+    for (int job = 0; job < 3; ++job)
+        std::thread{[] { fault(pmc::detail::page_size() / 16); }}.join();
+    sampler.stop();
+    const std::uint64_t delivered = discard(sampler);
+    CHECK(sampler.lost() > 0);
+    CHECK(sampler.totals()["page-faults"].value() == delivered + sampler.lost());
+}
+
+TEST_CASE("where later threads cannot be followed, the total is partial once there is one") {
+    SKIP_UNLESS(has_perf());
+    const replaced_kernel restore;
+    pmc::detail::kernel.open = [](const pmc::detail::abi::attributes& attributes, int thread,
+                                  int cpu, int leader) noexcept {
+        if ((attributes.flags & pmc::detail::abi::inherit) != 0) return -EINVAL;
+        return pmc::detail::linux_calls::open(attributes, thread, cpu, leader);
+    };
+    pmc::sampler sampler{each_fault, pmc::target::process(0)};
+    sample_faults(sampler, 10);
+    CHECK(sampler.totals()["page-faults"].value() == discard(sampler));
+
+    sampler.start();
+    std::thread{[] { fault(50); }}.join();
+    const pmc::count total = sampler.totals()["page-faults"];
+    CHECK_FALSE(total.value());
+    CHECK(total.raw() >= 10);
+    CHECK(mentions(total.reason(), "partial"));
+    CHECK(mentions(total.reason(), "Linux 6.12"));
+}
+
+TEST_CASE("refresh() works on a process, and says that it misses later threads") {
+    SKIP_UNLESS(has_perf());
+    pmc::sampler sampler{each_fault, pmc::target::process(0)};
+    CHECK(sampler.refresh(3));
+    fault(20);
+    CHECK(discard(sampler) == 3);
+    CHECK(sampler.totals()["page-faults"].value() == 3);
+    std::thread{[] {}}.join();
+    CHECK(mentions(sampler.totals()["page-faults"].reason(), "partial"));
+}
+
+TEST_CASE("a process that a target starts is sampled to its end") {
+    SKIP_UNLESS(has_perf() && samples_later_threads());
+    const gate go;
+    const gate go_on;
+    const int child = spawn([&] {
+        go.wait();
+        if (fork() != 0) return 0;
+        go_on.wait();
+        fault(100);
+        return 0;
+    });
+    pmc::sampler sampler{each_fault, pmc::target::process(child)};
+    sampler.start();
+    go.open();
+    CHECK(status_of(child) == 0);
+    discard(sampler);
+    CHECK_FALSE(sampler.finished());
+    go_on.open();
+    CHECK(samples_until_finished(sampler).size() >= 100);
 }
 
 TEST_CASE("an id of 0 is the caller's own") {

@@ -1,161 +1,210 @@
 // From one group's records, which hold running totals, to samples, which hold differences.
 #pragma once
 
+#include <pmc/detail/counters/make_count.hpp>
+#include <pmc/detail/sampling/format.hpp>
+#include <pmc/detail/sampling/previous_readings.hpp>
 #include <pmc/detail/sampling/records.hpp>
-#include <pmc/detail/sampling/sample.hpp>
+#include <pmc/sample.hpp>
 
-#include <vector>
+#include <optional>
 
 PMC_DETAIL_BEGIN
-
-// No PERF_SAMPLE_PERIOD: with it, a software event ignores its period and samples every event.
-inline constexpr u64 sample_fields =
-    abi::sample_ip | abi::sample_thread | abi::sample_time | abi::sample_read;
-
-/// The words of a group's reading, in a sample and from read(): the number of members, the two
-/// times, then each member's value and, from Linux 6.0, the number of records it lost.
-struct reading_layout {
-    size_t members = 0;
-    bool has_lost = false;
-
-    static constexpr size_t enabled_at = 1;
-    static constexpr size_t running_at = 2;
-    static constexpr size_t lost_at = 4;
-    static constexpr size_t most_words = 3 + 2 * max_events;
-
-    [[nodiscard]] size_t value_at(size_t member) const noexcept {
-        return 3 + member * (has_lost ? 2 : 1);
-    }
-    [[nodiscard]] size_t words() const noexcept { return value_at(members); }
-};
 
 inline constexpr const char* throttled_reason =
     "the kernel paused the event for sampling faster than kernel.perf_event_max_sample_rate "
     "allows; use a longer period";
 
-/// What is fixed for all the samples of a group.
-struct sample_format {
-    counts blank;              // says why each event outside the group has no count
-    std::vector<size_t> slots; // where in `blank` each member goes, leader first
-    bool has_lost = false;
-    bool one_core_type = false; // pinned, so time off the PMU was spent on other cores
+inline constexpr size_t threads_remembered = 256; // for each buffer that threads share
+
+/// Where the fields of varying length lie in a sample.
+struct sample_shape {
+    size_t chain_at = 0;
+    size_t chain_words = 0;
+    size_t branches_at = 0;
+    size_t branches = 0;
+    bool has_counters = false;
 };
 
+/// Empty unless the record is a sample whose fields fill it exactly.
+inline std::optional<sample_shape> shape_of(const ring_record& record,
+                                            const sample_format& format) noexcept {
+    size_t at = format.reading_at() + format.reading().words();
+    if (record.type != abi::record_sample || record.words < at ||
+        record[format.reading_at()] != format.positions.size())
+        return std::nullopt;
+    // Reads an array's length, and passes over the array.
+    const auto take_array = [&](size_t item_words, size_t& start, size_t& items) {
+        if (at == record.words || record[at] > (record.words - at - 1) / item_words) return false;
+        items = record[at];
+        start = at + 1;
+        at = start + items * item_words;
+        return true;
+    };
+    sample_shape shape;
+    if (format.chain_depth != 0 && !take_array(1, shape.chain_at, shape.chain_words))
+        return std::nullopt;
+    if (format.has_branches && !take_array(3, shape.branches_at, shape.branches))
+        return std::nullopt;
+    // Only the record's size tells whether the kernel added the counters.
+    shape.has_counters = !format.counter_masks.empty() && record.words == at + shape.branches;
+    if (record.words != at && !shape.has_counters) return std::nullopt;
+    return shape;
+}
+
+/// What a buffer's records tell of samples that are not there.
+struct sample_gaps {
+    u64 dropped = 0; // for want of room
+    u64 unreadable = 0;
+    u64 throttled = 0;
+    /// Newer kernels count the periods that a late timer skipped among the event's lost records.
+    /// No sample was taken then, so none was lost.
+    u64 skipped_periods = 0;
+
+    void note(const ring_record& record, const sample_format& format, bool is_sample) noexcept {
+        constexpr size_t number_dropped_at = 2;
+        if (is_sample && format.has_lost) {
+            const u64 all = record[format.reading_at() + reading_layout::lost_at];
+            skipped_periods = std::max(skipped_periods, saturating_subtract(all, dropped));
+        }
+        if (!is_sample && (record.type == abi::record_sample || record.type == record_damaged))
+            ++unreadable;
+        if (record.type == abi::record_lost && record.words > number_dropped_at)
+            dropped += record[number_dropped_at];
+        if (record.type == abi::record_throttle) ++throttled;
+    }
+};
+
+/// It allocates only when it is made.
 class sample_decoder {
 public:
     explicit sample_decoder(const sample_format& format)
-        : layout_{format.slots.size(), format.has_lost}, one_core_type_(format.one_core_type),
-          slots_(format.slots), previous_(format.slots.size()),
-          throttled_reason_(share_reason(throttled_reason)) {
-        data_of(sample_).counts = format.blank;
-        data_of(sample_).event = data_of(format.blank).list->events[slots_[0]].name;
+        : format_(format),
+          previous_(format.inherited ? threads_remembered : 1, format.positions.size()),
+          throttled_reason_(share_reason(throttled_reason)),
+          forgotten_reason_(share_reason(
+              "too many other threads were sampled on this CPU since this one's previous sample")) {
+        sample_.counts_ = format.blank;
+        sample_.event_ = data_of(format.blank).list->events[format.positions[0]].name;
+        sample_.call_chain_.reserve(format.chain_depth);
+        sample_.branches_.reserve(format.has_branches ? most_branches : 0);
+        if (format.counter_masks.empty()) return;
+        sample_.branch_counters_.reserve(most_branches);
+        sample_.counter_masks_.resize(data_of(format.blank).values.size());
+        for (size_t member = 0; member < format.positions.size(); ++member)
+            sample_.counter_masks_[format.positions[member]] = format.counter_masks[member];
     }
 
     /// The sample in a record, valid until the next call. Null for any other record.
     const sample* decode(const ring_record& record) noexcept {
-        if (record.type == abi::record_sample && record.words == reading_at + layout_.words() &&
-            record[reading_at] == layout_.members) {
-            read_sample(record);
-            return &sample_;
-        }
-        note(record);
-        return nullptr;
+        const std::optional<sample_shape> shape = shape_of(record, format_);
+        gaps_.note(record, format_, shape.has_value());
+        if (record.type == abi::record_throttle || record.type == abi::record_unthrottle)
+            note_throttling(record);
+        if (!shape) return nullptr;
+
+        const auto ids = record.fields_at<task_ids>(sample_format::ids_at);
+        sample_.ip_ = record[sample_format::ip_at];
+        sample_.process_ = ids.process;
+        sample_.thread_ = ids.thread;
+        sample_.time_ = record[sample_format::time_at];
+        sample_.lost_before_ = gaps_.dropped + gaps_.unreadable - lost_reported_;
+        lost_reported_ += sample_.lost_before_;
+        read_counts(record);
+        read_call_chain(record, *shape);
+        read_branches(record, *shape);
+        return &sample_;
     }
 
-    [[nodiscard]] const reading_layout& layout() const noexcept { return layout_; }
-    /// Records that the kernel has said it dropped.
-    [[nodiscard]] u64 dropped() const noexcept { return dropped_; }
-    [[nodiscard]] u64 unreadable() const noexcept { return unreadable_; }
-    [[nodiscard]] u64 throttled() const noexcept { return throttled_; }
+    [[nodiscard]] const sample_format& format() const noexcept { return format_; }
+    [[nodiscard]] const sample_gaps& gaps() const noexcept { return gaps_; }
 
 private:
-    static constexpr size_t ip_at = 1;
-    static constexpr size_t ids_at = 2;
-    static constexpr size_t time_at = 3;
-    static constexpr size_t reading_at = 4;
-    static constexpr size_t number_dropped_at = 2;
-
     struct task_ids {
         int process;
         int thread;
     };
 
-    void note(const ring_record& record) noexcept {
-        switch (record.type) {
-        case abi::record_lost:
-            if (record.words > number_dropped_at) dropped_ += record[number_dropped_at];
-            break;
-        case abi::record_throttle:
-            ++throttled_;
-            pauses_after_next_ = true; // the sample that caused it comes after this record
-            break;
-        case abi::record_unthrottle:
-            pauses_after_next_ = false;
-            paused_ = true;
-            break;
-        case abi::record_sample:
-        case record_damaged: ++unreadable_; break;
-        default: break;
-        }
+    void note_throttling(const ring_record& record) noexcept {
+        constexpr size_t stream_id_at = 3;
+        if (record.words <= stream_id_at) return;
+        previous_reading& previous = previous_.of(format_.inherited ? record[stream_id_at] : 0);
+        // The sample that caused a pause comes after the record that tells of it.
+        previous.pauses_after_next = record.type == abi::record_throttle;
+        if (record.type == abi::record_unthrottle) previous.paused = true;
     }
 
-    void read_sample(const ring_record& record) noexcept {
-        sample_data& taken = data_of(sample_);
-        const auto ids = record.fields_at<task_ids>(ids_at);
-        taken.ip = record[ip_at];
-        taken.process = ids.process;
-        taken.thread = ids.thread;
-        taken.time = record[time_at];
-        taken.lost_before = dropped_ + unreadable_ - lost_reported_;
-        lost_reported_ += taken.lost_before;
-
-        const quality timed = read_times(record, taken);
-        std::vector<count>& values = data_of(taken.counts).values;
-        for (size_t member = 0; member < layout_.members; ++member) {
-            const u64 total = record[reading_at + layout_.value_at(member)];
-            const bool trusted = !paused_ && total >= previous_[member];
-            values[slots_[member]] =
-                count{{saturating_subtract(total, previous_[member]), taken.enabled, taken.running,
-                       trusted ? timed : quality::unknown_coverage, source::ring,
-                       paused_ ? throttled_reason_ : nullptr}};
-            previous_[member] = total;
+    void read_counts(const ring_record& record) noexcept {
+        previous_reading& previous =
+            previous_.of(format_.inherited ? record[sample_format::stream_id_at] : 0);
+        const quality timed = read_times(record, previous);
+        const shared_reason doubt = previous.forgotten ? forgotten_reason_
+                                    : previous.paused  ? throttled_reason_
+                                                       : nullptr;
+        if (previous.forgotten) sample_.enabled_ = sample_.running_ = 0;
+        std::vector<count>& values = data_of(sample_.counts_).values;
+        for (size_t member = 0; member < format_.positions.size(); ++member) {
+            const u64 total = record[format_.reading_at() + format_.reading().value_at(member)];
+            u64& before = previous_.value(member);
+            const quality judged = !doubt && total >= before ? timed : quality::unknown_coverage;
+            values[format_.positions[member]] =
+                count{{saturating_subtract(total, before), sample_.enabled_, sample_.running_,
+                       judged, source::ring, doubt}};
+            before = total;
         }
-        paused_ = pauses_after_next_;
-        pauses_after_next_ = false;
+        previous.paused = previous.pauses_after_next;
+        previous.pauses_after_next = previous.forgotten = false;
     }
 
-    quality read_times(const ring_record& record, sample_data& taken) noexcept {
-        const u64 running = record[reading_at + reading_layout::running_at];
-        const u64 enabled =
-            one_core_type_ ? running : record[reading_at + reading_layout::enabled_at];
-        const bool follows_untimed = untimed_;
-        untimed_ = enabled <= enabled_ || running <= running_;
-        taken.enabled = untimed_ ? 0 : enabled - enabled_;
-        taken.running = untimed_ ? 0 : running - running_;
-        if (untimed_) return quality::unknown_coverage;
-        enabled_ = enabled;
-        running_ = running;
-        if (taken.running >= taken.enabled) return quality::exact;
+    quality read_times(const ring_record& record, previous_reading& previous) noexcept {
+        const u64 running = record[format_.reading_at() + reading_layout::running_at];
+        const u64 enabled = format_.on_some_cpus
+                                ? running
+                                : record[format_.reading_at() + reading_layout::enabled_at];
+        const bool follows_untimed = previous.untimed;
+        previous.untimed = enabled <= previous.enabled || running <= previous.running;
+        sample_.enabled_ = previous.untimed ? 0 : enabled - previous.enabled;
+        sample_.running_ = previous.untimed ? 0 : running - previous.running;
+        if (previous.untimed) return quality::unknown_coverage;
+        previous.enabled = enabled;
+        previous.running = running;
+        if (sample_.running_ >= sample_.enabled_) return quality::exact;
         // These times span the untimed samples too, and do not say where the gap fell.
         return follows_untimed ? quality::unknown_coverage : quality::scaled;
     }
 
-    reading_layout layout_;
-    bool one_core_type_;
-    std::vector<size_t> slots_;
-    std::vector<u64> previous_;
-    shared_reason throttled_reason_;
-    sample sample_;
+    void read_call_chain(const ring_record& record, const sample_shape& shape) noexcept {
+        std::vector<u64>& chain = sample_.call_chain_;
+        chain.clear();
+        for (size_t at = 0; at < shape.chain_words && chain.size() < format_.chain_depth; ++at) {
+            const u64 address = record[shape.chain_at + at];
+            if (address < abi::lowest_context_marker) chain.push_back(address);
+        }
+    }
 
-    u64 enabled_ = 0; // at the last sample that had times
-    u64 running_ = 0;
-    u64 dropped_ = 0;
-    u64 unreadable_ = 0;
+    void read_branches(const ring_record& record, const sample_shape& shape) noexcept {
+        sample_.branches_.clear();
+        sample_.branch_counters_.clear();
+        for (size_t at = 0; at < std::min(shape.branches, most_branches); ++at) {
+            const size_t entry = shape.branches_at + 3 * at;
+            const auto flags = record.fields_at<abi::branch_flags>(entry + 2);
+            sample::branch taken{record[entry], record[entry + 1], flags.mispredicted != 0,
+                                 flags.predicted != 0, std::nullopt};
+            if (flags.cycles != 0) taken.cycles = static_cast<unsigned>(flags.cycles);
+            sample_.branches_.push_back(taken);
+            if (shape.has_counters)
+                sample_.branch_counters_.push_back(
+                    record[shape.branches_at + 3 * shape.branches + at]);
+        }
+    }
+
+    sample_format format_;
+    previous_readings previous_;
+    shared_reason throttled_reason_;
+    shared_reason forgotten_reason_;
+    sample sample_;
+    sample_gaps gaps_;
     u64 lost_reported_ = 0;
-    u64 throttled_ = 0;
-    bool untimed_ = false;
-    bool paused_ = false; // the counters stood still for a while, and the times did not
-    bool pauses_after_next_ = false;
 };
 
 PMC_DETAIL_END

@@ -5,6 +5,7 @@
 #include <pmc/detail/os/kernel.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
+#include <algorithm>
 #include <cstring>
 
 PMC_DETAIL_BEGIN
@@ -41,10 +42,8 @@ inline std::string explain_bad_rate(const event& leader) {
 inline void set_rate(abi::attributes& attributes, const event& leader) {
     u64 frequency = leader.frequency;
     if (frequency == 0 && leader.period == 0 &&
-        (leader.kind == event_kind::hardware || counts_time(leader))) {
-        const u64 most = max_sample_rate();
-        frequency = most < default_frequency ? most : default_frequency;
-    }
+        (leader.kind == event_kind::hardware || counts_time(leader)))
+        frequency = std::min(max_sample_rate(), default_frequency);
     // Faults and the like come in bursts, which no frequency follows, so each one is sampled.
     attributes.sample_period = frequency != 0 ? frequency : leader.period != 0 ? leader.period : 1;
     if (frequency != 0) attributes.flags |= abi::use_frequency;
@@ -57,10 +56,11 @@ inline size_t whole_buffer(size_t bytes) noexcept {
     return size;
 }
 
-/// The buffers share about 512 KiB, but each gets at least 64 KiB.
-inline size_t default_buffer(size_t buffers) noexcept {
-    constexpr size_t all = size_t{512} << 10;
-    return whole_buffer(all / (buffers < 8 ? buffers : 8));
+/// The buffers share about 512 KiB, but each gets at least 64 KiB. Stacks make samples so much
+/// longer that they get four times that.
+inline size_t default_buffer(size_t buffers, bool has_stacks) noexcept {
+    const size_t all = size_t{has_stacks ? 2048U : 512U} << 10;
+    return whole_buffer(all / std::min<size_t>(buffers, 8));
 }
 
 inline std::string explain_bad_buffer(int error, size_t buffers, size_t bytes) {

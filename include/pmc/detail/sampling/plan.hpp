@@ -1,9 +1,10 @@
 // Which events of a list sample, and which are read along with them.
 #pragma once
 
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/refusal.hpp>
 #include <pmc/detail/events/modifiers.hpp>
-#include <pmc/detail/sampling/decoder.hpp>
+#include <pmc/detail/sampling/format.hpp>
 
 #include <vector>
 
@@ -38,7 +39,7 @@ public:
 
     void leave_out(size_t at, const std::string& reason) { reasons_[at] = share_reason(reason); }
 
-    /// For a plan that has no group left. A slip comes first, as the user can mend it.
+    /// For a plan that has no group left. A misspelt name comes first, as the user can correct it.
     [[nodiscard]] std::string first_reason() const {
         for (const event& counted : list_->events)
             if (is_misspelt(counted)) return counted.error;
@@ -47,7 +48,7 @@ public:
         return "the list names no event to sample; try cycles or cpu-clock";
     }
 
-    /// Groups the events that are left, so the next in its braces leads for one that is out.
+    /// Groups the events that are still in. If a leader is out, the next event in its braces leads.
     std::vector<planned_group> groups() {
         std::vector<planned_group> all;
         for (size_t at = 0; at < size(); ++at) {
@@ -83,7 +84,9 @@ public:
     [[nodiscard]] sample_format format_of(const planned_group& group, bool has_lost) const {
         const counts all = unavailable_counts(
             "the event is not in this sample's group; write {a,b}:S to read b in the samples of a");
-        sample_format format{{}, {}, has_lost, group.per_core_type};
+        sample_format format;
+        format.has_lost = has_lost;
+        format.on_some_cpus = group.per_core_type;
         counts_data& blank = data_of(format.blank);
         event_list listed = *list_;
         listed.events = {};
@@ -95,7 +98,7 @@ public:
                 repeats = repeats || count_alike((*this)[other], (*this)[at]);
             }
             if (repeats && !member) continue;
-            if (member) format.slots.push_back(listed.events.size());
+            if (member) format.positions.push_back(listed.events.size());
             listed.events.push_back((*this)[at]);
             blank.values.push_back(data_of(all).values[at]);
         }

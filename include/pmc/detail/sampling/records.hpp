@@ -11,7 +11,7 @@ PMC_DETAIL_BEGIN
 struct ring_record {
     const u64* ring = nullptr;
     size_t mask = 0;  // the ring's length in words, less one
-    size_t start = 0; // of the header, in words
+    u64 start = 0;    // of the header, in words
     size_t words = 0; // with the header
     u32 type = 0;
 
@@ -38,11 +38,18 @@ public:
 
     [[nodiscard]] bool done() const noexcept { return tail_ == head_; }
     [[nodiscard]] u64 tail() const noexcept { return tail_; }
+    [[nodiscard]] u64 head() const noexcept { return head_; }
+
+    /// Whether the kernel could still add a record of this size, after the one that tells of a
+    /// loss.
+    [[nodiscard]] bool has_room_for(size_t record_bytes) const noexcept {
+        constexpr size_t lost_record_bytes = 24;
+        return head_ - tail_ + record_bytes + lost_record_bytes < bytes_;
+    }
 
     /// Nothing marks where a record starts, so an impossible size takes all the rest with it.
     ring_record next() noexcept {
-        ring_record record{ring_, bytes_ / 8 - 1, static_cast<size_t>(tail_ / 8), 0,
-                           record_damaged};
+        ring_record record{ring_, bytes_ / 8 - 1, tail_ / 8, 0, record_damaged};
         const u64 left = head_ - tail_;
         const auto header = record.fields_at<abi::record_header>(0);
         if (header.size == 0 || header.size % 8 != 0 || header.size > left || left > bytes_) {

@@ -1,33 +1,31 @@
-// One group, open on one thread, with the buffer that the kernel writes its samples to.
-// Each group has a buffer of its own, so layouts never mix and a loss has one owner.
+// One buffer, and the copies of one group that write their samples to it. Groups never share a
+// buffer, so layouts never mix and a loss has one owner.
 #pragma once
 
 #include <pmc/detail/os/descriptor.hpp>
-#include <pmc/detail/os/threads.hpp>
+#include <pmc/detail/sampling/buffer.hpp>
 #include <pmc/detail/sampling/decoder.hpp>
 
+#include <atomic>
+#include <memory>
 #include <vector>
 
 PMC_DETAIL_BEGIN
 
-struct sample_stream {
-    std::vector<size_t> members; // indexes of events, leader first
-    std::vector<perf_descriptor> descriptors;
-    sample_decoder decoder;
-    bool one_core_type;
-    bool ended = false; // the thread has
+/// A group as it is open on one thread.
+struct sampled_thread {
+    int id;
+    std::vector<perf_descriptor> descriptors; // leader first
+    std::atomic<bool> ended{false};           // with all that inherited the group from it
     fork_mark mark;
 
-    sample_stream(std::vector<size_t> events, const sample_format& format)
-        : members(std::move(events)), descriptors(members.size()), decoder(format),
-          one_core_type(format.one_core_type) {}
-    sample_stream(const sample_stream&) = delete;
-    sample_stream& operator=(const sample_stream&) = delete;
+    sampled_thread(int thread, size_t members) : id(thread), descriptors(members) {}
+    sampled_thread(const sampled_thread&) = delete;
+    sampled_thread& operator=(const sampled_thread&) = delete;
 
-    ~sample_stream() {
+    ~sampled_thread() {
         // A fork child may hold the event open, which would leave it running and signalling.
         if (mark.same_process()) control(abi::request::disable);
-        unmap();
         for (size_t at = descriptors.size(); at-- > 0;) descriptors[at].close();
     }
 
@@ -38,34 +36,59 @@ struct sample_stream {
         return leader().is_own() && kernel.control(leader().number, request, argument) == 0;
     }
 
-    /// Returns 0 or an errno. Writable, so that the kernel never overwrites an unread record.
-    int map(size_t bytes) noexcept {
-        const int result = kernel.map(leader().number, page_size() + bytes, true, &page_);
-        if (result != 0) return -result;
-        ring_ = reinterpret_cast<const u64*>(page_) + page_size() / sizeof(u64);
-        bytes_ = bytes;
-        return 0;
+    /// The bytes read: 0 for a pinned group that lost its counters, or else -errno.
+    long read(u64 (&words)[reading_layout::most_words]) const noexcept {
+        if (!mark.same_process() || !leader().is_own()) return -EBADF;
+        long bytes = kernel.read(leader().number, words, sizeof words);
+        // A group cannot be read while a new thread is inheriting it, or an old one is leaving it.
+        for (int tries = 0; bytes == -ECHILD && tries < 10'000; ++tries) {
+            yield_thread();
+            bytes = kernel.read(leader().number, words, sizeof words);
+        }
+        return bytes;
+    }
+};
+
+class sample_stream {
+public:
+    std::vector<size_t> members; // indexes of events, leader first
+    /// One thread, or if the group is inherited, each thread of the process on one CPU.
+    std::vector<std::unique_ptr<sampled_thread>> threads;
+
+    sample_stream(std::vector<size_t> events, const sample_format& format)
+        : members(std::move(events)), decoder_(format) {}
+
+    [[nodiscard]] const sample_format& format() const noexcept { return decoder_.format(); }
+
+    bool control(abi::request request, std::uintptr_t argument = 0) const noexcept {
+        bool all = true;
+        for (const auto& thread : threads) all = thread->control(request, argument) && all;
+        return all;
     }
 
-    /// A fork child has no such mapping, and may have something else at its address.
-    void unmap() noexcept {
-        if (page_ != nullptr && mark.same_process()) kernel.unmap(page_, page_size() + bytes_);
-        page_ = nullptr;
+    /// Returns 0 or an errno.
+    int map(size_t bytes) noexcept { return buffer_.map(threads[0]->leader().number, bytes); }
+    void unmap() noexcept { buffer_.unmap(); }
+
+    /// Has all the threads write to the mapped buffer.
+    [[nodiscard]] bool share_buffer() const noexcept {
+        const auto owner = static_cast<std::uintptr_t>(threads[0]->leader().number);
+        for (size_t at = 1; at < threads.size(); ++at)
+            if (!threads[at]->control(abi::request::set_output, owner)) return false;
+        return true;
     }
 
-    [[nodiscard]] record_reader unread() const noexcept {
-        const u64 tail = load(page_->data_tail);
-        return {ring_, bytes_, tail, load_acquire(page_->data_head)};
-    }
+    [[nodiscard]] bool is_drained() const noexcept { return buffer_.unread().done(); }
 
-    /// Stops at the records that were there at the start, as `visit` may cause more.
+    /// Stops at the records that were there at the start, as `visit` may cause more, or fork.
     template <class Visit>
-    size_t drain(Visit& visit) {
+    size_t drain(const Visit& visit) {
         size_t delivered = 0;
-        if (!mark.same_process()) return delivered;
-        for (record_reader records = unread(); !records.done() && mark.same_process();) {
-            const sample* taken = decoder.decode(records.next());
-            store_release(page_->data_tail, records.tail());
+        record_reader records = buffer_.unread();
+        if (is_full(records)) full_at_ = records.head();
+        while (!records.done() && buffer_.is_mapped()) {
+            const sample* taken = decoder_.decode(records.next());
+            buffer_.release(records);
             if (taken == nullptr) continue;
             visit(*taken);
             ++delivered;
@@ -73,33 +96,41 @@ struct sample_stream {
         return delivered;
     }
 
-    /// The bytes read: 0 for a pinned group that lost its counters, negative without a descriptor.
-    long read(u64 (&words)[reading_layout::most_words]) const noexcept {
-        if (!mark.same_process() || !leader().is_own()) return -EBADF;
-        return kernel.read(leader().number, words, sizeof words);
-    }
-
-    /// The buffer tells of a loss only once it has room again; read() tells at once.
+    /// The buffer tells of a loss only with the next record that fits. Until then, read() tells.
     [[nodiscard]] u64 lost() const noexcept {
-        u64 words[reading_layout::most_words] = {};
-        if (decoder.layout().has_lost) read(words);
-        const u64 dropped = words[reading_layout::lost_at];
-        return decoder.unreadable() + (dropped > decoder.dropped() ? dropped : decoder.dropped());
+        const record_reader records = buffer_.unread();
+        const sample_gaps gaps = gaps_with(records);
+        u64 all = 0;
+        if (format().has_lost && (is_full(records) || full_at_ == records.head()))
+            for (const auto& thread : threads) {
+                u64 words[reading_layout::most_words] = {};
+                thread->read(words);
+                all += words[reading_layout::lost_at];
+            }
+        return gaps.unreadable +
+               std::max(gaps.dropped, saturating_subtract(all, gaps.skipped_periods));
     }
 
-    /// Includes the pauses that no drain has reached yet.
-    [[nodiscard]] u64 throttled() const noexcept {
-        u64 pauses = decoder.throttled();
-        if (!mark.same_process()) return pauses;
-        for (record_reader records = unread(); !records.done();)
-            if (records.next().type == abi::record_throttle) ++pauses;
-        return pauses;
-    }
+    [[nodiscard]] u64 throttled() const noexcept { return gaps_with(buffer_.unread()).throttled; }
 
 private:
-    abi::user_page* page_ = nullptr;
-    const u64* ring_ = nullptr;
-    size_t bytes_ = 0;
+    [[nodiscard]] bool is_full(const record_reader& records) const noexcept {
+        return !records.has_room_for(format().longest_sample_bytes());
+    }
+
+    /// Adds what no drain has reached yet.
+    [[nodiscard]] sample_gaps gaps_with(record_reader records) const noexcept {
+        sample_gaps gaps = decoder_.gaps();
+        while (!records.done()) {
+            const ring_record record = records.next();
+            gaps.note(record, format(), shape_of(record, format()).has_value());
+        }
+        return gaps;
+    }
+
+    sample_decoder decoder_;
+    sample_buffer buffer_;
+    std::optional<u64> full_at_; // the head when a drain last found no room
 };
 
 using sample_streams = std::vector<std::unique_ptr<sample_stream>>;

@@ -1,4 +1,4 @@
-// The two ways to hear that a perf descriptor has news: polling, and a signal.
+// The two ways to learn that there are samples to drain: polling, and a signal.
 #pragma once
 
 #include <pmc/detail/os/descriptor.hpp>
@@ -25,7 +25,7 @@ inline int add_to_wakeup_set(int set, int descriptor, size_t key) noexcept {
     const errno_guard keep_errno;
     epoll_event wanted{};
     wanted.events = EPOLLIN | EPOLLET; // by level, one ended thread would keep the set readable
-    wanted.data.u64 = key;
+    wanted.data.u32 = static_cast<u32>(key);
     return ::epoll_ctl(set, EPOLL_CTL_ADD, descriptor, &wanted) < 0 ? errno : 0;
 }
 
@@ -34,12 +34,12 @@ template <class Ended>
 void clear_wakeups(int set, Ended ended) noexcept {
     constexpr long batch = 32;
     const errno_guard keep_errno;
-    epoll_event news[batch] = {};
+    epoll_event ready[batch] = {};
     for (long found = batch; found == batch;) {
         // Not ::epoll_wait, which is a cancellation point.
-        found = ::syscall(SYS_epoll_pwait, set, news, batch, 0, nullptr, 0);
+        found = ::syscall(SYS_epoll_pwait, set, ready, batch, 0, nullptr, 0);
         for (long at = 0; at < found; ++at)
-            if ((news[at].events & EPOLLHUP) != 0) ended(static_cast<size_t>(news[at].data.u64));
+            if ((ready[at].events & EPOLLHUP) != 0) ended(ready[at].data.u32);
     }
 }
 

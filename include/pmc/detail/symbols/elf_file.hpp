@@ -20,11 +20,6 @@ using elf_section = ElfW(Shdr);
 using elf_segment = ElfW(Phdr);
 using elf_symbol = ElfW(Sym);
 
-struct file_closer {
-    void operator()(std::FILE* file) const noexcept { (void)std::fclose(file); }
-};
-using owned_file = std::unique_ptr<std::FILE, file_closer>;
-
 /// The GNU build id among a segment's notes, in hexadecimal. Empty if there is none.
 inline std::string build_id_in(std::string_view notes, u64 alignment) {
     const auto padded = [step = alignment == 8 ? u64{8} : u64{4}](u64 size) {
@@ -114,6 +109,10 @@ public:
 private:
     static constexpr u64 longest_notes = 4096;
 
+    struct closer {
+        void operator()(std::FILE* file) const noexcept { (void)std::fclose(file); }
+    };
+
     explicit elf_file(std::FILE* file) : file_(file) {
         if (file == nullptr || std::fseek(file, 0, SEEK_END) != 0) return;
         const long size = std::ftell(file);
@@ -129,7 +128,7 @@ private:
         section_names_ = header.e_shstrndx;
     }
 
-    owned_file file_;
+    std::unique_ptr<std::FILE, closer> file_;
     u64 size_ = 0;
     size_t section_names_ = 0;
     std::vector<elf_segment> segments_;

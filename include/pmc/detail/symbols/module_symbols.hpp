@@ -20,8 +20,12 @@ inline elf_file open_module(const code_module& module) {
     if (module.path == vdso_path) return open_vdso();
     elf_file file =
         elf_file::at_path(module.deleted && module.is_own_program ? "/proc/self/exe" : module.path);
-    const bool same = module.build_id.empty() ? !module.deleted || module.is_own_program
-                                              : module.build_id == file.build_id();
+    const bool untouched =
+        !module.deleted &&
+        (module.changed_at == 0 || module.changed_at == identity_of_file(module.path).changed_at);
+    const bool same = module.build_id.empty()
+                          ? untouched || (module.deleted && module.is_own_program)
+                          : module.build_id == file.build_id();
     return same ? std::move(file) : elf_file::at_path("");
 }
 

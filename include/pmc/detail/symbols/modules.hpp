@@ -4,17 +4,16 @@
 #include <pmc/detail/base/errno_guard.hpp>
 #include <pmc/detail/base/out_of_memory.hpp>
 #include <pmc/detail/symbols/elf_file.hpp>
+#include <pmc/detail/symbols/mappings.hpp>
 
-#include <cstdlib>
 #include <optional>
 
 #if PMC_DETAIL_HAS_PERF()
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #endif
 
 PMC_DETAIL_BEGIN
-
-inline constexpr std::string_view vdso_path = "[vdso]";
 
 /// The code of an executable or a shared object.
 struct code_module {
@@ -25,44 +24,59 @@ struct code_module {
     /// What the loader added to the linker's addresses. Only the loader's own list tells it.
     std::optional<u64> bias;
     std::string build_id; // in hexadecimal; empty if unknown
+    u64 changed_at = 0;   // the file's ctime, which tells builds apart if they have no id
     bool deleted = false; // another file, or none, is at `path` now
     bool is_own_program = false;
 
     [[nodiscard]] bool holds(u64 address) const noexcept { return address - start < end - start; }
+
+    [[nodiscard]] bool is_same_file(const code_module& other) const noexcept {
+        return path == other.path && build_id == other.build_id && changed_at == other.changed_at &&
+               deleted == other.deleted;
+    }
 };
 
-/// Sets the path from the kernel's spelling of it, which marks a file that was deleted or replaced.
-inline void set_kernel_path(code_module& module, std::string_view path) {
-    constexpr std::string_view mark = " (deleted)";
+inline code_module module_from(const code_mapping& mapping) {
+    constexpr std::string_view mark = " (deleted)"; // the kernel's, on a file that was replaced too
+    const std::string_view path = mapping.path;
+    code_module module;
     module.deleted = path.size() > mark.size() && path.substr(path.size() - mark.size()) == mark;
     module.path = path.substr(0, path.size() - (module.deleted ? mark.size() : 0));
+    module.start = mapping.start;
+    module.end = mapping.end;
+    module.file_offset = mapping.file_offset;
+    return module;
 }
 
+struct file_identity {
+    u64 inode = 0;      // 0 if there is no such file
+    u64 changed_at = 0; // nanoseconds on CLOCK_REALTIME
+};
+
 #if PMC_DETAIL_HAS_PERF()
+inline file_identity identity_of_file(const std::string& path) noexcept {
+    const errno_guard keep_errno;
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0) return {};
+    return {status.st_ino, static_cast<u64>(status.st_ctim.tv_sec) * 1'000'000'000 +
+                               static_cast<u64>(status.st_ctim.tv_nsec)};
+}
+
 /// The executable mappings of files that /proc lists for a process; 0 is this one.
 inline std::vector<code_module> mapped_modules(int process) {
     const errno_guard keep_errno;
+    const std::string directory = process == 0 ? "/proc/self" : concat({"/proc/", process});
+    // The paths of a process in a container mean other files here.
+    const bool own_files = identity_of_file(directory + "/ns/mnt").inode ==
+                           identity_of_file("/proc/self/ns/mnt").inode;
     std::vector<code_module> modules;
-    const std::string maps =
-        process == 0 ? "/proc/self/maps" : concat({"/proc/", process, "/maps"});
-    const owned_file file{std::fopen(maps.c_str(), "rec")};
-    if (file == nullptr) return modules;
-    std::string line(8192, '\0');
-    while (std::fgets(line.data(), static_cast<int>(line.size()), file.get()) != nullptr) {
-        std::string_view rest = line.c_str();
-        const auto hexadecimal = [&rest](char end) {
-            return std::strtoull(take_until(rest, end).data(), nullptr, 16);
-        };
-        code_module module;
-        module.start = hexadecimal('-');
-        module.end = hexadecimal(' ');
-        if (take_until(rest, ' ').find('x') == std::string_view::npos) continue;
-        module.file_offset = hexadecimal(' ');
-        take_until(rest, ' '); // the device
-        take_until(rest, ' '); // the inode
-        set_kernel_path(module, trim(rest));
-        if (module.path[0] == '/' || module.path == vdso_path) modules.push_back(std::move(module));
-    }
+    for_each_code_mapping((directory + "/maps").c_str(), [&](const code_mapping& mapping) {
+        if (!mapping.is_module()) return;
+        code_module module = module_from(mapping);
+        if (!own_files && module.path != vdso_path) module.path = directory + "/root" + module.path;
+        module.changed_at = identity_of_file(module.path).changed_at;
+        modules.push_back(std::move(module));
+    });
     return modules;
 }
 
@@ -116,6 +130,7 @@ inline std::vector<code_module> loaded_modules() {
         for (code_module& module : list.modules)
             if (mapped.holds(module.start)) {
                 module.path = mapped.path;
+                module.changed_at = mapped.changed_at;
                 module.deleted = mapped.deleted;
             }
     return std::move(list.modules);
@@ -133,9 +148,19 @@ inline u64 module_changes() noexcept {
     return changes;
 }
 #else
+inline file_identity identity_of_file(const std::string&) noexcept { return {}; }
 inline std::vector<code_module> mapped_modules(int) { return {}; }
 inline std::vector<code_module> loaded_modules() { return {}; }
 inline u64 module_changes() noexcept { return 0; }
 #endif
+
+/// A module that may have been unloaded since the mapping was seen, and its file rebuilt.
+inline code_module module_from_the_past(const code_mapping& mapping) {
+    code_module module = module_from(mapping);
+    const file_identity now = identity_of_file(module.path);
+    module.changed_at = now.changed_at;
+    if (now.inode != mapping.inode || now.changed_at > mapping.seen_at) module.deleted = true;
+    return module;
+}
 
 PMC_DETAIL_END

@@ -92,20 +92,15 @@ public:
 
 private:
     struct known_file {
-        std::string path;
-        std::string build_id;
-        bool deleted;
+        code_module module;
         symbol_table table;
     };
 
     /// Valid until the next call.
     const symbol_table& table_of(const code_module& module) {
         for (const known_file& file : files_)
-            if (file.path == module.path && file.build_id == module.build_id &&
-                file.deleted == module.deleted)
-                return file.table;
-        files_.push_back(
-            {module.path, module.build_id, module.deleted, read_module_symbols(module)});
+            if (file.module.is_same_file(module)) return file.table;
+        files_.push_back({module, read_module_symbols(module)});
         return files_.back().table;
     }
 

@@ -1,0 +1,128 @@
+// What pmc::function_at knows: the symbol tables read so far, and the modules that have gone.
+#pragma once
+
+#include <pmc/detail/sampling/thread_watch.hpp>
+#include <pmc/detail/symbols/symbolizer.hpp>
+
+#include <atomic>
+#include <mutex>
+
+PMC_DETAIL_BEGIN
+
+class function_names {
+public:
+    /// It is never destroyed, so that it works at exit. A fork child gets a new one, since a thread
+    /// of the parent may have held the lock.
+    static function_names& shared() {
+        static std::atomic<function_names*> current{nullptr};
+        function_names* names = current.load();
+        if (names != nullptr && names->mark_.same_process()) return *names;
+        std::unique_ptr<function_names> fresh{new function_names{names}};
+        return current.compare_exchange_strong(names, fresh.get()) ? *fresh.release() : *names;
+    }
+
+    std::string name_of(u64 address) {
+        const std::lock_guard<std::mutex> lock{mutex_};
+        catch_up();
+        const code_module* module = holder(loaded_, address);
+        return tables_.name_of(address, module != nullptr ? module : holder(past_, address));
+    }
+
+    std::string name_of(u64 address, int process) {
+        std::vector<code_module> modules = mapped_modules(process); // an exec may have changed them
+        const std::lock_guard<std::mutex> lock{mutex_};
+        const auto known =
+            std::find_if(others_.begin(), others_.end(),
+                         [&](const other_process& one) { return one.id == process; });
+        if (known != others_.end()) {
+            if (modules.empty()) modules = std::move(known->modules);
+            others_.erase(known);
+        }
+        if (others_.size() == most_remembered) others_.erase(others_.begin());
+        others_.push_back({process, std::move(modules)});
+        return tables_.name_of(address, holder(others_.back().modules, address));
+    }
+
+    /// Calls `use(symbolizer&, const std::vector<code_module>& loaded)`.
+    template <class Use>
+    void with_tables(const Use& use) {
+        const std::lock_guard<std::mutex> lock{mutex_};
+        catch_up();
+        use(tables_, loaded_);
+    }
+
+    /// Remembers the modules that are loaded now, and those that a thread of this process loads
+    /// for as long as its watch lives.
+    void follow(const std::shared_ptr<thread_watch>& watch) {
+        const std::lock_guard<std::mutex> lock{mutex_};
+        catch_up();
+        watches_.push_back(watch);
+    }
+
+    /// Drains a watch before it ends.
+    void stop_following(const std::shared_ptr<thread_watch>& watch) noexcept {
+        const std::lock_guard<std::mutex> lock{mutex_};
+        runs_within_memory([&] { drain(*watch); });
+        watches_.erase(std::remove(watches_.begin(), watches_.end(), watch), watches_.end());
+    }
+
+    /// For a watch that it follows, which another thread may be draining.
+    bool may_have_forked(const thread_watch& watch) {
+        const std::lock_guard<std::mutex> lock{mutex_};
+        return watch.may_have_forked();
+    }
+
+    /// The last of the modules that holds the address, or null.
+    static const code_module* holder(const std::vector<code_module>& modules,
+                                     u64 address) noexcept {
+        for (size_t at = modules.size(); at-- > 0;)
+            if (modules[at].holds(address)) return &modules[at];
+        return nullptr;
+    }
+
+private:
+    static constexpr size_t most_remembered = 1024; // unloaded modules, and other processes
+
+    struct other_process {
+        int id;
+        std::vector<code_module> modules;
+    };
+
+    explicit function_names(const function_names* parents) : parents_(parents) {}
+
+    void catch_up() {
+        const u64 changes = module_changes();
+        if (changes == changes_ && !loaded_.empty()) return;
+        for (const auto& watch : watches_) drain(*watch);
+        loaded_ = loaded_modules();
+        for (const code_module& module : loaded_) remember(module);
+        changes_ = changes;
+    }
+
+    void drain(thread_watch& watch) {
+        watch.drain([this](const code_mapping& mapping) {
+            if (mapping.is_module()) remember(module_from_the_past(mapping));
+        });
+    }
+
+    void remember(const code_module& module) {
+        const auto replaced = [&](const code_module& old) {
+            return old.start < module.end && module.start < old.end;
+        };
+        past_.erase(std::remove_if(past_.begin(), past_.end(), replaced), past_.end());
+        if (past_.size() == most_remembered) past_.erase(past_.begin());
+        past_.push_back(module);
+    }
+
+    [[maybe_unused]] const function_names* parents_; // so that a leak checker can reach it
+    fork_mark mark_;
+    std::mutex mutex_;
+    symbolizer tables_{std::vector<code_module>{}};
+    u64 changes_ = 0;
+    std::vector<code_module> loaded_;
+    std::vector<code_module> past_; // oldest first; some may still be loaded
+    std::vector<other_process> others_;
+    std::vector<std::shared_ptr<thread_watch>> watches_;
+};
+
+PMC_DETAIL_END

@@ -1,0 +1,152 @@
+// What a sampler asks of the kernel for one group.
+#pragma once
+
+#include <pmc/detail/events/pmus.hpp>
+#include <pmc/detail/sampling/limits.hpp>
+#include <pmc/detail/sampling/plan.hpp>
+#include <pmc/detail/sampling/stream.hpp>
+#include <pmc/sampler_options.hpp>
+
+PMC_DETAIL_BEGIN
+
+/// The errno, or 0, from opening an event that any thread may have.
+inline int probe_thread(int thread, u64 read_format = 0) noexcept {
+    abi::attributes attributes;
+    attributes.type = abi::type_software;
+    attributes.config = abi::software_dummy;
+    attributes.read_format = read_format;
+    attributes.flags = abi::disabled | abi::exclude_kernel | abi::exclude_hv;
+    const int opened = kernel.open(attributes, thread, -1, -1);
+    if (opened >= 0) kernel.close(opened);
+    return opened < 0 ? -opened : 0;
+}
+
+/// The bits that each hardware member after the leader gets among the counters that newer Intel
+/// CPUs log with a branch. The kernel packs them in the group's order. Empty if none is logged.
+inline std::vector<u64> branch_counter_masks(const sampling_plan& plan,
+                                             const planned_group& group) {
+    u64 counters = 0;
+    u64 width = 0;
+    for (const char* pmu : {"cpu", "cpu_core"}) {
+        if (counters != 0) break;
+        read_integer(read_pmu_file(pmu, "caps/branch_counter_nr"), counters);
+        read_integer(read_pmu_file(pmu, "caps/branch_counter_width"), width);
+    }
+    if (width == 0 || width > 8 || counters > 8) return {};
+    std::vector<u64> masks(group.members.size());
+    u64 logged = 0;
+    for (size_t member = 1; member < masks.size() && logged < counters; ++member)
+        if (plan[group.members[member]].kind == event_kind::hardware)
+            masks[member] = ((u64{1} << width) - 1) << (width * logged++);
+    return logged != 0 ? masks : std::vector<u64>{};
+}
+
+/// One group, on one core type.
+struct group_request {
+    const sampling_plan& plan;
+    const planned_group& group;
+    sampler_options options;
+    sample_format format;
+    size_t core_type = 0;
+
+    group_request(const sampling_plan& events, const planned_group& planned,
+                  const sampler_options& given)
+        : plan(events), group(planned), options(given),
+          format(plan.format_of(group, probe_thread(0, abi::format_lost) != EINVAL)) {
+        if (options.call_chain)
+            format.chain_depth = static_cast<size_t>(std::max(
+                read_system_number("/proc/sys/kernel/perf_event_max_stack", default_chain_depth),
+                1L));
+        format.has_branches = options.branch_stack;
+        if (options.branch_stack) format.counter_masks = branch_counter_masks(plan, group);
+    }
+
+    [[nodiscard]] const event& member(size_t at) const noexcept { return plan[group.members[at]]; }
+
+    /// For counting the member, which all of a group have in common.
+    [[nodiscard]] abi::attributes counting_attributes(size_t at) const noexcept {
+        abi::attributes attributes =
+            attributes_of(member(at), member(at).kind == event_kind::hardware ? core_type : 0);
+        attributes.read_format = abi::format_group | abi::format_time_enabled |
+                                 abi::format_time_running |
+                                 (format.has_lost ? abi::format_lost : 0);
+        attributes.flags &= ~(abi::pinned | abi::exclusive | abi::precise_ip(3));
+        attributes.flags |= abi::use_clockid | (format.inherited ? abi::inherit : 0);
+        attributes.clockid = abi::clock_monotonic;
+        return attributes;
+    }
+
+    [[nodiscard]] abi::attributes follower_attributes(size_t at) const noexcept {
+        abi::attributes attributes = counting_attributes(at);
+        if (format.counter_masks.empty() || format.counter_masks[at] == 0) return attributes;
+        attributes.sample_type = abi::sample_branch_stack;
+        attributes.branch_sample_type = abi::branch_user | abi::branch_counters;
+        return attributes;
+    }
+
+    [[nodiscard]] abi::attributes leader_attributes() const {
+        abi::attributes attributes = counting_attributes(0);
+        attributes.flags |= plan.flags_to_lead(member(0)) | abi::disabled;
+        if (options.start_at_exec) attributes.flags |= abi::enable_on_exec;
+        // Time on another CPU looks like multiplexing, unless there can be none.
+        if (format.on_some_cpus) attributes.flags |= abi::pinned;
+        // Without this, a chain needs privilege even for an event that leaves the kernel out.
+        if (options.call_chain) attributes.flags |= abi::exclude_callchain_kernel;
+        if (format.has_branches) attributes.branch_sample_type = abi::branch_user | abi::branch_any;
+        attributes.sample_type = format.sample_type();
+        attributes.wakeup = options.wake_every;
+        set_rate(attributes, member(0));
+        return attributes;
+    }
+
+    struct outcome {
+        std::unique_ptr<sampled_thread> opened; // null after an error
+        int error = 0;
+        size_t refused_member = 0;
+    };
+
+    /// A `cpu` of -1 stands for any.
+    [[nodiscard]] outcome open(int thread, int cpu) const {
+        auto opened = std::make_unique<sampled_thread>(thread, group.members.size());
+        for (size_t at = 0; at < group.members.size(); ++at) {
+            const int error = open_event(opened->descriptors[at], member(at),
+                                         at == 0 ? leader_attributes() : follower_attributes(at),
+                                         {thread, cpu, opened->leader().number});
+            // A thread that ends between two of these calls causes other errors too.
+            if (error != 0) return {nullptr, probe_thread(thread) == ESRCH ? ESRCH : error, at};
+        }
+        return {std::move(opened)};
+    }
+
+    /// Opens the group on the calling thread to see whether its counters fit. arm64 checks that
+    /// without a disabled leader, unless the leader waits for an exec, so a group with one event
+    /// too many would otherwise open, and never run.
+    [[nodiscard]] outcome try_out() const {
+        group_request trial = *this;
+        trial.options.start_at_exec = true;
+        return trial.open(0, -1);
+    }
+
+    /// Only some counters can be logged with branches, and only for events without filters.
+    void drop_counters_if_refused() {
+        if (!format.counter_masks.empty() && try_out().error != 0) format.counter_masks.clear();
+    }
+};
+
+/// Returns why the buffers cannot be mapped, or an empty string.
+inline std::string map_buffers(const sample_streams& streams, const sampler_options& options) {
+    const size_t asked = options.buffer_bytes;
+    if (asked > largest_buffer) return explain_bad_buffer(0, streams.size(), asked);
+    const size_t usual = default_buffer(streams.size(), options.call_chain || options.branch_stack);
+    for (size_t bytes = asked != 0 ? whole_buffer(asked) : usual;; bytes /= 2) {
+        int error = 0;
+        for (const auto& stream : streams)
+            if (error == 0) error = stream->map(bytes);
+        if (error == 0) return {};
+        for (const auto& stream : streams) stream->unmap();
+        if (asked != 0 || bytes == page_size())
+            return explain_bad_buffer(error, streams.size(), bytes);
+    }
+}
+
+PMC_DETAIL_END

@@ -1,0 +1,128 @@
+// Naming the code of this program, and reading damaged files. tests/sampling/run tries other links.
+#include "invariants.hpp"
+#include "support/machine.hpp"
+
+#include <pmc/detail/symbols/symbolizer.hpp>
+#include <pmc/sampler.hpp>
+
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <random>
+#include <thread>
+
+extern "C" [[gnu::noinline]] int f(int value) { return value * 5; }
+
+namespace symbols_test {
+
+using namespace pmc::detail;
+
+[[gnu::noinline]] static int hidden_away(int value) { return value * 3; }
+
+template <class Pointer>
+u64 address_of(Pointer* pointer) {
+    return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+std::vector<char> vdso_bytes() {
+    const auto* header = reinterpret_cast<const elf_header*>(getauxval(AT_SYSINFO_EHDR));
+    const auto* bytes = reinterpret_cast<const char*>(header);
+    return {bytes, bytes + header->e_shoff + header->e_shnum * sizeof(elf_section)};
+}
+
+TEST_CASE("a static function is named from its first byte to its last, and no further") {
+    symbolizer names;
+    const std::vector<function_range> found = names.find("_ZN12symbols_testL11hidden_awayEi");
+    REQUIRE(found.size() == 1);
+    const function_range& range = found[0];
+    CHECK(range.start == address_of(&hidden_away));
+    CHECK(range.module->is_own_program);
+    for (const u64 address : {range.start, range.start + range.size - 1}) {
+        CHECK(pmc::function_at(address) == "symbols_test::hidden_away(int)");
+        CHECK(names.function_of(address).start == range.start);
+    }
+    CHECK(pmc::function_at(range.start + range.size) != "symbols_test::hidden_away(int)");
+}
+
+TEST_CASE("a C name is not demangled, and an alias that people know wins") {
+    CHECK(pmc::function_at(address_of(&f)) == "f");
+    symbolizer names;
+    const std::vector<function_range> found = names.find("__libc_malloc");
+    SKIP_UNLESS(!found.empty());
+    CHECK(names.name_of(found[0].start) == "malloc");
+}
+
+TEST_CASE("an address outside all code is only a number") {
+    CHECK(pmc::function_at(0) == "0x0");
+    CHECK(pmc::function_at(~u64{0}) == "0xffffffffffffffff");
+    const int on_stack = 0;
+    CHECK(pmc::function_at(address_of(&on_stack)).substr(0, 2) == "0x");
+}
+
+TEST_CASE("the vDSO has names") {
+    SKIP_UNLESS(getauxval(AT_SYSINFO_EHDR) != 0);
+    symbolizer names;
+    std::vector<function_range> found = names.find("__vdso_clock_gettime");
+    if (found.empty()) found = names.find("__kernel_clock_gettime");
+    REQUIRE(found.size() == 1);
+    CHECK(found[0].module->path == "[vdso]");
+    CHECK(pmc::function_at(found[0].start).find("clock_gettime") != std::string::npos);
+}
+
+TEST_CASE("a file of another build gives addresses, not its names") {
+    const symbolizer own;
+    code_module module = *own.module_of(address_of(&f));
+    const std::string expected =
+        address_text(module.path, address_of(&f) - module.bias.value_or(0));
+    module.build_id = "0123";
+    CHECK(symbolizer{{module}}.name_of(address_of(&f)) == expected);
+    module.build_id.clear();
+    CHECK(symbolizer{{module}}.name_of(address_of(&f)) == "f");
+    --module.changed_at;
+    CHECK(symbolizer{{module}}.name_of(address_of(&f)) == expected);
+}
+
+TEST_CASE("a mapping's path keeps its spaces, and loses the kernel's mark") {
+    code_mapping mapping{};
+    REQUIRE(parse_code_mapping("7f00-8f00 r-xp 00002000 fe:00 77    /a b/c.so (deleted)", mapping));
+    const code_module module = module_from(mapping);
+    CHECK((module.start == 0x7f00 && module.end == 0x8f00 && module.file_offset == 0x2000));
+    CHECK(mapping.inode == 77);
+    CHECK(module.path == "/a b/c.so");
+    CHECK(module.deleted);
+    CHECK_FALSE(parse_code_mapping("7f00-8f00 rw-p 00000000 00:00 0 [stack]", mapping));
+}
+
+TEST_CASE("threads may ask at once, and errno is left alone") {
+    std::atomic<int> right{0};
+    const auto ask = [&] {
+        errno = EDOM;
+        for (int turn = 0; turn < 100; ++turn) right += pmc::function_at(address_of(&f)) == "f";
+        right += errno == EDOM;
+    };
+    std::thread other{ask};
+    ask();
+    other.join();
+    CHECK(right == 202);
+}
+
+TEST_CASE("property: a file that is cut or damaged anywhere is safe to read") {
+    SKIP_UNLESS(getauxval(AT_SYSINFO_EHDR) != 0);
+    const std::vector<char> whole = vdso_bytes();
+    std::mt19937_64 random{1};
+    int with_functions = 0;
+    for (int round = 0; round < 2000; ++round) {
+        std::vector<char> bytes = whole;
+        for (u64 changes = random() % 200; changes > 0; --changes)
+            bytes[random() % bytes.size()] = static_cast<char>(random());
+        if (round % 10 == 0) bytes.resize(1 + random() % bytes.size());
+        size_t functions = 0;
+        const char* rule = symbol_invariants::broken_by(bytes.data(), bytes.size(), functions);
+        REQUIRE(std::string{rule != nullptr ? rule : ""} == "");
+        with_functions += functions > 0;
+    }
+    CHECK(with_functions > 200);
+    CHECK(with_functions < 1900);
+}
+
+} // namespace symbols_test
