@@ -13,7 +13,7 @@ import unittest
 
 from producer import report
 
-SAMPLES = ("no-pmu", "troubled", "awkward", "empty")
+SAMPLES = ("no-pmu", "troubled", "awkward", "requests", "empty")
 
 
 def strict_json(text):
@@ -113,6 +113,51 @@ class SameTotals(unittest.TestCase):
         self.assertNotIn("branch-misses", inner["args"])
         self.assertIn("297", label["args"]["labels"])
         self.assertEqual(trace["otherData"]["left_out"], 297)
+
+
+class TasksAndItems(unittest.TestCase):
+    def test_json_has_the_keys_only_where_they_apply(self):
+        request, parse = strict_json(report("requests", "json"))["scopes"]
+        self.assertEqual(request["latency"]["max"], 9000000)
+        self.assertAlmostEqual(request["latency"]["p50"], 3000000, delta=210000)
+        self.assertEqual(request["slowest"], [
+            {"tag": 17, "thread": "pool", "start": 900, "latency": 9000000,
+             "counts": {"page-faults": 6, "wall-time": 1500000}},
+            {"thread": "io", "start": 100, "latency": 3000000, "counts": {"wall-time": 1500000}}])
+        self.assertEqual((parse["items"], parse["dropped_by_cause"]),
+                         (4000, {"other_thread": 2, "exit": 1}))
+        self.assertEqual(request.keys() ^ parse.keys(),
+                         {"latency", "slowest", "items", "dropped_by_cause"})
+
+    def test_csv_has_lines_for_them(self):
+        self.assertEqual([(row["path"], row["event"], row["total"], row["min"], row["max"])
+                          for row in csv_rows("requests") if row["event"] in ("items", "latency")],
+                         [("request", "latency", "", "3000000", "9000000"),
+                          ("request/parse", "items", "4000", "", "")])
+
+    def test_dashboards_get_the_cost_per_item_and_the_latency(self):
+        github = {entry["name"]: entry["value"] for entry in strict_json(report("requests", "github"))}
+        self.assertEqual(github["request/parse/page-faults per item"], 0.0025)
+        self.assertEqual(github["request/parse/wall-time per item"], 500)
+        self.assertEqual(github["request/latency max"], 9000000)
+        self.assertEqual(len(github), 9)
+        self.assertEqual({f"{path}/{name}": measure["value"]
+                          for path, measures in strict_json(report("requests", "bencher")).items()
+                          for name, measure in measures.items()}, github)
+
+    def test_prometheus_has_a_counter_and_a_histogram(self):
+        values = dict(prometheus_samples("requests"))
+        self.assertEqual(values['pmc_items_total{scope="request/parse"}'], "4000")
+        self.assertEqual(values['pmc_latency_seconds_count{scope="request"}'], "2")
+        buckets = {float(series.split('"')[-2]): int(calls) for series, calls in values.items()
+                   if series.startswith("pmc_latency_seconds_bucket")}
+        self.assertIn(float("inf"), buckets)
+        self.assertEqual(buckets, {bound: (bound >= 0.003) + (bound >= 0.009) for bound in buckets})
+
+    def test_the_trace_links_each_task_s_stretches_in_order(self):
+        self.assertEqual([(event["ph"], event["id"], event["ts"], event["tid"])
+                          for event in strict_json(report("requests", "trace"))["traceEvents"]
+                          if "id" in event], [("s", 1, 1, 78), ("t", 1, 3, 79), ("f", 1, 5, 78)])
 
 
 class AwkwardNames(unittest.TestCase):

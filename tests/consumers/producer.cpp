@@ -72,6 +72,7 @@ profile_data sample(const std::string& name) {
     if (name == "no-pmu") return service(false);
     if (name == "troubled") return troubled();
     if (name == "awkward") return awkward();
+    if (name == "requests") return requests();
     if (name == "large") return large(10000, 10);
     return {};
 }
@@ -80,7 +81,7 @@ profile_data sample(const std::string& name) {
 
 int main(int count, char** arguments) {
     if (count != 3) {
-        std::puts("usage: producer no-pmu|troubled|awkward|large|empty DESTINATIONS");
+        std::puts("usage: producer no-pmu|troubled|awkward|requests|large|empty DESTINATIONS");
         return 2;
     }
     (void)std::setlocale(LC_ALL, "");

@@ -141,6 +141,36 @@ inline profile_data service(bool has_pmu) {
     return data;
 }
 
+/// Two calls of a task, of which the slower is tagged, and a scope inside that has items.
+inline profile_data requests() {
+    profile_data data = empty({page_faults()});
+    const u32 request = add_row(data, no_parent, "request");
+    const u32 parse = add_row(data, request, "parse");
+    for (const u64 latency : {3'000'000U, 9'000'000U}) {
+        add_call(data, parse, {5, 1'000'000});
+        add_call(data, request, {6, 1'500'000});
+        merge(data.rows[request].latency, {latency, latency, bucket_of(latency), {1}});
+    }
+    data.rows[parse].items = 4000;
+    data.rows[request].slowest = {{17, "pool", 900, 9'000'000, {6, 1'500'000}},
+                                  {{}, "io", 100, 3'000'000, {no_trace_value, 1'500'000}}};
+    data.rows[parse].dropped = 3;
+    data.rows[parse].dropped_by_cause.resize(drop_causes);
+    data.rows[parse].dropped_by_cause[static_cast<size_t>(drop_cause::other_thread)] = 2;
+    data.rows[parse].dropped_by_cause[static_cast<size_t>(drop_cause::exit)] = 1;
+    name_thread(data, "pool");
+
+    trace_data& trace = start_trace(data, 78, "pool", 0);
+    trace.threads.push_back({79, "io"});
+    trace.slices = {{request, 0, 1000, 500, 1},
+                    {request, 0, 2000, 500, 2},
+                    {parse, 0, 5000, 100},
+                    {request, 0, 5000, 500, 1},
+                    {request, 1, 3000, 500, 1}};
+    trace.values.resize(2 * trace.slices.size());
+    return data;
+}
+
 /// A tree of `paths` rows, `fan` children to a parent, in which later leaves weigh more.
 inline profile_data large(u32 paths, u32 fan) {
     profile_data data = empty(default_events(), false);

@@ -183,7 +183,64 @@ TEST_CASE("the footnote has the refused list, the notes and the unrecorded calls
         CHECK(occurrences(table_of(data), part) == 1);
 }
 
+TEST_CASE("items, latency, the slowest tag and the causes of dropped calls are shown") {
+    const std::string expected = R"(
+pmc                                      ---------------------- wall-time -----------------------
+scope    calls  dropped  items  items/s   total    self  per item     min     p50     p99     max
+request      2                           3.00ms  1.00ms            1.50ms  1.50ms  1.50ms  1.50ms
+  parse      2        3   4000    2.00M  2.00ms  2.00ms     500ns  1.00ms  1.00ms  1.00ms  1.00ms
+
+         ------ latency -------               -------------- page-faults --------------
+scope       p50     p99     max  slowest tag  total  self  per item  min  p50  p99  max
+request  3.01ms  9.00ms  9.00ms           17     12     2              6    6    6    6
+  parse                                          10    10   0.00250    5    5    5    5
+
+Read: page-faults from ring; wall-time from clock.
+Dropped calls are in no count: 2 because they ended on another thread; a pmc::task can move between
+  threads.
+Dropped calls are in no count: 1 because the program exited inside them.
+)";
+    CHECK('\n' + table_of(requests()) == expected);
+}
+
+TEST_CASE("functions that share a row are pointed to PMC_METHOD") {
+    profile_data data = empty({});
+    add_scope(data, add_scope(data, add_scope(data, no_parent, "update", 9), "draw", 5), "update",
+              1);
+    CHECK(occurrences(table_of(data), "PMC_METHOD") == 0);
+    data.rows[0].mixes_functions = data.rows[2].mixes_functions = true;
+    CHECK(occurrences(table_of(data), "PMC_METHOD") == 1);
+    CHECK(occurrences(table_of(data), "`update`") == 1);
+}
+
+TEST_CASE("the footnote says that a scope counts its own thread, where that seems to matter") {
+    profile_data data = empty({software("task-clock", 1, event_role::task_clock)});
+    const u32 solve = add_scope(data, no_parent, "solve", 9'000'000);
+    const auto advice_with = [&](u64 threads) {
+        name_thread(data, "main");
+        data.by_thread[0].threads = threads;
+        return advice_on_threads(listing{data, false});
+    };
+    CHECK(advice_with(4) == "");
+
+    SUBCASE("a parallel loop") {
+        add_scope(data, solve, "chunk", 100);
+        data.rows[add_scope(data, no_parent, "chunk", 300)].threads = 3;
+        CHECK(occurrences(advice_with(4), "`chunk` also ran on other threads, and `solve`") == 1);
+        CHECK(advice_with(3) == ""); // then one thread calls it in both ways
+    }
+    SUBCASE("a wait") {
+        data.rows[solve].tallies[0].self.count = 50'000;
+        CHECK(occurrences(advice_with(2), "`solve` was mostly off the CPU") == 1);
+        CHECK(occurrences(table_of(data), "pmc::task") == 1);
+        CHECK(advice_with(1) == "");
+    }
+}
+
 TEST_CASE("units round without gaining a digit") {
+    CHECK(readable_ratio(0.00123456, false) == "0.00123");
+    CHECK(readable_ratio(9.996, true) == "10.0ns");
+    CHECK(readable_ratio(0, false) == "0");
     CHECK(readable(99999, false) == "99999");
     CHECK(readable(999499, false) == "999k");
     CHECK(readable(999500, false) == "1.00M");

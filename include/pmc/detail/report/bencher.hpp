@@ -1,8 +1,7 @@
-// The Bencher Metric Format: a benchmark for each path, a measure for each event.
+// The Bencher Metric Format: a benchmark for each path.
 #pragma once
 
-#include <pmc/detail/report/listing.hpp>
-#include <pmc/detail/report/pattern.hpp>
+#include <pmc/detail/report/measures.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -18,17 +17,17 @@ inline void append_bencher(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names benchmarks;
     distinct_names measures;
-    for (size_t index = 0; index < report.events; ++index)
-        measures.add(within_limit(report.event_names[index], 64));
+    for (size_t measure = 0; measure < measure_count(report); ++measure)
+        measures.add(within_limit(measure_name(report, measure), 64));
 
     out.push_back('{');
     for (size_t at = 0; at < report.rows.size(); ++at) {
         const path_row& row = *report.rows[at].row;
         if (row.calls == 0) continue;
         fill_in(out, ",\n @: {", {benchmarks.add(within_limit(paths[at], 1024))});
-        for (size_t index = 0; index < report.events; ++index) {
-            const estimate total = report.total(row, index);
-            if (total.known) fill_in(out, ",\n  @: {\"value\": $}", {measures[index], total.value});
+        for (size_t measure = 0; measure < measure_count(report); ++measure) {
+            const std::string value = measure_of(report, row, measure).number;
+            if (!value.empty()) fill_in(out, ",\n  @: {\"value\": $}", {measures[measure], value});
         }
         out.push_back('}');
     }

@@ -1,4 +1,5 @@
-// One line for each path and event, so the columns are the same whatever was counted.
+// One line for each path and event, so the columns are the same whatever was counted. Items and
+// a task's latency have lines of their own, as if they were events.
 #pragma once
 
 #include <pmc/detail/report/listing.hpp>
@@ -16,6 +17,13 @@ inline void append_csv_text(std::string& out, std::string_view text) {
     out.push_back('"');
 }
 
+inline void append_csv_statistics(std::string& out, const distribution& values) {
+    for (const statistic& figure : statistics) {
+        out.push_back(',');
+        if (!values.buckets.empty()) append(out, {percentile(values, figure.percent)});
+    }
+}
+
 inline void append_csv_count(std::string& out, const listing& report, const path_row& row,
                              size_t index) {
     const estimate total = report.total(row, index);
@@ -27,23 +35,36 @@ inline void append_csv_count(std::string& out, const listing& report, const path
     }
     fill_in(out, "$,$,", {decimal(total.coverage(), 6), total.value});
     if (self.known) append(out, {self.value});
-    const distribution& values = row.tallies[index].values;
-    for (const statistic& figure : statistics) {
-        out.push_back(',');
-        if (!values.buckets.empty()) append(out, {percentile(values, figure.percent)});
-    }
+    append_csv_statistics(out, row.tallies[index].values);
 }
 
 inline void append_csv(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
+    distinct_names events;
+    for (size_t index = 0; index < report.events; ++index) events.add(report.event_names[index]);
+    const std::string items = events.add("items");
+    const std::string latency = events.add("latency");
     fill_in(out, "path,calls,dropped,threads,event,quality,coverage,total,self,min,p50,p99,max\n");
     for (size_t at = 0; at < report.rows.size(); ++at) {
         const path_row& row = *report.rows[at].row;
-        for (size_t index = 0; index < report.events; ++index) {
+        const auto begin_line = [&](std::string_view event) {
             append_csv_text(out, paths[at]);
             fill_in(out, ",$,$,$,", {row.calls, row.dropped, row.threads});
-            append_csv_text(out, report.event_names[index]);
+            append_csv_text(out, event);
+        };
+        for (size_t index = 0; index < report.events; ++index) {
+            begin_line(events[index]);
             append_csv_count(out, report, row, index);
+            out.push_back('\n');
+        }
+        if (row.items != 0) {
+            begin_line(items);
+            fill_in(out, ",exact,1.000000,$,,,,,\n", {row.items});
+        }
+        if (is_task(row)) {
+            begin_line(latency);
+            fill_in(out, ",exact,1.000000,,");
+            append_csv_statistics(out, row.latency);
             out.push_back('\n');
         }
     }

@@ -1,9 +1,8 @@
 // The lines under the table: where the counts came from, and what is missing and why.
 #pragma once
 
-#include <pmc/detail/report/listing.hpp>
+#include <pmc/detail/report/advice.hpp>
 
-#include <algorithm>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -70,11 +69,25 @@ inline void add_missing_events(std::vector<std::string>& said, const listing& re
     }
 }
 
-inline void add_lost_calls(std::vector<std::string>& said, const listing& report) {
-    if (std::any_of(report.rows.begin(), report.rows.end(),
-                    [](const listed_row& listed) { return listed.row->dropped != 0; }))
-        said.push_back(concat({"Dropped calls are in no count: they ended on another thread or out "
-                               "of order, or could not be read."}));
+inline void add_dropped_calls(std::vector<std::string>& said, const profile_data& data) {
+    u64 unexplained = 0;
+    u64 by_cause[drop_causes] = {};
+    for (const path_row& row : data.rows) {
+        unexplained += row.dropped;
+        for (size_t cause = 1; cause < row.dropped_by_cause.size(); ++cause)
+            by_cause[cause] += row.dropped_by_cause[cause];
+    }
+    for (size_t cause = 1; cause < drop_causes; ++cause) {
+        if (by_cause[cause] == 0) continue;
+        said.push_back(concat({"Dropped calls are in no count: ", by_cause[cause], " because ",
+                               drop_cause_texts[cause].phrase, '.'}));
+        unexplained = saturating_subtract(unexplained, by_cause[cause]);
+    }
+    if (unexplained != 0)
+        said.push_back(concat({"Dropped calls are in no count: ", unexplained, '.'}));
+}
+
+inline void add_unrecorded_calls(std::vector<std::string>& said, const listing& report) {
     const unrecorded_calls& lost = report.data.unrecorded;
     if (lost.over_path_limit != 0)
         said.push_back(concat({"Calls not recorded, beyond the limit of ", max_paths,
@@ -92,10 +105,13 @@ inline std::vector<std::string> caveats(const listing& report) {
     const profile_data& data = report.data;
     std::vector<std::string> said;
     add_missing_events(said, report);
-    add_lost_calls(said, report);
+    add_dropped_calls(said, data);
+    add_unrecorded_calls(said, report);
     if (data.list != nullptr && !data.list->error.empty())
         said.push_back(concat({"The event list was refused: ", data.list->error}));
     for (const std::string& note : data.notes) said.push_back(note);
+    for (const std::string& advice : {advice_on_shared_names(data), advice_on_threads(report)})
+        if (!advice.empty()) said.push_back(advice);
     return said;
 }
 

@@ -9,15 +9,6 @@ PMC_DETAIL_BEGIN
 /// The HTML page gets the same data, but with histograms, and with a name and depth for a path.
 enum class json_reader : u8 { anyone, page };
 
-/// A number that is not negative, with at least six significant digits.
-inline void append_json_number(std::string& out, double value) {
-    u64 exponent = 0;
-    for (; value > 0 && value < 0.001; ++exponent) value *= 10;
-    append(out, {decimal(value, 9)});
-    while (out.back() == '0' && out[out.size() - 2] != '.') out.pop_back();
-    if (exponent != 0) fill_in(out, "e-$", {exponent});
-}
-
 inline void append_json_event(std::string& out, const listing& report, size_t index) {
     const event& counted = report.event_at(index);
     const event_status& status = report.data.statuses[index];
@@ -80,6 +71,37 @@ inline void append_json_path(std::string& out, const listing& report, const list
     fill_in(out, ",@", {listed.row->name});
 }
 
+inline void append_json_drop_causes(std::string& out, const path_row& row) {
+    fill_in(out, ",\n   \"dropped_by_cause\": {");
+    for (size_t cause = 1; cause < row.dropped_by_cause.size(); ++cause)
+        if (row.dropped_by_cause[cause] != 0)
+            fill_in(out, ",@: $", {drop_cause_texts[cause].key, row.dropped_by_cause[cause]});
+    out.push_back('}');
+}
+
+inline void append_json_latency(std::string& out, const distribution& latency) {
+    fill_in(out, ",\n   \"latency\": {");
+    for (const statistic& figure : latency_statistics)
+        fill_in(out, ",@: $", {figure.name, percentile(latency, figure.percent)});
+    out.push_back('}');
+}
+
+inline void append_json_slowest(std::string& out, const listing& report, const path_row& row) {
+    fill_in(out, ",\n   \"slowest\": [");
+    for (const slow_call& call : row.slowest) {
+        fill_in(out, ",\n    {");
+        if (call.tag) fill_in(out, R"("tag": $, )", {*call.tag});
+        fill_in(out, R"("thread": @, "start": $, )", {call.thread, call.start});
+        if (is_task(row)) fill_in(out, R"("latency": $, )", {call.duration});
+        fill_in(out, R"("counts": {)");
+        for (size_t index = 0; index < call.values.size(); ++index)
+            if (call.values[index] != no_trace_value)
+                fill_in(out, ",@: $", {report.event_names[index], call.values[index]});
+        fill_in(out, "}}");
+    }
+    out.push_back(']');
+}
+
 inline void append_json_scope(std::string& out, const listing& report, const listed_row& listed,
                               json_reader reader) {
     const path_row& row = *listed.row;
@@ -104,7 +126,12 @@ inline void append_json_scope(std::string& out, const listing& report, const lis
         fill_in(out, ",@: ", {metric.definition->name});
         append_json_number(out, metric.value);
     }
-    fill_in(out, "}}");
+    out.push_back('}');
+    if (row.dropped != 0) append_json_drop_causes(out, row);
+    if (row.items != 0) fill_in(out, R"(, "items": $)", {row.items});
+    if (is_task(row)) append_json_latency(out, row.latency);
+    if (!row.slowest.empty()) append_json_slowest(out, report, row);
+    out.push_back('}');
 }
 
 inline void append_json_threads(std::string& out, const profile_data& data, json_reader reader) {

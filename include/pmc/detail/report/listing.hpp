@@ -35,6 +35,13 @@ struct listing {
         return data.list->events[index];
     }
 
+    /// The first event with that role, or `events` if there is none.
+    [[nodiscard]] size_t event_with_role(event_role role) const noexcept {
+        size_t index = 0;
+        while (index < events && event_at(index).role != role) ++index;
+        return index;
+    }
+
     [[nodiscard]] estimate total(const path_row& row, size_t index) const noexcept {
         return estimate_of(row.tallies[index].total, row.tallies[index], data.statuses[index]);
     }
@@ -92,6 +99,14 @@ private:
     }
 };
 
+/// Whether the row is that of a pmc::task, some call of which has ended.
+inline bool is_task(const path_row& row) noexcept { return !row.latency.buckets.empty(); }
+
+/// The row must have items.
+inline double per_item(const estimate& total, const path_row& row) noexcept {
+    return static_cast<double>(total.value) / static_cast<double>(row.items);
+}
+
 /// An empty name would vanish from a table, a stack or a dashboard.
 inline std::string_view visible_name(const std::string& name) noexcept {
     return name.empty() ? std::string_view{"(unnamed)"} : std::string_view{name};
@@ -121,6 +136,7 @@ struct statistic {
     unsigned percent;
 };
 inline constexpr statistic statistics[] = {{"min", 0}, {"p50", 50}, {"p99", 99}, {"max", 100}};
+inline constexpr statistic latency_statistics[] = {{"p50", 50}, {"p99", 99}, {"max", 100}};
 
 /// value / 10^decimals, with every digit.
 inline std::string fixed_point(u64 value, size_t decimals) {

@@ -39,4 +39,19 @@ inline void fill_in(std::string& out, const char* pattern,
     }
 }
 
+/// A number that is not negative, with at least six significant digits.
+inline void append_json_number(std::string& out, double value) {
+    u64 exponent = 0;
+    for (; value > 0 && value < 0.001; ++exponent) value *= 10;
+    append(out, {decimal(value, 9)});
+    while (out.back() == '0' && out[out.size() - 2] != '.') out.pop_back();
+    if (exponent != 0) fill_in(out, "e-$", {exponent});
+}
+
+inline std::string json_number(double value) {
+    std::string text;
+    append_json_number(text, value);
+    return text;
+}
+
 PMC_DETAIL_END

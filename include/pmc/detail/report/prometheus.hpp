@@ -6,7 +6,7 @@
 
 PMC_DETAIL_BEGIN
 
-enum class series : u8 { calls, dropped, total, self, enabled, running, unmeasured };
+enum class series : u8 { items, calls, dropped, total, self, enabled, running, unmeasured };
 
 struct series_value {
     bool present;
@@ -21,6 +21,7 @@ inline series_value value_in_series(const listing& report, const path_row& row, 
         total.missed != 0 ||
         (total.running != 0 && report.event_at(index).kind == event_kind::hardware);
     switch (kind) {
+    case series::items: return {row.items != 0, row.items};
     case series::calls: return {true, row.calls};
     case series::dropped: return {true, row.dropped};
     case series::total: return {report.total(row, index).known, total.count};
@@ -50,6 +51,7 @@ inline constexpr const char* family_heading = "# HELP $_total $\n# TYPE $_total 
 inline void append_family(std::string& out, const listing& report, const distinct_names& paths,
                           distinct_names& families, series kind, size_t index) {
     static constexpr const char* wording[][2] = {
+        {"items_", "Items of work that the scope's calls have done."},
         {"calls_", "Calls of the scope that have ended."},
         {"dropped_calls_", "Calls of the scope that could not be counted."},
         {"", "Raw count in the scope, with the scopes inside it."},
@@ -77,6 +79,29 @@ inline void append_family(std::string& out, const listing& report, const distinc
     }
 }
 
+/// A histogram with a bucket for each power of two, from about a microsecond to about a minute.
+inline void append_latencies(std::string& out, const listing& report, const distinct_names& paths,
+                             const std::string& family) {
+    const size_t start = out.size();
+    for (size_t at = 0; at < report.rows.size(); ++at) {
+        if (!is_task(*report.rows[at].row)) continue;
+        if (out.size() == start)
+            fill_in(out, "# HELP $ Time from a task's beginning to its end.\n# TYPE $ histogram\n",
+                    {family, family});
+        const distribution& latency = report.rows[at].row->latency;
+        u64 calls = 0;
+        size_t bucket = 0;
+        const auto append_bucket = [&](size_t end, std::string_view bound) {
+            for (; bucket < end; ++bucket) calls += calls_in_bucket(latency, bucket);
+            fill_in(out, "$_bucket{scope=@,le=@} $\n", {family, paths[at], bound, calls});
+        };
+        for (u64 bound = u64{1} << 10; bound <= u64{1} << 36; bound *= 2)
+            append_bucket(bucket_of(bound), fixed_point(bound - 1, 9));
+        append_bucket(bucket_limit, "+Inf");
+        fill_in(out, "$_count{scope=@} $\n", {family, paths[at], calls});
+    }
+}
+
 inline void append_prometheus(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names families;
@@ -87,6 +112,9 @@ inline void append_prometheus(std::string& out, const listing& report) {
              ++kind)
             append_family(out, report, paths, families, series{kind}, index);
     }
+    // These come last, so that an event with the same name keeps its family.
+    append_family(out, report, paths, families, series::items, 0);
+    append_latencies(out, report, paths, families.add("pmc_latency_seconds", "_"));
     const unrecorded_calls& lost = report.data.unrecorded;
     fill_in(out, family_heading, {unrecorded, "Calls that belong to no scope.", unrecorded});
     fill_in(out,

@@ -31,10 +31,8 @@ inline size_t folded_event(const listing& report, std::string_view name) noexcep
 
 /// The event that the table and the page put first: the one that was asked for, or else wall-time.
 inline size_t lead_event(const listing& report, std::string_view name) noexcept {
-    size_t lead = event_with_values(report, name);
-    for (size_t index = 0; index < report.events && lead == report.events; ++index)
-        if (report.event_at(index).role == event_role::wall_time) lead = index;
-    return lead;
+    const size_t asked = event_with_values(report, name);
+    return asked < report.events ? asked : report.event_with_role(event_role::wall_time);
 }
 
 inline std::string render_with(const profile_data& data, format kind, const render_options& options,

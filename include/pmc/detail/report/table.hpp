@@ -49,7 +49,7 @@ private:
     static constexpr size_t gap = 2;
     static constexpr u32 bit(priority rank) noexcept { return 1U << static_cast<u32>(rank); }
 
-    /// The columns under one event's name, or one column that belongs to no event.
+    /// The columns under one title, such as an event's name, or one column that has none.
     struct span {
         const table_column* end;
         size_t width;   // with the gap before it
@@ -61,9 +61,8 @@ private:
     }
 
     [[nodiscard]] std::string title(const table_column& first) const {
-        return shortened(first.has_event() ? std::string_view{report_.event_names[first.event]}
-                                           : "",
-                         style_.width / 2 - gap);
+        if (!first.has_event()) return first.kind == cell::latency ? "latency" : "";
+        return shortened(report_.event_names[first.event], style_.width / 2 - gap);
     }
 
     [[nodiscard]] span span_from(const table_column* first) const {
@@ -72,8 +71,8 @@ private:
         do {
             if (is_shown(*end)) width += gap + end->width;
             ++end;
-        } while (end != columns_.end() && end->has_event() && end->kind != cell::total);
-        const size_t needed = first->has_event() ? gap + width_of(title(*first)) : 0;
+        } while (end != columns_.end() && end->continues(end[-1]));
+        const size_t needed = gap + width_of(title(*first));
         const size_t padding = std::max(needed, width) - width;
         return {end, width + padding, padding};
     }
@@ -142,7 +141,7 @@ private:
         for (const table_column* at = first; at != last; at = span_from(at).end) {
             const std::string name = title(*at);
             const size_t spare = span_from(at).width - width_of(name);
-            if (!at->has_event() || spare < gap + 4) {
+            if (name.empty() || spare < gap + 4) {
                 out.append(spare, ' ').append(name);
                 continue;
             }

@@ -20,7 +20,30 @@ inline std::string readable(u64 value, bool is_time) {
     return concat({decimal(size, size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2), units[is_time][unit]});
 }
 
-enum class cell : u8 { calls, dropped, threads, total, self, coverage, statistic, metric };
+/// The same for a ratio, which may be small.
+inline std::string readable_ratio(double value, bool is_time) {
+    if (value >= 99.95) return readable(static_cast<u64>(std::min(value + 0.5, 1.8e19)), is_time);
+    int decimals = value == 0 ? 0 : 1;
+    for (double least = 9.995; value != 0 && value < least && decimals < 9; least /= 10) ++decimals;
+    return concat({decimal(value, decimals), is_time ? "ns" : ""});
+}
+
+enum class cell : u8 {
+    calls,
+    dropped,
+    threads,
+    items,
+    item_rate,
+    slowest_tag,
+    metric,
+    latency,
+    // These belong to an event.
+    total,
+    self,
+    coverage,
+    per_item,
+    statistic,
+};
 
 /// A table that is short of room leaves columns out, starting with those that come last here. The
 /// lead event is the one that ranks the rows.
@@ -43,10 +66,22 @@ struct table_column {
     const metric_definition* metric = nullptr;
     size_t width = 0;
 
-    [[nodiscard]] bool has_event() const noexcept {
-        return kind >= cell::total && kind <= cell::statistic;
+    [[nodiscard]] bool has_event() const noexcept { return kind >= cell::total; }
+
+    /// Whether it stands under the same title as the column to its left.
+    [[nodiscard]] bool continues(const table_column& left) const noexcept {
+        return has_event() ? kind != cell::total : kind == cell::latency && left.kind == kind;
     }
 };
+
+inline std::string item_rate_text(const listing& report, const path_row& row) {
+    const size_t wall_time = report.event_with_role(event_role::wall_time);
+    if (row.items == 0 || wall_time == report.events) return {};
+    const estimate time = report.total(row, wall_time);
+    if (time.value == 0) return {};
+    return concat({time.quality == quality::scaled ? "~" : "",
+                   readable_ratio(1e9 / per_item(time, row), false)});
+}
 
 /// Empty if the row has no such figure.
 inline std::string cell_text(const listing& report, const path_row& row,
@@ -56,6 +91,12 @@ inline std::string cell_text(const listing& report, const path_row& row,
     if (column.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);
     if (column.kind == cell::threads && row.threads > 1) return readable(row.threads, false);
     if (row.calls == 0) return {};
+    if (column.kind == cell::items && row.items != 0) return readable(row.items, false);
+    if (column.kind == cell::item_rate) return item_rate_text(report, row);
+    if (column.kind == cell::slowest_tag && !row.slowest.empty() && row.slowest[0].tag)
+        return concat({*row.slowest[0].tag});
+    if (column.kind == cell::latency && is_task(row))
+        return readable(percentile(row.latency, column.percent), true);
     if (column.kind == cell::metric)
         for (const metric_value& found : report.metrics(row))
             if (found.definition == column.metric)
@@ -72,6 +113,10 @@ inline std::string cell_text(const listing& report, const path_row& row,
     if (column.kind == cell::statistic)
         return values.buckets.empty() ? std::string{}
                                       : readable(percentile(values, column.percent), is_time);
+    if (column.kind == cell::per_item)
+        return row.items == 0
+                   ? std::string{}
+                   : concat({scaled ? "~" : "", readable_ratio(per_item(found, row), is_time)});
     if (column.kind != cell::coverage)
         return concat({scaled ? "~" : "", readable(found.value, is_time)});
     if (!scaled) return {};
@@ -88,7 +133,13 @@ public:
         add({cell::calls, priority::needed, "calls"});
         add({cell::dropped, priority::needed, "dropped"});
         add({cell::threads, priority::threads, "threads"});
+        add({cell::items, priority::needed, "items"});
+        add({cell::item_rate, priority::needed, "items/s"});
         add_event(lead, true);
+        for (const statistic& figure : latency_statistics)
+            add({cell::latency, figure.percent == 100 ? priority::lead_extremes : priority::needed,
+                 figure.name, 0, figure.percent});
+        add({cell::slowest_tag, priority::needed, "slowest tag"});
         for (size_t index = 0; index < report.events; ++index)
             if (index != lead) add_event(index, false);
         for (const u32 at : shown)
@@ -117,6 +168,7 @@ private:
         add({cell::total, priority::needed, "total", index});
         add({cell::self, leads ? priority::needed : priority::other_self, "self", index});
         add({cell::coverage, priority::needed, "cover", index});
+        add({cell::per_item, priority::needed, "per item", index});
         for (const statistic& figure : statistics)
             add({cell::statistic, figure.percent % 100 == 0 ? extreme : middle, figure.name, index,
                  figure.percent});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/report/listing.hpp>
+#include <pmc/detail/report/sorted_indices.hpp>
 
 #include <algorithm>
 #include <vector>
@@ -25,20 +26,20 @@ inline std::vector<u64> row_weights(const listing& report, size_t event) {
 /// The indices of the `limit` heaviest rows, heaviest first. No row outweighs its parent, and ties
 /// go to the earlier row, so every row's parent is among them.
 inline std::vector<u32> heaviest_rows(const listing& report, size_t event, size_t limit) {
-    const std::vector<u64> weights = row_weights(report, event);
-    std::vector<u32> rows(weights.size());
-    for (u32 at = 0; at < rows.size(); ++at) rows[at] = at;
-    std::sort(rows.begin(), rows.end(), [&](u32 left, u32 right) {
-        return weights[left] != weights[right] ? weights[left] > weights[right] : left < right;
-    });
+    std::vector<u64> lightness = row_weights(report, event);
+    for (u64& weight : lightness) weight = largest_u64 - weight;
+    std::vector<u32> rows = sorted_indices(lightness);
     rows.resize(std::min(rows.size(), limit));
     return rows;
 }
 
 /// The same rows, in the listing's order.
 inline std::vector<u32> heaviest_subtree(const listing& report, size_t event, size_t limit) {
-    std::vector<u32> rows = heaviest_rows(report, event, limit);
-    std::sort(rows.begin(), rows.end());
+    std::vector<u64> is_shown(report.rows.size());
+    for (const u32 at : heaviest_rows(report, event, limit)) is_shown[at] = 1;
+    std::vector<u32> rows;
+    for (u32 at = 0; at < is_shown.size(); ++at)
+        if (is_shown[at] != 0) rows.push_back(at);
     return rows;
 }
 
