@@ -1,130 +1,196 @@
-"""Opens the HTML report in headless Chromium, and uses it."""
+"""What the HTML report shows, in headless Chromium."""
 
-import html
 import json
-import os
-import pathlib
-import re
-import shutil
-import subprocess
-import tempfile
 import unittest
 
+from html_page import PageTest
 from producer import report
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-
-WATCH = """<script>
-const seen = {errors: []};
-addEventListener('error', failure => seen.errors.push(failure.message));
-const all = selector => [...document.querySelectorAll(selector)];
-const texts = selector => all(selector).map(element => element.textContent);
-const click = (selector, start) => all(selector).find(e => e.textContent.startsWith(start)).click();
-const names = () => all('#lines .line > :first-child').map(cell => cell.childNodes[1].data);
-const enter = (selector, value, kind) =>
-    Object.assign(all(selector)[0], {value}).dispatchEvent(new Event(kind));
-</script>"""
-
-
-def use_page(sample, steps, *flags):
-    """Runs `steps` once the page has drawn itself, and returns what they put in `seen`."""
-    page = report(sample, "html").replace("<body>", "<body>" + WATCH, 1)
-    page += (f"<script>{steps}</script><script>document.body.replaceChildren("
-             "Object.assign(document.createElement('output'), {textContent: JSON.stringify(seen)}))"
-             "</script>")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as directory:
-        path = pathlib.Path(directory, "report.html")
-        path.write_text(page, encoding="utf-8")
-        done = subprocess.run(
-            [CHROMIUM, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-             "--disable-background-networking", "--disable-component-update", "--disable-sync",
-             *(["--no-sandbox"] if os.geteuid() == 0 else []), f"--user-data-dir={directory}/data",
-             "--window-size=1300,900", *flags, "--dump-dom", path.as_uri()],
-            capture_output=True, check=True, timeout=120)
-    seen = json.loads(html.unescape(re.search("<output>(.*)</output>", done.stdout.decode())[1]))
-    if seen["errors"]:
-        raise AssertionError(seen["errors"])
-    return seen
 
 
 class SelfContained(unittest.TestCase):
-    def test_the_page_refers_to_nothing_outside(self):
-        self.assertNotRegex(report("troubled", "html"), r"https?:|src=|href=|url\(|@import")
+    def test_the_page_refers_to_nothing_outside(self) -> None:
+        self.assertNotRegex(report("troubled", "html"), r"https?:|src=|href=|url\(|import\b")
 
 
-@unittest.skipUnless(CHROMIUM, "needs chromium")
-class Page(unittest.TestCase):
-    def test_events_zoom_sorting_and_detail(self):
-        seen = use_page("troubled", """
-            seen.background = getComputedStyle(document.body).backgroundColor;
-            seen.frames = texts('.frame');
-            click('#events button', 'page-faults');
-            seen.width = all('.frame')[3].style.width;
-            seen.line = texts('#lines .line:nth-child(2) > *').slice(1);
-            click('#headings button', 'total');
-            seen.ascending = names();
-            click('#events button', 'branch-misses');
-            click('.frame', 'write_reply');
-            seen.zoomed = texts('.frame');
-            seen.detail = texts('#detail')[0];
-            click('#trail button', 'all');
-            seen.back = all('.frame').length;
-            click('#events button', 'wall-time');
-            all('#tree')[0].dispatchEvent(new KeyboardEvent('keydown', {key: 'ArrowDown'}));
-            seen.next = texts('#detail h2')[0];
-            seen.calls = all('.histogram div').map(bar => +bar.title.match(/(\\d+) call/)[1]);
-            all('.twist')[1].click();
-            seen.folded = names();
-            seen.notes = texts('#notes p');""")
-        self.assertEqual(seen["background"], "rgb(244, 245, 247)")
-        self.assertEqual(seen["frames"], ["all  7.55 ms", "main  7.55 ms inside", "request  7.55 ms",
-                                          "parse  5.05 ms", "write_reply  2.00 ms"])
-        self.assertEqual(seen["width"], "80%")
-        self.assertEqual(seen["line"], ["100", "500", "100", "100.0%", "5", "5", "5"])
-        self.assertEqual(seen["ascending"], ["main", "request", "write_reply", "parse"])
-        self.assertEqual((seen["zoomed"], seen["back"]), (["write_reply  ~80,000"], 5))
+class Figures(PageTest):
+    def test_events_sorting_and_detail(self) -> None:
+        self.open("troubled")
+        self.assertEqual(self.frames(), ["all  7.55 ms", "main  7.55 ms inside", "request  7.55 ms",
+                                         "parse  5.05 ms", "write_reply  2.00 ms"])
+        self.assertEqual(self.line("main")["calls"], "open")
+        bars = self.page.evaluate("all('.histogram div').map(bar => bar.title)")
+        self.assertEqual(sum(int(bar.split()[-2]) for bar in bars), 100)
+        self.page.click("#events button", "page-faults")
+        self.assertEqual(self.page.evaluate("all('.frame')[3].style.width"), "80%")
+        self.assertEqual(self.line("request"), {
+            "calls": "100", "total": "500", "self": "100", "share": "100.0%",
+            "p50": "5", "p99": "5", "max": "5"})
+        self.page.click("#headings button", "total")
+        self.assertEqual(self.names(), ["main", "request", "write_reply", "parse"])
+        self.page.click("#lines .line", "write_reply")
         for part in ("2 dropped", "ipc 2.00", "25.0%", "not counted", "worker"):
-            self.assertIn(part, seen["detail"])
-        self.assertEqual((seen["next"], sum(seen["calls"])), ("main / request / parse", 100))
-        self.assertEqual(seen["folded"], ["main", "request"])
-        self.assertIn("9 calls came beyond the limit on depth.", seen["notes"])
+            self.assertIn(part, self.text("#detail"))
+        self.assertRegex(self.text("#notes"), "[Dd]ropped")
+        self.assertIn("limit of 256 levels: 9.", self.text("#notes"))
 
-    def test_names_stay_text(self):
-        seen = use_page("awkward", """
-            enter('#thread', 0, 'change');
-            enter('#filter', ' BROKEN ', 'input');
-            seen.names = names();
-            for (const name of seen.names) click('#lines .line', name);
-            seen.markup = all('img, i, option b').length;
-            seen.title = document.title;
-            seen.notes = texts('#notes p');""")
-        self.assertEqual(seen["names"], ["</script><script>document.title='broken'</script>",
-                                         "<img src=x onerror=\"document.title='broken'\">"])
-        self.assertEqual((seen["markup"], seen["title"]), (0, "pmc report"))
-        self.assertEqual(seen["notes"], ["A <i>note</i>."])
+    def test_exact_figures_are_those_of_the_json_report(self) -> None:
+        for sample in ("two-threads", "troubled"):
+            known = json.loads(report(sample, "json"))
+            for thread in [known, *known["by_thread"]]:
+                for event in ("page-faults", "wall-time"):
+                    self.open(sample, f"#event={event}&thread={thread.get('name', '')}")
+                    shown = self.page.evaluate("""Object.fromEntries(all('#lines .line').map(line =>
+                        [line.firstChild.title, [...line.querySelectorAll('span[title]')].map(
+                            cell => Number(cell.title.replaceAll(',', '')))]))""")
+                    self.assertEqual(shown, {
+                        " / ".join(row["path"]): [row["counts"][event][key] for key in
+                                                  ("total", "self", "p50", "p99", "max")
+                                                  if row["calls"]]
+                        for row in thread["scopes"]})
 
-    def test_ten_thousand_paths_make_a_small_page_in_the_dark(self):
-        seen = use_page("large", """
-            seen.background = getComputedStyle(document.body).backgroundColor;
-            all('#flat')[0].click();
-            seen.elements = all('*').length;
-            const list = all('#tree')[0];
-            list.scrollTop = list.scrollHeight;
-            list.dispatchEvent(new Event('scroll'));
-            seen.last = texts('#lines .line:last-child > :nth-child(3)')[0];
-            enter('#filter', 'step_4321', 'input');
-            seen.found = names();
-            seen.disabled = texts('#events button:disabled span');
-            seen.notes = texts('#notes p');""", "--blink-settings=preferredColorScheme=0")
-        self.assertEqual(seen["background"], "rgb(16, 19, 23)")
-        self.assertLess(seen["elements"], 2000)
-        self.assertEqual((seen["last"], seen["found"]), ("1.00 µs", ["step_4321"]))
-        self.assertEqual(seen["disabled"], ["cycles", "instructions", "branch-misses", "cache-misses"])
-        self.assertEqual(len(seen["notes"]), 1)
-        self.assertIn("no PMU", seen["notes"][0])
+    def test_the_header_follows_the_thread(self) -> None:
+        self.open("two-threads", "#event=page-faults")
+        for place, summary, total in [(0, ["3 paths", "1,001 calls", "4 threads"], "1,540"),
+                                      (1, ["2 paths", "600 calls", "3 threads"], "900"),
+                                      (2, ["3 paths", "401 calls", "1 thread"], "640")]:
+            self.choose_thread(place)
+            self.assertEqual(self.page.texts("#summary span")[:3], summary)
+            self.assertEqual(self.text("#events [aria-pressed=true] b"), total)
 
-    def test_an_empty_profile_opens(self):
-        self.assertIn("0 paths", use_page("empty", "seen.summary = texts('#summary')[0]")["summary"])
+    def test_every_figure_from_an_estimate_is_marked(self) -> None:
+        self.open("multiplexed", "#event=cycles&row=shared")
+        self.assertIn("~ marks an estimate", self.text("#legend"))
+        self.assertEqual(self.frames(), ["all  ~11,000", "counted  6,000", "starved  3,000",
+                                         "shared  ~2,000"])
+        self.assertEqual(self.text("#events [aria-pressed=true] b"), "~11,000")
+        self.assertEqual([self.line("shared")[key] for key in ("total", "self", "share")],
+                         ["~2,000", "~2,000", "~18.2%"])
+        self.assertEqual([self.line("counted")[key] for key in ("total", "share")],
+                         ["6,000", "~54.5%"])
+        self.assertIn(["cycles25.0% counted", "~2,000", "~2,000", "~2,000"], self.detail_rows())
+        self.assertIn(["main", "1", "~2,000", "~100.0%"], self.detail_rows())
+        self.assertIn("ipc ~1.00", self.text("#detail"))
+        self.page.click("#lines .line", "counted")
+        self.assertIn("ipc 1.00", self.text("#detail"))
+        self.page.click("#layouts button", "By name")
+        self.assertEqual(self.line("shared")["per call"], "~2,000")
+        self.open("two-threads")
+        self.assertNotIn("~", self.text("#legend, #events, #flame, main"))
+
+    def test_a_total_that_leaves_scopes_out_is_marked_partial(self) -> None:
+        self.open("multiplexed")
+        self.assertNotIn("partial", self.text("#legend, #flame, #headings"))
+        self.page.click("#events button", "cache-misses")
+        self.assertEqual(self.text("#events [aria-pressed=true]"), "cache-misses≥6,500partial")
+        self.assertEqual(self.frames()[0], "all  ≥6,500 (partial)")
+        self.assertEqual(self.line("counted")["partial share"], "≤92.3%")
+        self.assertEqual(set(self.line("starved").values()), {"1", "–"})
+        self.assertIn("1 path never counted cache-misses", self.text("#legend"))
+
+    def test_a_gap_inside_a_counted_scope_leaves_the_total_whole(self) -> None:
+        self.open("troubled", "#event=cache-misses")
+        self.assertEqual(self.frames()[0], "all  7,550")
+        self.assertIn("1 path never counted cache-misses", self.text("#legend"))
+
+    def test_totals_by_name_count_nothing_twice(self) -> None:
+        self.open("recursive", "#event=page-faults")
+        self.page.click("#layouts button", "By name")
+        self.assertEqual(self.names(), ["value", "array"])
+        self.assertEqual(self.line("value"), {
+            "calls": "128", "total": "3,550", "self": "1,280", "share": "100.0%",
+            "per call": "3,550", "paths": "128"})
+        self.assertEqual([self.line("array")[key] for key in ("total", "self")], ["3,540", "2,270"])
+        self.page.click("#detail .link", "value / array")
+        self.assertEqual((self.selected(), self.line("array")["total"]), ("array", "3,540"))
+
+    def test_totals_by_name_add_up_separate_paths(self) -> None:
+        self.open("many-events", "#layout=names")
+        self.assertEqual([self.line("allocate")[key] for key in ("calls", "total", "paths")],
+                         ["2", "900 ms", "2"])
+        self.assertEqual(len(self.page.texts(".frame.selected")), 2)
+
+
+class Tasks(PageTest):
+    def test_items_give_a_cost_and_a_rate(self) -> None:
+        self.open("server", "#row=request")
+        self.assertEqual([self.line(name)["per item"] for name in self.names()], ["250 ns", "–"])
+        facts = self.page.texts("#detail .facts > *")
+        for fact in ("8,000 items", "4.00 M items/s", "wall-time 250 ns", "page-faults 0.0040"):
+            self.assertIn(fact, facts)
+
+    def test_a_task_has_its_latency(self) -> None:
+        self.open("server", "#row=request")
+        self.assertEqual(self.page.texts("#line-0 .badge, #line-1 .badge"), ["task"])
+        self.assertEqual(self.page.texts(".spread")[1], "p50 900 µsp99 9.00 msmax 9.00 ms")
+
+    def test_the_slowest_calls_keep_their_tags_and_counts(self) -> None:
+        self.open("server", "#row=request")
+        self.assertEqual(self.page.texts(".slowest li:nth-child(1) .facts > *"), [
+            "9.00 ms", "tag 18446744073709551615", "on pool", "at 1.20 ms",
+            "wall-time 500 µs", "task-clock 300 µs", "page-faults 8"])
+        self.assertEqual(self.page.texts(".slowest li:nth-child(2) .facts > *"), [
+            "900 µs", "tag 0", "on main", "at 2.00 µs",
+            "wall-time 500 µs", "task-clock –", "page-faults 0"])
+        self.assertNotIn("tag", self.text(".slowest li:nth-child(3)"))
+        self.choose_thread(1)
+        self.assertEqual(len(self.page.texts(".slowest li")), 2)
+
+
+class Shapes(PageTest):
+    def test_names_stay_text(self) -> None:
+        self.open("awkward")
+        self.choose_thread(1)
+        self.filter_by(" BROKEN ")
+        self.assertEqual(self.names(), ["</script><script>document.title='broken'</script>",
+                                        "<img src=x onerror=\"document.title='broken'\">"])
+        for name in self.names():
+            self.page.click("#lines .line", name)
+        self.assertEqual(self.page.evaluate("[all('img, i, option b').length, document.title]"),
+                         [0, "pmc report"])
+        self.assertEqual(self.page.texts("#notes p"), ["A <i>note</i>."])
+
+    def test_a_large_report_opens_on_its_hot_spot_and_says_so(self) -> None:
+        self.open("large")
+        rows = json.loads(report("large", "json"))["scopes"]
+        hottest = max(rows, key=lambda row: int(row["counts"]["wall-time"]["self"]))
+        self.assertEqual(self.selected(), hottest["path"][-1])
+        self.assertTrue(self.is_in_sight("#lines [aria-selected=true]"))
+        self.assertEqual(self.text("#status"), "The selected row has the largest self wall-time.")
+        self.assertTrue(self.is_in_sight("#status"))
+
+    def test_ten_thousand_paths_make_few_elements(self) -> None:
+        self.open("large")
+        self.page.click("#layouts button", "Flat")
+        self.assertLess(self.page.evaluate("all('*').length"), 2000)
+        self.page.evaluate("find('#table').scrollTop = 1e9")
+        self.page.wait_for_paint()
+        self.assertEqual(self.line(self.names()[-1])["total"], "1.00 µs")
+        self.filter_by("step_4321")
+        self.assertEqual(self.names(), ["step_4321"])
+        self.assertEqual(self.page.texts("#events button:disabled span"),
+                         ["cycles", "instructions", "branch-misses", "cache-misses"])
+        self.assertEqual(len(self.page.texts("#notes p")), 1)
+        self.assertIn("no PMU", self.text("#notes"))
+
+    def test_a_report_without_scopes_says_so(self) -> None:
+        for sample in ("empty", "no-scopes"):
+            self.open(sample)
+            self.page.click("#layouts button", "By name")
+            self.filter_by("x")
+            self.page.press("Tab", "End", "Enter", "Escape")
+            self.assertIn("0 paths", self.text("#summary"))
+            self.assertEqual(self.text("#status"), "No scope has run.")
+
+    def test_the_deepest_of_256_levels_can_be_read_and_zoomed_into(self) -> None:
+        self.open("deep")
+        self.assertEqual((self.selected(), len(self.frames())), ("level_256", 257))
+        self.assertEqual(self.text("[aria-selected=true] .level"), "256")
+        self.assertTrue(self.is_in_sight("[aria-selected=true] .name"))
+        self.page.click(".frame", "level_255")
+        self.page.reload()
+        self.assertEqual(self.frames(), ["level_255  1.01 µs", "level_256  1.00 µs"])
+        self.assertEqual(self.page.texts("#trail button"),
+                         ["all", "level_253", "level_254", "level_255"])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 // Writes reports for the consumer tests: producer SAMPLE DESTINATIONS
+#include "html_samples.hpp"
 #include "report/samples.hpp"
 
 #include <pmc/detail/report/output.hpp>
@@ -74,7 +75,7 @@ profile_data sample(const std::string& name) {
     if (name == "awkward") return awkward();
     if (name == "requests") return requests();
     if (name == "large") return large(10000, 10);
-    return {};
+    return page_sample(name);
 }
 
 } // namespace

@@ -6,7 +6,7 @@ import subprocess
 PRODUCER = os.environ["PMC_PRODUCER"]
 
 
-def report(sample, format_name, environment=None):
+def report(sample: str, format_name: str, environment: dict[str, str] | None = None) -> str:
     """One report as text. Decoding is strict, so every test also checks for valid UTF-8."""
     done = subprocess.run([PRODUCER, sample, f"{format_name}:stdout"], stdout=subprocess.PIPE,
                           env=environment, check=True)

@@ -6,9 +6,6 @@
 
 PMC_DETAIL_BEGIN
 
-/// The HTML page gets the same data, but with histograms, and with a name and depth for a path.
-enum class json_reader : u8 { anyone, page };
-
 inline void append_json_event(std::string& out, const listing& report, size_t index) {
     const event& counted = report.event_at(index);
     const event_status& status = report.data.statuses[index];
@@ -30,21 +27,14 @@ inline void append_json_event(std::string& out, const listing& report, size_t in
     out.push_back('}');
 }
 
-inline void append_json_distribution(std::string& out, const distribution& values,
-                                     json_reader reader) {
+inline void append_json_distribution(std::string& out, const distribution& values) {
     if (values.buckets.empty()) return;
     for (const statistic& figure : statistics)
         fill_in(out, R"(, "$": $)", {figure.name, percentile(values, figure.percent)});
-    if (reader != json_reader::page) return;
-    fill_in(out, R"(, "buckets": [)");
-    for (size_t at = 0; at < values.buckets.size(); ++at)
-        if (values.buckets[at] != 0)
-            fill_in(out, ",$,$", {values.first_bucket + at, values.buckets[at]});
-    out.push_back(']');
 }
 
 inline void append_json_count(std::string& out, const listing& report, const path_row& row,
-                              size_t index, json_reader reader) {
+                              size_t index) {
     const tally& counted = row.tallies[index];
     const estimate total = report.total(row, index);
     fill_in(out, ",\n    @: {\"quality\": \"$\"",
@@ -55,7 +45,7 @@ inline void append_json_count(std::string& out, const listing& report, const pat
         fill_in(out, R"(, "total": $)", {total.value});
         const estimate self = report.self(row, index);
         if (self.known) fill_in(out, R"(, "self": $)", {self.value});
-        append_json_distribution(out, counted.values, reader);
+        append_json_distribution(out, counted.values);
         fill_in(out, R"(, "correction": $)", {counted.correction});
         if (total.quality == quality::scaled)
             fill_in(out, R"(, "raw": $, "enabled": $, "running": $)",
@@ -102,25 +92,17 @@ inline void append_json_slowest(std::string& out, const listing& report, const p
     out.push_back(']');
 }
 
-inline void append_json_scope(std::string& out, const listing& report, const listed_row& listed,
-                              json_reader reader) {
+inline void append_json_scope(std::string& out, const listing& report, const listed_row& listed) {
     const path_row& row = *listed.row;
-    if (reader == json_reader::anyone) {
-        fill_in(out, ",\n  {\"path\": [");
-        append_json_path(out, report, listed);
-        out.push_back(']');
-    } else if (listed.thread != nullptr) {
-        fill_in(out, ",\n  {\"scope\": $", {listed.merged});
-    } else {
-        fill_in(out, ",\n  {\"name\": @, \"depth\": $",
-                {printable(visible_name(row.name)), listed.depth});
-    }
+    fill_in(out, ",\n  {\"path\": [");
+    append_json_path(out, report, listed);
+    out.push_back(']');
     fill_in(out,
             R"(, "calls": $, "recursive_calls": $, "dropped": $, "threads": $,)"
             "\n   \"counts\": {",
             {row.calls, row.recursive_calls, row.dropped, row.threads});
     for (size_t index = 0; index < report.events; ++index)
-        append_json_count(out, report, row, index, reader);
+        append_json_count(out, report, row, index);
     fill_in(out, "},\n   \"metrics\": {");
     for (const metric_value& metric : report.metrics(row)) {
         fill_in(out, ",@: ", {metric.definition->name});
@@ -134,19 +116,19 @@ inline void append_json_scope(std::string& out, const listing& report, const lis
     out.push_back('}');
 }
 
-inline void append_json_threads(std::string& out, const profile_data& data, json_reader reader) {
+inline void append_json_threads(std::string& out, const profile_data& data) {
     const listing split{data, true};
     for (size_t at = 0; at < split.rows.size();) {
         const thread_rows* thread = split.rows[at].thread;
         fill_in(out, ",\n {\"name\": @, \"threads\": $, \"scopes\": [",
                 {thread->name, thread->threads});
         for (; at < split.rows.size() && split.rows[at].thread == thread; ++at)
-            append_json_scope(out, split, split.rows[at], reader);
+            append_json_scope(out, split, split.rows[at]);
         fill_in(out, "]}");
     }
 }
 
-inline void append_json(std::string& out, const profile_data& data, json_reader reader) {
+inline void append_json(std::string& out, const profile_data& data) {
     const listing merged{data, false};
     fill_in(out,
             "{\"format\": 1,\n \"machine\": {\"cpu\": @, \"arch\": @, \"kernel\": @},\n"
@@ -154,9 +136,9 @@ inline void append_json(std::string& out, const profile_data& data, json_reader 
             {data.machine.cpu, data.machine.arch, data.machine.kernel, data.process_id});
     for (size_t index = 0; index < merged.events; ++index) append_json_event(out, merged, index);
     fill_in(out, "],\n \"scopes\": [");
-    for (const listed_row& listed : merged.rows) append_json_scope(out, merged, listed, reader);
+    for (const listed_row& listed : merged.rows) append_json_scope(out, merged, listed);
     fill_in(out, "],\n \"by_thread\": [");
-    append_json_threads(out, data, reader);
+    append_json_threads(out, data);
     const unrecorded_calls& lost = data.unrecorded;
     fill_in(out,
             "],\n \"unrecorded\": {\"over_path_limit\": $, \"over_depth_limit\": $, \"reentrant\": "

@@ -42,7 +42,7 @@ inline std::string render_with(const profile_data& data, format kind, const rend
     std::string out;
     switch (kind) {
     case format::table: append_table(out, report, lead, style); break;
-    case format::json: append_json(out, data, json_reader::anyone); break;
+    case format::json: append_json(out, data); break;
     case format::html: append_html(out, data, lead); break;
     case format::csv: append_csv(out, report); break;
     case format::folded: append_folded(out, report, folded_event(report, options.event)); break;

@@ -1,0 +1,191 @@
+"""Finding one's way around the HTML report: the address, the keyboard, the zoom and the filter."""
+
+import unittest
+
+from html_page import PageTest
+
+WHOLE_SERVICE = ["all  7.55 ms", "main  7.55 ms inside", "request  7.55 ms", "parse  5.05 ms",
+                 "write_reply  2.00 ms"]
+
+
+class Address(PageTest):
+    def assert_view_survives(self) -> None:
+        before = self.whole_view()
+        address = self.page.evaluate("location.href")
+        self.page.reload()
+        self.assertEqual(self.whole_view(), before)
+        self.leave()
+        self.page.back()
+        self.assertEqual(self.whole_view(), before)
+        self.leave()
+        self.page.open(address)
+        self.assertEqual(self.whole_view(), before)
+
+    def test_event_zoom_row_and_sorting_survive(self) -> None:
+        self.open("troubled")
+        self.page.click("#events button", "cycles")
+        self.page.click(".frame", "request")
+        self.page.click("#lines .line", "write_reply")
+        self.page.click("#headings button", "scope")
+        self.assertEqual((self.frames()[0], self.selected()), ("request  22.6 M", "write_reply"))
+        self.assert_view_survives()
+
+    def test_thread_filter_and_layout_survive(self) -> None:
+        self.open("two-threads")
+        self.choose_thread(1)
+        self.filter_by("req/pa")
+        self.page.click("#layouts button", "By name")
+        self.page.click("#lines .line", "parse")
+        self.assertEqual((self.names(), self.line("parse")["calls"]), (["parse"], "300"))
+        self.assert_view_survives()
+
+    def test_folds_survive(self) -> None:
+        self.open("troubled")
+        self.page.click("#line-1 .twist")
+        self.assertEqual(self.names(), ["main", "request"])
+        self.assert_view_survives()
+
+    def test_any_name_can_be_linked_to(self) -> None:
+        self.open("awkward")
+        self.choose_thread(1)
+        for name in ("a/b", "=1+1", "(unnamed) #2", "two\\x0alines", "解析", "__proto__"):
+            self.page.click(".frame", name)
+            before = self.whole_view()
+            self.page.reload()
+            self.assertEqual(self.whole_view(), before)
+            self.assertTrue(self.frames()[0].startswith(name))
+            self.page.press("Escape")
+
+    def test_back_undoes_a_zoom(self) -> None:
+        self.open("troubled")
+        self.page.click(".frame", "request")
+        self.page.click(".frame", "parse")
+        self.page.click("#lines .line", "write_reply")
+        self.page.back()
+        self.assertEqual(self.frames(), WHOLE_SERVICE[2:])
+        self.page.back()
+        self.assertEqual(self.frames(), WHOLE_SERVICE)
+
+    def test_the_address_keeps_up_with_a_held_key(self) -> None:
+        self.open("crowded", "#layout=flat&row=few")
+        self.page.evaluate("""find('#table').focus();
+            window.writes = 0;
+            navigation.addEventListener('currententrychange', () => ++window.writes)""")
+        self.page.press(*["ArrowDown"] * 5, held=True)
+        self.page.send("Input.dispatchKeyEvent", type="keyUp", key="ArrowDown")
+        self.assertEqual(self.page.evaluate("window.writes"), 1)
+        self.page.reload()
+        self.assertEqual(self.selected(), "sliver_3")
+
+    def test_an_address_from_another_report_shows_what_it_can(self) -> None:
+        self.open("troubled", "#event=gone&thread=gone&zoom=main/request/gone&row=%&sort=x&ranks=x"
+                              "&folded=99.x&layout&=")
+        self.assertEqual((self.frames(), self.selected()), (WHOLE_SERVICE[2:], "parse"))
+
+
+class Keyboard(PageTest):
+    def test_frames_take_focus_and_zoom(self) -> None:
+        self.open("troubled")
+        self.page.press(*["Tab"] * 10)  # the thread, eight events, and the graph
+        self.assertEqual(self.focused(), "all  7.55 ms")
+        self.page.press("ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "Enter")
+        self.assertEqual((self.frames(), self.focused()), (WHOLE_SERVICE[4:], WHOLE_SERVICE[4]))
+        self.page.press("Escape")
+        self.assertEqual((self.frames(), self.focused()), (WHOLE_SERVICE[2:], WHOLE_SERVICE[4]))
+        self.page.press("ArrowLeft", "Enter")
+        self.assertEqual(self.frames(), ["parse  5.05 ms"])
+        self.page.press(*["Escape"] * 4)
+        self.assertEqual(self.frames(), WHOLE_SERVICE)
+
+    def test_the_focus_goes_to_the_graph_after_a_breadcrumb(self) -> None:
+        self.open("troubled", "#zoom=main/request")
+        self.page.press(*["Tab"] * 10, "Enter")
+        self.assertEqual((self.frames(), self.focused()), (WHOLE_SERVICE, WHOLE_SERVICE[1]))
+
+    def test_the_focus_stays_on_an_event_and_on_a_heading(self) -> None:
+        self.open("troubled")
+        self.page.press("Tab", "Tab", "Enter")
+        self.assertEqual(self.text(":focus[aria-pressed=true] span"), "cycles")
+        self.page.click("#filter")
+        self.page.press("Tab", "Tab", "Tab", "Enter")
+        self.assertEqual(self.text(":focus[aria-sort]"), "calls")
+
+    def test_keys_move_through_the_table(self) -> None:
+        self.open("crowded")
+        self.page.click("#filter")
+        self.page.press("Tab")
+        for key, name in [("Home", "few"), ("ArrowRight", "wide"), ("ArrowDown", "sliver_1"),
+                          ("ArrowLeft", "few"), ("End", "equal_1999"), ("ArrowUp", "equal_1998"),
+                          ("ArrowLeft", "many"), ("Home", "few")]:
+            self.page.press(key)
+            self.assertEqual(self.selected(), name, key)
+            self.assertTrue(self.is_in_sight("#lines [aria-selected=true]"), key)
+        self.page.press("PageDown")
+        self.assertGreater(self.page.evaluate("+find('[aria-selected=true]').ariaRowIndex"), 8)
+        self.page.press("PageUp", "ArrowLeft")
+        self.assertEqual(self.names()[:2], ["few", "many"])
+        self.page.press("ArrowRight", "Enter")
+        self.assertEqual((self.names()[:2], self.frames()[0]), (["few", "wide"], "few  100 µs"))
+
+
+class Zoom(PageTest):
+    def test_the_zoom_stays_through_an_event_that_the_scope_lacks(self) -> None:
+        self.open("troubled")
+        self.page.click(".frame", "write_reply")
+        self.page.click("#events button", "page-faults")
+        self.assertEqual(self.text("#flame"), "No page-faults to draw in write_reply.")
+        self.page.click("#events button", "branch-misses")
+        self.assertEqual(self.frames(), ["write_reply  ~80,000"])
+
+    def test_a_double_click_zooms_to_that_frame(self) -> None:
+        for name in ("dispatch", "scan"):
+            self.open("many-events")
+            self.page.click(".frame", name, times=2)
+            self.assertTrue(self.frames()[0].startswith(name))
+            self.assertEqual((self.frames()[0], self.selected()[:4]), (self.focused(), name[:4]))
+
+    def test_smaller_scopes_open(self) -> None:
+        self.open("crowded")
+        self.page.click(".frame[aria-label='8 smaller scopes']")
+        self.page.reload()
+        self.assertEqual(self.frames(), ["8 smaller scopes in few",
+                                         *[f"sliver_{n}  {240 - n} ns" for n in range(1, 9)]])
+        self.page.press("Escape")
+        self.assertEqual(self.frames()[0], "few  100 µs")
+
+    def test_any_of_two_thousand_equal_scopes_can_be_reached(self) -> None:
+        self.open("crowded")
+        self.page.click(".frame", "2,000 smaller scopes")
+        self.assertEqual(self.frames()[1:], ["200 smaller scopes"] * 10)
+        self.page.click(".frame:last-child")
+        self.assertEqual(self.frames()[1:], [f"equal_{n}  10 ns" for n in range(1800, 2000)])
+
+
+class Filter(PageTest):
+    def test_a_path_finds_those_paths(self) -> None:
+        self.open("many-events", "#layout=flat")
+        for text in ("sort_result_rows/allocate", " ROWS / alloc ", "exec/sort/all"):
+            self.filter_by(text)
+            self.assertEqual(self.names(), ["allocate"])
+            self.assertEqual(self.line("allocate")["total"], "300 ms")
+        self.filter_by("exec/alloc")
+        self.assertEqual(self.names(), [])
+        self.assertEqual(self.text("#status"), "No path matches “exec/alloc”.")
+
+    def test_a_slash_may_be_part_of_a_name(self) -> None:
+        self.open("awkward", "#layout=flat")
+        self.filter_by("a/b")
+        self.assertEqual(self.names(), ["b", "a/b"])
+
+    def test_a_parent_opens_and_folds(self) -> None:
+        self.open("crowded")
+        self.filter_by("few")
+        self.assertEqual(self.names(), ["few", "wide", *[f"sliver_{n}" for n in range(1, 9)]])
+        self.page.click("#line-0 .twist")
+        self.assertEqual(self.names(), ["few"])
+        self.page.click("#line-0 .twist")
+        self.assertEqual(len(self.names()), 10)
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)

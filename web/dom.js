@@ -1,0 +1,41 @@
+// Building elements. Text reaches the page only through make(), which never parses markup.
+
+export const byId = id => document.getElementById(id);
+
+export function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+export const faint = (...children) => make('span', {className: 'faint'}, ...children);
+
+// A name that loses its middle where there is no room, since names often differ only at the end.
+export function nameLabel(name) {
+  const ending = name.length > 20 ? Array.from(name.slice(-16)).slice(-8).join('') : '';
+  return make('span', {className: 'name'},
+              make('span', {}, name.slice(0, name.length - ending.length)),
+              make('span', {}, ending));
+}
+
+// A path that loses its start where there is no room, so that the nearest parent stays.
+export const pathLabel = path => make('span', {className: 'path'}, make('bdi', {dir: 'ltr'}, path));
+
+// Short facts in a row. A line may break between them, but not inside one.
+export const facts = parts =>
+  make('p', {className: 'facts'}, ...parts.filter(Boolean).map(part => make('span', {}, part)));
+
+export function smallTable(headings, rows) {
+  const cellOf = (cell, column) =>
+    make('td', column === 0 ? {title: cell.title || (cell.textContent ?? cell)} : {}, cell);
+  return make('table', {},
+              make('tr', {}, ...headings.map(text => make('th', {}, text))),
+              ...rows.map(cells => make('tr', {}, ...cells.map(cellOf))));
+}
+
+// Text over a bar that is filled to `fraction`.
+export function meter(fraction, text) {
+  const element = make('span', {className: 'meter'}, text);
+  element.style.setProperty('--filled', Math.min(1, fraction || 0));
+  return element;
+}

@@ -1,0 +1,188 @@
+// The flame graph, and the trail of scopes that it is zoomed into.
+import {changeOf, comparing, difference, relativeChange, trend} from './comparison.js';
+import {byId, faint, make} from './dom.js';
+import {matches} from './filter.js';
+import {isZoomed, layOutFrames} from './frames.js';
+import {root, selfOf} from './model.js';
+import {figure, percent, plural, share} from './numbers.js';
+import {navigate, view} from './view.js';
+
+const flame = byId('flame');
+const frameHeight = 24;
+const narrowestLabel = 36; // pixels
+const longestTrail = 5;
+
+let drawn = [];
+
+function hueOf(name) {
+  let hash = 0;
+  for (let at = 0; at < name.length; ++at) hash = (hash * 31 + name.charCodeAt(at)) % 9973;
+  return 14 + hash % 32;
+}
+
+function bundleName({members, parent}) {
+  const functions = members.filter(member => member.code).length;
+  const smaller = parent || members.length > 1 ? 'smaller ' : '';
+  return [[members.length - functions, 'scope'], [functions, 'function']]
+    .filter(([number]) => number > 0)
+    .map(([number, noun]) => plural(number, smaller + noun))
+    .join(' and ');
+}
+
+function amountText(path) {
+  if (comparing) {
+    const change = changeOf(path, view.event);
+    if (change.value === undefined) return change.fate ?? 'not comparable';
+    return `${difference(change, view.event)} (${relativeChange(change)})`;
+  }
+  const amount = path.amount(view.event, view.tree);
+  return figure(amount, view.event) + (amount.inside && path !== root ? ' inside' : '') +
+    (amount.partial ? ' (partial)' : '');
+}
+
+function frameLabel(frame) {
+  const {path, code, members} = frame;
+  if (members) return bundleName(frame) + (frame.parent ? '' : ` in ${path.name}`);
+  if (code) return `${code.name}  ${plural(code.samples, 'sample')}`;
+  return `${path.name}  ${amountText(path)}`;
+}
+
+function frameTooltip(frame) {
+  const {path, code, members} = frame;
+  const {event, tree} = view;
+  if (members) return `${bundleName(frame)} in ${path.title}`;
+  if (code)
+    return `${code.name}\n${plural(code.samples, 'sample')}, ` +
+      `${percent(code.samples / frame.allSamples)} of those in ${path.title}`;
+  if (comparing) {
+    const {before, after} = changeOf(path, event);
+    return `${path.title}\n${figure(before, event)} → ${figure(after, event)}\n${amountText(path)}`;
+  }
+  const ofAll = share(path.amount(event, tree), root.amount(event, tree));
+  return `${path.title}\n${amountText(path)}, ${ofAll} of all\n` +
+    `self: ${figure(selfOf(path, event, tree), event)}`;
+}
+
+function colourFrame(element, {path, code, members}) {
+  if (members || code) {
+    element.classList.add(code ? 'code' : 'plain');
+  } else if (comparing) {
+    const change = changeOf(path, view.event);
+    element.classList.add(trend(change) || 'plain');
+    // The colour is at its fullest once a scope has doubled or halved.
+    const doublings = Math.abs(Math.log2(1 + change.ratio)) || 0;
+    element.style.setProperty('--strength', `${100 * Math.sqrt(Math.min(1, doublings))}%`);
+  } else {
+    element.classList.toggle('plain', path.count(view.event, view.tree).total === undefined);
+    element.style.setProperty('--hue', hueOf(path.name));
+  }
+}
+
+function frameElement(frame, selected, pixels) {
+  const {path, code, members} = frame;
+  const whole = drawn[0].weight;
+  const label = frameLabel(frame);
+  const explain = () => {
+    frame.element.title = frameTooltip(frame);
+  };
+  const element = make('button', {
+    className: 'frame',
+    tabIndex: frame.parent ? -1 : 0,
+    ariaLabel: label,
+    // The first click of a double-click has already put another frame under the pointer.
+    onclick: click => click.detail < 2 && (frame.parent ? zoomIn(frame) : zoomOut()),
+    onkeydown: press => steerFlame(press, frame),
+    onmouseenter: explain,
+    onfocus: explain,
+  }, frame.weight / whole * pixels < narrowestLabel ? '' : label);
+  colourFrame(element, frame);
+  const shown = members?.filter(member => !member.code).map(member => member.path) ?? [path];
+  element.classList.toggle('dim', !(shown.length > 0 ? shown : [path]).some(matches));
+  element.classList.toggle('selected', !members && !code &&
+    (path === selected || (selected?.paths !== undefined && path.name === selected.name)));
+  Object.assign(element.style, {
+    left: `${100 * frame.start / whole}%`,
+    width: `${100 * frame.weight / whole}%`,
+    top: `${frame.level * frameHeight}px`,
+  });
+  return element;
+}
+
+// Zooming replaces every frame and the trail, so the focus has to be given back.
+function focusFrame(wanted = () => true) {
+  (drawn.find(wanted) ?? drawn[0])?.element.focus();
+  if (drawn.length === 0) byId('trail').querySelector('button')?.focus();
+}
+
+function zoomIn({path, ranks = null, members}) {
+  navigate({zoom: path, ranks, ...!members && {selected: path}});
+  focusFrame();
+}
+
+function zoomOutTo(path) {
+  const inner = view.zoom.ancestry[path.depth + 1];
+  navigate({zoom: path, ranks: null});
+  focusFrame(frame => frame.path === inner);
+}
+
+function zoomOut() {
+  if (isZoomed()) zoomOutTo(view.ranks ? view.zoom : view.zoom.parent);
+}
+
+function steerFlame(press, frame) {
+  const level = drawn.filter(other => other.level === frame.level);
+  const targets = {
+    ArrowUp: frame.parent,
+    ArrowDown: drawn.find(other => other.parent === frame),
+    ArrowLeft: level[level.indexOf(frame) - 1],
+    ArrowRight: level[level.indexOf(frame) + 1],
+    Home: level[0],
+    End: level.at(-1),
+  };
+  if (!(press.key in targets) || press.altKey || press.metaKey) return;
+  press.preventDefault();
+  targets[press.key]?.element.focus();
+}
+
+function drawTrail() {
+  if (!isZoomed()) {
+    byId('trail').replaceChildren(faint(comparing ? 'Red rose, blue fell. Click to zoom.'
+                                                  : 'Click a frame to zoom.'));
+    return;
+  }
+  const steps = [root, ...view.zoom.ancestry].map(
+    path => make('button', {title: path.title, onclick: () => zoomOutTo(path)}, path.name));
+  if (steps.length > longestTrail) steps.splice(1, steps.length - longestTrail + 1, faint('…'));
+  byId('trail').replaceChildren(...steps.flatMap(step => [faint('/'), step]).slice(1));
+}
+
+export function drawFlame(selected, changes) {
+  const hadFocus = flame.contains(document.activeElement);
+  const pixels = Math.max(flame.clientWidth, 300);
+  drawn = layOutFrames(pixels);
+  const canvas = make('div', {});
+  for (const frame of drawn) canvas.append(frame.element = frameElement(frame, selected, pixels));
+  const levels = drawn.reduce((most, frame) => Math.max(most, frame.level + 1), 1);
+  canvas.style.height = `${levels * frameHeight}px`;
+  if (drawn.length === 0) {
+    const place = view.zoom === root ? '' : ` in ${view.zoom.name}`;
+    canvas.append(faint(`No ${view.event.name} to draw${place}.`));
+  }
+  // Zooming in keeps the graph's height, so that nothing else slides under the pointer.
+  flame.style.minHeight = isZoomed() ? `${flame.offsetHeight}px` : '';
+  const {scrollTop} = flame;
+  flame.replaceChildren(canvas);
+  flame.scrollTop = 'zoom' in changes ? 0 : scrollTop;
+  drawTrail();
+  if (hadFocus) drawn[0]?.element.focus({preventScroll: true});
+}
+
+export function connectFlame() {
+  // The second press of a double-click would take the focus from the frame that was zoomed to.
+  flame.onmousedown = press => {
+    if (press.detail > 1) press.preventDefault();
+  };
+  addEventListener('keydown', press => {
+    if (press.key === 'Escape' && !press.target.matches('input, select')) zoomOut();
+  });
+}

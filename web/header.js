@@ -1,0 +1,101 @@
+// The top of the page: the summary, the choice of thread and event, and what the marks mean.
+import {changeOf, comparing, difference, newRun, oldRun, relativeChange, trend}
+  from './comparison.js';
+import {byId, facts, make} from './dom.js';
+import {samplesApply} from './frames.js';
+import {allThreads, events, lacksCount, paths, root} from './model.js';
+import {figure, plural} from './numbers.js';
+import {report} from './packed.js';
+import {navigate, view} from './view.js';
+
+export const threadLabel = ({name, threads}) => name + (threads > 1 ? ` ×${threads}` : '');
+
+const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
+
+function summaryFacts() {
+  if (comparing) {
+    const onlyIn = (run, other) => paths.filter(path => path.row(run) && !path.row(other)).length;
+    return [`${report.comparison.old} → ${report.comparison.new}`, plural(paths.length, 'path'),
+            `${onlyIn(newRun, oldRun)} new`, `${onlyIn(oldRun, newRun)} gone`];
+  }
+  const rows = paths.map(path => path.row(view.tree)).filter(Boolean);
+  const threads = view.tree === allThreads ? report.threads : [report.threads[view.tree - 1]];
+  const {cpu, arch, kernel} = report.machine;
+  return [
+    plural(rows.length, 'path'),
+    plural(rows.reduce((sum, row) => sum + row.calls, 0), 'call'),
+    plural(threads.reduce((sum, thread) => sum + thread.threads, 0), 'thread'),
+    cpu, arch, kernel && `Linux ${kernel}`,
+  ];
+}
+
+// The figure on an event's button, and the words under it. Undefined if there is no figure.
+function eventFigure(event) {
+  const amounts = shownTrees().map(tree => root.amount(event, tree));
+  if (amounts.every(amount => amount.value === undefined)) return undefined;
+  if (comparing) {
+    const change = changeOf(root, event);
+    if (change.value !== undefined)
+      return [make('b', {className: trend(change)}, relativeChange(change)),
+              difference(change, event)];
+    const isWhole = amounts.every(amount => amount.value !== undefined);
+    return [make('b', {}, relativeChange(change)), isWhole ? 'partial' : 'in one run only'];
+  }
+  const [amount] = amounts;
+  const marks = [amount.estimated && 'estimate', amount.partial && 'partial'].filter(Boolean);
+  return [make('b', {}, figure(amount, event)), marks.join(', ') || event.source];
+}
+
+function drawEventButton(button, event) {
+  const found = eventFigure(event);
+  const [value, words] = found ?? [make('b', {}, event.source ? 'not counted' : 'unavailable'),
+                                   event.reason && 'see the notes'];
+  button.disabled = !found && event !== view.event;
+  button.ariaPressed = event === view.event;
+  button.replaceChildren(make('span', {}, event.name), value, make('small', {}, words ?? ''));
+}
+
+function legendEntries() {
+  const {event} = view;
+  const trees = shownTrees();
+  const hasEstimates = events.some(any => paths.some(
+    path => trees.some(tree => path.count(any, tree).estimated)));
+  const lacking = paths.filter(path => trees.some(tree => lacksCount(path, event, tree))).length;
+  const isPartial = trees.some(tree => root.amount(event, tree).partial);
+  return [
+    hasEstimates && ['~', 'marks an estimate: the event was counted for only part of the time or ' +
+      'of the calls, as when events take turns on too few counters, and was scaled up.'],
+    lacking > 0 && ['–', `${plural(lacking, 'path')} never counted ${event.name}.`],
+    isPartial && !comparing && ['≥', 'The total is partial: it leaves those paths out. The true ' +
+      'total is at least this much, and a share marked ≤ is at most that much.'],
+    report.sampling && !samplesApply() && ['', `The samples are of ${report.sampling.name}, so ` +
+      `the flame graph of ${event.name} shows no functions.`],
+  ].filter(Boolean);
+}
+
+export function drawHeader() {
+  byId('summary').replaceChildren(...facts(summaryFacts()).children);
+  byId('thread').value = view.tree;
+  if (!view.event) return;
+  events.forEach(event => drawEventButton(byId('events').children[event.index], event));
+  const entries = legendEntries();
+  byId('legend').replaceChildren(
+    ...entries.map(([mark, text]) => make('p', {}, make('b', {}, mark), ` ${text}`)));
+  byId('legend').hidden = entries.length === 0;
+}
+
+export function connectHeader() {
+  const choices = ['All threads', ...report.threads.map(threadLabel)];
+  byId('thread').append(...choices.map((label, value) => make('option', {value}, label)));
+  byId('thread').hidden = comparing;
+  byId('thread').onchange = ({target}) => navigate({tree: Number(target.value)});
+  byId('events').append(...events.map(event => make('button', {
+    title: event.reason ? `${event.name}: ${event.reason}` : event.name,
+    onclick: () => navigate({event}),
+  })));
+  for (const id of ['warnings', 'notes']) {
+    const sentences = report[id] ?? [];
+    byId(id).append(...sentences.map(sentence => make('p', {}, sentence)));
+    byId(id).hidden = sentences.length === 0;
+  }
+}
