@@ -12,6 +12,7 @@ import sys
 from pmc_diff import gate
 from pmc_diff.cells import printable
 from pmc_diff.compare import MEASURES, Comparison
+from pmc_diff.page import as_page
 from pmc_diff.report import Refusal, event_key, read_json, read_report
 from pmc_diff.summary import summarise
 from pmc_diff.text import as_markdown, as_table
@@ -76,12 +77,13 @@ def compare_and_write(arguments: argparse.Namespace) -> tuple[Comparison, str]:
     extension = os.path.splitext(arguments.output or "")[1].lower()
     kind = arguments.format or FORMAT_OF_EXTENSION.get(extension, "table")
     files = (arguments.old, arguments.new)
-    # Only the page needs the JSON itself, which takes many times the memory.
-    documents = [read_json(file) for file in files] if kind == "html" else map(read_json, files)
-    comparison = Comparison(*map(read_report, files, documents))
+    comparison = Comparison(*map(read_report, files, map(read_json, files)))
     event = choose_event(comparison, arguments.event)
-    summary = summarise(comparison, event, arguments.by, arguments.limit or None)
-    write(as_markdown(summary) if kind == "markdown" else as_table(summary), arguments)
+    if kind == "html":
+        write(as_page(comparison, event), arguments)
+    else:
+        summary = summarise(comparison, event, arguments.by, arguments.limit or None)
+        write(as_markdown(summary) if kind == "markdown" else as_table(summary), arguments)
     return comparison, event
 
 
