@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <map>
+#include <thread>
 
 namespace {
 
@@ -56,6 +57,26 @@ void skipped_before_its_loop(benchmark::State& state) {
     for (auto _ : pmc::counted(state)) std::abort();
 }
 
+constexpr int line_of_native_pause = __LINE__ + 2;
+void pauses_only_the_timer(benchmark::State& state) {
+    for (auto _ : pmc::counted(state)) {
+        state.PauseTiming();
+        state.ResumeTiming();
+    }
+}
+
+constexpr int line_of_inner_thread = __LINE__ + 2;
+void starts_threads(benchmark::State& state) {
+    for (auto _ : pmc::counted(state)) std::thread{[] {}}.join();
+}
+
+void sets_its_own_time(benchmark::State& state) {
+    for (auto _ : pmc::counted(state)) state.SetIterationTime(1e-3);
+}
+
+BENCHMARK(pauses_only_the_timer)->Iterations(iterations);
+BENCHMARK(starts_threads)->Iterations(iterations);
+BENCHMARK(sets_its_own_time)->Iterations(iterations)->UseManualTime();
 BENCHMARK(faults_paused_and_running)->Iterations(iterations)->Threads(1)->Threads(2)->Threads(8);
 BENCHMARK(faults_without_pauses)->Iterations(iterations);
 BENCHMARK(ends_paused)->Iterations(iterations);
@@ -111,7 +132,7 @@ int main(int count, char** arguments) {
     collector results;
     const std::string errors =
         run_benchmarks(results, "page-faults,instructions,cpu-utilization,no_such_pmu/event=1/");
-    expect(results.runs.size() == 7, "every benchmark ran");
+    expect(results.runs.size() == 10, "every benchmark ran");
     expect_counter(results, "faults_paused_and_running", "page-faults", 10, 0);
     expect_counter(results, "faults_without_pauses", "page-faults", 3, 0);
     expect_counter(results, "ends_paused", "page-faults", 2, 0);
@@ -125,6 +146,15 @@ int main(int count, char** arguments) {
     const std::size_t said = errors.find("leaving out no_such_pmu");
     expect(said != std::string::npos && said == errors.rfind("leaving out no_such_pmu"),
            "the reason is given once");
+
+    const auto says_only_of = [&](int line, const std::string& remark) {
+        const std::string place = "benchmark.cpp:" + std::to_string(line) + ": ";
+        return errors.find(place + remark) != std::string::npos &&
+               errors.find(remark) == errors.rfind(remark);
+    };
+    expect(says_only_of(line_of_native_pause, "state.PauseTiming()"),
+           "a pause of the timer alone gets a remark");
+    expect(says_only_of(line_of_inner_thread, "the loop starts"), "and so does an inner thread");
 
     collector same_names;
     run_benchmarks(same_names, "page-faults/name=x/,major-faults/name=x/");

@@ -8,8 +8,12 @@
 #include "scenarios.hpp"
 
 TEST_CASE("scenario") { scenarios::current(); }
+TEST_CASE("so that not every test is skipped") { SUCCEED(); }
 
 int main() {
+#if defined(SKIP)
+    scenarios::skip_summary = "1 skipped";
+#endif
     return scenarios::run_all([] {
         // The usual reporter breaks long lines.
         const char* arguments[] = {"catch2", "--reporter", "compact"};

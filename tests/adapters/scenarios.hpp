@@ -75,6 +75,9 @@ inline constexpr scenario all[] = {{passes, true, true, nullptr},
 /// The body of the program's one test.
 inline void (*current)() = nullptr;
 
+/// What the framework says of a test that it has skipped, if it can skip one that has begun.
+inline const char* skip_summary = "";
+
 /// Returns what the child printed.
 inline std::string run_in_child(int (*run_framework)(), int& status) {
     std::FILE* output = std::tmpfile();
@@ -105,6 +108,7 @@ inline int run_all(int (*run_framework)()) {
             const int line = std::atoi(text.c_str() + text.find("[expected at ") + 13);
             right = right && has(expected.report) && has("scenarios.hpp:" + std::to_string(line));
         }
+        if (expected.body == skips) right = right && has(skip_summary);
         if (right) continue;
         std::printf("scenario %td went wrong, with status %d:\n%s\n", &expected - all, status,
                     text.c_str());

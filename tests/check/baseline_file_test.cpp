@@ -3,6 +3,9 @@
 #include <pmc/detail/check/baseline_file.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
+#include <sched.h>
+#include <sys/mount.h>
+
 #include <csignal>
 #include <vector>
 
@@ -21,8 +24,9 @@ std::string replaced(std::string text, const std::string& from, const std::strin
 }
 
 std::string put(const std::string& path, const std::string& name, double value) {
-    return update_baseline(path,
-                           [&](baseline& file) { file.entries[name + " | e | k"].value = value; });
+    return update_baseline(path, [&](baseline& file) {
+        file.entries[scratch_concat({name, " | e | k"})].value = value;
+    });
 }
 
 TEST_CASE("a format 1 baseline is read, and written back as it was") {
@@ -31,7 +35,7 @@ TEST_CASE("a format 1 baseline is read, and written back as it was") {
     CHECK(read.entries.size() == 4);
     CHECK(read.entries.at("sort/1000 | instructions | x86_64 gcc-12 optimised stepped").value ==
           20370);
-    CHECK(read.entries.begin()->first.rfind(escape_field("#a|b;c\\\n ") + " | ", 0) == 0);
+    CHECK(read.entries.begin()->first.rfind(escape_field("#a|b;c\\\n ").append(" | "), 0) == 0);
     CHECK(baseline_text(read) == format_1);
 }
 
@@ -44,7 +48,7 @@ TEST_CASE("a baseline reads the same however it was saved") {
           replaced(text, "gcc-12 ", "GCC-12   "),
           replaced(text, "pmc-baseline ", "PMC-Baseline\t "), text.substr(0, text.size() - 1),
           text + text.substr(text.rfind("sort/"))})
-        CHECK(baseline_text(parse_baseline(saved)) == text);
+        CHECK(baseline_text(parse_baseline(saved)) == format_1);
 }
 
 TEST_CASE("a damaged or newer baseline is refused by line, and left as it is") {
@@ -93,6 +97,32 @@ TEST_CASE("an update sorts, and keeps comments, the mode and a symbolic link") {
     stat(scratch.path.c_str(), &status);
     CHECK((status.st_mode & 0777) == 0640);
     CHECK(list_system_directory(scratch.directory).size() == 2);
+}
+
+TEST_CASE("a file that cannot be replaced is written in place") {
+    const helpers::scratch_baseline scratch;
+    scratch.write("pmc-baseline 1\n\n\n\n\na | e | k | 123456789\n");
+    constexpr int refused = 77;
+    int code = refused;
+    SUBCASE("because it is a mount point") {
+        code = helpers::wait_for(helpers::start_child([&] {
+            const char* path = scratch.path.c_str();
+            if (unshare(CLONE_NEWNS) != 0 ||
+                mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+                mount(path, path, nullptr, MS_BIND, nullptr) != 0)
+                return refused;
+            return put(scratch.path, "a", 1).empty() ? 0 : 1;
+        }));
+    }
+    SUBCASE("because its directory is read-only") {
+        chmod(scratch.directory.c_str(), 0500);
+        if (geteuid() != 0) code = put(scratch.path, "a", 1).empty() ? 0 : 1;
+        chmod(scratch.directory.c_str(), 0700);
+    }
+    SKIP_UNLESS(code != refused);
+    CHECK(code == 0);
+    CHECK(scratch.text() == "pmc-baseline 1\na | e | k | 1\n");
+    CHECK(list_system_directory(scratch.directory).size() == 1);
 }
 
 TEST_CASE("writers at the same time lose no entry") {

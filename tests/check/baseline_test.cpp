@@ -2,6 +2,7 @@
 
 #include <pmc/check.hpp>
 #include <pmc/detail/check/baseline_key.hpp>
+#include <pmc/detail/check/cpu_features.hpp>
 #include <pmc/detail/events/parse.hpp>
 
 namespace baseline_test {
@@ -111,6 +112,74 @@ TEST_CASE("one file serves several runners") {
         CHECK(check_faults(30, "page-faults +0").outcome() == outcome::pass);
     }
     CHECK(check_faults(10, "page-faults +0").outcome() == outcome::pass);
+}
+
+TEST_CASE("an entry under another key is shown") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    scratch.write("pmc-baseline 1\na | page-faults | riscv gcc-9 counted | 17\n"
+                  "a | cycles | riscv gcc-9 counted | 18\nab | page-faults | riscv gcc-9 | 19\n");
+    const pmc::verdict found = check_faults(5, "page-faults +0");
+    CHECK(found.outcome() == outcome::unmeasured);
+    CHECK_MENTIONS(found.message(), "a | page-faults | riscv gcc-9 counted | 17");
+    CHECK_OMITS(found.message(), "| 18");
+    CHECK_OMITS(found.message(), "| 19");
+}
+
+TEST_CASE("a name may be recorded twice in a run only with figures within its allowance") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const helpers::variable update{"PMC_BASELINE_UPDATE", "1"};
+    for (const std::size_t faults : {101U, 102U, 100U})
+        CHECK(check_faults(faults, "page-faults +2%").outcome() == outcome::pass);
+    const std::string recorded = scratch.text();
+    CHECK_MENTIONS(recorded, " | 102\n");
+    for (const std::size_t faults : {99U, 103U}) {
+        const pmc::verdict clash = check_faults(faults, "page-faults +2%");
+        CHECK(clash.outcome() == outcome::fail);
+        CHECK_MENTIONS(clash.message(), "recorded twice in one run");
+        CHECK(scratch.text() == recorded);
+    }
+
+    // Another run may record anything.
+    CHECK(helpers::wait_for(helpers::start_child(
+              [] { return check_faults(7, "page-faults +2%") ? 0 : 1; })) == 0);
+    CHECK_MENTIONS(scratch.text(), " | 7\n");
+}
+
+TEST_CASE("counting in software stops soon after a baseline is exceeded") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    REQUIRE(helpers::recording([] { return check_loop(1000); }).outcome() == outcome::pass);
+    const pmc::verdict found = check_loop(10'000'000);
+    CHECK(found.outcome() == outcome::fail);
+    CHECK_MENTIONS(found.message(), "measured at least 22");
+}
+
+TEST_CASE("a failure says when the CPU's features differ from the recording's") {
+    SKIP_UNLESS(helpers::counts_exactly() && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    REQUIRE(helpers::recording([] { return check_loop(1000); }).outcome() == outcome::pass);
+    CHECK_OMITS(check_loop(1100).message(), "features");
+
+    const std::string path = scratch.path + ".details";
+    std::string details = helpers::read_file(path);
+    std::ofstream{path} << details.insert(details.find("# cpu ") + 6, "avx1024 ");
+    CHECK(check_loop(1000).outcome() == outcome::pass);
+    CHECK_MENTIONS(check_loop(1100).message(), "(only there: avx1024)");
+
+    CHECK(pmc::detail::tunables_hide("a=-AVX:glibc.cpu.hwcaps=-ERMS,-AVX2", "avx2"));
+    CHECK_FALSE(pmc::detail::tunables_hide("a=-AVX:glibc.cpu.hwcaps=-ERMS,-AVX2,AVX", "avx"));
+}
+
+TEST_CASE("damaged details decide nothing") {
+    SKIP_UNLESS(helpers::counts_exactly() && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    std::ofstream{scratch.path + ".details"} << "<<<<<<< HEAD\n";
+    const auto record = [] { CHECK(check_loop(1000).outcome() == outcome::pass); };
+    CHECK_MENTIONS(helpers::errors_of([&] { helpers::recording(record); }), "conflict");
+    CHECK(check_loop(1000).outcome() == outcome::pass);
+    CHECK_MENTIONS(check_loop(1100).message(), "No details: ");
 }
 
 TEST_CASE("the key tells builds, sources and, where it matters, CPUs apart") {

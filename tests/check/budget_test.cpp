@@ -21,7 +21,9 @@ pmc::verdict judge(const char* text, std::vector<pmc::count> values) {
     REQUIRE_MESSAGE(budget.error.empty(), budget.error);
     values.resize(budget.events.events.size());
     const measured result{{std::make_shared<const event_list>(budget.events), values}, {}};
-    return judge_budget(budget.limits, result).finish();
+    findings found;
+    judge_budget(found, budget.limits, result);
+    return found.finish();
 }
 
 pmc::count exact(std::uint64_t value) { return pmc::detail::exact_count(value, pmc::source::read); }
@@ -37,7 +39,9 @@ TEST_CASE("a loop of 10,000 instructions is between 9900 and 10100") {
 }
 
 TEST_CASE("a failure gives the limit, the figure, the distance and the source") {
-    CHECK(judge("instructions <= 9.9k", {exact(10'001)}).message() ==
+    const std::string message = judge("instructions <= 9.9k", {exact(10'001)}).message();
+    CHECK_MENTIONS(message, "\nA PMU does not tell which functions ran the instructions. To see");
+    CHECK(message.substr(0, message.find('\n')) ==
           "FAILED: instructions <= 9.9k: measured 10001, which is 101 (1.02%) over the limit of "
           "9900 (source: read)");
     CHECK(judge("task-clock >= 2ms", {exact(1'500'000)}).message() ==

@@ -98,7 +98,33 @@ inline int wait_for(pid_t child) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+/// What `work` writes to stderr.
+template <class Work>
+std::string errors_of(const Work& work) {
+    std::FILE* errors = std::tmpfile();
+    const int original = dup(STDERR_FILENO);
+    dup2(fileno(errors), STDERR_FILENO);
+    work();
+    dup2(original, STDERR_FILENO);
+    close(original);
+    std::string text(4096, '\0');
+    std::rewind(errors);
+    text.resize(std::fread(text.data(), 1, text.size(), errors));
+    std::fclose(errors);
+    return text;
+}
+
+/// Runs a check with PMC_BASELINE_UPDATE set.
+template <class Check>
+auto recording(const Check& check) {
+    const variable update{"PMC_BASELINE_UPDATE", "1"};
+    return check();
+}
+
 } // namespace helpers
+
+#define CHECK_OMITS(text, part)                                                                    \
+    [&](const std::string& whole) { CHECK_MESSAGE(whole.find(part) == whole.npos, whole); }(text)
 
 #define CHECK_MENTIONS(text, part)                                                                 \
     [&](const std::string& whole) { CHECK_MESSAGE(whole.find(part) != whole.npos, whole); }(text)

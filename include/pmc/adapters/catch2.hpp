@@ -13,20 +13,48 @@
 #endif
 #endif
 
+#if defined(CATCH_TEST_MACROS_HPP_INCLUDED)
+#include <catch2/interfaces/catch_interfaces_config.hpp>
+#include <catch2/internal/catch_context.hpp>
+#endif
+
+PMC_DETAIL_BEGIN
+
+/// Catch2 copies the message of a pass even if it will not show it. Recording and comparing have
+/// different messages, which would leave different heaps to the checks that follow.
+inline const char* message_if_shown(const verdict& passed) {
+    const bool shown = ::Catch::getCurrentContext().getConfig()->includeSuccessfulResults();
+    return shown ? passed.message().c_str() : "";
+}
+
+PMC_DETAIL_END
+
 #ifdef CATCH_CONFIG_PREFIX_ALL
 #define PMC_DETAIL_CATCH(name) CATCH_##name
 #else
 #define PMC_DETAIL_CATCH(name) name
 #endif
 
-// A skip is a warning: version 2 has no SKIP, and version 3's would hide the rest of the test.
+// SKIP throws once it has marked the test, and catching that lets the rest of the test run. Before
+// version 3.3 there is no SKIP, and a skip is a warning.
+#if (defined(SKIP) || defined(CATCH_SKIP)) && defined(CATCH_TEST_MACROS_HPP_INCLUDED) &&           \
+    !defined(CATCH_CONFIG_DISABLE_EXCEPTIONS) && PMC_DETAIL_HAS_EXCEPTIONS()
+#define PMC_DETAIL_SKIP(message)                                                                   \
+    try {                                                                                          \
+        PMC_DETAIL_CATCH(SKIP)(message);                                                           \
+    } catch (const ::Catch::TestSkipException&) {                                                  \
+    }
+#else
+#define PMC_DETAIL_SKIP(message) PMC_DETAIL_CATCH(WARN)(message);
+#endif
+
 #define PMC_DETAIL_ASSERT(failure, call)                                                           \
     do {                                                                                           \
         const ::pmc::verdict pmc_verdict = call;                                                   \
         if (pmc_verdict.skipped()) {                                                               \
-            PMC_DETAIL_CATCH(WARN)(pmc_verdict.message());                                         \
+            PMC_DETAIL_SKIP(pmc_verdict.message())                                                 \
         } else if (pmc_verdict) {                                                                  \
-            PMC_DETAIL_CATCH(SUCCEED)(pmc_verdict.message());                                      \
+            PMC_DETAIL_CATCH(SUCCEED)(::pmc::detail::message_if_shown(pmc_verdict));               \
         } else {                                                                                   \
             PMC_DETAIL_CATCH(failure)(pmc_verdict.message());                                      \
         }                                                                                          \

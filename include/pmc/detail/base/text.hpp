@@ -16,7 +16,9 @@ PMC_DETAIL_BEGIN
 class piece {
 public:
     piece(std::string_view text) noexcept : text_(text.data()), value_(text.size()) {}
-    piece(const std::string& text) noexcept : text_(text.data()), value_(text.size()) {}
+    template <class Allocator>
+    piece(const std::basic_string<char, std::char_traits<char>, Allocator>& text) noexcept
+        : text_(text.data()), value_(text.size()) {}
     piece(const char* text) noexcept : piece(std::string_view{text}) {}
     piece(char letter) noexcept : value_(static_cast<u8>(letter)), kind_(kind::letter) {}
     template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
@@ -24,7 +26,8 @@ public:
         : value_(static_cast<u64>(number)),
           kind_(std::is_signed_v<Integer> ? kind::signed_number : kind::number) {}
 
-    void append_to(std::string& out) const {
+    template <class String>
+    void append_to(String& out) const {
         if (kind_ == kind::text) {
             out.append(text_, text_ + value_);
         } else if (kind_ == kind::letter) {
@@ -62,12 +65,14 @@ inline std::string hexadecimal_digits(u64 value) {
 
 /// A finite number with a point and `decimals` digits after it (at most 9). printf would
 /// follow the locale, and C++ libraries before 2021 have no std::to_chars for a double.
-inline std::string decimal(double value, int decimals) {
+template <class String = std::string>
+String decimal(double value, int decimals) {
     u64 unit = 1;
     for (int digit = 0; digit < decimals; ++digit) unit *= 10;
     const double size = (value < 0 ? -value : value) + 0.5 / static_cast<double>(unit);
     const u64 whole = size < 1.8e19 ? static_cast<u64>(size) : largest_u64;
-    std::string out = concat({value < 0 ? "-" : "", whole});
+    String out;
+    append(out, {value < 0 ? "-" : "", whole});
     if (decimals == 0) return out;
     const double rest = size < 1.8e19 ? size - static_cast<double>(whole) : 0;
     const size_t point = out.size();

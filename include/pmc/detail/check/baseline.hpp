@@ -8,6 +8,25 @@
 
 PMC_DETAIL_BEGIN
 
+inline scratch_string identity_of(std::string_view name, const limit& term, const event& counted,
+                                  const char* build, source from) {
+    const std::string key = baseline_key(build, counted, from);
+    return scratch_concat({escape_field(name), identity_suffix(event_field(term.name), key)});
+}
+
+/// As steps_needed() for a budget, with the ceilings that the stepped entries give.
+inline u64 steps_for_baseline(std::string_view name, const resolved_limits& allowances,
+                              const char* build, u64 step_limit) {
+    return steps_needed(allowances, step_limit, [&](const limit& term, const event& counted) {
+        const baseline_settings settings;
+        const scratch_string identity = identity_of(name, term, counted, build, source::step);
+        if (!settings.compares() || settings.path.empty()) return no_ceiling;
+        const baseline file = load_baseline(settings.path);
+        const auto entry = file.entries.find(identity);
+        return entry == file.entries.end() ? no_ceiling : ceiling_of(term, entry->second.value);
+    });
+}
+
 inline baseline_figure figure_of_call(std::string_view name, const limit& term,
                                       const measured& result, const char* build) {
     const size_t at = event_of(term, *result.least.list);
@@ -15,8 +34,8 @@ inline baseline_figure figure_of_call(std::string_view name, const limit& term,
     const count& value = result.least.values[at];
     baseline_figure found;
     found.allowance = &term;
-    found.name = escape_field(name);
-    found.is_time = counts_time(counted);
+    found.counted = &counted;
+    found.call = &result;
     found.from = value.source();
     if (value.quality() == quality::exact) {
         found.value = static_cast<double>(value.raw());
@@ -27,8 +46,9 @@ inline baseline_figure figure_of_call(std::string_view name, const limit& term,
             found.from = source::step;
         }
     }
-    found.suffix =
-        identity_suffix(event_field(term.name), baseline_key(build, counted, found.from));
+    found.identity = identity_of(name, term, counted, build, found.from);
+    // Also when the figure will pass, so that comparing allocates as recording does.
+    found.functions = heaviest_functions(result.by_address, counted, result.callable);
     return found;
 }
 
@@ -36,25 +56,28 @@ inline verdict check_against_baseline(std::string_view name, std::string_view te
                                       const subject& what, const measure_options& options,
                                       const char* build) {
     resolved_limits allowances;
+    u64 step_limit = 0;
     {
         const hidden_work hidden;
         allowances = resolve_limits(text, limit_kind::allowance);
         if (name.empty()) allowances.error = concat({"a baseline entry needs a name"});
         if (name.size() > max_limits_size)
             allowances.error = concat({"the name is longer than ", max_limits_size, " bytes"});
+        if (allowances.error.empty())
+            step_limit = steps_for_baseline(name, allowances, build, options.step_limit);
     }
     if (!allowances.error.empty()) return refuse_limits(allowances.error, what, options);
-    measured ran = measure_subject(allowances.events, what, options, options.step_limit);
+    measured ran = measure_subject(allowances.events, what, options, step_limit);
 
     const hidden_work hidden;
-    const measured result = std::move(ran); // so that freeing it is hidden too
+    measured result = std::move(ran); // so that freeing it is hidden too
+    findings found;
+    discount_other_threads(found, result, name);
     std::vector<baseline_figure> figures;
     figures.reserve(allowances.limits.size());
     for (const limit& term : allowances.limits)
         figures.push_back(figure_of_call(name, term, result, build));
-    findings found;
     apply_baseline(found, figures, {});
-    note_first_use(found, result);
     return found.finish();
 }
 

@@ -30,8 +30,8 @@ inline std::string escape_field(std::string_view text) {
 }
 
 /// In lower case, with one space between words.
-inline std::string tidy_words(std::string_view text) {
-    std::string words;
+inline scratch_string tidy_words(std::string_view text) {
+    scratch_string words;
     for (const char letter : trim(text))
         if (!is_space(letter) || words.back() != ' ')
             words.push_back(is_space(letter) ? ' ' : to_lower(letter));
@@ -39,19 +39,22 @@ inline std::string tidy_words(std::string_view text) {
 }
 
 /// What follows the name in an entry's identity.
-inline std::string identity_suffix(std::string_view event, std::string_view key) {
-    return concat({" | ", tidy_words(event), " | ", tidy_words(key)});
+inline scratch_string identity_suffix(std::string_view event, std::string_view key) {
+    return scratch_concat({" | ", tidy_words(event), " | ", tidy_words(key)});
 }
 
 struct baseline_entry {
     double value = 0;
-    std::string comments; // the lines above it, which move with it
+    scratch_string comments; // the lines above it, which move with it
 };
 
 struct baseline {
-    std::map<std::string, baseline_entry> entries; // by the first three fields
-    std::string first_comments;
-    std::string last_comments;
+    using entry_map = std::map<scratch_string, baseline_entry, std::less<>,
+                               scratch_allocator<std::pair<const scratch_string, baseline_entry>>>;
+
+    entry_map entries; // by the first three fields
+    scratch_string first_comments;
+    scratch_string last_comments;
     bool exists = false;
     std::string error;
 };
@@ -72,7 +75,7 @@ inline bool is_conflict_marker(std::string_view line) noexcept {
 // Each of these returns what is wrong with the line, or nothing.
 
 inline std::string read_version_line(std::string_view line) {
-    const std::string words = tidy_words(line);
+    const scratch_string words = tidy_words(line);
     std::string_view rest = words;
     written_number version;
     if (take_until(rest, ' ') != "pmc-baseline" || !take_number(rest, version) || !rest.empty() ||
@@ -99,7 +102,7 @@ inline std::string read_entry_line(std::string_view line, baseline& into) {
             {"'", escape_field(line.substr(0, 40)), "' is not a count such as 20370 or 1.5"});
 
     const size_t before = into.entries.size();
-    baseline_entry& entry = into.entries[concat({name, identity_suffix(event, key)})];
+    baseline_entry& entry = into.entries[scratch_concat({name, identity_suffix(event, key)})];
     if (into.entries.size() == before && entry.value != number.times_ten_to(0))
         return concat({"an earlier line gives this entry another value; delete one of them"});
     entry.value = number.times_ten_to(0);
@@ -131,8 +134,9 @@ inline baseline parse_baseline(std::string_view text) {
     return read;
 }
 
-inline std::string baseline_text(const baseline& written) {
-    std::string text = concat({written.first_comments, "pmc-baseline ", baseline_format, '\n'});
+inline scratch_string baseline_text(const baseline& written) {
+    scratch_string text =
+        scratch_concat({written.first_comments, "pmc-baseline ", baseline_format, '\n'});
     for (const auto& [identity, entry] : written.entries)
         append(text, {entry.comments, identity, " | ", figure(entry.value), '\n'});
     append(text, {written.last_comments});
@@ -148,7 +152,7 @@ inline std::string explain_file_error(const char* action, const std::string& pat
 
 /// A file that does not exist has no entries.
 inline baseline load_baseline(const std::string& path) {
-    std::string text;
+    scratch_string text;
     const int error = read_whole_file(path, max_baseline_size, text);
     baseline read = parse_baseline(error == 0 ? std::string_view{text} : std::string_view{});
     read.exists = error != ENOENT;
@@ -166,7 +170,7 @@ std::string update_baseline(const std::string& path, const Change& change) {
     baseline content = load_baseline(path);
     if (!content.error.empty()) return std::move(content.error);
     change(content);
-    const std::string text = baseline_text(content);
+    const scratch_string text = baseline_text(content);
     const int error = text.size() > max_baseline_size ? EFBIG : file.replace(text);
     return error == 0 ? std::string{} : explain_file_error("write", path, error);
 }

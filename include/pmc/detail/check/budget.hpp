@@ -1,10 +1,10 @@
 // pmc::check: one call against fixed limits.
 #pragma once
 
-#include <pmc/detail/check/findings.hpp>
+#include <pmc/detail/check/excess.hpp>
 #include <pmc/detail/check/limit_events.hpp>
-#include <pmc/detail/check/measure.hpp>
 
+#include <limits>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -29,32 +29,52 @@ inline bool is_upper_bound(const limit& term) noexcept {
     return term.relation != relation::at_least && term.relation != relation::greater;
 }
 
-/// Stepping goes a little beyond a budget, so that a near miss still gets its exact figure.
-inline u64 steps_needed(const resolved_limits& budget, u64 step_limit) noexcept {
+/// How many instructions to count in software, or 0 if no limit needs that. `ceiling_for` gives the
+/// most that a limit on `instructions` passes. Counting goes a little beyond, so that a near miss
+/// still gets its exact figure.
+template <class Ceiling>
+u64 steps_needed(const resolved_limits& terms, u64 step_limit, const Ceiling& ceiling_for) {
     constexpr double least_margin = 20'000;
     bool needed = false;
-    for (const limit& term : budget.limits) {
+    for (const limit& term : terms.limits) {
         if (metric_of(term) != nullptr) continue; // its other events would not survive stepping
-        if (!is_user_instructions(budget.events.events[event_of(term, budget.events)])) continue;
+        const event& counted = terms.events.events[event_of(term, terms.events)];
+        if (!is_user_instructions(counted)) continue;
         needed = true;
-        const double bound = bound_of(term);
-        const double enough = bound + std::max(bound / 10, least_margin);
-        if (is_upper_bound(term) && enough < static_cast<double>(step_limit))
-            step_limit = static_cast<u64>(enough);
+        const double ceiling = ceiling_for(term, counted);
+        const double enough = ceiling + std::max(ceiling / 10, least_margin);
+        if (enough < static_cast<double>(step_limit)) step_limit = static_cast<u64>(enough);
     }
     return needed ? step_limit : 0;
+}
+
+inline constexpr double no_ceiling = std::numeric_limits<double>::infinity();
+
+/// A count that leaves out a thread which the callable started must not pass. Whether it waited for
+/// other threads is only a guess, so that gets a warning.
+inline void discount_other_threads(findings& found, measured& result, std::string_view check) {
+    const scratch_string elsewhere = describe(result.elsewhere);
+    if (elsewhere.empty()) return;
+    if (!result.elsewhere.may_have_started_thread())
+        return found.warn({"checking '", check, "': the callable ", elsewhere});
+    const count missing = unavailable_count(share_reason(
+        concat({"the callable ", elsewhere, "; check that thread's work by calling it directly"})));
+    for (size_t at = 0; at < result.least.values.size(); ++at)
+        if (is_per_thread(result.least.list->events[at]) && result.least.values[at].value())
+            result.least.values[at] = missing;
 }
 
 inline void judge_value(findings& found, const limit& term, double value, bool is_time,
                         const std::string& origin) {
     const bool in_percent = term.bound.unit == unit_kind::percent;
     const auto show = [&](double shown) {
-        return in_percent ? concat({figure(100 * shown), '%'}) : figure_with_unit(shown, is_time);
+        return in_percent ? scratch_concat({figure(100 * shown), '%'})
+                          : figure_with_unit(shown, is_time);
     };
     const double bound = bound_of(term);
     if (holds(term, value))
         return found.add(outcome::pass, {term.text, ": measured ", show(value), origin});
-    std::string how_far = concat({value == bound ? "exactly" : value > bound ? "over" : "under"});
+    scratch_string how_far = value == bound ? "exactly" : value > bound ? "over" : "under";
     if (value != bound && !in_percent) how_far = distance(value, bound, is_time);
     found.add(outcome::fail, {term.text, ": measured ", show(value), ", which is ", how_far,
                               " the limit of ", show(bound), origin});
@@ -73,7 +93,15 @@ inline void judge_event(findings& found, const limit& term, const measured& resu
                                   distance(at_least, bound_of(term), false), " the limit of ",
                                   figure(bound_of(term)), " (source: step, which stopped there)"});
     else
-        found.add(outcome::unmeasured, {term.text, ": ", explain_inexact(value)});
+        return found.add(outcome::unmeasured, {term.text, ": ", explain_inexact(value)});
+
+    const bool exact = value.quality() == quality::exact;
+    const double reached = exact ? static_cast<double>(value.raw()) : at_least;
+    if (holds(term, reached) || !is_upper_bound(term) || reached < bound_of(term)) return;
+    list_heaviest(found, heaviest_functions(result.by_address, counted, result.callable));
+    advise_on_functions(found, counted, exact ? value.source() : source::step,
+                        "run with PMC_READ=step");
+    advise_on_steadiness(found, result, counted, reached - bound_of(term));
 }
 
 /// The count of a metric's input, which the list may have under another name, such as r00c0.
@@ -112,23 +140,14 @@ inline void judge_metric(findings& found, const limit& term, const counts_data& 
     found.add(outcome::unmeasured, {term.text, ": its divisor is 0", origin});
 }
 
-inline void note_first_use(findings& found, const measured& result) {
-    if (found.outcome() != outcome::fail || result.in_linker == 0) return;
-    found.note({result.in_linker, " of the instructions ran in the dynamic linker. To leave out "
-                                  "lazy binding, set measure_options::warm_up or link with "
-                                  "-Wl,-z,now."});
-}
-
-inline findings judge_budget(const std::vector<limit>& limits, const measured& result) {
-    findings found;
+inline void judge_budget(findings& found, const std::vector<limit>& limits,
+                         const measured& result) {
     for (const limit& term : limits) {
         if (metric_of(term) != nullptr)
             judge_metric(found, term, result.least);
         else
             judge_event(found, term, result);
     }
-    note_first_use(found, result);
-    return found;
 }
 
 /// The callable runs even so, because the rest of a test may count on what it does.
@@ -149,14 +168,21 @@ inline verdict check_budget(std::string_view text, const subject& what,
     {
         const hidden_work hidden;
         budget = resolve_limits(text, limit_kind::budget);
-        if (budget.error.empty()) step_limit = steps_needed(budget, options.step_limit);
+        if (budget.error.empty())
+            step_limit =
+                steps_needed(budget, options.step_limit, [](const limit& term, const event&) {
+                    return is_upper_bound(term) ? bound_of(term) : no_ceiling;
+                });
     }
     if (!budget.error.empty()) return refuse_limits(budget.error, what, options);
     measured ran = measure_subject(budget.events, what, options, step_limit);
 
     const hidden_work hidden;
-    const measured result = std::move(ran); // so that freeing it is hidden too
-    return judge_budget(budget.limits, result).finish();
+    measured result = std::move(ran); // so that freeing it is hidden too
+    findings found;
+    discount_other_threads(found, result, text);
+    judge_budget(found, budget.limits, result);
+    return found.finish();
 }
 
 PMC_DETAIL_END

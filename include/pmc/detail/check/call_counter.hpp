@@ -35,6 +35,8 @@ public:
         return meter_.list();
     }
 
+    [[nodiscard]] bool counts_in_software() const noexcept { return stepping_; }
+
     /// Stepping may end once the call's own instructions, without its scopes', exceed `enough`.
     void run(bound_call call, u64 enough) {
         {

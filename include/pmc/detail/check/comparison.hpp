@@ -1,149 +1,122 @@
-// Comparing figures with the baseline file, or recording them in it.
+// Comparing figures with the baseline file.
 #pragma once
 
-#include <pmc/detail/check/baseline_key.hpp>
-#include <pmc/detail/check/findings.hpp>
-#include <pmc/detail/check/limits.hpp>
+#include <pmc/detail/check/baseline_update.hpp>
 
+#include <optional>
 #include <vector>
 
 PMC_DETAIL_BEGIN
 
-/// One event of one call or scope.
-struct baseline_figure {
-    const limit* allowance = nullptr;
-    std::string name;   // escaped
-    std::string suffix; // see identity_suffix()
-    double value = 0;
-    bool is_time = false;
-    source from = source::none;
-    std::string missing; // why `value` is at best a lower bound; empty if it is exact
-};
-
-/// The entries that a set of figures stands for in full, so that any others have vanished.
-struct baseline_family {
-    std::string prefix;
-    std::vector<std::string> suffixes;
-
-    [[nodiscard]] bool holds(std::string_view identity) const noexcept {
-        const size_t name_size = identity.find(" | ");
-        if (identity.substr(0, prefix.size()) != prefix) return false;
-        for (const std::string& suffix : suffixes)
-            if (identity.substr(name_size) == suffix) return true;
-        return false;
-    }
-};
-
-inline std::string identity_of(const baseline_figure& found) {
-    return concat({found.name, found.suffix});
-}
-
-inline std::string subject_in_message(const baseline_figure& found) {
-    return concat({found.name, ": ", found.allowance->text, ": "});
-}
-
-/// Returns whether the figure passed.
-inline bool compare_figure(findings& out, const baseline_figure& found, double recorded,
-                           bool list_passes) {
-    const limit& allowed = *found.allowance;
-    const double ceiling = recorded + recorded * allowed.percent / 100 + allowed.bound.value;
+/// Adds a line about the figure, unless it passes and `list_passes` is false.
+inline outcome compare_figure(findings& out, const baseline_figure& found, double recorded,
+                              bool list_passes) {
+    const double ceiling = ceiling_of(*found.allowance, recorded);
     const bool exact = found.missing.empty();
-    // The file keeps six decimals, and what it rounds away is no change.
-    constexpr double rounding = 1e-6;
-    const bool over = found.value > ceiling + rounding;
+    const bool over = found.value > ceiling + baseline_rounding;
     if (!exact && !over) {
-        out.add(outcome::unmeasured, {subject_in_message(found), found.missing});
-        return false;
+        out.add(outcome::unmeasured, {found.heading(), found.missing});
+        return outcome::unmeasured;
     }
-    const bool collapsed =
-        found.value < recorded / 2 - rounding && recorded - found.value > allowed.bound.value;
-    if (!over && !collapsed && !list_passes) return true;
+    const bool collapsed = found.value < recorded / 2 - baseline_rounding &&
+                           recorded - found.value > found.allowance->bound.value;
+    const outcome judged = over || collapsed ? outcome::fail : outcome::pass;
+    if (judged == outcome::pass && !list_passes) return judged;
 
-    const double gap = found.value > recorded ? found.value - recorded : recorded - found.value;
-    out.add(over || collapsed ? outcome::fail : outcome::pass,
-            {subject_in_message(found), exact ? "measured " : "measured at least ",
-             figure_with_unit(found.value, found.is_time), ", which is ",
-             gap <= rounding ? concat({"exactly"}) : distance(found.value, recorded, found.is_time),
-             " the baseline of ", figure_with_unit(recorded, found.is_time), "; the limit is ",
-             figure_with_unit(ceiling, found.is_time), " (source: ", to_string(found.from), ')',
+    const bool same = std::abs(found.value - recorded) <= baseline_rounding;
+    out.add(judged,
+            {found.heading(), exact ? "measured " : "measured at least ", found.show(found.value),
+             ", which is ",
+             same ? "exactly" : distance(found.value, recorded, counts_time(*found.counted)),
+             " the baseline of ", found.show(recorded), "; the limit is ", found.show(ceiling),
+             " (source: ", to_string(found.from), ')',
              collapsed ? ". Under half the baseline usually means that the work did not run, or "
                          "was optimised away"
                        : ""});
-    return !over && !collapsed;
+    return judged;
 }
 
-inline void compare_with_baseline(findings& out, const std::string& path,
+/// Shows the entries that differ from the wanted one only in their key.
+inline void show_other_keys(findings& out, const baseline& file, const scratch_string& identity) {
+    constexpr int most_shown = 3;
+    const scratch_string stem = identity.substr(0, identity.rfind(" | ") + 3);
+    auto entry = file.entries.lower_bound(stem);
+    for (int shown = 0; shown < most_shown && entry != file.entries.end() &&
+                        entry->first.compare(0, stem.size(), stem) == 0;
+         ++shown, ++entry)
+        out.note({"  under another key, so not comparable: ", entry->first, " | ",
+                  figure(entry->second.value)});
+}
+
+inline void explain_lack(findings& out, const baseline_figure& found, const baseline& file,
+                         const std::string& path) {
+    if (!found.missing.empty())
+        return out.add(outcome::unmeasured, {found.heading(), found.missing});
+    out.add(outcome::unmeasured,
+            {found.heading(), path,
+             path.empty()  ? "PMC_BASELINE names no file"
+             : file.exists ? " has no such entry"
+                           : " does not exist",
+             "; the entry would be: ", found.identity, " | ", figure(found.value)});
+    show_other_keys(out, file, found.identity);
+}
+
+inline void explain_failure(findings& out, const baseline_figure& found, double recorded,
+                            const baseline& details, const std::string& details_path) {
+    explain_change(out, found, recorded, details, details_path);
+    if (found.call == nullptr || found.value < recorded) return;
+    advise_on_functions(out, *found.counted, found.from,
+                        "record the earlier code and run this one with PMC_READ=step");
+    advise_on_steadiness(out, *found.call, *found.counted,
+                         found.value - ceiling_of(*found.allowance, recorded));
+}
+
+inline void compare_with_baseline(findings& out, const baseline_settings& settings,
                                   const std::vector<baseline_figure>& figures,
                                   const baseline_family& family) {
+    const std::string& path = settings.path;
     const baseline file = path.empty() ? baseline{} : load_baseline(path);
     if (!file.error.empty()) return out.add(outcome::fail, {file.error});
-    const std::string lack = path.empty()  ? concat({"PMC_BASELINE names no file"})
-                             : file.exists ? concat({path, " has no such entry"})
-                                           : concat({path, " does not exist"});
-    baseline unseen = family.suffixes.empty() ? baseline{} : file;
+    const bool of_scopes = !family.suffixes.empty();
+    std::optional<baseline> details;
     size_t passed = 0;
     bool recordable = false;
     for (const baseline_figure& found : figures) {
-        const auto entry = file.entries.find(identity_of(found));
-        unseen.entries.erase(identity_of(found));
-        if (entry != file.entries.end()) {
-            if (compare_figure(out, found, entry->second.value, family.suffixes.empty())) ++passed;
-        } else if (found.missing.empty()) {
-            out.add(outcome::unmeasured, {subject_in_message(found), lack, "; the entry would be: ",
-                                          identity_of(found), " | ", figure(found.value)});
-            recordable = true;
-        } else {
-            out.add(outcome::unmeasured, {subject_in_message(found), found.missing});
+        const auto entry = file.entries.find(found.identity);
+        if (entry == file.entries.end()) {
+            explain_lack(out, found, file, path);
+            recordable = recordable || found.missing.empty();
+            continue;
         }
+        const outcome judged = compare_figure(out, found, entry->second.value, !of_scopes);
+        if (judged == outcome::pass) ++passed;
+        if (judged != outcome::fail) continue;
+        if (!details) details = load_baseline(settings.details_path);
+        explain_failure(out, found, entry->second.value, *details, settings.details_path);
     }
-    for (const auto& [identity, entry] : unseen.entries)
-        if (family.holds(identity))
-            out.add(outcome::fail, {"a scope has vanished: no call of it ended, but ", path,
-                                    " has: ", identity, " | ", figure(entry.value)});
-    if (!family.suffixes.empty())
+    for (const auto& [identity, entry] : family.vanished(file, figures))
+        out.add(outcome::fail, {"a scope has vanished: no call of it ended, but ", path,
+                                " has: ", identity, " | ", figure(entry.value)});
+    if (of_scopes)
         out.note({passed, " of ", figures.size(), " per-call figures are within their limits."});
     if (recordable || out.outcome() == outcome::fail)
-        out.note({"To record the new figures, run with PMC_BASELINE=", path.empty() ? "FILE" : path,
+        out.note({"To record the new figures, run with PMC_BASELINE=",
+                  path.empty() ? "FILE" : path.c_str(),
                   " PMC_BASELINE_UPDATE=1 and commit the file."});
-}
-
-inline void record_in_baseline(findings& out, const std::string& path,
-                               const std::vector<baseline_figure>& figures,
-                               const baseline_family& family) {
-    if (path.empty())
-        return out.add(outcome::fail,
-                       {"PMC_BASELINE_UPDATE is set, but PMC_BASELINE names no file"});
-    bool any = false;
-    for (const baseline_figure& found : figures) any = any || found.missing.empty();
-    const std::string error = !any ? std::string{} : update_baseline(path, [&](baseline& file) {
-        baseline unseen = family.suffixes.empty() ? baseline{} : file;
-        for (const baseline_figure& found : figures) {
-            unseen.entries.erase(identity_of(found));
-            if (found.missing.empty()) file.entries[identity_of(found)].value = found.value;
-        }
-        for (const auto& entry : unseen.entries)
-            if (family.holds(entry.first)) file.entries.erase(entry.first);
-    });
-    if (!error.empty()) return out.add(outcome::fail, {error});
-    for (const baseline_figure& found : figures) {
-        if (found.missing.empty())
-            out.add(outcome::pass,
-                    {"recorded in ", path, ": ", identity_of(found), " | ", figure(found.value)});
-        else
-            out.add(outcome::unmeasured, {subject_in_message(found), found.missing});
-    }
 }
 
 /// Compares or records, as PMC_BASELINE_UPDATE says.
 inline void apply_baseline(findings& out, const std::vector<baseline_figure>& figures,
                            const baseline_family& family) {
-    const std::string path = setting("PMC_BASELINE");
-    const std::string update = tidy_words(setting("PMC_BASELINE_UPDATE"));
-    if (update == "1" || update == "true" || update == "yes" || update == "on")
-        return record_in_baseline(out, path, figures, family);
-    if (update.empty() || update == "0" || update == "false" || update == "no" || update == "off")
-        return compare_with_baseline(out, path, figures, family);
-    out.add(outcome::fail, {"PMC_BASELINE_UPDATE is '", update, "', but it takes only 1 or 0"});
+    const baseline_settings settings;
+    {
+        const run_history history{settings.path, figures};
+        if (settings.records()) return record_in_baseline(out, settings, figures, family, history);
+        history.forget();
+    }
+    if (settings.compares()) return compare_with_baseline(out, settings, figures, family);
+    out.add(outcome::fail,
+            {"PMC_BASELINE_UPDATE is '", settings.update, "', but it takes only 1 or 0"});
 }
 
 PMC_DETAIL_END

@@ -12,6 +12,12 @@ inline bool is_user_instructions(const event& counted) noexcept {
            (counted.flags & levels) == abi::exclude_kernel;
 }
 
+/// Whether the event misses what other threads do.
+inline bool is_per_thread(const event& counted) noexcept {
+    return counted.kind != event_kind::invalid && counted.kind != event_kind::wall_clock &&
+           counted.kind != event_kind::system_wide;
+}
+
 inline bool counts_faults(const event& counted) noexcept {
     return counted.role == event_role::page_faults || counted.role == event_role::minor_faults ||
            counted.role == event_role::major_faults;

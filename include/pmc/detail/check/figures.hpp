@@ -1,7 +1,9 @@
 // Reading and writing the numbers of budgets and baselines.
 #pragma once
 
-#include <pmc/detail/base/text.hpp>
+#include <pmc/detail/check/scratch.hpp>
+
+#include <cmath>
 
 PMC_DETAIL_BEGIN
 
@@ -56,26 +58,26 @@ inline bool take_number(std::string_view& text, written_number& number) noexcept
 }
 
 /// With no more decimals than it needs.
-inline std::string figure(double value, int most_decimals = 6) {
-    std::string text = decimal(value, most_decimals);
+inline scratch_string figure(double value, int most_decimals = 6) {
+    auto text = decimal<scratch_string>(value, most_decimals);
     while (text.back() == '0') text.pop_back();
     if (text.back() == '.') text.pop_back();
     return text;
 }
 
 /// A figure for a message. Times are given in nanoseconds.
-inline std::string figure_with_unit(double value, bool is_time) {
+inline scratch_string figure_with_unit(double value, bool is_time) {
     if (!is_time) return figure(value);
     constexpr const char* units[] = {" ns", " us", " ms", " s"};
     size_t unit = 0;
     for (; unit < 3 && value >= 1000; ++unit) value /= 1000;
-    return concat({figure(value, 3), units[unit]});
+    return scratch_concat({figure(value, 3), units[unit]});
 }
 
 /// Such as "101 (1.02%) over".
-inline std::string distance(double value, double from, bool is_time) {
-    const double gap = value > from ? value - from : from - value;
-    std::string text = figure_with_unit(gap, is_time);
+inline scratch_string distance(double value, double from, bool is_time) {
+    const double gap = std::abs(value - from);
+    scratch_string text = figure_with_unit(gap, is_time);
     if (from > 0) append(text, {" (", figure(100 * gap / from, 2), "%)"});
     append(text, {value > from ? " over" : " under"});
     return text;

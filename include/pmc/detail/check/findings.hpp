@@ -1,11 +1,17 @@
 // Builds a verdict line by line.
 #pragma once
 
-#include <pmc/detail/base/text.hpp>
+#include <pmc/detail/check/scratch.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/verdict.hpp>
 
+#include <cstdio>
+
 PMC_DETAIL_BEGIN
+
+inline void print_warning(const scratch_string& text) {
+    (void)std::fprintf(stderr, "pmc: warning: %s.\n", text.c_str());
+}
 
 /// The lines of a verdict, and the worst outcome among them.
 class findings {
@@ -18,6 +24,18 @@ public:
         append(message_, text);
     }
 
+    /// As note(), for advice that several limits may call for.
+    void note_once(std::initializer_list<piece> text) {
+        if (message_.find(scratch_concat(text)) == scratch_string::npos) note(text);
+    }
+
+    /// A note that also goes to stderr, since nobody prints the message of a check that passed.
+    void warn(std::initializer_list<piece> text) {
+        const scratch_string warning = scratch_concat(text);
+        note({"warning: ", warning, '.'});
+        print_warning(warning);
+    }
+
     void add(pmc::outcome found, std::initializer_list<piece> text) {
         constexpr const char* labels[] = {"ok: ", "FAILED: ", "UNMEASURED: "};
         note({labels[static_cast<size_t>(found)]});
@@ -27,7 +45,11 @@ public:
 
     [[nodiscard]] verdict finish() {
         const bool skipped = outcome_ == pmc::outcome::unmeasured && may_skip();
-        return {outcome_, skipped, std::move(message_)};
+        // The same allocation whatever the text, within reason: see scratch.hpp.
+        std::string message;
+        message.reserve(4000);
+        message.append(message_);
+        return {outcome_, skipped, std::move(message)};
     }
 
 private:
@@ -45,7 +67,7 @@ private:
     }
 
     pmc::outcome outcome_ = pmc::outcome::pass;
-    std::string message_;
+    scratch_string message_;
 };
 
 PMC_DETAIL_END

@@ -1,6 +1,7 @@
 // The counts of a benchmark's loop, summed over its threads.
 #pragma once
 
+#include <pmc/detail/check/handoff_watch.hpp>
 #include <pmc/detail/check/loop_meter.hpp>
 #include <pmc/detail/check/meter.hpp>
 
@@ -60,7 +61,8 @@ inline void explain_counters(const event_list& list, const std::vector<count>& s
 class loop_counts {
 public:
     loop_counts(const event_list& events, size_t thread, size_t threads)
-        : meter_(events, false), thread_(thread) {
+        : meter_(events, false), thread_(thread), alone_(threads == 1),
+          watch_(thread == 0, alone_) {
         if (thread == 0) benchmark_threads.assign(threads, {});
     }
 
@@ -75,6 +77,7 @@ public:
         meter_.clear();
     }
 
+    void begin_loop() { watch_.begin(); }
     PMC_DETAIL_INLINE void start() noexcept { meter_.start(); }
     PMC_DETAIL_INLINE void stop() noexcept { meter_.stop(); }
 
@@ -102,9 +105,28 @@ public:
         return all;
     }
 
+    /// Says where the counters do not cover what the times do. `place` is the loop's file and line.
+    void remark(const std::string& place, bool timer_paused_alone) {
+        if (thread_ != 0) return;
+        if (timer_paused_alone)
+            say_once(concat({place, ": state.PauseTiming() stops the timer but not the counters, "
+                                    "which include the paused work; call pause() and resume() on "
+                                    "pmc::counted instead"}));
+        watch_.end();
+        const work_elsewhere& seen = watch_.seen();
+        // Without perf_event, a benchmark's other threads cannot be told from inner ones.
+        if (seen.started_thread || seen.started_process ||
+            (alone_ && (seen.starter_unknown || seen.waited_for != 0)))
+            say_once(concat({place, ": the loop starts or waits for other threads or processes; "
+                                    "the counters leave out their work, though the real time "
+                                    "includes it"}));
+    }
+
 private:
     meter meter_;
     size_t thread_;
+    bool alone_;
+    handoff_watch watch_;
     cost_list own_cost_;
 };
 

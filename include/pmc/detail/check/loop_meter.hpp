@@ -28,6 +28,9 @@ public:
     PMC_DETAIL_API loop_meter(int thread, int threads, void (*code)());
     PMC_DETAIL_API ~loop_meter();
 
+    /// Call it just before the loop.
+    PMC_DETAIL_API void begin_loop();
+
     PMC_DETAIL_API void start() noexcept;
     PMC_DETAIL_API void stop() noexcept;
 
@@ -36,6 +39,9 @@ public:
 
     /// After that barrier: the counters of all threads together, or none except on thread 0.
     [[nodiscard]] PMC_DETAIL_API std::vector<loop_counter> counters() const;
+
+    /// After that barrier: says on stderr where the counters differ from the times.
+    PMC_DETAIL_API void remark(const char* file, int line, bool timer_paused_alone);
 
 private:
     std::unique_ptr<detail::loop_counts> counts_; // null with PMC_EVENTS=off

@@ -25,6 +25,11 @@ loop_meter::loop_meter(int thread, int threads, void (*code)()) {
 
 loop_meter::~loop_meter() = default;
 
+void loop_meter::begin_loop() {
+    const detail::hidden_work hidden;
+    if (counts_) counts_->begin_loop();
+}
+
 void loop_meter::start() noexcept {
     if (counts_) counts_->start();
 }
@@ -41,6 +46,11 @@ void loop_meter::publish() {
 std::vector<loop_counter> loop_meter::counters() const {
     const detail::hidden_work hidden;
     return counts_ ? counts_->counters() : std::vector<loop_counter>{};
+}
+
+void loop_meter::remark(const char* file, int line, bool timer_paused_alone) {
+    const detail::hidden_work hidden;
+    if (counts_) counts_->remark(detail::concat({file, ':', line}), timer_paused_alone);
 }
 
 } // namespace exported

@@ -2,21 +2,36 @@
 #pragma once
 
 #include <pmc/detail/check/call_counter.hpp>
+#include <pmc/detail/check/findings.hpp>
+#include <pmc/detail/check/handoff_watch.hpp>
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/measure.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <vector>
 
 PMC_DETAIL_BEGIN
+
+inline u64 instructions_in(const std::vector<code_count>& blocks) noexcept {
+    u64 sum = 0;
+    for (const code_count& block : blocks) sum += block.instructions;
+    return sum;
+}
 
 struct measured {
     counts_data least;
     std::vector<count> most; // without a value unless every run was exact
     u64 at_least = 0;        // see call_counts
     u64 in_linker = 0;
+    std::vector<code_count> by_address = {}; // of the run with the fewest instructions
+    u64 callable = 0;                        // the address of the function that was called
+    bool warmed_up = false;
+    work_elsewhere elsewhere = {};
 
-    void add(const call_counts& run) {
+    void add(call_counts run) {
+        if (most.empty() || instructions_in(run.by_address) < instructions_in(by_address))
+            by_address = std::move(run.by_address);
         if (most.empty()) {
             most = least.values = run.values;
             at_least = run.at_least;
@@ -38,24 +53,61 @@ struct measured {
     }
 };
 
-/// On the heap, so that a callable which leaves by longjmp leaves no pointers into dead frames.
-class counter_holder {
+/// Counts a callable run by run, and watches for work that it leaves to other threads.
+class measuring {
 public:
-    counter_holder(event_list& events, const subject& what, u64 step_limit) {
-        const hidden_work hidden;
-        counter_ = std::make_unique<call_counter>(std::move(events),
-                                                  bound_call{what.call_empty, what.empty},
-                                                  step_limit, what.scope_calibrations);
-        prepare_for_faults(*counter_->list(), reinterpret_cast<std::uintptr_t>(what.call_work));
+    measuring(event_list events, const subject& what, u64 step_limit)
+        : counter_(std::move(events), bound_call{what.call_empty, what.empty}, step_limit,
+                   what.scope_calibrations),
+          watch_(any_event([&](const event& counted) {
+                     // Counting in software sees new threads by itself.
+                     return is_per_thread(counted) &&
+                            !(counter_.counts_in_software() && is_user_instructions(counted));
+                 }),
+                 any_event(is_per_thread)),
+          result_{{counter_.list(), {}}, {}} {
+        result_.callable = reinterpret_cast<std::uintptr_t>(what.call_work);
+        prepare_for_faults(*counter_.list(), reinterpret_cast<std::uintptr_t>(what.call_work));
     }
-    ~counter_holder() {
+
+    void run(const subject& what, u64 steps_needed) {
+        {
+            const hidden_work hidden;
+            watch_.begin();
+        }
+        counter_.run({what.call_work, what.work}, steps_needed);
         const hidden_work hidden;
-        counter_.reset();
+        watch_.end();
+        call_counts counts = counter_.counts_of_run();
+        software_saw_thread_ = software_saw_thread_ || counts.started_thread;
+        result_.add(std::move(counts));
     }
-    call_counter* operator->() const noexcept { return counter_.get(); }
+
+    measured take_result() {
+        result_.elsewhere = watch_.seen();
+        if (software_saw_thread_ && !result_.elsewhere.started_process)
+            result_.elsewhere.started_thread = true;
+        return std::move(result_);
+    }
 
 private:
-    std::unique_ptr<call_counter> counter_;
+    template <class Predicate>
+    [[nodiscard]] bool any_event(const Predicate& holds) const {
+        const std::vector<event>& events = counter_.list()->events;
+        return std::any_of(events.begin(), events.end(), holds);
+    }
+
+    call_counter counter_;
+    handoff_watch watch_;
+    measured result_;
+    bool software_saw_thread_ = false;
+};
+
+struct delete_hidden {
+    void operator()(measuring* runs) const noexcept {
+        const hidden_work hidden;
+        delete runs;
+    }
 };
 
 /// Takes the events out of `events`. `steps_needed` may be less than the options allow, or 0.
@@ -65,14 +117,19 @@ inline measured measure_subject(event_list& events, const subject& what,
         if (options.set_up) options.set_up();
         what.call_work(what.work);
     }
-    const counter_holder counter{events, what, steps_needed == 0 ? 0 : options.step_limit};
-    measured result{{counter->list(), {}}, {}};
+    // On the heap, so that a callable which leaves by longjmp leaves no pointers into dead frames.
+    std::unique_ptr<measuring, delete_hidden> runs;
+    {
+        const hidden_work hidden;
+        runs.reset(
+            new measuring{std::move(events), what, steps_needed == 0 ? 0 : options.step_limit});
+    }
     for (unsigned run = 0; run == 0 || run < options.repeats; ++run) {
         if (options.set_up) options.set_up();
-        counter->run({what.call_work, what.work}, steps_needed);
-        const hidden_work hidden;
-        result.add(counter->counts_of_run());
+        runs->run(what, steps_needed);
     }
+    measured result = runs->take_result();
+    result.warmed_up = options.warm_up != 0 || options.repeats > 1;
     return result;
 }
 
@@ -84,6 +141,11 @@ inline measurement measure_events(std::string_view text, const subject& what,
         events = parse_events(text);
     }
     measured result = measure_subject(events, what, options, options.step_limit);
+    const hidden_work hidden;
+    const scratch_string elsewhere = describe(result.elsewhere);
+    static std::atomic<u64> last_warned_of{0}; // a harness may measure one callable many times
+    if (!elsewhere.empty() && last_warned_of.exchange(result.callable) != result.callable)
+        print_warning(scratch_concat({"measuring '", text, "': the callable ", elsewhere}));
     return {std::move(result.least), std::move(result.most)};
 }
 

@@ -11,9 +11,11 @@
 
 PMC_DETAIL_BEGIN
 
-/// Adds a figure for each path that has ended a call. `prefix` starts every name.
+/// Adds a figure for each path that has ended a call. `prefix` and `suffix` enclose the path in its
+/// identity.
 inline void add_scope_figures(std::vector<baseline_figure>& figures, const profile_data& profile,
-                              size_t at, baseline_figure found, const std::string& prefix) {
+                              size_t at, baseline_figure found, const std::string& prefix,
+                              const std::string& suffix) {
     std::vector<std::string> names(profile.rows.size());
     for (size_t index = 0; index < names.size(); ++index) {
         const path_row& row = profile.rows[index];
@@ -24,7 +26,7 @@ inline void add_scope_figures(std::vector<baseline_figure>& figures, const profi
         const tally& counted = row.tallies[at];
         const count total = total_of(counted, profile.statuses[at]);
         const bool exact = total.quality() == quality::exact;
-        found.name = names[index];
+        found.identity = scratch_concat({names[index], suffix});
         found.missing = exact ? std::string{} : explain_inexact(total);
         found.value =
             exact ? static_cast<double>(total.raw()) / static_cast<double>(counted.measured_calls)
@@ -64,12 +66,12 @@ inline void judge_scopes(findings& found, const profile_data& profile, std::stri
         const event& counted = profile.list->events[at];
         baseline_figure common;
         common.allowance = &term;
-        common.is_time = counts_time(counted);
+        common.counted = &counted;
         common.from = profile.statuses[at].source;
-        common.suffix =
-            identity_suffix(event_field(term.name), baseline_key(build, counted, common.from));
-        family.suffixes.push_back(common.suffix);
-        add_scope_figures(figures, profile, at, std::move(common), family.prefix);
+        const std::string key = baseline_key(build, counted, common.from);
+        family.suffixes.emplace_back(identity_suffix(event_field(term.name), key));
+        add_scope_figures(figures, profile, at, std::move(common), family.prefix,
+                          family.suffixes.back());
     }
     if (family.suffixes.empty()) return;
     if (figures.empty()) found.add(outcome::unmeasured, {"no scope has ended a call"});

@@ -67,11 +67,19 @@ public:
         if (const function_symbol* symbol = table.covering(linked))
             return {demangle(table.name_of(*symbol)), address - (linked - symbol->start), module,
                     true};
+        const u64 start = start_of(address, *module);
+        return {address_text(module->path, linked - (address - start)), start, module, false};
+    }
+
+    /// What function_of() gives as the start, without the cost of demangling.
+    u64 start_of(u64 address, const code_module& module) {
+        const u64 linked = linked_address(module, address);
+        const symbol_table& table = table_of(module);
+        if (const function_symbol* symbol = table.covering(linked))
+            return address - (linked - symbol->start);
         const u64 start = table.unwind_start(linked).value_or(linked);
         // Code without unwind data must not pass for part of the function before it.
-        const u64 own_start = table.covering(start) == nullptr ? start : linked;
-        return {address_text(module->path, own_start), address - (linked - own_start), module,
-                false};
+        return table.covering(start) == nullptr ? address - (linked - start) : address;
     }
 
     /// Every function that the linker knows by this name, in the order of modules().

@@ -1,0 +1,134 @@
+// What is kept beside a baseline to explain its failures. It never decides an outcome.
+//
+// The file has the baseline's own format and repeats its entries. The comments above an entry hold
+// the details: "# cpu FEATURES", and "# COUNT FUNCTION" for each of the heaviest functions.
+#pragma once
+
+#include <pmc/detail/check/baseline_figure.hpp>
+#include <pmc/detail/check/cpu_features.hpp>
+#include <pmc/detail/check/excess.hpp>
+
+#include <charconv>
+
+PMC_DETAIL_BEGIN
+
+inline scratch_string features_for(const baseline_figure& found) {
+    return cpu_features(depends_on_cpu(*found.counted));
+}
+
+/// Page faults and the like have no functions, and do not depend on the CPU's features.
+inline bool has_details(const baseline_figure& found) noexcept {
+    return depends_on_cpu(*found.counted) || found.counted->role == event_role::instructions ||
+           found.from == source::step;
+}
+
+/// Brings the details into line with `recorded`, which the caller has locked and has just given
+/// the figures. Returns what went wrong.
+inline std::string record_details(const std::string& path, const baseline& recorded,
+                                  const std::vector<baseline_figure>& figures) {
+    if (std::none_of(figures.begin(), figures.end(), has_details)) return {};
+    return update_baseline(path, [&](baseline& details) {
+        details.first_comments = "# pmc writes this file to explain failures of the baseline "
+                                 "beside it. Commit both.\n";
+        for (auto entry = details.entries.begin(); entry != details.entries.end();)
+            entry = recorded.entries.count(entry->first) != 0 ? std::next(entry)
+                                                              : details.entries.erase(entry);
+        const scratch_string features[] = {cpu_features(false), cpu_features(true)};
+        for (const baseline_figure& found : figures) {
+            if (!found.missing.empty() || !has_details(found) ||
+                recorded.entries.at(found.identity).value != found.value)
+                continue;
+            baseline_entry& entry = details.entries[found.identity];
+            entry.value = found.value;
+            entry.comments =
+                scratch_concat({"# cpu ", features[depends_on_cpu(*found.counted) ? 1 : 0], '\n'});
+            for (const function_cost& function : found.functions)
+                append(entry.comments, {"# ", function.count, ' ', function.name, '\n'});
+        }
+    });
+}
+
+/// Refers to the comments that it was read from.
+struct entry_details {
+    std::string_view features;
+    std::map<std::string_view, u64> functions;
+    u64 unlisted = 0; // the most that a function may have had without being listed
+
+    explicit entry_details(std::string_view comments) {
+        while (!comments.empty()) {
+            std::string_view line = trim(take_until(comments, '\n').substr(1));
+            const std::string_view first = take_until(line, ' ');
+            u64 count = 0;
+            if (first == "cpu")
+                features = trim(line);
+            else if (std::from_chars(first.data(), first.data() + first.size(), count).ec ==
+                     std::errc{})
+                functions[trim(line)] = unlisted = count;
+        }
+        if (functions.size() < functions_kept) unlisted = 0;
+    }
+
+    [[nodiscard]] u64 count_of(std::string_view function) const {
+        const auto found = functions.find(function);
+        return found == functions.end() ? unlisted : found->second;
+    }
+};
+
+inline void list_growth(findings& out, const baseline_figure& found, const entry_details& before) {
+    const auto growth = [&](const function_cost& function) {
+        return saturating_subtract(function.count, before.count_of(function.name));
+    };
+    std::vector<function_cost> grown = found.functions;
+    std::stable_sort(grown.begin(), grown.end(), [&](const auto& left, const auto& right) {
+        return growth(left) > growth(right);
+    });
+    for (size_t at = 0; at < std::min(grown.size(), functions_listed); ++at) {
+        const function_cost& function = grown[at];
+        if (growth(function) == 0) break;
+        if (at == 0)
+            out.note({right_aligned({"growth"}), right_aligned({"before"}),
+                      right_aligned({"after"}), "  functions that grew most",
+                      found.missing.empty() ? "" : ", up to where counting stopped"});
+        const bool bounded = before.unlisted != 0 && before.functions.count(function.name) == 0;
+        out.note({right_aligned({'+', growth(function)}),
+                  right_aligned({bounded ? "<=" : "", before.count_of(function.name)}),
+                  right_aligned({function.count}), "  ", function.name});
+    }
+}
+
+inline void compare_features(findings& out, const baseline_figure& found,
+                             std::string_view recorded) {
+    const scratch_string here = features_for(found);
+    const scratch_string lost = words_only_in(recorded, here);
+    const scratch_string gained = words_only_in(here, recorded);
+    if (lost.empty() && gained.empty()) return;
+    out.note_once({"The CPU's features or the C library differ from the recording's (",
+                   lost.empty() ? "" : "only there: ", lost,
+                   lost.empty() || gained.empty() ? "" : "; ",
+                   gained.empty() ? "" : "only here: ", gained,
+                   ("). Libraries choose their routines by these, so the code may be unchanged. "
+                    "PMC_BASELINE_KEY gives each kind of runner entries of its own.")});
+}
+
+/// Adds what `details`, read from `path`, tell about a figure that failed against `recorded`.
+inline void explain_change(findings& out, const baseline_figure& found, double recorded,
+                           const baseline& details, const std::string& path) {
+    if (!has_details(found)) return;
+    const bool grew = found.value > recorded;
+    const auto entry = details.entries.find(found.identity);
+    // A merge, an edit or an older pmc may have changed one file without the other.
+    const bool current = details.error.empty() && entry != details.entries.end() &&
+                         std::abs(entry->second.value - recorded) <= baseline_rounding;
+    const entry_details before{current ? entry->second.comments : std::string_view{}};
+    if (grew && !before.functions.empty()) {
+        list_growth(out, found, before);
+    } else if (grew && !found.functions.empty()) {
+        list_heaviest(out, found.functions);
+        out.note_once({"To see which functions grew, record the earlier code again and commit ",
+                       path, " too."});
+    }
+    if (!details.error.empty()) out.note_once({"No details: ", details.error});
+    if (current) compare_features(out, found, before.features);
+}
+
+PMC_DETAIL_END

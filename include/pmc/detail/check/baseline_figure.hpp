@@ -1,0 +1,85 @@
+// A figure that is compared with a baseline's entry, or recorded as one.
+#pragma once
+
+#include <pmc/detail/check/baseline_key.hpp>
+#include <pmc/detail/check/function_costs.hpp>
+#include <pmc/detail/check/limits.hpp>
+
+#include <cmath>
+#include <vector>
+
+PMC_DETAIL_BEGIN
+
+struct measured;
+
+/// The file keeps six decimals, and what it rounds away is no change.
+inline constexpr double baseline_rounding = 1e-6;
+
+/// One event of one call or scope.
+struct baseline_figure {
+    const limit* allowance = nullptr;
+    const event* counted = nullptr;
+    const measured* call = nullptr; // null for a scope
+    scratch_string identity;        // "name | event | key"
+    double value = 0;
+    source from = source::none;
+    std::string missing; // why `value` is at best a lower bound; empty if it is exact
+    std::vector<function_cost> functions;
+
+    /// How a line about it starts.
+    [[nodiscard]] scratch_string heading() const {
+        const std::string_view name = std::string_view{identity}.substr(0, identity.find(" | "));
+        return scratch_concat({name, ": ", allowance->text, ": "});
+    }
+
+    [[nodiscard]] scratch_string show(double amount) const {
+        return figure_with_unit(amount, counts_time(*counted));
+    }
+};
+
+/// The greatest figure that passes.
+inline double ceiling_of(const limit& allowance, double recorded) noexcept {
+    return recorded + recorded * allowance.percent / 100 + allowance.bound.value;
+}
+
+/// The entries that a program's scopes stand for in full, so that any others have vanished.
+struct baseline_family {
+    std::string prefix;
+    std::vector<std::string> suffixes; // see identity_suffix(); none for a single call
+
+    [[nodiscard]] bool holds(std::string_view identity) const noexcept {
+        return identity.substr(0, prefix.size()) == prefix &&
+               std::find(suffixes.begin(), suffixes.end(), identity.substr(identity.find(" | "))) !=
+                   suffixes.end();
+    }
+
+    /// Its entries in `file` that none of the figures has.
+    [[nodiscard]] baseline::entry_map vanished(const baseline& file,
+                                               const std::vector<baseline_figure>& figures) const {
+        baseline::entry_map unseen;
+        for (const auto& entry : file.entries)
+            if (holds(entry.first)) unseen.insert(entry);
+        for (const baseline_figure& found : figures) unseen.erase(found.identity);
+        return unseen;
+    }
+};
+
+/// Where the baseline is, and what to do with it.
+struct baseline_settings {
+    std::string path = setting("PMC_BASELINE");
+    std::string details_path = concat({path, ".details"});
+    std::string_view update = setting_view("PMC_BASELINE_UPDATE");
+
+    [[nodiscard]] bool records() const noexcept { return update_is({"1", "true", "yes", "on"}); }
+    [[nodiscard]] bool compares() const noexcept {
+        return update_is({"", "0", "false", "no", "off"});
+    }
+
+private:
+    [[nodiscard]] bool update_is(std::initializer_list<std::string_view> words) const noexcept {
+        return std::any_of(words.begin(), words.end(),
+                           [&](std::string_view word) { return same_name(trim(update), word); });
+    }
+};
+
+PMC_DETAIL_END

@@ -1,0 +1,119 @@
+// Adds up a call's counts by function.
+#pragma once
+
+#include <pmc/detail/check/event_kinds.hpp>
+#include <pmc/detail/stepping/step_result.hpp>
+#include <pmc/detail/symbols/symbolizer.hpp>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <vector>
+
+PMC_DETAIL_BEGIN
+
+struct function_cost {
+    std::string name;
+    u64 count = 0;
+};
+
+/// How many of the heaviest functions are named, and kept beside a baseline.
+inline constexpr size_t functions_kept = 200;
+
+/// Replaces what stands between long pairs of brackets by "...".
+inline std::string collapse_brackets(std::string_view name, char open, char close) {
+    constexpr size_t longest_kept = 24; // "(anonymous namespace)" stays
+    constexpr std::string_view keyword = "operator";
+    std::string out;
+    size_t depth = 0;
+    size_t start = 0;
+    for (size_t at = 0; at < name.size(); ++at) {
+        // The signs in operator<< and in -> are no brackets.
+        const size_t sign = name.find_last_not_of("<>=-", at) + 1;
+        const bool is_operator = (sign >= keyword.size() && sign <= at && at - sign < 2 &&
+                                  name.substr(sign - keyword.size(), keyword.size()) == keyword) ||
+                                 (at > 0 && name.substr(at - 1, 2) == "->");
+        if (!is_operator && name[at] == close && depth > 0 && --depth == 0 &&
+            out.size() - start > longest_kept)
+            out.replace(start, std::string::npos, "...");
+        out.push_back(name[at]);
+        if (!is_operator && name[at] == open && depth++ == 0) start = out.size();
+    }
+    return out;
+}
+
+/// A name that fits in a line, and that stays the same when the optimiser splits the function.
+inline std::string short_function_name(std::string_view name) {
+    name = name.substr(0, name.find(" [clone "));
+    if (name.find_first_of("( ") == std::string_view::npos) name = name.substr(0, name.find('.'));
+    return collapse_brackets(collapse_brackets(name, '<', '>'), '(', ')');
+}
+
+/// Keeps the symbol tables that it has read for later checks.
+class function_namer {
+public:
+    [[nodiscard]] const code_module* module_of(u64 address) const noexcept {
+        const auto holds = [&](const code_module& module) { return module.holds(address); };
+        const auto found = std::find_if(modules_.begin(), modules_.end(), holds);
+        return found == modules_.end() ? nullptr : &*found;
+    }
+
+    /// Code outside all modules, such as a JIT compiler's, counts as one function at 0.
+    u64 start_of(u64 address) {
+        const code_module* module = module_of(address);
+        return module == nullptr ? 0 : tables().names.start_of(address, *module);
+    }
+
+    /// Empty for pmc's own functions, whose cost is no part of the count.
+    std::string name_at(u64 start, u64 callable) {
+        if (start == 0) return "code outside all modules";
+        const located_function found = tables().names.function_of(start, module_of(start));
+        if (start == callable || found.name.find("::detail::call_through<") != std::string::npos)
+            return "the callable, with what is inlined into it";
+        if (found.name.rfind("pmc::", 0) == 0 && found.name.find("::detail::") != std::string::npos)
+            return {};
+        // A directory would differ from one runner to the next.
+        std::string name = found.named ? short_function_name(found.name)
+                                       : found.name.substr(found.name.rfind('/') + 1);
+        std::replace_if(name.begin(), name.end(), is_space, ' ');
+        return name;
+    }
+
+private:
+    struct shared_tables {
+        std::mutex lock;
+        symbolizer names{std::vector<code_module>{}};
+    };
+    static shared_tables& tables() {
+        static auto* const shared = new shared_tables; // checks may run in static destructors
+        return *shared;
+    }
+
+    std::vector<code_module> modules_ = loaded_modules();
+    std::lock_guard<std::mutex> locked_{tables().lock};
+};
+
+/// The functions with the most of `counted`, heaviest first. `callable` is the address of the
+/// function that the measurement called.
+inline std::vector<function_cost> heaviest_functions(const std::vector<code_count>& blocks,
+                                                     const event& counted, u64 callable) {
+    if (blocks.empty() || !is_user_instructions(counted)) return {};
+    const auto part = &code_count::instructions;
+    function_namer names;
+    std::map<u64, u64> by_start;
+    for (const code_count& block : blocks)
+        if (block.*part != 0) by_start[names.start_of(block.address)] += block.*part;
+    std::map<std::string, u64> by_name;
+    for (const auto& [start, count] : by_start) by_name[names.name_at(start, callable)] += count;
+    by_name.erase("");
+
+    std::vector<function_cost> functions;
+    functions.reserve(by_name.size());
+    for (const auto& [name, count] : by_name) functions.push_back({name, count});
+    std::stable_sort(functions.begin(), functions.end(),
+                     [](const auto& left, const auto& right) { return left.count > right.count; });
+    functions.resize(std::min(functions.size(), functions_kept));
+    return functions;
+}
+
+PMC_DETAIL_END
