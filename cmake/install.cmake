@@ -23,6 +23,7 @@ install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/licenses/pmc")
 install(PROGRAMS tools/pmc-diff DESTINATION "${CMAKE_INSTALL_DATADIR}/pmc/tools")
 install(DIRECTORY tools/pmc_diff DESTINATION "${CMAKE_INSTALL_DATADIR}/pmc/tools"
         PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY web DESTINATION "${CMAKE_INSTALL_DATADIR}/pmc" PATTERN lint EXCLUDE)
 if(CMAKE_HOST_UNIX)
     file(RELATIVE_PATH bin_to_data "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}")
     file(CREATE_LINK "${bin_to_data}/pmc/tools/pmc-diff" "${package}/pmc-diff" SYMBOLIC)

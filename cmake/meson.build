@@ -35,5 +35,6 @@ install_data('pmcLibrary.cmake', install_dir: data_dir / 'cmake/pmc')
 install_data('../tools/pmc-diff', install_dir: data_dir / 'pmc/tools', install_mode: 'rwxr-xr-x')
 install_subdir('../tools/pmc_diff', install_dir: data_dir / 'pmc/tools',
                exclude_directories: '__pycache__')
+install_subdir('../web', install_dir: data_dir / 'pmc', exclude_directories: 'lint')
 install_symlink('pmc-diff', install_dir: get_option('bindir'),
                 pointing_to: values['PMC_BIN_TO_DATA'] / 'pmc/tools/pmc-diff')
