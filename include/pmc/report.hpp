@@ -15,6 +15,7 @@ enum class format : std::uint8_t {
     github,
     bencher,
     trace,
+    pprof,
 };
 
 struct render_options {

@@ -71,6 +71,7 @@ profile_data awkward() {
 
 profile_data sample(const std::string& name) {
     if (name == "no-pmu") return service(false);
+    if (name == "sampled") return sampled_service();
     if (name == "troubled") return troubled();
     if (name == "awkward") return awkward();
     if (name == "requests") return requests();
@@ -82,7 +83,8 @@ profile_data sample(const std::string& name) {
 
 int main(int count, char** arguments) {
     if (count != 3) {
-        std::puts("usage: producer no-pmu|troubled|awkward|requests|large|empty DESTINATIONS");
+        std::puts(
+            "usage: producer no-pmu|sampled|troubled|awkward|requests|large|empty DESTINATIONS");
         return 2;
     }
     (void)std::setlocale(LC_ALL, "");

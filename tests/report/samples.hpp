@@ -171,6 +171,16 @@ inline profile_data requests() {
     return data;
 }
 
+/// The service, sampled every 10 us of CPU time. Half of write_reply's time has no samples.
+inline profile_data sampled_service() {
+    profile_data data = service(false);
+    data.sampling = {"cpu-clock", event_role::cpu_clock, 10'000, 0, 0};
+    data.rows[2].functions = {{"lexer::scan()", 404}, {"odd;name\n<b>", 101}};
+    data.rows[3].functions = {{"format", 40}, {"a", 30}, {"b", 10}, {"c", 8},
+                              {"d", 6},       {"e", 3},  {"f", 2}};
+    return data;
+}
+
 /// A tree of `paths` rows, `fan` children to a parent, in which later leaves weigh more.
 inline profile_data large(u32 paths, u32 fan) {
     profile_data data = empty(default_events(), false);

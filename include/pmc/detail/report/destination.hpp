@@ -16,10 +16,11 @@ inline constexpr format_name format_names[] = {
     {"table", format::table},   {"json", format::json},       {"html", format::html},
     {"csv", format::csv},       {"folded", format::folded},   {"prometheus", format::prometheus},
     {"github", format::github}, {"bencher", format::bencher}, {"trace", format::trace},
-    {"txt", format::table},     {"htm", format::html},        {"prom", format::prometheus}};
+    {"pprof", format::pprof},   {"pb", format::pprof},        {"txt", format::table},
+    {"htm", format::html},      {"prom", format::prometheus}};
 
 inline constexpr const char* known_formats =
-    "table, json, html, csv, folded, prometheus, github, bencher and trace";
+    "table, json, html, csv, folded, prometheus, github, bencher, trace and pprof";
 
 inline const format_name* find_format(std::string_view name) noexcept {
     for (const format_name& known : format_names)
@@ -41,7 +42,8 @@ inline std::string_view format_of_path(std::string_view path) noexcept {
     if (extension.empty()) return "table";
     path.remove_suffix(extension.size() + 1);
     const format_name* inner = find_format(extension_of(path)); // as in run.trace.json
-    const bool is_json_dialect = inner != nullptr && inner->kind >= format::github;
+    const bool is_json_dialect =
+        inner != nullptr && inner->kind >= format::github && inner->kind <= format::trace;
     return is_json_dialect && same_name(extension, "json") ? inner->name : extension;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/report/advice.hpp>
+#include <pmc/detail/report/table_functions.hpp>
 
 #include <vector>
 
@@ -107,6 +108,7 @@ inline std::vector<std::string> caveats(const listing& report) {
     add_missing_events(said, report);
     add_dropped_calls(said, data);
     add_unrecorded_calls(said, report);
+    add_sampling_caveats(said, data);
     if (data.list != nullptr && !data.list->error.empty())
         said.push_back(concat({"The event list was refused: ", data.list->error}));
     for (const std::string& note : data.notes) said.push_back(note);

@@ -3,6 +3,7 @@
 
 #include <pmc/detail/report/listing.hpp>
 #include <pmc/detail/report/pattern.hpp>
+#include <pmc/detail/report/table_functions.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -92,6 +93,23 @@ inline void append_json_slowest(std::string& out, const listing& report, const p
     out.push_back(']');
 }
 
+inline void append_json_functions(std::string& out, const path_row& row) {
+    if (row.functions.empty()) return;
+    fill_in(out, ",\n   \"functions\": [");
+    for (const function_samples& function : row.functions)
+        fill_in(out, ",\n    {\"name\": @, \"samples\": $}", {function.name, function.samples});
+    out.push_back(']');
+}
+
+inline void append_json_sampling(std::string& out, const profile_data& data) {
+    const sampling_summary& sampling = data.sampling;
+    if (sampling.event.empty()) return;
+    fill_in(out, R"(, "sampling": {"event": @, "samples": $, "lost": $, "estimated": $)",
+            {sampling.event, all_samples(data), sampling.lost, sampling.estimated});
+    if (sampling.period != 0) fill_in(out, R"(, "period": $)", {sampling.period});
+    out.push_back('}');
+}
+
 inline void append_json_scope(std::string& out, const listing& report, const listed_row& listed) {
     const path_row& row = *listed.row;
     fill_in(out, ",\n  {\"path\": [");
@@ -113,6 +131,7 @@ inline void append_json_scope(std::string& out, const listing& report, const lis
     if (row.items != 0) fill_in(out, R"(, "items": $)", {row.items});
     if (is_task(row)) append_json_latency(out, row.latency);
     if (!row.slowest.empty()) append_json_slowest(out, report, row);
+    append_json_functions(out, row);
     out.push_back('}');
 }
 
@@ -147,7 +166,9 @@ inline void append_json(std::string& out, const profile_data& data) {
             {lost.over_path_limit, lost.over_depth_limit, lost.reentrant});
     if (data.list != nullptr && !data.list->error.empty()) append_quoted(out, data.list->error);
     for (const std::string& note : data.notes) fill_in(out, ",@", {note});
-    fill_in(out, "]}\n");
+    out.push_back(']');
+    append_json_sampling(out, data);
+    out.append("}\n");
 }
 
 PMC_DETAIL_END

@@ -7,6 +7,7 @@
 #include <pmc/detail/report/github.hpp>
 #include <pmc/detail/report/html.hpp>
 #include <pmc/detail/report/json.hpp>
+#include <pmc/detail/report/pprof.hpp>
 #include <pmc/detail/report/prometheus.hpp>
 #include <pmc/detail/report/table.hpp>
 #include <pmc/detail/report/trace.hpp>
@@ -21,9 +22,12 @@ inline size_t event_with_values(const listing& report, std::string_view name) no
     return found >= 0 && report.has_values(index) ? index : report.events;
 }
 
-/// The event that was asked for, or by default the first that has values.
+/// The event that was asked for. By default it is the first that has values, but one that samples
+/// can divide among functions goes before the others.
 inline size_t folded_event(const listing& report, std::string_view name) noexcept {
     if (!name.empty()) return event_with_values(report, name);
+    for (size_t index = 0; index < report.events; ++index)
+        if (is_located_by_samples(report, index) && report.has_values(index)) return index;
     size_t index = 0;
     while (index < report.events && !report.has_values(index)) ++index;
     return index;
@@ -33,6 +37,14 @@ inline size_t folded_event(const listing& report, std::string_view name) noexcep
 inline size_t lead_event(const listing& report, std::string_view name) noexcept {
     const size_t asked = event_with_values(report, name);
     return asked < report.events ? asked : report.event_with_role(event_role::wall_time);
+}
+
+/// The event that pprof opens on, or report.events for the samples.
+inline size_t pprof_event(const listing& report, std::string_view name) noexcept {
+    const bool has_functions =
+        std::any_of(report.rows.begin(), report.rows.end(),
+                    [](const listed_row& listed) { return !listed.row->functions.empty(); });
+    return name.empty() && has_functions ? report.events : lead_event(report, name);
 }
 
 inline std::string render_with(const profile_data& data, format kind, const render_options& options,
@@ -50,6 +62,9 @@ inline std::string render_with(const profile_data& data, format kind, const rend
     case format::github: append_github(out, report); break;
     case format::bencher: append_bencher(out, report); break;
     case format::trace: append_trace(out, report); break;
+    case format::pprof:
+        out = pprof_writer{report, pprof_event(report, options.event)}.bytes();
+        break;
     }
     return out;
 }

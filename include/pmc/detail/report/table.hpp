@@ -215,6 +215,7 @@ inline void append_table(std::string& out, const listing& report, size_t lead, t
     else
         append_paths(out, report, lead, style);
     if (!names.rows.empty()) append_name_totals(out, names, lead, style);
+    if (all_samples(report.data) != 0) append_hottest_functions(out, report.data, style.width);
 
     append_sources(out, report, style.width);
     if (has_estimates(report) || has_estimates(names))

@@ -3,6 +3,7 @@
 
 #include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/sampling/function_names.hpp>
+#include <pmc/detail/sampling/request.hpp>
 #include <pmc/target.hpp>
 
 PMC_DETAIL_BEGIN
@@ -40,7 +41,9 @@ public:
                 return true;
         const std::vector<int> now = list_threads(whom_.id());
         return std::any_of(now.begin(), now.end(), [this](int thread) {
-            return std::find(threads_.begin(), threads_.end(), thread) == threads_.end();
+            // /proc goes on listing a thread for a while after it has ended.
+            return std::find(threads_.begin(), threads_.end(), thread) == threads_.end() &&
+                   probe_thread(thread) != ESRCH;
         });
     }
 

@@ -40,6 +40,7 @@ inline void deduct(path_row& from, const path_row& earlier) {
     deduct(from.calls, earlier.calls);
     deduct(from.recursive_calls, earlier.recursive_calls);
     deduct(from.dropped, earlier.dropped);
+    deduct(from.functions, earlier.functions);
     for (size_t at = 0; at < from.tallies.size(); ++at) {
         tally& counted = from.tallies[at];
         const tally& before = earlier.tallies[at];
@@ -130,6 +131,7 @@ inline void deduct(profile_data& from, const profile_data& earlier) {
     const std::vector<u32> places = remove_idle_rows(from.rows);
     deduct_threads(from, earlier, places);
     deduct_trace(from, earlier, places);
+    deduct(from.sampling, earlier.sampling);
     deduct(from.unrecorded.over_path_limit, earlier.unrecorded.over_path_limit);
     deduct(from.unrecorded.over_depth_limit, earlier.unrecorded.over_depth_limit);
     deduct(from.unrecorded.reentrant, earlier.unrecorded.reentrant);

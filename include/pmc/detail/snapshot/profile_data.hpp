@@ -6,6 +6,7 @@
 #include <pmc/detail/os/machine.hpp>
 #include <pmc/detail/snapshot/buckets.hpp>
 #include <pmc/detail/snapshot/drop_cause.hpp>
+#include <pmc/detail/snapshot/functions.hpp>
 
 #include <optional>
 #include <vector>
@@ -66,6 +67,9 @@ struct path_row {
     std::vector<slow_call> slowest;    // the slowest first
     distribution latency;              // from a task's beginning to its end; empty for a scope
     bool mixes_functions = false;      // PMC_FUNCTION gave different functions this one name
+
+    /// The samples taken while this path was the innermost, most first. Only in profile_data::rows.
+    std::vector<function_samples> functions;
 };
 
 /// All threads that have one name.
@@ -126,6 +130,7 @@ struct profile_data {
     unrecorded_calls unrecorded;
     std::vector<std::string> notes; // whole sentences: limits reached, settings not understood
     trace_data trace;
+    sampling_summary sampling;
 };
 
 PMC_DETAIL_END

@@ -26,14 +26,16 @@ PMC_DETAIL_MEMBERS(machine_description, cpu, arch, release)
 PMC_DETAIL_MEMBERS(distribution, min, max, first_bucket, buckets)
 PMC_DETAIL_MEMBERS(tally, total, self, correction, measured_calls, unmeasured_calls, values)
 PMC_DETAIL_MEMBERS(slow_call, tag, thread, start, duration, values)
+PMC_DETAIL_MEMBERS(function_samples, name, samples)
+PMC_DETAIL_MEMBERS(sampling_summary, event, role, period, lost, estimated)
 PMC_DETAIL_MEMBERS(path_row, parent, name, calls, recursive_calls, dropped, threads, tallies,
-                   dropped_by_cause, items, slowest, latency, mixes_functions)
+                   dropped_by_cause, items, slowest, latency, mixes_functions, functions)
 PMC_DETAIL_MEMBERS(thread_rows, name, threads, rows, merged)
 PMC_DETAIL_MEMBERS(event_status, from, reason)
 PMC_DETAIL_MEMBERS(trace_thread, id, name)
 PMC_DETAIL_MEMBERS(trace_data, recorded, left_out, threads, slices, values)
 PMC_DETAIL_MEMBERS(profile_data, machine, process_id, generation, taken_at, list, statuses, rows,
-                   by_thread, unrecorded, notes, trace)
+                   by_thread, unrecorded, notes, trace, sampling)
 #undef PMC_DETAIL_MEMBERS
 
 class byte_writer {
