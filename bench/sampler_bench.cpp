@@ -1,5 +1,7 @@
 // What decoding a sample costs, beside copying its bytes. One iteration is one sample.
-#include <pmc/sampler.hpp>
+#include <pmc/detail/events/parse.hpp>
+#include <pmc/detail/sampling/decoder.hpp>
+#include <pmc/detail/sampling/plan.hpp>
 
 #include <benchmark/benchmark.h>
 
@@ -55,7 +57,7 @@ void decode_sample(benchmark::State& state) {
         record_reader records{ring.words.data(), ring_words * sizeof(u64), ring.tail, ring.head};
         while (!records.done()) benchmark::DoNotOptimize(decoder.decode(records.next()));
     }
-    if (decoder.unreadable() != 0) state.SkipWithError("the decoder refused a sample");
+    if (decoder.gaps().unreadable != 0) state.SkipWithError("the decoder refused a sample");
 }
 
 void copy_sample(benchmark::State& state) {
