@@ -64,16 +64,22 @@ TEST_CASE("diagnose gives the remedy for each lack of user access") {
         CHECK(contains(remedy(), "unset PMC_READ"));
         unsetenv("PMC_READ");
     }
+    SUBCASE("slow registers") {
+        SKIP_UNLESS(kernel.user_access);
+        kernel.register_read_time = 2000;
+        CHECK(contains(remedy(), "a hypervisor traps it"));
+    }
     SUBCASE("a hybrid CPU") {
         const trees::machine sysfs{trees::hybrid};
         kernel.second_core_type = 10;
-        CHECK(contains(remedy(), "hybrid"));
+        if (kernel.user_access) CHECK(remedy() == "yes");
         CHECK(row(pmc::diagnose(), "PMU") == "cpu_core, cpu_atom");
     }
 }
 
 TEST_CASE("diagnose names a PMU on which nothing counts") {
-    const scripted_machine kernel; // its counters move only when a test says so
+    scripted_machine kernel;
+    kernel.is_dead = [](const support::scripted_event&) { return true; };
     CHECK(contains(row(pmc::diagnose(), "always 0"), "cycles, instructions, cache-references"));
 }
 

@@ -1,4 +1,5 @@
 // The kernel may rewrite a page between any two instructions of a read. This tries them all.
+#include "events/trees.hpp"
 #include "helpers.hpp"
 
 #include <functional>
@@ -112,6 +113,22 @@ TEST_CASE("no page update while a read catches up with an earlier one gives a wr
     SKIP_UNLESS(kernel.user_access && support::can_single_step);
     kernel.clock = support::page_clock::full;
     check_every_boundary(kernel, pair{}, true, [&] { kernel.reload(kernel.mapped(1), 123'456); });
+}
+
+TEST_CASE("no migration between core types during a read faults, or gives a wrong value") {
+    scripted_machine kernel;
+    SKIP_UNLESS(kernel.user_access && support::can_single_step);
+    const trees::machine sysfs{trees::hybrid};
+    kernel.second_core_type = 10;
+    kernel.counters = 8;
+    kernel.second_type_counters = 6;
+    const pmc::event_set set{"instructions,cycles"};
+    bool on_e_core = false;
+    check_every_boundary(kernel, set, false, [&] {
+        on_e_core = !on_e_core;
+        kernel.migrate_to(on_e_core ? 10 : 4);
+    });
+    CHECK(kernel.register_faults == 0);
 }
 
 TEST_CASE("a switch at any point of a read takes nothing from the ring's task-clock") {

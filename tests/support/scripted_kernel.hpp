@@ -10,7 +10,7 @@
 #include "scripted_pmu.hpp"
 #include "traps.hpp"
 
-#include <pmc/detail/os/kernel.hpp>
+#include <pmc/detail/os/probes.hpp>
 
 #include <vector>
 
@@ -31,11 +31,13 @@ public:
         user_access = can_emulate_;
         self = this;
         pmc::detail::kernel = {open, read, control, map, unmap, close};
+        pmc::detail::probes = {run_load, stopwatch};
     }
     scripted_kernel(const scripted_kernel&) = delete;
     scripted_kernel& operator=(const scripted_kernel&) = delete;
     ~scripted_kernel() {
         pmc::detail::kernel = real_;
+        pmc::detail::probes = real_probes_;
         self = nullptr;
     }
 
@@ -62,6 +64,8 @@ private:
     [[nodiscard]] int validate(const scripted_event& event) const {
         const scripted_event& leader = *event.leader;
         if (event.is_generic() && !is_core(event)) return ENOENT;
+        if (event.is_generic() && !takes_type_in_config && event.attributes.config >> 32 != 0)
+            return ENOENT;
         // On a hybrid machine, CPU 0 is of the first type and the others are of the second.
         if (second_core_type != 0 && is_core(event) && event.cpu >= 0 &&
             (event.cpu == 0) != (event.pmu() == abi::type_raw))
@@ -70,7 +74,8 @@ private:
         if (!leads && (event.attributes.flags & (abi::pinned | abi::exclusive)) != 0) return EINVAL;
         if (is_core(event) && event.pmu() != leader.pmu()) return EINVAL;
         if (event.is_fraction() && !leader.is_slots()) return EINVAL;
-        return counters_for(leader) > counters ? EINVAL : 0; // as if nobody else held any
+        return counters_for(leader) > counters_of(leader.pmu()) ? EINVAL
+                                                                : 0; // as if nobody else held any
     }
 
     static int open(const abi::attributes& attributes, int thread, int cpu, int leader) noexcept {
@@ -89,12 +94,15 @@ private:
         event.attributes = attributes;
         event.opener = syscall(SYS_gettid);
         event.cpu = cpu;
+        event.is_arm = !self->takes_type_in_config && !event.is_generic() &&
+                       (attributes.config == 0x08 || attributes.config == 0x11);
         event.leader = leader < 0 ? &event : find(leader);
         if (const int error = self->validate(event)) {
             event = {};
             return -error;
         }
         event.id = ++self->last_id_;
+        self->last_leader_ = event.leader;
         self->update_times(event);
         event.enabled = (attributes.flags & abi::disabled) == 0;
         if (event.leader->enabled) self->reschedule();
@@ -110,7 +118,7 @@ private:
             return got;
         }
         ++self->reads;
-        if (leader->id == 0) return -EBADF;
+        if (leader->id == 0 || leader->closed) return -EBADF;
         if (leader->failed) return 0;
         self->update_times(*leader);
         std::size_t used = 3;
@@ -129,7 +137,7 @@ private:
     static int control(int descriptor, abi::request request, std::uintptr_t argument) noexcept {
         scripted_event* event = find(descriptor);
         if (event == nullptr) return self->real_.control(descriptor, request, argument);
-        if (event->id == 0) return -EBADF;
+        if (event->id == 0 || event->closed) return -EBADF;
         if (request == abi::request::get_id) {
             *reinterpret_cast<std::uint64_t*>(argument) = event->id;
             return 0;
@@ -156,17 +164,37 @@ private:
     }
 
     static void unmap(abi::user_page* page, std::size_t size) noexcept {
-        for (scripted_event& event : self->events)
-            if (event.page == page) event.page = nullptr;
+        for (scripted_event& event : self->events) {
+            if (event.page != page) continue;
+            event.page = nullptr;
+            if (event.closed) release(event);
+        }
         self->real_.unmap(page, size);
     }
 
     static void close(int descriptor) noexcept {
         scripted_event* closed = find(descriptor);
         if (closed == nullptr) return self->real_.close(descriptor);
+        closed->closed = true;
+        if (closed->page == nullptr) release(*closed);
+    }
+
+    static void release(scripted_event& released) {
         for (scripted_event& event : self->events)
-            if (event.leader == closed) event.leader = &event;
-        *closed = {};
+            if (event.leader == &released) event.leader = &event;
+        released = {};
+    }
+
+    /// Moves only the group that is being tried, which is the last one opened.
+    static void run_load() noexcept {
+        self->for_each_counting_event([](scripted_event& event) {
+            if (event.leader == self->last_leader_) event.count += 100;
+        });
+    }
+
+    static std::uint64_t stopwatch(const pmc::detail::wall_clock&) noexcept {
+        return self->register_reads * self->register_read_time +
+               self->reads * self->system_call_time;
     }
 
     static std::uint64_t emulate(std::uint32_t counter) {
@@ -176,6 +204,8 @@ private:
 
     static inline scripted_kernel* self = nullptr;
     pmc::detail::kernel_calls real_ = pmc::detail::kernel;
+    pmc::detail::pmu_probes real_probes_ = pmc::detail::probes;
+    const scripted_event* last_leader_ = nullptr;
     std::uint64_t last_id_ = 0;
     bool can_emulate_ = rdpmc_faults();
     rdpmc_emulator emulator_{emulate};

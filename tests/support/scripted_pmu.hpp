@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <random>
 
 namespace support {
 
@@ -19,8 +20,10 @@ struct scripted_event {
     std::uint64_t id = 0; // 0 for a free slot
     long opener = 0;      // the thread whose work it counts
     int cpu = -1;
+    bool is_arm = false;
     scripted_event* leader = nullptr; // itself, if it leads
     abi::user_page* page = nullptr;
+    bool closed = false; // but kept alive by its page
     std::uint64_t count = 0;
     std::uint64_t offset = 0; // count less the sign-extended register
     std::uint32_t counter = 0;
@@ -36,7 +39,15 @@ struct scripted_event {
     [[nodiscard]] bool is_generic() const {
         return attributes.type == abi::type_hardware || attributes.type == abi::type_cache;
     }
-    [[nodiscard]] std::uint64_t code() const { return attributes.config & 0xffff'ffff; }
+    /// Arm's own codes for cycles and instructions are taken for the generic ones.
+    [[nodiscard]] std::uint64_t code() const {
+        if (is_arm) return attributes.config == 0x11 ? 0 : 1;
+        return attributes.config & 0xffff'ffff;
+    }
+    [[nodiscard]] bool is_instructions() const { return is_plain() && code() == 1; }
+    [[nodiscard]] bool is_plain() const {
+        return is_arm || (attributes.type == abi::type_hardware && code() < 2);
+    }
     [[nodiscard]] bool is_slots() const { return !is_generic() && code() == 0x400; }
     [[nodiscard]] bool is_fraction() const { return !is_generic() && (code() & ~0x700U) == 0x8000; }
 
@@ -47,9 +58,7 @@ struct scripted_event {
     }
 
     /// What one unit of work adds: 1 to instructions, 2 to cycles, and otherwise config + 1.
-    [[nodiscard]] std::uint64_t rate() const {
-        return attributes.type == abi::type_hardware && code() < 2 ? 2 - code() : code() + 1;
-    }
+    [[nodiscard]] std::uint64_t rate() const { return is_plain() ? 2 - code() : code() + 1; }
 };
 
 enum class page_clock { none, full, narrow }; // cap_user_time, and with it cap_user_time_short
@@ -63,15 +72,30 @@ public:
     page_clock clock = page_clock::none;
     bool real_time = true; // if not, each look at the time takes 100 ns, whatever the load
     std::uint32_t second_core_type = 0; // the first is PERF_TYPE_RAW, as on Intel
+    unsigned second_type_counters = 0;  // if it has fewer; reading one that it lacks is a fault
+    bool takes_type_in_config = true;   // arm64 does not, before Linux 6.6
+    bool (*is_dead)(const scripted_event& event) = [](const scripted_event&) { return false; };
 
+    /// As on silicon: each interrupt adds an instruction, one comes every 100,000 units of work,
+    /// and the other events are up to 5% high.
+    bool noisy = false;
+
+    // What pmc's stopwatch sees, in nanoseconds.
+    std::uint64_t register_read_time = 10;
+    std::uint64_t system_call_time = 1000;
+
+    std::size_t register_faults = 0; // each would have killed the program
     std::array<scripted_event, 256> events;
 
     /// The calling thread does some work. No page changes.
     void work(std::uint64_t units) {
-        const long caller = syscall(SYS_gettid);
-        for (scripted_event& event : events)
-            if (event.id != 0 && event.opener == caller && event.leader->on)
-                event.count += units * event.rate();
+        const std::uint64_t interrupts = noisy ? (units + random_() % 100'000) / 100'000 : 0;
+        for_each_counting_event([&](scripted_event& event) {
+            const std::uint64_t clean = units * event.rate();
+            event.count += clean + (event.is_instructions() ? interrupts
+                                    : noisy                 ? random_() % (clean / 20 + 1)
+                                                            : 0);
+        });
     }
 
     /// Adds to the time that really passes. pmc's own clock does not see it, so pmc learns of it
@@ -82,7 +106,7 @@ public:
             if (event.page != nullptr) event.page->time_offset += seconds * 1'000'000'000;
     }
 
-    /// Another program takes this many counters, and gives back any others.
+    /// Another program, or the NMI watchdog, takes this many counters, and gives back any others.
     void hold_counters(unsigned held) {
         held_ = held;
         reschedule();
@@ -97,11 +121,16 @@ public:
     void reschedule() {
         const long caller = syscall(SYS_gettid);
         unsigned used = held_;
+        if (noisy)
+            for_each_counting_event(
+                [](scripted_event& event) { event.count += event.is_instructions() ? 1U : 0U; });
+        frozen_time_ = now(); // the kernel takes one time for all the groups
         for (const std::uint64_t pinned : {abi::pinned, std::uint64_t{0}})
             for (scripted_event& event : events)
                 if (event.leader == &event && event.opener == caller &&
                     (event.attributes.flags & abi::pinned) == pinned)
                     schedule(event, used);
+        frozen_time_ = 0;
     }
 
     /// As at an overflow: one page changes, and its register restarts `distance` before its wrap.
@@ -117,7 +146,8 @@ public:
         std::abort();
     }
 
-    [[nodiscard]] std::uint64_t read_register(std::uint32_t counter) const {
+    [[nodiscard]] std::uint64_t read_register(std::uint32_t counter) {
+        if (counter >= counters_of(core_type_)) ++register_faults;
         const long caller = syscall(SYS_gettid);
         for (const scripted_event& event : events)
             if (event.id != 0 && event.opener == caller && event.leader->on &&
@@ -127,6 +157,19 @@ public:
     }
 
 protected:
+    template <class Visit>
+    void for_each_counting_event(const Visit& visit) {
+        const long caller = syscall(SYS_gettid);
+        for (scripted_event& event : events)
+            if (event.id != 0 && event.opener == caller && event.leader->on && !is_dead(event))
+                visit(event);
+    }
+
+    [[nodiscard]] unsigned counters_of(std::uint32_t core_type) const {
+        return core_type == second_core_type && second_type_counters != 0 ? second_type_counters
+                                                                          : counters;
+    }
+
     [[nodiscard]] bool is_core(const scripted_event& event) const {
         return event.pmu() == abi::type_raw || event.pmu() == second_core_type;
     }
@@ -143,10 +186,10 @@ protected:
     }
 
     void update_times(scripted_event& leader) {
-        const std::uint64_t now = real_time ? wall_.now() + skipped_ : skipped_ += 100;
-        if (leader.enabled && !leader.failed) leader.time_enabled += now - leader.updated_at;
-        if (leader.on) leader.time_running += now - leader.updated_at;
-        leader.updated_at = now;
+        const std::uint64_t time = frozen_time_ != 0 ? frozen_time_ : now();
+        if (leader.enabled && !leader.failed) leader.time_enabled += time - leader.updated_at;
+        if (leader.on) leader.time_running += time - leader.updated_at;
+        leader.updated_at = time;
     }
 
     void publish(scripted_event& event) {
@@ -165,12 +208,15 @@ protected:
     }
 
 private:
+    std::uint64_t now() { return real_time ? wall_.now() + skipped_ : skipped_ += 100; }
+
     void schedule(scripted_event& leader, unsigned& used) {
         update_times(leader);
-        const bool wanted = leader.enabled && !leader.failed &&
-                            (!is_core(leader) || leader.cpu >= 0 || leader.pmu() == core_type_);
+        const bool fits_core = !is_core(leader) || leader.cpu >= 0 || leader.pmu() == core_type_;
+        if (!fits_core && !leader.on) return; // its pages stay as they are
+        const bool wanted = leader.enabled && !leader.failed && fits_core;
         const unsigned needed = counters_for(leader);
-        leader.on = wanted && (needed == 0 || used + needed <= counters);
+        leader.on = wanted && (needed == 0 || used + needed <= counters_of(leader.pmu()));
         if (wanted && !leader.on && (leader.attributes.flags & abi::pinned) != 0)
             leader.failed = true;
         for (scripted_event& event : events) {
@@ -196,6 +242,8 @@ private:
 
     pmc::detail::wall_clock wall_;
     std::uint64_t skipped_ = 0;
+    std::uint64_t frozen_time_ = 0;
+    std::minstd_rand random_{1};
     unsigned held_ = 0;
     std::uint32_t core_type_ = abi::type_raw;
 };

@@ -60,16 +60,9 @@ class meter {
 public:
     meter(event_list events, bool pinned)
         : set_(std::move(events), open_options{{}, pinned}), size_(list()->events.size()),
-          started_(size_), stopped_(size_), sums_(size_), dead_(size_) {
-        start();
+          started_(size_), stopped_(size_), sums_(size_) {
+        start(); // takes the page faults of this code
         stop();
-        if (find_dead()) {
-            dead_.assign(size_, 0);
-            start();
-            stall_and_mispredict();
-            stop();
-            find_dead();
-        }
         clear();
     }
 
@@ -95,55 +88,21 @@ public:
         std::vector<count> values(size_);
         for (size_t at = 0; at < size_; ++at) {
             const point zero{0, 0, {}, sums_[at].status};
-            values[at] = dead_[at] != 0
-                             ? unavailable_count(share_reason(concat({dead_counter_reason})))
-                             : explained_count(sums_[at], zero, list()->events[at], {});
+            count_data data = data_of(explained_count(sums_[at], zero, list()->events[at], {}));
+            data.never_moved =
+                stopped_[at].as_end == 0 && list()->events[at].kind == event_kind::hardware;
+            values[at] = count{std::move(data)};
         }
         return values;
     }
 
 private:
-    static constexpr const char* dead_counter_reason =
-        "the counter opens but stands still, as under some hypervisors; run on bare metal or "
-        "enable the virtual PMU";
-
-    /// Moves every generic hardware event but those of the cache, which need memory to be sure.
-    static void stall_and_mispredict() noexcept {
-        volatile u32 state = 1;
-        for (int turn = 0; turn < 2000; ++turn) {
-            state = state * 1'664'525 + 1'013'904'223;
-            if (state >> 31 != 0) state = state + state / (state % 251 + 1);
-        }
-    }
-
-    static bool must_move(const event& counted) noexcept {
-        const bool generic = counted.kind == event_kind::hardware &&
-                             counted.encodings[0].type == abi::type_hardware &&
-                             counted.measures != quantity::cache_references &&
-                             counted.measures != quantity::cache_misses;
-        return (generic || counted.role == event_role::instructions ||
-                counted.role == event_role::cycles) &&
-               (counted.flags & (abi::exclude_user | abi::exclude_host)) == 0;
-    }
-
-    /// Marks the events that should have moved by now and have not. False if there are none.
-    bool find_dead() {
-        const std::vector<count> trial = totals();
-        bool any = false;
-        for (size_t at = 0; at < size_; ++at) {
-            if (trial[at].quality() != quality::exact || trial[at].raw() != 0) continue;
-            dead_[at] = must_move(list()->events[at]) ? 1 : 0;
-            any = any || dead_[at] != 0;
-        }
-        return any;
-    }
-
     static void add(point& sum, const point& later, const point& earlier) noexcept {
         const u64 running = at_least_zero(later.times.running - earlier.times.running);
         sum.as_end += at_least_zero(later.as_end - earlier.as_start);
         sum.times.running += running;
-        sum.times.gap +=
-            time_missed(later.times.gap - earlier.times.gap, running, later.status.mixed_cores);
+        sum.times.gap += at_least_zero(later.times.gap - earlier.times.gap);
+        sum.status.on_some_cores = later.status.on_some_cores;
         if (sum.status.error == 0)
             sum.status.error = later.status.error != 0 ? later.status.error : earlier.status.error;
         if (sum.status.source != source::read) sum.status.source = later.status.source;
@@ -154,7 +113,6 @@ private:
     std::vector<point> started_;
     std::vector<point> stopped_;
     std::vector<point> sums_;
-    std::vector<u8> dead_;
     u64 intervals_ = 0;
 };
 

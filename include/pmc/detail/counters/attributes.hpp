@@ -36,6 +36,13 @@ inline int open_event(perf_descriptor& descriptor, const event& counted, abi::at
         return descriptor.open(attributes, where.thread, where.cpu, where.leader, where.share);
     };
     int error = attempt();
+    for (const generic_code native : counted.native_codes) {
+        if (error != ENOENT && error != EINVAL) break;
+        if (native.type == 0 || native.type != attributes.config >> 32) continue;
+        attributes.type = native.type;
+        attributes.config = native.config;
+        error = attempt();
+    }
     for (unsigned level = 3; counted.highest_precision && level-- > 0;) {
         if (error != EOPNOTSUPP && error != EINVAL) break;
         attributes.flags = (attributes.flags & ~abi::precise_ip(3)) | abi::precise_ip(level);

@@ -9,7 +9,7 @@
 
 PMC_DETAIL_BEGIN
 
-/// The counts that need no group.
+/// The counts that need no group: from the clock, the ring or getrusage.
 enum class basic : u8 {
     wall_time,
     ring_task_clock,
@@ -35,6 +35,9 @@ public:
         events_ = plan.list->events.data();
         event_count_ = plan.list->events.size();
         columns_ = event_count_ + 1 + plan.group_count * time_columns;
+        for (size_t index = 0; index < event_count_; ++index)
+            if (!covers_all_cores(*plan.list, events_[index]) && !counts_cpu(options))
+                own_times_[index] = static_cast<u16>(columns_++);
         if (counts_self(options)) owner_.claim();
         for (size_t index = 0; index < event_count_; ++index) errors_[index] = plan.errors[index];
         if (counts_self(options) && !options.syscall_only) open_ring(options.share);
@@ -136,6 +139,9 @@ public:
     [[nodiscard]] const group_reader* group_of(size_t index) const noexcept {
         return group_of_[index];
     }
+    /// For an event that only some core types count, the column of its running time on those.
+    /// Otherwise 0.
+    [[nodiscard]] size_t own_time_of(size_t index) const noexcept { return own_times_[index]; }
     [[nodiscard]] size_t group_count() const noexcept { return group_count_; }
     [[nodiscard]] const group_reader& group_at(size_t group) const noexcept {
         return groups_[group];
@@ -209,7 +215,7 @@ private:
             if (sources_[index] == source::none) unserved.add(index);
         if (unserved.size == 0) return;
         group_reader& group = groups_[group_count_] = {};
-        group.open(*plan.list, unserved, options, pool_, event_count_, errors_);
+        group.open({*plan.list, options, pool_, own_times_, errors_}, unserved, clock_);
         group.place_times(event_count_ + 1 + planned * time_columns, counts_self(options));
         note_limit(group.map_error());
         if (group.size() > 0) ++group_count_;
@@ -275,6 +281,7 @@ private:
     size_t event_count_ = 0;
     size_t columns_ = 0;
     source sources_[max_events + 1] = {};
+    u16 own_times_[max_events + 1] = {};
     int errors_[max_events + 1] = {};
     const group_reader* group_of_[max_events + 1] = {};
     group_reader groups_[max_events];

@@ -33,6 +33,7 @@ struct count_data {
     pmc::quality quality = pmc::quality::unavailable;
     pmc::source source = pmc::source::none;
     shared_reason reason;
+    bool never_moved = false; // see never_moved_remark
 };
 
 PMC_DETAIL_END

@@ -8,8 +8,8 @@
 
 PMC_DETAIL_BEGIN
 
-/// Branches that cannot be predicted, on loads that wait for each other and for fresh memory.
-inline void run_known_load() noexcept {
+/// Loads that wait for each other and for fresh memory.
+inline void miss_caches() noexcept {
     constexpr u32 size = 4 << 20;
     void* memory = std::calloc(size, 1);
     if (memory == nullptr) return;
@@ -22,7 +22,8 @@ inline void run_known_load() noexcept {
     std::free(memory);
 }
 
-/// The generic hardware events that read exactly 0 over that load, separated by commas.
+/// The generic hardware events that are refused as dead, and those of the cache that read exactly
+/// 0 over that load, separated by commas.
 inline std::string find_dead_events() {
     constexpr u64 generic_hardware_events = 10;
     std::string names;
@@ -32,11 +33,13 @@ inline std::string find_dead_events() {
         point start[2]; // the event, and wall-time
         point end[2];
         set.read(start);
-        if (start[0].status.error != 0) continue;
-        run_known_load();
+        if (start[0].status.error == 0 && !can_be_tried(set.list()->events[0]))
+            miss_caches();
+        else if (start[0].status.error != dead_counter)
+            continue;
         set.read(end);
         const interval found = interval_between(end[0], start[0]);
-        if (found.quality == quality::exact && found.raw == 0)
+        if (found.error == dead_counter || (found.quality == quality::exact && found.raw == 0))
             append(names, {names.empty() ? "" : ", ", set.list()->events[0].name});
     }
     return names;

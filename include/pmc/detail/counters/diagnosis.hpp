@@ -83,18 +83,25 @@ private:
         const open_set set{parse_events("instructions"), open_options{{}, true}};
         const counter_bank& bank = set.reader().bank;
         if (bank.source_of(0) == source::user_page) return {};
+        if (bank.error_of(0) != 0) return refusal_in(set, 0);
         if (!has_counter_registers) return "pmc reads counter registers only on x86-64 and arm64";
-        if (pmus.cores > 1)
-            return "on a hybrid CPU a register read could fault, so pmc uses read()";
+        if (runs_under_valgrind()) return valgrind_remark;
+        if (pmus.cores > 1 && !(PMC_DETAIL_X86() && set.list()->is_intel_hybrid))
+            return "on this hybrid CPU, a migration to another core type just before a register "
+                   "read could kill the program, so pmc uses read()";
+        if (bank.group_of(0)->has_slow_registers())
+            return "a register read is slower here than read(), as when a hypervisor traps it, so "
+                   "pmc uses read()";
         if (forces_syscalls(setting("PMC_READ")))
             return "PMC_READ=syscall forces read(); run `unset PMC_READ`";
         if (bank.limit_reached() != 0)
             return "no locked memory is left for the user pages; run `sudo sysctl "
                    "kernel.perf_event_mlock_kb=8192`, or raise `ulimit -l`";
-        return concat({"each read is a system call; run `",
-                       PMC_DETAIL_ARM64()
-                           ? "sudo sysctl kernel.perf_user_access=1` (Linux 5.17 or later)"
-                           : "echo 1 | sudo tee /sys/bus/event_source/devices/cpu/rdpmc`"});
+        return concat(
+            {"each read is a system call; run `",
+             PMC_DETAIL_ARM64() ? "sudo sysctl kernel.perf_user_access=1` (Linux 5.17 or later)"
+             : pmus.cores > 1   ? "echo 1 | sudo tee /sys/bus/event_source/devices/cpu_*/rdpmc`"
+                                : "echo 1 | sudo tee /sys/bus/event_source/devices/cpu/rdpmc`"});
     }
 
     void describe_permissions() {
@@ -111,7 +118,9 @@ private:
     }
 
     void describe_default_events() {
-        const open_set set{parse_events(default_events), {}};
+        event_list defaults;
+        read_events_setting("", defaults);
+        const open_set set{std::move(defaults), {}};
         for (size_t at = 0; at < set.list()->events.size(); ++at) {
             const std::string why = refusal_in(set, at);
             add_row(concat({"  ", set.list()->events[at].name}),

@@ -18,7 +18,8 @@ public:
         status_.group =
             static_cast<u32>(reinterpret_cast<std::uintptr_t>(this) ^ clock_.now() << 8) | 1U;
         const group_reader* group = set_.reader().bank.group_of(0);
-        if (group == nullptr || !group->is_mapped() || group->size() != size) return;
+        if (group == nullptr || !group->is_mapped() || group->parts() != 1 || group->size() != size)
+            return;
         for (size_t at = 0; at < size; ++at) {
             if (group->column(at) != at) return;
             members_[at] = {group->pages()[at], group->unused()[at]};

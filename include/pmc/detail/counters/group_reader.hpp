@@ -5,7 +5,8 @@
 
 PMC_DETAIL_BEGIN
 
-/// A sample is an array: a column for each event, a spare one, then these for each group.
+/// A sample is an array: a column for each event, a spare one, then these for each group. On a
+/// hybrid CPU, a column follows for each event that only some core types count.
 enum time_column : size_t {
     running_column,
     missed_column, // enabled less running
@@ -13,18 +14,12 @@ enum time_column : size_t {
     time_columns
 };
 
-inline constexpr size_t max_columns = max_events + 2 + max_events * time_columns;
+inline constexpr size_t max_columns = max_events + 2 + max_events * time_columns + max_events;
 
-/// On a hybrid CPU the core types are read one after another, so their times are this far off.
-inline constexpr u64 mixed_core_slack = 20'000;
+/// For callers that still pass the running time.
+constexpr u64 time_missed(u64 gap, u64, bool) noexcept { return at_least_zero(gap); }
 
-/// How long a group waited for a counter, from the differences of its two times.
-constexpr u64 time_missed(u64 gap, u64 running, bool mixed_cores) noexcept {
-    const bool is_slack = mixed_cores && gap <= mixed_core_slack && gap < at_least_zero(running);
-    return is_slack ? 0 : at_least_zero(gap);
-}
-
-/// What came of a sample, as bits. 0 means that it is complete.
+/// What is wrong with a sample, as bits: it needs settle(), or the host has closed a descriptor.
 enum sample_flaw : unsigned { sample_unsettled = 1, sample_lost = 2 };
 
 /// What one thread's samples share.
@@ -53,7 +48,7 @@ public:
         const unsigned flaws = sample_by_syscall(clock, out);
         if (!has_pages) return flaws;
         clock.stalled += clock.now() - start;
-        // If the group came back meanwhile, it would count the rest of this detour.
+        // If the group came back meanwhile, it would count the rest of this slow path.
         return flaws | (has_registers() ? unsigned{sample_unsettled} : 0);
     }
 
@@ -66,7 +61,8 @@ public:
         const abi::user_page& page = *pages()[0];
         group_times times{load(page.time_running), 0};
         times.gap = load(page.time_enabled) - times.running;
-        if ((load(page.capabilities) & abi::cap_user_time) != 0 && clock.may_read_cycles())
+        if (parts() == 1 && (load(page.capabilities) & abi::cap_user_time) != 0 &&
+            clock.may_read_cycles())
             times.running += age_of_times(page, read_cycle_clock());
         else if (read_times(times) == descriptor_lost)
             return false;
@@ -92,6 +88,7 @@ public:
         return error;
     }
 
+    [[nodiscard]] bool has_mixed_cores() const noexcept { return parts() > 1; }
     [[nodiscard]] size_t times() const noexcept { return times_; }
 
     // As of the last sample.
@@ -106,19 +103,18 @@ private:
     static constexpr int max_tries = 4;
 
     PMC_DETAIL_INLINE bool try_snapshot(const wall_clock& clock, u64* out, u64& ticks,
-                                        u32 spoiler) noexcept {
+                                        u32 forced_failure) noexcept {
         locks_ = sum_of_locks(pages(), size());
         compiler_barrier();
-        const auto keep = [&](size_t at, u64 value) { out[column(at)] = value; };
-        return !is_being_written(pages(), size()) &&
-               read_members<any_size>(pages(), size(), unused(), clock, ticks, keep) &&
-               sum_of_locks(pages(), size()) + spoiler == locks_;
+        return !is_being_written(pages(), size()) && read_registers(clock, out, ticks) &&
+               sum_of_locks(pages(), size()) + forced_failure == locks_;
     }
 
     PMC_DETAIL_INLINE bool sample_by_page(sample_clock& clock, u64* out) noexcept {
         u64 ticks = 0;
-        u32 spoiler = clock.rehearsal;
-        for (int tries = 1; !try_snapshot(clock, out, ticks, spoiler); ++tries, spoiler = 0) {
+        u32 forced_failure = clock.rehearsal;
+        for (int tries = 1; !try_snapshot(clock, out, ticks, forced_failure);
+             ++tries, forced_failure = 0) {
             if (tries == max_tries || !has_registers()) return false;
             ++clock.retries;
         }
@@ -139,12 +135,12 @@ private:
         if (error == descriptor_lost) return sample_lost;
         // A pinned group that has lost its counters gives no values.
         for (size_t at = 0; is_hardware() && at < size(); ++at) {
-            if (error == 0) last_value(at) = out[column(at)];
-            out[column(at)] = last_value(at);
+            if (error == 0) member(at).last_value = out[column(at)];
+            out[column(at)] = member(at).last_value;
         }
         const u64 ran = times.running - last_times_.running;
         const u64 waited = times.gap - last_times_.gap;
-        is_on_ = ran != 0 && time_missed(waited, ran, has_mixed_cores()) == 0;
+        is_on_ = ran != 0 && at_least_zero(waited) == 0;
         // Times that stand still while the thread runs mean that the group was stopped.
         if (PMC_DETAIL_UNLIKELY((ran | waited) == 0 && self_))
             store(stopped_, stopped_ + at_least_zero(clock.now() - clock.previous) + 1);

@@ -7,7 +7,7 @@
 PMC_DETAIL_BEGIN
 
 inline interval failed_interval(int error) noexcept {
-    const bool was_open = error == pinned_out;
+    const bool was_open = error == pinned_out || error == core_type_unvisited;
     return {0,
             0,
             0,
@@ -23,8 +23,9 @@ inline interval interval_between(const point& later, const point& earlier) noexc
         later.status.source == earlier.status.source ? later.status.source : source::read;
     const u64 raw = at_least_zero(later.as_end - earlier.as_start);
     const u64 running = at_least_zero(later.times.running - earlier.times.running);
-    const u64 missed =
-        time_missed(later.times.gap - earlier.times.gap, running, later.status.mixed_cores);
+    const u64 missed = at_least_zero(later.times.gap - earlier.times.gap);
+    if (later.status.on_some_cores && (running | missed) == 0)
+        return failed_interval(core_type_unvisited);
     if (missed == 0) return {raw, 0, 0, quality::exact, from, 0};
     // Times from a page and from read() can be a microsecond apart. What counted nothing in so
     // short a time was not running.
@@ -38,8 +39,8 @@ inline bool is_reversed(const point& later, const point& earlier) noexcept {
     if (later.status.error != 0 || earlier.status.error != 0) return false;
     // A count stands still while its group waits, and falls back when a pinned group is put out.
     const u64 waited = later.times.gap - earlier.times.gap;
-    if (!later.status.mixed_cores && is_negative(waited + resync_error)) return true;
-    if (!later.status.mixed_cores && at_least_zero(waited) != 0) return false;
+    if (is_negative(waited + resync_error)) return true;
+    if (at_least_zero(waited) != 0) return false;
     return is_negative(later.as_start - earlier.as_start +
                        (later.status.is_time ? resync_error : 0));
 }

@@ -3,7 +3,7 @@
 
 #include <pmc/detail/base/text.hpp>
 #include <pmc/detail/counters/attributes.hpp>
-#include <pmc/detail/os/cpu.hpp>
+#include <pmc/detail/os/valgrind.hpp>
 #include <pmc/target.hpp>
 
 PMC_DETAIL_BEGIN
@@ -48,12 +48,16 @@ inline bool forces_syscalls(std::string_view read_setting) noexcept {
     return same_name(read_setting, "syscall");
 }
 
-/// On a hybrid CPU a migration could land a register read on a core that lacks the register.
+/// On a hybrid CPU, a migration just before a register read takes it to another core type. That is
+/// harmless only if the register exists there, which is known only of Intel's.
 inline bool wants_user_page(const event_list& list, const event& counted,
                             const open_options& options) noexcept {
+    const bool survives_migration =
+        list.core_types.empty() || (PMC_DETAIL_X86() && list.is_intel_hybrid &&
+                                    covers_all_cores(list, counted) && options.share == nullptr);
     return has_counter_registers && counts_self(options) && !options.syscall_only &&
-           counted.kind == event_kind::hardware && !counted.needs_syscall &&
-           list.core_types.empty();
+           counted.kind == event_kind::hardware && !counted.needs_syscall && survives_migration &&
+           !runs_under_valgrind();
 }
 
 inline bool is_encoded_for(const event& counted, size_t core_type) noexcept {
@@ -86,17 +90,6 @@ inline int open_member(perf_descriptor& descriptor, const event& counted,
         return error;
     attributes.config1 &= ~user_access_request;
     return open_event(descriptor, counted, attributes, where);
-}
-
-/// Leads a group on a core type that has none of its events. Its running time tells time spent
-/// there from time spent waiting for a counter.
-inline abi::attributes timekeeper_attributes(const event_list& list, size_t core_type,
-                                             const open_options& options) noexcept {
-    abi::attributes attributes;
-    attributes.config = u64{list.core_types[core_type]} << 32 | abi::hardware_instructions;
-    attributes.flags = abi::exclude_kernel | abi::exclude_hv;
-    add_group_reading(attributes, options);
-    return attributes;
 }
 
 /// What read() gives for those attributes.

@@ -14,10 +14,10 @@ PMC_DETAIL_BEGIN
 /// Which of a hybrid machine's core types a CPU has: the others' events do not open on it.
 inline size_t core_type_of_cpu(const event_list& list, const open_options& options) {
     for (size_t type = 0; type < list.core_types.size(); ++type) {
-        const int opened =
-            kernel.open(timekeeper_attributes(list, type, options), -1, options.target.id(), -1);
-        if (opened < 0) continue;
-        kernel.close(opened);
+        perf_descriptor trial;
+        const abi::attributes attributes = member_attributes(list, list.timekeeper, type, options);
+        if (open_event(trial, list.timekeeper, attributes, placement_of(options)) != 0) continue;
+        trial.close();
         return type;
     }
     return 0;

@@ -21,10 +21,12 @@ public:
 
     void run() noexcept {
         rule_out_hopeless_events();
+        if (plan_.list->is_default) place_defaults();
+        const size_t first_pinned = plan_.group_count;
         place_events_with(abi::pinned);
         // The other groups must fit beside the pinned ones, which never give way.
         trial_events pinned{*plan_.list, options_};
-        for (size_t group = 0; group < plan_.group_count; ++group)
+        for (size_t group = first_pinned; group < plan_.group_count; ++group)
             for (size_t turn = 0; turn < core_types_to_open(*plan_.list, options_); ++turn)
                 for (const u8 index : plan_.groups[group])
                     pinned.add(index, core_type_at(*plan_.list, options_, turn), true);
@@ -38,7 +40,7 @@ private:
         for (size_t index = 0; index < size_; ++index) {
             const event_kind kind = events_[index].kind;
             if (kind == event_kind::wall_clock) continue;
-            if (ban < 0) ban = probe_event(abi::type_software, abi::software_task_clock);
+            if (ban < 0) ban = find_ban();
             int& error = plan_.errors[index];
             if (kind == event_kind::invalid)
                 error = EINVAL;
@@ -47,10 +49,33 @@ private:
             else if (counts_cpu(options_) &&
                      !is_encoded_for(events_[index], options_.cpu_core_type))
                 error = other_core_type;
-            else if (ban == EACCES || ban == EPERM || ban == ENOSYS)
+            else
                 error = ban;
             waiting_[index] = error == 0;
         }
+    }
+
+    /// The default hardware events make one group, of as many as run together. Two groups would
+    /// take turns, which makes every count an estimate and every read a system call.
+    void place_defaults() noexcept {
+        event_selection wanted =
+            take([](const event& next) { return next.kind == event_kind::hardware; });
+        const trial_result all = try_those_that_exist(wanted);
+        if (all.error == 0 && all.runs) return add_group(wanted);
+        event_selection kept;
+        bool has_counter = true;
+        for (const u8 index : wanted) {
+            event_selection alone{1, {index}};
+            has_counter = try_those_that_exist(alone).runs && has_counter;
+            if (alone.size == 0) continue;
+            kept.add(index);
+            const trial_result trial = try_together(kept);
+            // If others hold every counter for now, the first two events wait for them.
+            if (trial.error == 0 && (trial.runs || (!has_counter && kept.size <= 2))) continue;
+            plan_.errors[index] = default_left_out;
+            --kept.size;
+        }
+        add_group(kept);
     }
 
     void place_events_with(u64 flags) noexcept {
@@ -81,14 +106,13 @@ private:
         return taken;
     }
 
-    /// Drops the events that cannot be opened at all, and tries the rest together.
+    /// Drops the events that are dead or cannot be opened at all, and tries the rest together.
     trial_result try_those_that_exist(event_selection& selection) noexcept {
         for (;;) {
             const trial_result together = try_together(selection);
             if (together.error == 0) return together;
             const u8 index = selection.events[together.failed_at];
-            event_selection alone;
-            alone.add(index);
+            const event_selection alone{1, {index}};
             const int error = together.failed_at == 0 ? together.error : try_together(alone).error;
             if (error == 0) return together;
             plan_.errors[index] = error;
@@ -139,9 +163,9 @@ private:
     }
 
     void pack(size_t index) noexcept {
-        event_selection alone;
-        alone.add(index);
-        pack(alone);
+        event_selection alone{1, {static_cast<u8>(index)}};
+        if (events_[index].kind == event_kind::hardware) try_those_that_exist(alone);
+        if (alone.size != 0) pack(alone);
     }
 
     void pack(const event_selection& added) noexcept {

@@ -93,7 +93,10 @@ private:
             const group_reader* group = bank.group_of(index);
             if (group == nullptr) continue;
             next.times = {last[group->times() + running_column], last[group->times() + gap_column]};
-            next.status.mixed_cores = group->has_mixed_cores();
+            if (const size_t own_time = bank.own_time_of(index)) {
+                next.times.running = last[own_time];
+                next.status.on_some_cores = true;
+            }
             if (bank.is_owned_by_caller() && !group->was_read_by_page())
                 next.status.source = source::read;
         }

@@ -16,7 +16,7 @@ struct group_times {
 struct point_status {
     std::uint16_t error; // why there is no value; see explain_refusal()
     pmc::source source;
-    bool mixed_cores : 1;
+    bool on_some_cores : 1; // the running time is that on the core types which have the event
     bool is_time : 1;
     // These two are set only in the first point of a pmc::group's reading.
     bool stands_for_all : 1; // the user pages served all: the other points have only their counts

@@ -21,6 +21,9 @@ inline constexpr int core_types_mixed = over_descriptor_share + 7;
 inline constexpr int other_core_type = over_descriptor_share + 8;
 inline constexpr int ring_unsteady = over_descriptor_share + 9;
 inline constexpr int unrelated_readings = over_descriptor_share + 10;
+inline constexpr int dead_counter = over_descriptor_share + 11;
+inline constexpr int default_left_out = over_descriptor_share + 12;
+inline constexpr int core_type_unvisited = over_descriptor_share + 13;
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
 inline int probe_event(u32 type, u64 config) noexcept {
@@ -31,6 +34,12 @@ inline int probe_event(u32 type, u64 config) noexcept {
     const int opened = kernel.open(attributes, 0, -1, -1);
     if (opened >= 0) kernel.close(opened);
     return opened < 0 ? -opened : 0;
+}
+
+/// The errno with which this process is refused every event, or 0.
+inline int find_ban() noexcept {
+    const int error = probe_event(abi::type_software, abi::software_task_clock);
+    return error == EACCES || error == EPERM || error == ENOSYS || error == ENODEV ? error : 0;
 }
 
 inline bool has_core_pmu() noexcept {
@@ -54,6 +63,9 @@ inline std::string explain_paranoia(const char* what, int level_needed) {
 /// For a process that may open no event at all.
 inline std::string explain_ban(int error) {
     if (PMC_DETAIL_HAS_PERF() == 0) return "perf_event exists only on Linux";
+    if (error == ENODEV)
+        return "perf_event_open answers ENODEV for every event, as in the gVisor sandbox, which "
+               "has no perf; run outside the sandbox, in Docker with `--runtime=runc`";
     const std::string status = read_system_file("/proc/thread-self/status");
     const bool filtered = system_field(status, "Seccomp") == "2";
     if (error == EACCES && paranoid_level() > 2)
@@ -71,13 +83,21 @@ inline std::string explain_ban(int error) {
            "policy";
 }
 
+/// Intel's any=1, which top-down uses on Skylake with Hyper-Threading.
+inline bool counts_sibling_thread(const event& counted) noexcept {
+    const encoding& code = counted.encodings[0];
+    return PMC_DETAIL_X86() && code.type == abi::type_raw && (code.config >> 21 & 1) != 0;
+}
+
 inline std::string explain_denial(const event& counted, int error, target whom) {
-    const int ban = probe_event(abi::type_software, abi::software_task_clock);
-    if (ban == EACCES || ban == EPERM || ban == ENOSYS) return explain_ban(ban);
+    if (const int ban = find_ban()) return explain_ban(ban);
     // The kernel checks privilege before it looks for the PMU.
     if (counted.kind == event_kind::hardware && !has_core_pmu()) return no_pmu_reason;
     if (whom.type() == target::kind::cpu && paranoid_level() > 0)
         return explain_paranoia("counting a whole CPU", 0);
+    if (counts_sibling_thread(counted) && paranoid_level() > 0)
+        return explain_paranoia("events with any=1, since they count the core's other thread too",
+                                0);
     if ((counted.flags & abi::exclude_kernel) == 0 && paranoid_level() > 1)
         return explain_paranoia("events that include the kernel", 1);
     if (whom.type() == target::kind::thread || whom.type() == target::kind::process)
@@ -85,6 +105,14 @@ inline std::string explain_denial(const event& counted, int error, target whom) 
             {"this user may not trace ", whom.id(), "; run as its owner, or with CAP_PERFMON"});
     return explain_ban(error);
 }
+
+/// Goes beside a 0 from a counter that could not be tried and has not moved since it was opened.
+inline constexpr const char* never_moved_remark =
+    "the counter has never moved, so its 0 may mean that this CPU or hypervisor does not count the "
+    "event; try it on code that is known to cause it";
+
+inline constexpr const char* valgrind_remark =
+    "under Valgrind, counters are read with read(), and they count Valgrind's own work too";
 
 /// `error` is an errno from opening the event, or one of the causes above.
 inline std::string explain_refusal(const event& counted, int error, target whom = {}) {
@@ -118,6 +146,18 @@ inline std::string explain_refusal(const event& counted, int error, target whom 
         text = "the braces join events of different core types, which cannot count together; "
                "give each type its own braces";
         break;
+    case core_type_unvisited:
+        text = "the event belongs to one core type, and the thread did not run on that type; bind "
+               "it there with `taskset`, or name the event without its PMU";
+        break;
+    case dead_counter:
+        text = "the counter opens but stands still, as under some hypervisors; run on bare metal "
+               "or enable the virtual PMU";
+        break;
+    case default_left_out:
+        text = "left out of the default events, since too few counters are free to count them all "
+               "at once; choose the events with PMC_EVENTS";
+        break;
     case other_core_type:
         text = "the event belongs to another core type than this CPU's; choose a CPU of that type";
         break;
@@ -142,7 +182,10 @@ inline std::string explain_refusal(const event& counted, int error, target whom 
                "`end - start`";
         break;
     case ESRCH: return concat({"thread or process ", whom.id(), " has gone, or never existed"});
-    case ENODEV: text = "the CPU is offline, or its PMU lacks this feature"; break;
+    case ENODEV:
+        if (find_ban() == ENODEV) return explain_ban(ENODEV);
+        text = "the CPU is offline, or its PMU lacks this feature";
+        break;
     case EBUSY: text = "another program has exclusive use of the PMU; stop it"; break;
     case ENOSPC: text = "no breakpoint register is free; ask for fewer breakpoints"; break;
     case E2BIG: text = "this kernel is too old for one of the event's terms; drop the term"; break;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <pmc/detail/counters/open_options.hpp>
+#include <pmc/detail/counters/refusal.hpp>
+#include <pmc/detail/os/probes.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -13,11 +15,23 @@ struct event_selection {
 
     void add(size_t index) noexcept { events[size++] = static_cast<u8>(index); }
     void remove(size_t at) noexcept {
-        for (--size; at < size; ++at) events[at] = events[at + 1];
+        std::copy(events + at + 1, events + size, events + at);
+        --size;
     }
     [[nodiscard]] const u8* begin() const noexcept { return events; }
     [[nodiscard]] const u8* end() const noexcept { return events + size; }
 };
+
+/// Whether probes.run_load() moves this event on any PMU that works.
+inline bool can_be_tried(const event& counted) noexcept {
+    const bool generic = counted.kind == event_kind::hardware &&
+                         counted.encodings[0].type == abi::type_hardware &&
+                         counted.measures != quantity::cache_references &&
+                         counted.measures != quantity::cache_misses;
+    return (generic || counted.role == event_role::instructions ||
+            counted.role == event_role::cycles) &&
+           (counted.flags & (abi::exclude_user | abi::exclude_host)) == 0;
+}
 
 struct trial_result {
     int error = 0;
@@ -50,7 +64,7 @@ public:
         else
             where.leader = opened_[0].number;
         const int error = open_member(opened_[size_], counted, attributes, where);
-        if (error == 0) ++size_;
+        if (error == 0) indexes_[size_++] = static_cast<u8>(index);
         return error;
     }
 
@@ -63,15 +77,42 @@ public:
         return kernel.read(opened_[0].number, &record, sizeof record) != 0;
     }
 
+    /// For a group that runs: the list's index of a member that stands still over a load that
+    /// must move it, or -1.
+    [[nodiscard]] int find_dead_member() const noexcept {
+        group_record start;
+        if (!read(start) || find_unmoved_member(start) < 0) return -1;
+        probes.run_load();
+        group_record end;
+        // On a hybrid CPU, the load may have run on another core type.
+        const bool was_counted =
+            read(end) && end.running - start.running == end.enabled - start.enabled;
+        return was_counted ? find_unmoved_member(end) : -1;
+    }
+
 private:
+    bool read(group_record& record) const noexcept {
+        return size_ != 0 && kernel.read(opened_[0].number, &record, sizeof record) > 0 &&
+               record.running != 0;
+    }
+
+    [[nodiscard]] int find_unmoved_member(const group_record& record) const noexcept {
+        for (size_t at = 0; at < size_; ++at)
+            if (record.members[at].value == 0 && can_be_tried(list_.events[indexes_[at]]))
+                return indexes_[at];
+        return -1;
+    }
+
     const event_list& list_;
     open_options options_;
     size_t size_ = 0;
     perf_descriptor opened_[max_events];
+    u8 indexes_[max_events] = {};
 };
 
+/// With `must_count`, a dead event fails as one does that cannot be opened.
 inline trial_result try_group(const event_list& list, const event_selection& selection,
-                              const open_options& options) noexcept {
+                              const open_options& options, bool must_count = true) noexcept {
     bool runs = true;
     for (size_t turn = 0; turn < core_types_to_open(list, options); ++turn) {
         trial_events trial{list, options};
@@ -80,6 +121,9 @@ inline trial_result try_group(const event_list& list, const event_selection& sel
             if (const int error = trial.add(selection.events[at], core_type, false))
                 return {error, at, false};
         runs = runs && trial.group_runs();
+        const int dead = runs && must_count ? trial.find_dead_member() : -1;
+        for (size_t at = 0; at < selection.size; ++at)
+            if (selection.events[at] == dead) return {dead_counter, at, false};
     }
     return {0, 0, runs};
 }

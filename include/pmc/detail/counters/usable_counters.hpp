@@ -19,7 +19,7 @@ inline std::optional<size_t> find_usable_counters() {
         trial_result trial;
         while (trial.runs && copies.size < max_events) {
             copies.add(0);
-            trial = try_group(list, copies, {});
+            trial = try_group(list, copies, {}, false);
         }
         if (trial.runs) return max_events;
         if (is_passing_error(trial.error)) break;

@@ -7,8 +7,9 @@
 
 PMC_DETAIL_BEGIN
 
-/// A switch can fall into the catching up with the one before, which then begins again. This ends
-/// it under a debugger, where every instruction is a switch.
+/// After a context switch, a reader refreshes what it knows of the pages ("catches up"), and starts
+/// again if another switch comes meanwhile. This limit ends that under a debugger, where every
+/// instruction is a switch.
 inline constexpr unsigned max_catch_ups = 32;
 
 /// Whether the page can ever offer a register. That is settled when the event is opened.
@@ -35,7 +36,7 @@ inline bool is_being_written(const abi::user_page* const* pages, size_t size) no
 /// Hands each member's count to `keep(member, count)`, and reads the clock. False if a member has
 /// no register now. The counts hold only if the locks stood still from before to after.
 /// `unused` has each register's unused bits, which are settled when the event is opened.
-template <size_t Size, class Keep>
+template <size_t Size, bool (*MayRead)(u64) = is_register, class Keep>
 PMC_DETAIL_INLINE bool read_members(const abi::user_page* const* pages, size_t size,
                                     const u64* unused, const wall_clock& clock, u64& ticks,
                                     const Keep& keep) noexcept {
@@ -43,7 +44,7 @@ PMC_DETAIL_INLINE bool read_members(const abi::user_page* const* pages, size_t s
     const bool has_registers = for_all_indexes<Size>(size, [&](size_t at) PMC_DETAIL_LAMBDA {
         const abi::user_page& page = *pages[at];
         const u64 number = as_loaded(page.index) - 1;
-        if (PMC_DETAIL_UNLIKELY(!is_register(number))) return false;
+        if (PMC_DETAIL_UNLIKELY(!MayRead(number))) return false;
         const u64 raw = read_register(number);
         keep(at, sign_extend(raw, unused[at]) + page.offset);
         return true;

@@ -129,6 +129,10 @@ inline void settle_groups(event_list& list, const pmu_set& pmus) {
         list.named_metrics = 0;
     }
     if (!has_wall_time(list)) add_generic(list, {type_wall_clock, 0}, pmus);
+    if (!list.core_types.empty()) {
+        encode_generic(list.timekeeper, {abi::type_hardware, abi::hardware_instructions}, pmus);
+        apply_modifiers(list.timekeeper, 0, false);
+    }
     number_braces(list);
     set_affinities(list);
 }

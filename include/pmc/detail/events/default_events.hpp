@@ -5,7 +5,8 @@
 
 PMC_DETAIL_BEGIN
 
-/// What scopes count unless PMC_EVENTS says otherwise.
+/// What scopes count unless PMC_EVENTS says otherwise. Where counters are few, the earlier events
+/// get them.
 inline constexpr const char* default_events =
     "cycles,instructions,branch-misses,cache-misses,task-clock,page-faults,context-switches";
 
@@ -13,6 +14,7 @@ inline constexpr const char* default_events =
 inline bool read_events_setting(std::string_view text, event_list& events) {
     if (same_name(text, "off")) return false;
     events = parse_events(text.empty() ? default_events : text);
+    events.is_default = text.empty();
     return true;
 }
 

@@ -98,6 +98,8 @@ struct event {
     /// event_list::core_types. Bit i of `encoded` says that encodings[i] is in use.
     encoding encodings[max_core_types];
     u8 encoded = 1;
+    /// For a generic event on big.LITTLE, each core type's own code for it, where sysfs has one.
+    generic_code native_codes[max_core_types];
 
     /// abi flags: the exclude bits with the user-only default applied, pinned, exclusive,
     /// precise_ip.
@@ -126,6 +128,13 @@ struct event_list {
     std::vector<event> events;
     /// The sysfs types of the core PMUs on a hybrid CPU. Empty on any other.
     std::vector<u32> core_types;
+    /// Whether those are Intel's, which have some counter registers in common.
+    bool is_intel_hybrid = false;
+    /// On a hybrid CPU, `instructions`. It leads a group on a core type that has none of the
+    /// group's events, so that time spent there is not taken for time spent waiting for a counter.
+    event timekeeper;
+    /// The user did not choose these events, so those that do not fit may be left out.
+    bool is_default = false;
     /// Why the text was refused as a whole. Only wall-time is listed then.
     std::string error;
     /// Bit i says that the text named metric_table::rows[i].
@@ -135,6 +144,12 @@ struct event_list {
 /// Whether an event is invalid on every machine, unlike one that only this CPU or kernel lacks.
 inline bool is_misspelt(const event& counted) noexcept {
     return counted.kind == event_kind::invalid && !counted.absent;
+}
+
+/// Whether the event counts on every core type, as one that names no PMU does.
+inline bool covers_all_cores(const event_list& list, const event& counted) noexcept {
+    return counted.kind != event_kind::hardware || list.core_types.empty() ||
+           counted.encoded + 1U == 1U << list.core_types.size();
 }
 
 /// Whether an event's counts are nanoseconds.

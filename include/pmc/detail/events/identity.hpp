@@ -1,7 +1,7 @@
 // What an encoding is: its kind, what it measures, and the privilege levels it counts.
 #pragma once
 
-#include <pmc/detail/events/formats.hpp>
+#include <pmc/detail/events/arm_events.hpp>
 #include <pmc/detail/events/modifiers.hpp>
 #include <pmc/detail/events/names.hpp>
 
@@ -36,6 +36,8 @@ inline void encode_generic(event& counted, generic_code code, const pmu_set& pmu
             const bool raw = code.type == abi::type_raw;
             counted.encodings[at].type = raw ? pmus.core_types[at] : code.type;
             counted.encodings[at].config = code.config | (raw ? 0 : u64{pmus.core_types[at]} << 32);
+            counted.native_codes[at] =
+                find_arm_code(generic_name(code), pmus.core_names[at], pmus.core_types[at]);
         }
     }
 }

@@ -31,12 +31,6 @@ inline bool same_but_for_spaces(std::string_view left, std::string_view right) n
     }
 }
 
-/// Whether the event counts on every core type, as one that names no PMU does.
-inline bool covers_all_cores(const event_list& list, const event& counted) noexcept {
-    return counted.kind != event_kind::hardware || list.core_types.empty() ||
-           counted.encoded + 1U == 1U << list.core_types.size();
-}
-
 inline bool has_code(const event_list& list, const event& counted, generic_code code) noexcept {
     const encoding& first = counted.encodings[0];
     if (counted.kind == event_kind::invalid || !covers_all_cores(list, counted)) return false;

@@ -53,7 +53,9 @@ struct pmu_set {
     /// Looks at the machine, and tells the list of its core types if it has several.
     explicit pmu_set(event_list& list) : names(list_system_directory(pmu_directory)) {
         for (const std::string& name : names) add_if_core(name);
-        if (cores > 1) list.core_types.assign(core_types, core_types + cores);
+        if (cores < 2) return;
+        list.core_types.assign(core_types, core_types + cores);
+        list.is_intel_hybrid = core_names[0] == "cpu_core";
     }
     pmu_set(const pmu_set&) = delete;
     pmu_set& operator=(const pmu_set&) = delete;

@@ -26,6 +26,13 @@ constexpr bool is_register(u64 number) noexcept {
     return number < (PMC_DETAIL_ARM64() ? 32 : ~u32{0});
 }
 
+/// Whether every core type of Intel's hybrid CPUs has this register: general counters 0 to 5 and
+/// fixed counters 0 to 2. Reading any other would fault just after a migration to an E-core.
+constexpr bool is_on_all_intel_cores(u64 number) noexcept {
+    constexpr u64 first_fixed = u64{1} << 30;
+    return number < 6 || number - first_fixed < 3;
+}
+
 constexpr u64 unused_bits(u64 width) noexcept { return (0 - width) & 63; }
 
 /// A counter is loaded with a negative value, and the bits above its width may hold anything.

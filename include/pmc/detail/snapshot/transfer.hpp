@@ -18,10 +18,11 @@ PMC_DETAIL_BEGIN
         archive(__VA_ARGS__);                                                                      \
     }
 
-PMC_DETAIL_MEMBERS(event, name, error, kind, role, absent, encodings, encoded, flags,
+PMC_DETAIL_MEMBERS(event, name, error, kind, role, absent, encodings, encoded, native_codes, flags,
                    highest_precision, sample_read, weak, needs_syscall, braces, affinity, period,
                    frequency, scale, unit, cpus, measures, own_modifiers, all_modifiers)
-PMC_DETAIL_MEMBERS(event_list, events, core_types, error, named_metrics)
+PMC_DETAIL_MEMBERS(event_list, events, core_types, is_intel_hybrid, timekeeper, is_default, error,
+                   named_metrics)
 PMC_DETAIL_MEMBERS(machine_description, cpu, arch, release)
 PMC_DETAIL_MEMBERS(distribution, min, max, first_bucket, buckets)
 PMC_DETAIL_MEMBERS(tally, total, self, correction, measured_calls, unmeasured_calls, values)
