@@ -11,7 +11,6 @@ import {report} from './packed.js';
 import {navigate, view} from './view.js';
 
 const mostListed = 10;
-const fewestTrustedSamples = 100;
 const nanoseconds = {unit: 'ns'};
 const wallTime = events[report.wallTime];
 
@@ -22,9 +21,7 @@ const shareMeter = (part, whole) => meter(part.value / whole.value, share(part, 
 
 // The chosen event comes first. Events that no scope counted are left to the notes.
 function listedEvents() {
-  const trees = comparing ? [oldRun, newRun] : [allThreads];
-  const isCounted = event => trees.some(tree => root.amount(event, tree).value !== undefined);
-  return [view.event, ...events.filter(event => event !== view.event && isCounted(event))];
+  return [view.event, ...events.filter(event => event !== view.event && event.counted)];
 }
 
 function eventsTable(headings, cellsOf) {
@@ -84,10 +81,10 @@ function functionsSection(scope) {
     [nameLabel(name), readable(samples), meter(samples / all, percent(samples / all))]);
   const rest = functions.length - rows.length;
   return section(
-    `Functions, by samples of ${report.sampling.name}`,
+    `Functions, by samples of ${report.sampling.event}`,
     smallTable(['function', 'samples', 'share'], rows),
     rest > 0 ? remark(`And ${plural(rest, 'more function')}.`) : '',
-    all < fewestTrustedSamples ? remark('There are too few samples to trust these shares.') : '');
+    all < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
 }
 
 // The page holds the slowest calls of all threads together.
@@ -142,14 +139,15 @@ function pathsSection(name) {
 function profileDetail(scope) {
   const row = scope.row(view.tree);
   if (!row) return [remark('This scope did not run on the chosen threads.')];
-  const summary = facts(rowFacts(row));
+  const summary = [facts(rowFacts(row)), ...scope.details(view.tree).dropCauses.map(
+    ({cause, calls}) => make('p', {className: 'warn'}, `${readable(calls)} dropped: ${cause}.`))];
   if (row.calls === 0)
-    return [summary, remark('No call has ended and been counted.'), ...functionsSection(scope)];
+    return [...summary, remark('No call has ended and been counted.'), ...functionsSection(scope)];
   const count = scope.count(view.event, view.tree);
   const distribution = scope.paths ? pathsSection(scope) : section(
     `${view.event.name} per call${count.min < count.max ? ', log scale' : ''}`,
     ...histogramElements(count, view.event));
-  return [summary, ...countsSection(scope), ...itemsSection(scope), ...functionsSection(scope),
+  return [...summary, ...countsSection(scope), ...itemsSection(scope), ...functionsSection(scope),
           ...distribution, ...latencySection(scope), ...slowestSection(scope),
           ...threadsSection(scope)];
 }

@@ -1,29 +1,16 @@
 // Where the flame graph's frames go. A frame shows a path, one of its functions, or a bundle of
 // either that are too narrow to draw apart.
 import {weightOf} from './lines.js';
-import {events, root, selfOf} from './model.js';
-import {report} from './packed.js';
+import {root} from './model.js';
 import {view} from './view.js';
 
 const narrowestFrame = 3; // pixels
-const sampledEvent = events[report.sampling?.event];
-
-// Samples divide the event that was sampled, and CPU time. They say nothing of other events.
-export const samplesApply = () => view.event === sampledEvent || view.event.unit === 'ns';
-
-// How much of the path's own weight its samples stand for. No sample is taken while a thread waits.
-function sampledWeight(path) {
-  if (!samplesApply()) return 0;
-  const selfIn = event => selfOf(path, event, view.tree).value;
-  const cpuTime = view.event.unit === 'ns' && events[report.sampling?.cpuTime];
-  return Math.min(selfIn(view.event) ?? 0, (cpuTime ? selfIn(cpuTime) : undefined) ?? Infinity);
-}
 
 // The scopes directly inside a path and the functions of its own code, widest first.
 function partsOf(path) {
-  const {functions} = path.details(view.tree);
+  const {functions, sampledParts} = path.details(view.tree);
   const allSamples = functions.reduce((sum, {samples}) => sum + samples, 0);
-  const perSample = allSamples && sampledWeight(path) / allSamples;
+  const perSample = allSamples && sampledParts[view.event.index] / allSamples;
   return [
     ...path.children.map(child => ({path: child, weight: weightOf(child)})),
     ...functions.map(code => ({path, code, allSamples, weight: code.samples * perSample})),

@@ -2,7 +2,6 @@
 import {changeOf, comparing, difference, newRun, oldRun, relativeChange, trend}
   from './comparison.js';
 import {byId, facts, make} from './dom.js';
-import {samplesApply} from './frames.js';
 import {allThreads, events, lacksCount, paths, root} from './model.js';
 import {figure, plural} from './numbers.js';
 import {report} from './packed.js';
@@ -55,21 +54,26 @@ function drawEventButton(button, event) {
   button.replaceChildren(make('span', {}, event.name), value, make('small', {}, words ?? ''));
 }
 
+function samplingText() {
+  const samples = `samples of ${report.sampling.event}`;
+  if (view.tree !== allThreads) return 'Functions are shown only for all threads together.';
+  if (!view.event.sampled)
+    return `The ${samples} do not say which functions had ${view.event.name}.`;
+  return `Green frames are functions. Their widths are estimates, from ${samples}.`;
+}
+
 function legendEntries() {
   const {event} = view;
   const trees = shownTrees();
-  const hasEstimates = events.some(any => paths.some(
-    path => trees.some(tree => path.count(any, tree).estimated)));
   const lacking = paths.filter(path => trees.some(tree => lacksCount(path, event, tree))).length;
   const isPartial = trees.some(tree => root.amount(event, tree).partial);
   return [
-    hasEstimates && ['~', 'marks an estimate: the event was counted for only part of the time or ' +
+    report.hasEstimates && ['~', 'marks an estimate: the event was counted for only part of the time or ' +
       'of the calls, as when events take turns on too few counters, and was scaled up.'],
     lacking > 0 && ['–', `${plural(lacking, 'path')} never counted ${event.name}.`],
     isPartial && !comparing && ['≥', 'The total is partial: it leaves those paths out. The true ' +
       'total is at least this much, and a share marked ≤ is at most that much.'],
-    report.sampling && !samplesApply() && ['', `The samples are of ${report.sampling.name}, so ` +
-      `the flame graph of ${event.name} shows no functions.`],
+    report.sampling && ['ƒ', samplingText()],
   ].filter(Boolean);
 }
 

@@ -6,7 +6,7 @@ import {readCounts, readDetails, readPath, report} from './packed.js';
 export const allThreads = 0;
 export const events = report.events.map((event, index) => ({...event, index}));
 
-const noDetails = {metrics: [], functions: [], slowest: []};
+const noDetails = {metrics: [], dropCauses: [], functions: [], slowest: []};
 const knownAmounts = new Map();
 
 class Path {
@@ -22,17 +22,22 @@ class Path {
   }
 
   rowIndex(tree) {
-    return this.rows.findIndex(row => row.tree === tree);
+    let index = this.rows.length - 1;
+    while (index >= 0 && this.rows[index].tree !== tree) --index;
+    return index;
   }
 
   // Undefined if the tree lacks this path.
   row(tree) {
-    return this.rows[this.rowIndex(tree)];
+    const index = this.rowIndex(tree);
+    return index < 0 ? undefined : this.rows[index];
   }
 
   count(event, tree) {
+    const index = this.rowIndex(tree);
+    if (index < 0) return {};
     this.counts[event.index] ??= readCounts(this.fields[2 + event.index], this.rows);
-    return this.counts[event.index][this.rowIndex(tree)] ?? {};
+    return this.counts[event.index][index];
   }
 
   details(tree) {
@@ -68,6 +73,7 @@ export const lacksCount = (path, event, tree) =>
 
 function addUpAmounts(event, tree) {
   const amounts = new Array(paths.length + 1);
+  if (!event.counted) return amounts.fill({});
   for (let id = paths.length; id >= 0; --id) {
     const path = paths[id - 1] ?? root;
     const amount = {value: undefined, estimated: false, partial: false, inside: true};
@@ -94,9 +100,9 @@ class NameTotal {
   }
 
   // Whether the path lies inside another of this name whose calls already include its own.
-  static isNested(path, isCounted) {
+  static isNested(path, hasTotal) {
     for (let outer = path.namesake; outer; outer = outer.namesake)
-      if (isCounted(outer)) return true;
+      if (hasTotal(outer)) return true;
     return false;
   }
 

@@ -70,16 +70,22 @@ function readSlowCall(reader) {
   };
 }
 
-// One result for each of the path's rows.
+function readRowDetails(reader) {
+  const number = () => reader.number();
+  const name = () => report.names[reader.number()];
+  const metrics = reader.list(() => readMetric(reader));
+  const dropCauses = reader.list(() => ({cause: name(), calls: number()}));
+  const [latency] = reader.list(() => ({p50: number(), p99: number(), max: number()}));
+  const functions = reader.list(() => ({name: name(), samples: number()}));
+  // For each event, how much of the row's self count the samples stand for.
+  const sampledParts = functions.length > 0 ? report.events.map(number) : [];
+  const slowest = reader.list(() => readSlowCall(reader));
+  return {metrics, dropCauses, latency, functions, sampledParts, slowest};
+}
+
 export function readDetails(field, rows) {
   const reader = new NumberReader(field);
-  const number = () => reader.number();
-  return rows.map(() => ({
-    metrics: reader.list(() => readMetric(reader)),
-    latency: reader.list(() => ({p50: number(), p99: number(), max: number()}))[0],
-    functions: reader.list(() => ({name: report.names[number()], samples: number()})),
-    slowest: reader.list(() => readSlowCall(reader)),
-  }));
+  return rows.map(() => readRowDetails(reader));
 }
 
 const countForm =

@@ -107,7 +107,8 @@ inline profile_data deep(bool alternates) {
     return data;
 }
 
-/// A task with items and slowest calls, and a scope inside it that was off the CPU half the time.
+/// A task with items and slowest calls, and a scope inside it that was off the CPU half the
+/// time. Both have samples.
 inline profile_data server() {
     profile_data data = empty({software("task-clock", 1, event_role::task_clock), page_faults()});
     const u32 request = add_row(data, no_parent, "request");
@@ -123,7 +124,16 @@ inline profile_data server() {
     task.slowest = {{largest_u64, "pool", 1'200'000, 9'000'000, {300'000, 8, 500'000}},
                     {0, "main", 2000, 900'000, {no_trace_value, 0, 500'000}},
                     {{}, "pool", 0, 900'000, {300'000, 8, 500'000}}};
+    task.dropped = 2;
+    task.dropped_by_cause.resize(drop_causes);
+    task.dropped_by_cause[static_cast<size_t>(drop_cause::thread_ended)] = 2;
     name_thread(data, "pool");
+    data.sampling.event = "cycles";
+    data.sampling.role = event_role::cycles;
+    data.rows[request].functions = {{"route(std::string const&)", 20}};
+    data.rows[compress].functions = {{"deflate<true>()", 600}, {"crc32", 194}};
+    for (const char* rare : {"memcpy", "memset", "malloc"})
+        data.rows[compress].functions.push_back({rare, 2});
     return data;
 }
 

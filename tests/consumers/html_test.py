@@ -123,6 +123,10 @@ class Tasks(PageTest):
         self.assertEqual(self.page.texts("#line-0 .badge, #line-1 .badge"), ["task"])
         self.assertEqual(self.page.texts(".spread")[1], "p50 900 µsp99 9.00 msmax 9.00 ms")
 
+    def test_dropped_calls_have_their_cause(self) -> None:
+        self.open("server", "#row=request")
+        self.assertEqual(self.page.texts("#detail p.warn"), ["2 dropped: their thread ended first."])
+
     def test_the_slowest_calls_keep_their_tags_and_counts(self) -> None:
         self.open("server", "#row=request")
         self.assertEqual(self.page.texts(".slowest li:nth-child(1) .facts > *"), [
@@ -134,6 +138,38 @@ class Tasks(PageTest):
         self.assertNotIn("tag", self.text(".slowest li:nth-child(3)"))
         self.choose_thread(1)
         self.assertEqual(len(self.page.texts(".slowest li")), 2)
+
+
+class Samples(PageTest):
+    def width_of(self, start: str) -> float:
+        return float(self.page.evaluate(f"parseFloat(find('.frame', '{start}').style.width)"))
+
+    def test_the_graph_goes_on_into_functions(self) -> None:
+        self.open("server", "#event=task-clock&zoom=request/compress")
+        self.assertEqual(self.frames(), ["compress  800 µs", "deflate<true>()  600 samples",
+                                         "crc32  194 samples", *[
+                                             f"{name}  2 samples"
+                                             for name in ("memcpy", "memset", "malloc")]])
+        self.assertEqual(self.width_of("deflate"), 75)
+        self.assertIn("estimates", self.text("#legend"))
+        self.assertIn(["deflate<true>()", "600", "75.0%"], self.detail_rows())
+        self.assertNotIn("too few", self.text("#detail"))
+
+    def test_functions_get_no_time_off_the_cpu_and_no_other_event(self) -> None:
+        self.open("server", "#zoom=request/compress")
+        self.assertEqual(self.width_of("deflate"), 37.5)
+        self.page.click("#events button", "page-faults")
+        self.assertEqual(self.frames(), ["compress  24"])
+        self.assertIn("do not say which functions had page-faults", self.text("#legend"))
+
+    def test_small_functions_open_and_few_samples_are_doubted(self) -> None:
+        self.open("server")
+        self.page.click(".frame[aria-label='3 smaller functions']")
+        self.assertEqual(self.frames()[:2], ["3 smaller functions in compress", "memcpy  2 samples"])
+        self.page.press("Escape", "Escape")
+        self.page.click(".frame", "route")
+        self.assertEqual(self.selected(), "request")
+        self.assertIn("too few samples", self.text("#detail"))
 
 
 class Shapes(PageTest):

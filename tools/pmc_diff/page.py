@@ -93,8 +93,11 @@ def as_page(comparison: Comparison, event: str) -> str:
                        "new": printable(comparison.new.file)},
         "lead": events.index(event),
         "events": [{"name": printable(described.name), "unit": "ns" if described.is_time else "",
-                    "source": described.source, "reason": printable(described.reason)}
-                   for described in comparison.events.values()],
+                    "source": described.source, "reason": printable(described.reason),
+                    "counted": comparison.old.has_counts(key) or comparison.new.has_counts(key)}
+                   for key, described in comparison.events.items()],
+        "hasEstimates": any(count.estimated for scopes in runs.values() for scope in scopes.values()
+                            for count in scope.counts.values()),
         "paths": paths,
         "threads": [],
         "names": distinct_names(list(names)),

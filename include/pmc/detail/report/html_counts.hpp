@@ -18,6 +18,10 @@ inline void pack(std::string& out, std::initializer_list<u64> numbers) {
     }
 }
 
+inline size_t count_nonzero(const std::vector<u64>& numbers) noexcept {
+    return numbers.size() - static_cast<size_t>(std::count(numbers.begin(), numbers.end(), u64{0}));
+}
+
 /// The first number of a packed count, which says what follows it.
 struct count_form {
     static constexpr u64 unavailable = 0;
@@ -32,8 +36,7 @@ struct count_form {
 /// is empty, the minimum and the range follow.
 inline void pack_distribution(std::string& out, const distribution& values) {
     const std::vector<u64>& buckets = values.buckets;
-    const size_t used =
-        buckets.size() - static_cast<size_t>(std::count(buckets.begin(), buckets.end(), u64{0}));
+    const size_t used = count_nonzero(buckets);
     pack(out, {used});
     size_t last = 0;
     for (size_t at = 0; at < buckets.size(); ++at) {
