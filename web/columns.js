@@ -80,8 +80,8 @@ function changeColumn(name, rank, measure, isRelative) {
 
 const comparisonColumns = () => [
   {...callsColumn, rank: 8},
-  amountColumn('old', 7, scope => scope.amount(view.event, oldRun)),
-  amountColumn('new', 6, scope => scope.amount(view.event, newRun)),
+  amountColumn('old', 7, scope => totalOf(scope, view.event, oldRun)),
+  amountColumn('new', 6, scope => totalOf(scope, view.event, newRun)),
   changeColumn('change', 1, measures.total, false),
   changeColumn('relative', 2, measures.total, true),
   changeColumn('in self', 3, measures.self, false),

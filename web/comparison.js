@@ -1,5 +1,5 @@
 // The change between two runs, for the page that pmc-diff writes.
-import {outerCalls, root, selfOf, totalOf} from './model.js';
+import {outerCalls, root, selfOf, totalOf, totalOrInside} from './model.js';
 import {divided, missing, percent, readable, tilde} from './numbers.js';
 import {report} from './packed.js';
 
@@ -9,7 +9,7 @@ export const oldRun = 1;
 
 // What can be compared: each gives a scope's amount of an event in one run.
 export const measures = {
-  total: (scope, event, run) => scope.amount(event, run),
+  total: totalOrInside,
   self: selfOf,
   perCall: (scope, event, run) => divided(totalOf(scope, event, run), outerCalls(scope.row(run))),
   perItem: (scope, event, run) => divided(totalOf(scope, event, run), scope.row(run)?.items),
@@ -17,7 +17,7 @@ export const measures = {
 
 const isIn = (scope, run) => scope === root || scope.row(run) !== undefined;
 
-// `value` is the difference, and is undefined unless both sides are known and whole.
+// `value` is the difference, and is undefined unless both sides are known, whole and alike.
 export function changeOf(scope, event, measure = measures.total) {
   const isSum = measure === measures.total || measure === measures.self;
   const [before, after] = [oldRun, newRun].map(run => {
@@ -25,15 +25,11 @@ export function changeOf(scope, event, measure = measures.total) {
     // A scope that did not run cost nothing, if the run counted this event at all.
     return isSum && root.amount(event, run).value !== undefined ? {value: 0} : {};
   });
-  const known = [before, after].every(side => side.value !== undefined && !side.partial);
+  const fate = !isIn(scope, oldRun) ? 'new' : !isIn(scope, newRun) ? 'gone' : undefined;
+  const known = [before, after].every(side => side.value !== undefined && !side.partial) &&
+    (fate || before.inside === after.inside);
   const value = known ? after.value - before.value : undefined;
-  return {
-    before,
-    after,
-    value,
-    ratio: value && value / before.value,
-    fate: !isIn(scope, oldRun) ? 'new' : !isIn(scope, newRun) ? 'gone' : undefined,
-  };
+  return {before, after, value, ratio: value && value / before.value, fate};
 }
 
 const signed = ({before, after, value}, text) =>

@@ -3,7 +3,7 @@ import {changeOf, comparing, difference, relativeChange, trend} from './comparis
 import {byId, faint, make} from './dom.js';
 import {matches} from './filter.js';
 import {isZoomed, layOutFrames} from './frames.js';
-import {root, selfOf} from './model.js';
+import {root, selfOf, totalOrInside} from './model.js';
 import {figure, percent, plural, share} from './numbers.js';
 import {navigate, view} from './view.js';
 
@@ -30,14 +30,14 @@ function bundleName({members, parent}) {
 }
 
 function amountText(path) {
+  const inside = amount => amount.inside && path !== root ? ' inside' : '';
   if (comparing) {
     const change = changeOf(path, view.event);
     if (change.value === undefined) return change.fate ?? 'not comparable';
-    return `${difference(change, view.event)} (${relativeChange(change)})`;
+    return `${difference(change, view.event)}${inside(change.after)} (${relativeChange(change)})`;
   }
-  const amount = path.amount(view.event, view.tree);
-  return figure(amount, view.event) + (amount.inside && path !== root ? ' inside' : '') +
-    (amount.partial ? ' (partial)' : '');
+  const amount = totalOrInside(path, view.event, view.tree);
+  return figure(amount, view.event) + inside(amount) + (amount.partial ? ' (partial)' : '');
 }
 
 function frameLabel(frame) {
@@ -58,7 +58,7 @@ function frameTooltip(frame) {
     const {before, after} = changeOf(path, event);
     return `${path.title}\n${figure(before, event)} → ${figure(after, event)}\n${amountText(path)}`;
   }
-  const ofAll = share(path.amount(event, tree), root.amount(event, tree));
+  const ofAll = share(totalOrInside(path, event, tree), root.amount(event, tree));
   return `${path.title}\n${amountText(path)}, ${ofAll} of all\n` +
     `self: ${figure(selfOf(path, event, tree), event)}`;
 }
@@ -146,7 +146,7 @@ function steerFlame(press, frame) {
 
 function drawTrail() {
   if (!isZoomed()) {
-    byId('trail').replaceChildren(faint(comparing ? 'Red rose, blue fell. Click to zoom.'
+    byId('trail').replaceChildren(faint(comparing ? 'Red is more, blue is less.'
                                                   : 'Click a frame to zoom.'));
     return;
   }

@@ -68,8 +68,8 @@ function legendEntries() {
   const lacking = paths.filter(path => trees.some(tree => lacksCount(path, event, tree))).length;
   const isPartial = trees.some(tree => root.amount(event, tree).partial);
   return [
-    report.hasEstimates && ['~', 'marks an estimate: the event was counted for only part of the time or ' +
-      'of the calls, as when events take turns on too few counters, and was scaled up.'],
+    report.hasEstimates && ['~', 'marks an estimate: the event was counted for only part of the ' +
+      'time or of the calls, as when events take turns on too few counters, and was scaled up.'],
     lacking > 0 && ['–', `${plural(lacking, 'path')} never counted ${event.name}.`],
     isPartial && !comparing && ['≥', 'The total is partial: it leaves those paths out. The true ' +
       'total is at least this much, and a share marked ≤ is at most that much.'],

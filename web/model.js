@@ -163,6 +163,12 @@ export function selfOf(scope, event, tree) {
   return {value: self, estimated, partial: selfPartial};
 }
 
+// The scope's own total, or for want of one, what the scopes inside it add up to.
+export function totalOrInside(scope, event, tree) {
+  const total = totalOf(scope, event, tree);
+  return total.value === undefined ? scope.amount(event, tree) : total;
+}
+
 // Recursive calls are part of the call around them.
 export const outerCalls = row => row && row.calls - row.recursiveCalls;
 

@@ -1,5 +1,4 @@
 // What the reader has chosen. The address holds all of it, so a view can be reloaded and shared.
-import {comparing} from './comparison.js';
 import {allThreads, events, nameTotals, paths, root} from './model.js';
 import {report} from './packed.js';
 
@@ -11,7 +10,7 @@ const openingView = () => ({
   selected: null, // a Path or a NameTotal; null leaves the choice to the page
   layout: 'tree',
   filter: '',
-  sort: comparing ? 'change' : 'total',
+  sort: report.comparison?.sort ?? 'total',
   descending: true,
   folds: new Map(), // for each path that the reader opened or folded, whether it is open
 });
@@ -116,5 +115,7 @@ export function followView(drawView) {
     draw(view);
   };
   addEventListener('popstate', restore);
+  // A browser may bring the page back from its cache with the controls reset.
+  addEventListener('pageshow', shown => shown.persisted && restore());
   restore();
 }

@@ -68,6 +68,18 @@ class Comparison(PageTest):
         self.page.click("#layouts button", "By name")
         self.assertEqual(self.line("legacy")["change"], "−100 ns")
 
+    def test_the_page_is_sorted_as_asked(self) -> None:
+        self.compare(OLD, NEW, "--by", "call")
+        self.assertEqual(self.text("[aria-sort]"), "per call")
+
+    def test_an_open_scope_is_compared_only_with_an_open_one(self) -> None:
+        still_open = {"path": ["main"], "calls": 0, "counts": {}}
+        old = run_of(still_open, scope("main/parse", 400))
+        self.compare(old, run_of(still_open, scope("main/parse", 500)))
+        self.assertEqual(self.frames()[1], "main  +100 ns inside (+25.0%)")
+        self.compare(old, NEW)
+        self.assertEqual(self.frames()[1], "main  not comparable")
+
     def test_estimates_and_missing_counts_are_marked(self) -> None:
         self.compare(OLD, NEW, "--event", "cycles")
         self.assertEqual([self.line("sort")[key] for key in ("old", "new", "change", "relative")],

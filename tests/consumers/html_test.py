@@ -125,7 +125,7 @@ class Tasks(PageTest):
 
     def test_dropped_calls_have_their_cause(self) -> None:
         self.open("server", "#row=request")
-        self.assertEqual(self.page.texts("#detail p.warn"), ["2 dropped: their thread ended first."])
+        self.assertEqual(self.text("#detail p.warn"), "2 dropped: their thread ended first.")
 
     def test_the_slowest_calls_keep_their_tags_and_counts(self) -> None:
         self.open("server", "#row=request")
@@ -165,7 +165,8 @@ class Samples(PageTest):
     def test_small_functions_open_and_few_samples_are_doubted(self) -> None:
         self.open("server")
         self.page.click(".frame[aria-label='3 smaller functions']")
-        self.assertEqual(self.frames()[:2], ["3 smaller functions in compress", "memcpy  2 samples"])
+        self.assertEqual(self.frames()[:2],
+                         ["3 smaller functions in compress", "memcpy  2 samples"])
         self.page.press("Escape", "Escape")
         self.page.click(".frame", "route")
         self.assertEqual(self.selected(), "request")

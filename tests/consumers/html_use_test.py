@@ -1,11 +1,19 @@
 """Finding one's way around the HTML report: the address, the keyboard, the zoom and the filter."""
 
+import functools
+import http.server
+import threading
 import unittest
 
-from html_page import PageTest
+from html_page import PAGES, PageTest, address_of
 
 WHOLE_SERVICE = ["all  7.55 ms", "main  7.55 ms inside", "request  7.55 ms", "parse  5.05 ms",
                  "write_reply  2.00 ms"]
+
+
+class QuietHandler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_: object) -> None:
+        pass
 
 
 class Address(PageTest):
@@ -38,6 +46,22 @@ class Address(PageTest):
         self.page.click("#lines .line", "parse")
         self.assertEqual((self.names(), self.line("parse")["calls"]), (["parse"], "300"))
         self.assert_view_survives()
+
+    def test_a_served_page_comes_back_with_its_controls(self) -> None:
+        handler = functools.partial(QuietHandler, directory=PAGES.name)
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
+        self.addCleanup(server.server_close)
+        threading.Thread(target=server.serve_forever).start()
+        self.addCleanup(server.shutdown)
+        file = address_of("two-threads").rpartition("/")[2]
+        self.page.open(f"http://127.0.0.1:{server.server_port}/{file}")
+        self.choose_thread(2)
+        self.filter_by("flush")
+        before = self.whole_view()
+        self.leave()
+        self.page.back()
+        self.assertEqual(self.whole_view(), before)
+        self.assertEqual(before["controls"], ["2", "flush"])
 
     def test_folds_survive(self) -> None:
         self.open("troubled")

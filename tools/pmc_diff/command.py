@@ -80,7 +80,7 @@ def compare_and_write(arguments: argparse.Namespace) -> tuple[Comparison, str]:
     comparison = Comparison(*map(read_report, files, map(read_json, files)))
     event = choose_event(comparison, arguments.event)
     if kind == "html":
-        write(as_page(comparison, event), arguments)
+        write(as_page(comparison, event, arguments.by), arguments)
     else:
         summary = summarise(comparison, event, arguments.by, arguments.limit or None)
         write(as_markdown(summary) if kind == "markdown" else as_table(summary), arguments)

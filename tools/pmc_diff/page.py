@@ -17,6 +17,7 @@ from pmc_diff.report import Count, Path, Scope
 
 NEW_RUN, OLD_RUN = 0, 1
 NOT_COUNTED, EXACT, ESTIMATED = 1, 4, 5
+COLUMN_OF_MEASURE = {"total": "change", "self": "in self", "call": "per call", "item": "per item"}
 DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 
@@ -75,8 +76,8 @@ def distinct_names(names: list[str]) -> list[str]:
     return list(shown)
 
 
-def as_page(comparison: Comparison, event: str) -> str:
-    """The page opens on `event`."""
+def as_page(comparison: Comparison, event: str, measure: str) -> str:
+    """The page opens on `event`, sorted by `measure`."""
     runs = {NEW_RUN: comparison.new.scopes, OLD_RUN: comparison.old.scopes}
     events = list(comparison.events)
     names: dict[str, int] = {}
@@ -90,7 +91,7 @@ def as_page(comparison: Comparison, event: str) -> str:
             missing[described.reason].append(described.name)
     data = {
         "comparison": {"old": printable(comparison.old.file),
-                       "new": printable(comparison.new.file)},
+                       "new": printable(comparison.new.file), "sort": COLUMN_OF_MEASURE[measure]},
         "lead": events.index(event),
         "events": [{"name": printable(described.name), "unit": "ns" if described.is_time else "",
                     "source": described.source, "reason": printable(described.reason),

@@ -59,9 +59,11 @@ constexpr const char* json_bool(bool value) noexcept { return value ? "true" : "
 inline void append_page_events(std::string& out, const listing& report) {
     for (size_t index = 0; index < report.events; ++index) {
         const event_status& status = report.data.statuses[index];
-        fill_in(out, R"(,{"name": @, "unit": @, "source": @, "reason": @, "counted": $, "sampled": $})",
-                {report.event_names[index], counts_time(report.event_at(index)) ? "ns" : "",
-                 status.source == source::none ? "" : to_string(status.source), status.reason, json_bool(report.has_values(index)), json_bool(is_located_by_samples(report, index))});
+        fill_in(
+            out, R"(,{"name": @, "unit": @, "source": @, "reason": @, "counted": $, "sampled": $})",
+            {report.event_names[index], counts_time(report.event_at(index)) ? "ns" : "",
+             status.source == source::none ? "" : to_string(status.source), status.reason,
+             json_bool(report.has_values(index)), json_bool(is_located_by_samples(report, index))});
     }
 }
 

@@ -231,7 +231,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 /* The detail pane */
 
 #detail h2 .path { font-size: 12px; font-weight: normal; }
-#detail h2 + .facts, #detail table + .facts, .slowest .facts + .facts { color: var(--faint); }
+#detail > .facts:not(h3 + *), .slowest .facts + .facts { color: var(--faint); }
 #detail table + p:not(:empty) { margin-top: 4px; }
 #detail table { width: 100%; border-collapse: collapse; }
 #detail th { color: var(--faint); font-weight: normal; }
@@ -286,6 +286,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
   h1 { margin-right: auto; }
   #summary { flex-basis: 100%; order: 1; }
   #filter { width: 100%; }
+  #status { min-height: 38px; }
   #events { gap: 4px; }
   #events button { padding: 3px 8px; }
   #events small:last-child { display: none; }
@@ -452,16 +453,22 @@ function readSlowCall(reader) {
   };
 }
 
-// One result for each of the path's rows.
+function readRowDetails(reader) {
+  const number = () => reader.number();
+  const name = () => report.names[reader.number()];
+  const metrics = reader.list(() => readMetric(reader));
+  const dropCauses = reader.list(() => ({cause: name(), calls: number()}));
+  const [latency] = reader.list(() => ({p50: number(), p99: number(), max: number()}));
+  const functions = reader.list(() => ({name: name(), samples: number()}));
+  // For each event, how much of the row's self count the samples stand for.
+  const sampledParts = functions.length > 0 ? report.events.map(number) : [];
+  const slowest = reader.list(() => readSlowCall(reader));
+  return {metrics, dropCauses, latency, functions, sampledParts, slowest};
+}
+
 function readDetails(field, rows) {
   const reader = new NumberReader(field);
-  const number = () => reader.number();
-  return rows.map(() => ({
-    metrics: reader.list(() => readMetric(reader)),
-    latency: reader.list(() => ({p50: number(), p99: number(), max: number()}))[0],
-    functions: reader.list(() => ({name: report.names[number()], samples: number()})),
-    slowest: reader.list(() => readSlowCall(reader)),
-  }));
+  return rows.map(() => readRowDetails(reader));
 }
 
 const countForm =
@@ -555,7 +562,7 @@ function percentile(count, percent) {
 const allThreads = 0;
 const events = report.events.map((event, index) => ({...event, index}));
 
-const noDetails = {metrics: [], functions: [], slowest: []};
+const noDetails = {metrics: [], dropCauses: [], functions: [], slowest: []};
 const knownAmounts = new Map();
 
 class Path {
@@ -571,17 +578,22 @@ class Path {
   }
 
   rowIndex(tree) {
-    return this.rows.findIndex(row => row.tree === tree);
+    let index = this.rows.length - 1;
+    while (index >= 0 && this.rows[index].tree !== tree) --index;
+    return index;
   }
 
   // Undefined if the tree lacks this path.
   row(tree) {
-    return this.rows[this.rowIndex(tree)];
+    const index = this.rowIndex(tree);
+    return index < 0 ? undefined : this.rows[index];
   }
 
   count(event, tree) {
+    const index = this.rowIndex(tree);
+    if (index < 0) return {};
     this.counts[event.index] ??= readCounts(this.fields[2 + event.index], this.rows);
-    return this.counts[event.index][this.rowIndex(tree)] ?? {};
+    return this.counts[event.index][index];
   }
 
   details(tree) {
@@ -617,6 +629,7 @@ const lacksCount = (path, event, tree) =>
 
 function addUpAmounts(event, tree) {
   const amounts = new Array(paths.length + 1);
+  if (!event.counted) return amounts.fill({});
   for (let id = paths.length; id >= 0; --id) {
     const path = paths[id - 1] ?? root;
     const amount = {value: undefined, estimated: false, partial: false, inside: true};
@@ -643,9 +656,9 @@ class NameTotal {
   }
 
   // Whether the path lies inside another of this name whose calls already include its own.
-  static isNested(path, isCounted) {
+  static isNested(path, hasTotal) {
     for (let outer = path.namesake; outer; outer = outer.namesake)
-      if (isCounted(outer)) return true;
+      if (hasTotal(outer)) return true;
     return false;
   }
 
@@ -704,6 +717,12 @@ function totalOf(scope, event, tree) {
 function selfOf(scope, event, tree) {
   const {self, estimated, selfPartial} = scope.count(event, tree);
   return {value: self, estimated, partial: selfPartial};
+}
+
+// The scope's own total, or for want of one, what the scopes inside it add up to.
+function totalOrInside(scope, event, tree) {
+  const total = totalOf(scope, event, tree);
+  return total.value === undefined ? scope.amount(event, tree) : total;
 }
 
 // Recursive calls are part of the call around them.
@@ -770,7 +789,8 @@ function figure(amount, event) {
 const divided = (amount, divisor) =>
   amount.value === undefined || !divisor ? {} : {...amount, value: amount.value / divisor};
 
-// The share of a partial whole is an upper bound. That of a partial part is not even that.
+)page",
+R"page(// The share of a partial whole is an upper bound. That of a partial part is not even that.
 function share(part, whole) {
   if (part.value === undefined || part.partial || !whole.value) return missing;
   const text = percent(part.value / whole.value);
@@ -785,16 +805,15 @@ const oldRun = 1;
 
 // What can be compared: each gives a scope's amount of an event in one run.
 const measures = {
-  total: (scope, event, run) => scope.amount(event, run),
+  total: totalOrInside,
   self: selfOf,
   perCall: (scope, event, run) => divided(totalOf(scope, event, run), outerCalls(scope.row(run))),
   perItem: (scope, event, run) => divided(totalOf(scope, event, run), scope.row(run)?.items),
 };
 
-)page",
-R"page(const isIn = (scope, run) => scope === root || scope.row(run) !== undefined;
+const isIn = (scope, run) => scope === root || scope.row(run) !== undefined;
 
-// `value` is the difference, and is undefined unless both sides are known and whole.
+// `value` is the difference, and is undefined unless both sides are known, whole and alike.
 function changeOf(scope, event, measure = measures.total) {
   const isSum = measure === measures.total || measure === measures.self;
   const [before, after] = [oldRun, newRun].map(run => {
@@ -802,15 +821,11 @@ function changeOf(scope, event, measure = measures.total) {
     // A scope that did not run cost nothing, if the run counted this event at all.
     return isSum && root.amount(event, run).value !== undefined ? {value: 0} : {};
   });
-  const known = [before, after].every(side => side.value !== undefined && !side.partial);
+  const fate = !isIn(scope, oldRun) ? 'new' : !isIn(scope, newRun) ? 'gone' : undefined;
+  const known = [before, after].every(side => side.value !== undefined && !side.partial) &&
+    (fate || before.inside === after.inside);
   const value = known ? after.value - before.value : undefined;
-  return {
-    before,
-    after,
-    value,
-    ratio: value && value / before.value,
-    fate: !isIn(scope, oldRun) ? 'new' : !isIn(scope, newRun) ? 'gone' : undefined,
-  };
+  return {before, after, value, ratio: value && value / before.value, fate};
 }
 
 const signed = ({before, after, value}, text) =>
@@ -841,7 +856,7 @@ const openingView = () => ({
   selected: null, // a Path or a NameTotal; null leaves the choice to the page
   layout: 'tree',
   filter: '',
-  sort: comparing ? 'change' : 'total',
+  sort: report.comparison?.sort ?? 'total',
   descending: true,
   folds: new Map(), // for each path that the reader opened or folded, whether it is open
 });
@@ -946,7 +961,138 @@ function followView(drawView) {
     draw(view);
   };
   addEventListener('popstate', restore);
+  // A browser may bring the page back from its cache with the controls reset.
+  addEventListener('pageshow', shown => shown.persisted && restore());
   restore();
+}
+
+// The top of the page: the summary, the choice of thread and event, and what the marks mean.
+
+const threadLabel = ({name, threads}) => name + (threads > 1 ? ` \u00d7${threads}` : '');
+
+const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
+
+function summaryFacts() {
+  if (comparing) {
+    const onlyIn = (run, other) => paths.filter(path => path.row(run) && !path.row(other)).length;
+    return [`${report.comparison.old} \u2192 ${report.comparison.new}`, plural(paths.length, 'path'),
+            `${onlyIn(newRun, oldRun)} new`, `${onlyIn(oldRun, newRun)} gone`];
+  }
+  const rows = paths.map(path => path.row(view.tree)).filter(Boolean);
+  const threads = view.tree === allThreads ? report.threads : [report.threads[view.tree - 1]];
+  const {cpu, arch, kernel} = report.machine;
+  return [
+    plural(rows.length, 'path'),
+    plural(rows.reduce((sum, row) => sum + row.calls, 0), 'call'),
+    plural(threads.reduce((sum, thread) => sum + thread.threads, 0), 'thread'),
+    cpu, arch, kernel && `Linux ${kernel}`,
+  ];
+}
+
+// The figure on an event's button, and the words under it. Undefined if there is no figure.
+function eventFigure(event) {
+  const amounts = shownTrees().map(tree => root.amount(event, tree));
+  if (amounts.every(amount => amount.value === undefined)) return undefined;
+  if (comparing) {
+    const change = changeOf(root, event);
+    if (change.value !== undefined)
+      return [make('b', {className: trend(change)}, relativeChange(change)),
+              difference(change, event)];
+    const isWhole = amounts.every(amount => amount.value !== undefined);
+    return [make('b', {}, relativeChange(change)), isWhole ? 'partial' : 'in one run only'];
+  }
+  const [amount] = amounts;
+  const marks = [amount.estimated && 'estimate', amount.partial && 'partial'].filter(Boolean);
+  return [make('b', {}, figure(amount, event)), marks.join(', ') || event.source];
+}
+
+function drawEventButton(button, event) {
+  const found = eventFigure(event);
+  const [value, words] = found ?? [make('b', {}, event.source ? 'not counted' : 'unavailable'),
+                                   event.reason && 'see the notes'];
+  button.disabled = !found && event !== view.event;
+  button.ariaPressed = event === view.event;
+  button.replaceChildren(make('span', {}, event.name), value, make('small', {}, words ?? ''));
+}
+
+function samplingText() {
+  const samples = `samples of ${report.sampling.event}`;
+  if (view.tree !== allThreads) return 'Functions are shown only for all threads together.';
+  if (!view.event.sampled)
+    return `The ${samples} do not say which functions had ${view.event.name}.`;
+  return `Green frames are functions. Their widths are estimates, from ${samples}.`;
+}
+
+function legendEntries() {
+  const {event} = view;
+  const trees = shownTrees();
+  const lacking = paths.filter(path => trees.some(tree => lacksCount(path, event, tree))).length;
+  const isPartial = trees.some(tree => root.amount(event, tree).partial);
+  return [
+    report.hasEstimates && ['~', 'marks an estimate: the event was counted for only part of the ' +
+      'time or of the calls, as when events take turns on too few counters, and was scaled up.'],
+    lacking > 0 && ['\u2013', `${plural(lacking, 'path')} never counted ${event.name}.`],
+    isPartial && !comparing && ['\u2265', 'The total is partial: it leaves those paths out. The true ' +
+      'total is at least this much, and a share marked \u2264 is at most that much.'],
+    report.sampling && ['\u0192', samplingText()],
+  ].filter(Boolean);
+}
+
+function drawHeader() {
+  byId('summary').replaceChildren(...facts(summaryFacts()).children);
+  byId('thread').value = view.tree;
+  if (!view.event) return;
+  events.forEach(event => drawEventButton(byId('events').children[event.index], event));
+  const entries = legendEntries();
+  byId('legend').replaceChildren(
+    ...entries.map(([mark, text]) => make('p', {}, make('b', {}, mark), ` ${text}`)));
+  byId('legend').hidden = entries.length === 0;
+}
+
+function connectHeader() {
+  const choices = ['All threads', ...report.threads.map(threadLabel)];
+  byId('thread').append(...choices.map((label, value) => make('option', {value}, label)));
+  byId('thread').hidden = comparing;
+  byId('thread').onchange = ({target}) => navigate({tree: Number(target.value)});
+  byId('events').append(...events.map(event => make('button', {
+    title: event.reason ? `${event.name}: ${event.reason}` : event.name,
+    onclick: () => navigate({event}),
+  })));
+  for (const id of ['warnings', 'notes']) {
+    const sentences = report[id] ?? [];
+    byId(id).append(...sentences.map(sentence => make('p', {}, sentence)));
+    byId(id).hidden = sentences.length === 0;
+  }
+}
+
+// The distribution of one count over a scope's calls. Buckets widen as they rise: a log scale.
+
+const mostBars = 64;
+
+// Labelled figures, spread over a line.
+const spreadOf = (figures, event) =>
+  make('p', {className: 'spread'}, ...Object.entries(figures).map(
+    ([label, value]) => make('span', {}, faint(`${label} `), readable(value, event))));
+
+function histogramElements(count, event) {
+  const buckets = histogramOf(count);
+  if (buckets.length === 0) return [make('p', {}, faint('No call was counted from start to end.'))];
+  const [first] = buckets[0];
+  const span = buckets.at(-1)[0] - first + 1;
+  const step = Math.ceil(span / mostBars);
+  const bars = new Array(Math.ceil(span / step)).fill(0);
+  for (const [bucket, calls] of buckets) bars[Math.floor((bucket - first) / step)] += calls;
+  const tallest = Math.max(...bars);
+  const barOf = (calls, at) => make('div', {
+    style: `height: ${calls && Math.max(3, 100 * calls / tallest)}%`,
+    title: `${readable(bucketLowest(first + at * step), event)} to ` +
+      `${readable(bucketLowest(first + (at + 1) * step) - 1, event)}: ${plural(calls, 'call')}`,
+  });
+  const {min, max} = count;
+  return [
+    min < max ? make('div', {className: 'histogram'}, ...bars.map(barOf)) : '',
+    spreadOf({min, p50: percentile(count, 50), p99: percentile(count, 99), max}, event),
+  ];
 }
 
 // The columns of the table of scopes. `key` gives what a column sorts by and `cell` what it shows.
@@ -1024,9 +1170,10 @@ function changeColumn(name, rank, measure, isRelative) {
 
 const comparisonColumns = () => [
   {...callsColumn, rank: 8},
-  amountColumn('old', 7, scope => scope.amount(view.event, oldRun)),
-  amountColumn('new', 6, scope => scope.amount(view.event, newRun)),
-  changeColumn('change', 1, measures.total, false),
+  amountColumn('old', 7, scope => totalOf(scope, view.event, oldRun)),
+  amountColumn('new', 6, scope => totalOf(scope, view.event, newRun)),
+)page",
+R"page(  changeColumn('change', 1, measures.total, false),
   changeColumn('relative', 2, measures.total, true),
   changeColumn('in self', 3, measures.self, false),
   changeColumn('per call', 4, measures.perCall, true),
@@ -1168,203 +1315,9 @@ function listLines() {
   return {lines, selected, reason, matchCount: matching.length};
 }
 
-// Where the flame graph's frames go. A frame shows a path, one of its functions, or a bundle of
-// either that are too narrow to draw apart.
-
-const narrowestFrame = 3; // pixels
-const sampledEvent = events[report.sampling?.event];
-
-// Samples divide the event that was sampled, and CPU time. They say nothing of other events.
-const samplesApply = () => view.event === sampledEvent || view.event.unit === 'ns';
-
-// How much of the path's own weight its samples stand for. No sample is taken while a thread waits.
-function sampledWeight(path) {
-  if (!samplesApply()) return 0;
-  const selfIn = event => selfOf(path, event, view.tree).value;
-  const cpuTime = view.event.unit === 'ns' && events[report.sampling?.cpuTime];
-  return Math.min(selfIn(view.event) ?? 0, (cpuTime ? selfIn(cpuTime) : undefined) ?? Infinity);
-}
-
-// The scopes directly inside a path and the functions of its own code, widest first.
-function partsOf(path) {
-  const {functions} = path.details(view.tree);
-)page",
-R"page(  const allSamples = functions.reduce((sum, {samples}) => sum + samples, 0);
-  const perSample = allSamples && sampledWeight(path) / allSamples;
-  return [
-    ...path.children.map(child => ({path: child, weight: weightOf(child)})),
-    ...functions.map(code => ({path, code, allSamples, weight: code.samples * perSample})),
-  ].filter(part => part.weight > 0).sort((left, right) => right.weight - left.weight);
-}
-
-function bundleOf(path, parts, from, to) {
-  const members = parts.slice(from, to);
-  const weight = members.reduce((sum, member) => sum + member.weight, 0);
-  return {path, members, ranks: [from, from + members.length], weight};
-}
-
-// The frames in depth-first order. Each has a `parent` frame, a `level`, and a `start` and `weight`
-// in counts of the event. One with `ranks` zooms to those parts of its `path`.
-function layOutFrames(pixels) {
-  const top = view.ranks ? bundleOf(view.zoom, partsOf(view.zoom), ...view.ranks)
-                         : {path: view.zoom, weight: weightOf(view.zoom)};
-  const least = top.weight * narrowestFrame / pixels;
-  const frames = [];
-
-  const place = (frame, parent, start) => {
-    frames.push(Object.assign(frame, {parent, start, level: parent ? parent.level + 1 : 0}));
-    if (frame.code || (frame.members && parent)) return;
-    const parts = partsOf(frame.path);
-    const [from, to] = frame.ranks ?? [0, parts.length];
-    let rank = from;
-    for (; rank < to && parts[rank].weight >= least; ++rank) {
-      const part = parts[rank];
-      place(part.code ? {...part, ranks: [rank, rank + 1]} : part, frame, start);
-      start += part.weight;
-    }
-    // One bundle of everything would zoom to the same picture, so that case gets several.
-    const size = frame.members && rank === from ? Math.ceil((to - from) / 10) : to - rank;
-    for (; rank < to; rank += size) {
-      const bundle = bundleOf(frame.path, parts, rank, Math.min(rank + size, to));
-      if (bundle.weight >= least) place(bundle, frame, start);
-      start += bundle.weight;
-    }
-  };
-
-  if (top.weight > 0) place(top, null, 0);
-  return frames;
-}
-
-const isZoomed = () => view.zoom !== root || view.ranks !== null;
-
-// The top of the page: the summary, the choice of thread and event, and what the marks mean.
-
-const threadLabel = ({name, threads}) => name + (threads > 1 ? ` \u00d7${threads}` : '');
-
-const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
-
-function summaryFacts() {
-  if (comparing) {
-    const onlyIn = (run, other) => paths.filter(path => path.row(run) && !path.row(other)).length;
-    return [`${report.comparison.old} \u2192 ${report.comparison.new}`, plural(paths.length, 'path'),
-            `${onlyIn(newRun, oldRun)} new`, `${onlyIn(oldRun, newRun)} gone`];
-  }
-  const rows = paths.map(path => path.row(view.tree)).filter(Boolean);
-  const threads = view.tree === allThreads ? report.threads : [report.threads[view.tree - 1]];
-  const {cpu, arch, kernel} = report.machine;
-  return [
-    plural(rows.length, 'path'),
-    plural(rows.reduce((sum, row) => sum + row.calls, 0), 'call'),
-    plural(threads.reduce((sum, thread) => sum + thread.threads, 0), 'thread'),
-    cpu, arch, kernel && `Linux ${kernel}`,
-  ];
-}
-
-// The figure on an event's button, and the words under it. Undefined if there is no figure.
-function eventFigure(event) {
-  const amounts = shownTrees().map(tree => root.amount(event, tree));
-  if (amounts.every(amount => amount.value === undefined)) return undefined;
-  if (comparing) {
-    const change = changeOf(root, event);
-    if (change.value !== undefined)
-      return [make('b', {className: trend(change)}, relativeChange(change)),
-              difference(change, event)];
-    const isWhole = amounts.every(amount => amount.value !== undefined);
-    return [make('b', {}, relativeChange(change)), isWhole ? 'partial' : 'in one run only'];
-  }
-  const [amount] = amounts;
-  const marks = [amount.estimated && 'estimate', amount.partial && 'partial'].filter(Boolean);
-  return [make('b', {}, figure(amount, event)), marks.join(', ') || event.source];
-}
-
-function drawEventButton(button, event) {
-  const found = eventFigure(event);
-  const [value, words] = found ?? [make('b', {}, event.source ? 'not counted' : 'unavailable'),
-                                   event.reason && 'see the notes'];
-  button.disabled = !found && event !== view.event;
-  button.ariaPressed = event === view.event;
-  button.replaceChildren(make('span', {}, event.name), value, make('small', {}, words ?? ''));
-}
-
-function legendEntries() {
-  const {event} = view;
-  const trees = shownTrees();
-  const hasEstimates = events.some(any => paths.some(
-    path => trees.some(tree => path.count(any, tree).estimated)));
-  const lacking = paths.filter(path => trees.some(tree => lacksCount(path, event, tree))).length;
-  const isPartial = trees.some(tree => root.amount(event, tree).partial);
-  return [
-    hasEstimates && ['~', 'marks an estimate: the event was counted for only part of the time or ' +
-      'of the calls, as when events take turns on too few counters, and was scaled up.'],
-    lacking > 0 && ['\u2013', `${plural(lacking, 'path')} never counted ${event.name}.`],
-    isPartial && !comparing && ['\u2265', 'The total is partial: it leaves those paths out. The true ' +
-      'total is at least this much, and a share marked \u2264 is at most that much.'],
-    report.sampling && !samplesApply() && ['', `The samples are of ${report.sampling.name}, so ` +
-      `the flame graph of ${event.name} shows no functions.`],
-  ].filter(Boolean);
-}
-
-function drawHeader() {
-  byId('summary').replaceChildren(...facts(summaryFacts()).children);
-  byId('thread').value = view.tree;
-  if (!view.event) return;
-  events.forEach(event => drawEventButton(byId('events').children[event.index], event));
-  const entries = legendEntries();
-  byId('legend').replaceChildren(
-    ...entries.map(([mark, text]) => make('p', {}, make('b', {}, mark), ` ${text}`)));
-  byId('legend').hidden = entries.length === 0;
-}
-
-function connectHeader() {
-  const choices = ['All threads', ...report.threads.map(threadLabel)];
-  byId('thread').append(...choices.map((label, value) => make('option', {value}, label)));
-  byId('thread').hidden = comparing;
-  byId('thread').onchange = ({target}) => navigate({tree: Number(target.value)});
-  byId('events').append(...events.map(event => make('button', {
-    title: event.reason ? `${event.name}: ${event.reason}` : event.name,
-    onclick: () => navigate({event}),
-  })));
-  for (const id of ['warnings', 'notes']) {
-    const sentences = report[id] ?? [];
-    byId(id).append(...sentences.map(sentence => make('p', {}, sentence)));
-    byId(id).hidden = sentences.length === 0;
-  }
-}
-
-// The distribution of one count over a scope's calls. Buckets widen as they rise: a log scale.
-
-const mostBars = 64;
-
-// Labelled figures, spread over a line.
-const spreadOf = (figures, event) =>
-  make('p', {className: 'spread'}, ...Object.entries(figures).map(
-    ([label, value]) => make('span', {}, faint(`${label} `), readable(value, event))));
-
-function histogramElements(count, event) {
-  const buckets = histogramOf(count);
-  if (buckets.length === 0) return [make('p', {}, faint('No call was counted from start to end.'))];
-  const [first] = buckets[0];
-  const span = buckets.at(-1)[0] - first + 1;
-  const step = Math.ceil(span / mostBars);
-  const bars = new Array(Math.ceil(span / step)).fill(0);
-  for (const [bucket, calls] of buckets) bars[Math.floor((bucket - first) / step)] += calls;
-  const tallest = Math.max(...bars);
-  const barOf = (calls, at) => make('div', {
-    style: `height: ${calls && Math.max(3, 100 * calls / tallest)}%`,
-    title: `${readable(bucketLowest(first + at * step), event)} to ` +
-      `${readable(bucketLowest(first + (at + 1) * step) - 1, event)}: ${plural(calls, 'call')}`,
-  });
-  const {min, max} = count;
-  return [
-    min < max ? make('div', {className: 'histogram'}, ...bars.map(barOf)) : '',
-    spreadOf({min, p50: percentile(count, 50), p99: percentile(count, 99), max}, event),
-  ];
-}
-
 // The pane beside the table: all that is known of the selected scope.
 
 const mostListed = 10;
-const fewestTrustedSamples = 100;
 const nanoseconds = {unit: 'ns'};
 const wallTime = events[report.wallTime];
 
@@ -1375,9 +1328,7 @@ const shareMeter = (part, whole) => meter(part.value / whole.value, share(part, 
 
 // The chosen event comes first. Events that no scope counted are left to the notes.
 function listedEvents() {
-  const trees = comparing ? [oldRun, newRun] : [allThreads];
-  const isCounted = event => trees.some(tree => root.amount(event, tree).value !== undefined);
-  return [view.event, ...events.filter(event => event !== view.event && isCounted(event))];
+  return [view.event, ...events.filter(event => event !== view.event && event.counted)];
 }
 
 function eventsTable(headings, cellsOf) {
@@ -1437,10 +1388,10 @@ function functionsSection(scope) {
     [nameLabel(name), readable(samples), meter(samples / all, percent(samples / all))]);
   const rest = functions.length - rows.length;
   return section(
-    `Functions, by samples of ${report.sampling.name}`,
+    `Functions, by samples of ${report.sampling.event}`,
     smallTable(['function', 'samples', 'share'], rows),
     rest > 0 ? remark(`And ${plural(rest, 'more function')}.`) : '',
-    all < fewestTrustedSamples ? remark('There are too few samples to trust these shares.') : '');
+    all < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
 }
 
 // The page holds the slowest calls of all threads together.
@@ -1495,14 +1446,15 @@ function pathsSection(name) {
 function profileDetail(scope) {
   const row = scope.row(view.tree);
   if (!row) return [remark('This scope did not run on the chosen threads.')];
-  const summary = facts(rowFacts(row));
+  const summary = [facts(rowFacts(row)), ...scope.details(view.tree).dropCauses.map(
+    ({cause, calls}) => make('p', {className: 'warn'}, `${readable(calls)} dropped: ${cause}.`))];
   if (row.calls === 0)
-    return [summary, remark('No call has ended and been counted.'), ...functionsSection(scope)];
+    return [...summary, remark('No call has ended and been counted.'), ...functionsSection(scope)];
   const count = scope.count(view.event, view.tree);
   const distribution = scope.paths ? pathsSection(scope) : section(
     `${view.event.name} per call${count.min < count.max ? ', log scale' : ''}`,
     ...histogramElements(count, view.event));
-  return [summary, ...countsSection(scope), ...itemsSection(scope), ...functionsSection(scope),
+  return [...summary, ...countsSection(scope), ...itemsSection(scope), ...functionsSection(scope),
           ...distribution, ...latencySection(scope), ...slowestSection(scope),
           ...threadsSection(scope)];
 }
@@ -1527,8 +1479,7 @@ function comparisonDetail(scope) {
 
 function drawDetail(scope) {
   if (!scope) {
-)page",
-R"page(    byId('detail').replaceChildren(remark('No scope is selected.'));
+    byId('detail').replaceChildren(remark('No scope is selected.'));
     return;
   }
   const place = scope.depth > 0 ? pathLabel(`${scope.parent.title} /`) : '';
@@ -1536,6 +1487,63 @@ R"page(    byId('detail').replaceChildren(remark('No scope is selected.'));
     make('h2', {title: scope.title}, place, nameLabel(scope.name)),
     ...comparing ? comparisonDetail(scope) : profileDetail(scope));
 }
+
+// Where the flame graph's frames go. A frame shows a path, one of its functions, or a bundle of
+// either that are too narrow to draw apart.
+
+const narrowestFrame = 3; // pixels
+
+// The scopes directly inside a path and the functions of its own code, widest first.
+function partsOf(path) {
+  const {functions, sampledParts} = path.details(view.tree);
+  const allSamples = functions.reduce((sum, {samples}) => sum + samples, 0);
+  const perSample = allSamples && sampledParts[view.event.index] / allSamples;
+  return [
+    ...path.children.map(child => ({path: child, weight: weightOf(child)})),
+    ...functions.map(code => ({path, code, allSamples, weight: code.samples * perSample})),
+  ].filter(part => part.weight > 0).sort((left, right) => right.weight - left.weight);
+}
+
+function bundleOf(path, parts, from, to) {
+  const members = parts.slice(from, to);
+  const weight = members.reduce((sum, member) => sum + member.weight, 0);
+  return {path, members, ranks: [from, from + members.length], weight};
+}
+
+// The frames in depth-first order. Each has a `parent` frame, a `level`, and a `start` and `weight`
+// in counts of the event. One with `ranks` zooms to those parts of its `path`.
+function layOutFrames(pixels) {
+  const top = view.ranks ? bundleOf(view.zoom, partsOf(view.zoom), ...view.ranks)
+                         : {path: view.zoom, weight: weightOf(view.zoom)};
+  const least = top.weight * narrowestFrame / pixels;
+  const frames = [];
+
+  const place = (frame, parent, start) => {
+    frames.push(Object.assign(frame, {parent, start, level: parent ? parent.level + 1 : 0}));
+    if (frame.code || (frame.members && parent)) return;
+)page",
+R"page(    const parts = partsOf(frame.path);
+    const [from, to] = frame.ranks ?? [0, parts.length];
+    let rank = from;
+    for (; rank < to && parts[rank].weight >= least; ++rank) {
+      const part = parts[rank];
+      place(part.code ? {...part, ranks: [rank, rank + 1]} : part, frame, start);
+      start += part.weight;
+    }
+    // One bundle of everything would zoom to the same picture, so that case gets several.
+    const size = frame.members && rank === from ? Math.ceil((to - from) / 10) : to - rank;
+    for (; rank < to; rank += size) {
+      const bundle = bundleOf(frame.path, parts, rank, Math.min(rank + size, to));
+      if (bundle.weight >= least) place(bundle, frame, start);
+      start += bundle.weight;
+    }
+  };
+
+  if (top.weight > 0) place(top, null, 0);
+  return frames;
+}
+
+const isZoomed = () => view.zoom !== root || view.ranks !== null;
 
 // The flame graph, and the trail of scopes that it is zoomed into.
 
@@ -1562,14 +1570,14 @@ function bundleName({members, parent}) {
 }
 
 function amountText(path) {
+  const inside = amount => amount.inside && path !== root ? ' inside' : '';
   if (comparing) {
     const change = changeOf(path, view.event);
     if (change.value === undefined) return change.fate ?? 'not comparable';
-    return `${difference(change, view.event)} (${relativeChange(change)})`;
+    return `${difference(change, view.event)}${inside(change.after)} (${relativeChange(change)})`;
   }
-  const amount = path.amount(view.event, view.tree);
-  return figure(amount, view.event) + (amount.inside && path !== root ? ' inside' : '') +
-    (amount.partial ? ' (partial)' : '');
+  const amount = totalOrInside(path, view.event, view.tree);
+  return figure(amount, view.event) + inside(amount) + (amount.partial ? ' (partial)' : '');
 }
 
 function frameLabel(frame) {
@@ -1590,7 +1598,7 @@ function frameTooltip(frame) {
     const {before, after} = changeOf(path, event);
     return `${path.title}\n${figure(before, event)} \u2192 ${figure(after, event)}\n${amountText(path)}`;
   }
-  const ofAll = share(path.amount(event, tree), root.amount(event, tree));
+  const ofAll = share(totalOrInside(path, event, tree), root.amount(event, tree));
   return `${path.title}\n${amountText(path)}, ${ofAll} of all\n` +
     `self: ${figure(selfOf(path, event, tree), event)}`;
 }
@@ -1678,7 +1686,7 @@ function steerFlame(press, frame) {
 
 function drawTrail() {
   if (!isZoomed()) {
-    byId('trail').replaceChildren(faint(comparing ? 'Red rose, blue fell. Click to zoom.'
+    byId('trail').replaceChildren(faint(comparing ? 'Red is more, blue is less.'
                                                   : 'Click a frame to zoom.'));
     return;
   }
@@ -1911,7 +1919,8 @@ function connectTable() {
 function drawPage(changes) {
   if ('event' in changes || 'tree' in changes) drawHeader();
   if (!view.event) {
-    byId('graph').hidden = byId('detail').hidden = true;
+)page",
+R"page(    byId('graph').hidden = byId('detail').hidden = true;
     byId('status').textContent = 'No scope has run.';
     return;
   }
