@@ -134,8 +134,11 @@ function readCount(reader, row, earlier) {
   if (count.estimated) count.coverage = reader.number() / 1e6;
   const self = reader.number();
   if (self !== 1) count.self = self === 0 ? undefined : self - 2;
-  for (let left = reader.number(), bucket = 0; left > 0; --left)
-    count.buckets.push(bucket += reader.number(), reader.number());
+  for (let left = reader.number(), bucket = 0; left > 0; --left) {
+    const stored = reader.number();
+    bucket += stored % 2 === 0 ? 1 : reader.number();
+    count.buckets.push(bucket, Math.floor(stored / 2));
+  }
   if (count.buckets.length > 0) {
     count.min = reader.number();
     count.max = count.min + reader.number();

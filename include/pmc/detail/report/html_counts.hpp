@@ -32,8 +32,9 @@ struct count_form {
     static constexpr u64 estimated = 5; // the same, with coverage in millionths after the total
 };
 
-/// A list of the buckets in use, each as its distance from the last and its calls. Unless the list
-/// is empty, the minimum and the range follow.
+/// A list of the buckets in use. Each is twice its calls, plus one if its distance from the last is
+/// not 1, in which case that distance follows. After a list that is not empty come the minimum and
+/// the range.
 inline void pack_distribution(std::string& out, const distribution& values) {
     const std::vector<u64>& buckets = values.buckets;
     const size_t used = count_nonzero(buckets);
@@ -41,8 +42,12 @@ inline void pack_distribution(std::string& out, const distribution& values) {
     size_t last = 0;
     for (size_t at = 0; at < buckets.size(); ++at) {
         if (buckets[at] == 0) continue;
-        pack(out, {values.first_bucket + at - last, buckets[at]});
-        last = values.first_bucket + at;
+        const size_t distance = values.first_bucket + at - last;
+        if (distance == 1)
+            pack(out, {2 * buckets[at]});
+        else
+            pack(out, {2 * buckets[at] + 1, distance});
+        last += distance;
     }
     if (used != 0) pack(out, {values.min, values.max - values.min});
 }

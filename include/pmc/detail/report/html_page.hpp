@@ -83,6 +83,7 @@ h3 { margin: 14px 0 4px; color: var(--faint); font-size: 12px; overflow-wrap: an
 small { font-size: 11px; }
 button, input, select { color: inherit; font: inherit; }
 button { padding: 0; border: 0; background: none; cursor: pointer; }
+::placeholder { color: var(--faint); }
 :focus-visible { outline: 2px solid var(--fell); outline-offset: 1px; }
 
 input, select {
@@ -142,7 +143,6 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 #events { display: grid; grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)); gap: 8px; }
 
 #events button {
-  max-width: 300px;
   padding: 7px 11px;
   border: 1px solid var(--rule);
   border-radius: 8px;
@@ -163,7 +163,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 #trail { display: flex; gap: 6px; min-width: 0; }
 #trail button { max-width: 260px; color: var(--accent); }
 #trail button:first-child { flex: none; }
-#flame { max-height: clamp(120px, 30vh, 360px); overflow: hidden auto; }
+#flame { max-height: clamp(120px, 31vh, 360px); overflow: hidden auto; }
 #flame > div { position: relative; }
 
 .frame {
@@ -517,8 +517,11 @@ function readCount(reader, row, earlier) {
   if (count.estimated) count.coverage = reader.number() / 1e6;
   const self = reader.number();
   if (self !== 1) count.self = self === 0 ? undefined : self - 2;
-  for (let left = reader.number(), bucket = 0; left > 0; --left)
-    count.buckets.push(bucket += reader.number(), reader.number());
+  for (let left = reader.number(), bucket = 0; left > 0; --left) {
+    const stored = reader.number();
+    bucket += stored % 2 === 0 ? 1 : reader.number();
+    count.buckets.push(bucket, Math.floor(stored / 2));
+  }
   if (count.buckets.length > 0) {
     count.min = reader.number();
     count.max = count.min + reader.number();
@@ -787,10 +790,10 @@ function figure(amount, event) {
 }
 
 const divided = (amount, divisor) =>
-  amount.value === undefined || !divisor ? {} : {...amount, value: amount.value / divisor};
-
 )page",
-R"page(// The share of a partial whole is an upper bound. That of a partial part is not even that.
+R"page(  amount.value === undefined || !divisor ? {} : {...amount, value: amount.value / divisor};
+
+// The share of a partial whole is an upper bound. That of a partial part is not even that.
 function share(part, whole) {
   if (part.value === undefined || part.partial || !whole.value) return missing;
   const text = percent(part.value / whole.value);
@@ -968,6 +971,8 @@ function followView(drawView) {
 
 // The top of the page: the summary, the choice of thread and event, and what the marks mean.
 
+const widestEventButton = 260; // pixels
+
 const threadLabel = ({name, threads}) => name + (threads > 1 ? ` \u00d7${threads}` : '');
 
 const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
@@ -1058,6 +1063,7 @@ function connectHeader() {
     title: event.reason ? `${event.name}: ${event.reason}` : event.name,
     onclick: () => navigate({event}),
   })));
+  byId('events').style.maxWidth = `${events.length * widestEventButton}px`;
   for (const id of ['warnings', 'notes']) {
     const sentences = report[id] ?? [];
     byId(id).append(...sentences.map(sentence => make('p', {}, sentence)));
@@ -1168,12 +1174,12 @@ function changeColumn(name, rank, measure, isRelative) {
   return {name, rank, key, cell};
 }
 
-const comparisonColumns = () => [
+)page",
+R"page(const comparisonColumns = () => [
   {...callsColumn, rank: 8},
   amountColumn('old', 7, scope => totalOf(scope, view.event, oldRun)),
   amountColumn('new', 6, scope => totalOf(scope, view.event, newRun)),
-)page",
-R"page(  changeColumn('change', 1, measures.total, false),
+  changeColumn('change', 1, measures.total, false),
   changeColumn('relative', 2, measures.total, true),
   changeColumn('in self', 3, measures.self, false),
   changeColumn('per call', 4, measures.perCall, true),
@@ -1518,11 +1524,11 @@ function layOutFrames(pixels) {
   const least = top.weight * narrowestFrame / pixels;
   const frames = [];
 
-  const place = (frame, parent, start) => {
+)page",
+R"page(  const place = (frame, parent, start) => {
     frames.push(Object.assign(frame, {parent, start, level: parent ? parent.level + 1 : 0}));
     if (frame.code || (frame.members && parent)) return;
-)page",
-R"page(    const parts = partsOf(frame.path);
+    const parts = partsOf(frame.path);
     const [from, to] = frame.ranks ?? [0, parts.length];
     let rank = from;
     for (; rank < to && parts[rank].weight >= least; ++rank) {
@@ -1914,13 +1920,13 @@ function connectTable() {
     button.onclick = () => adjust({layout: button.value});
 }
 
-// Connects the parts of the page, and draws them whenever the view changes.
+)page",
+R"page(// Connects the parts of the page, and draws them whenever the view changes.
 
 function drawPage(changes) {
   if ('event' in changes || 'tree' in changes) drawHeader();
   if (!view.event) {
-)page",
-R"page(    byId('graph').hidden = byId('detail').hidden = true;
+    byId('graph').hidden = byId('detail').hidden = true;
     byId('status').textContent = 'No scope has run.';
     return;
   }
