@@ -3,7 +3,7 @@ run_example = find_program('../tests/support/run-example')
 foreach source : run_command(list_files, meson.current_source_dir(), '*.cpp',
                              check: true).stdout().split()
     name = fs.stem(source)
-    if name.startswith('sample_') and not is_linux
+    if (name.startswith('sample_') or name == 'self_test') and not is_linux
         continue
     endif
     example = executable(name, source,

@@ -125,12 +125,26 @@ public:
             for_each_counting_event(
                 [](scripted_event& event) { event.count += event.is_instructions() ? 1U : 0U; });
         frozen_time_ = now(); // the kernel takes one time for all the groups
-        for (const std::uint64_t pinned : {abi::pinned, std::uint64_t{0}})
-            for (scripted_event& event : events)
+        for (const std::uint64_t pinned : {abi::pinned, std::uint64_t{0}}) {
+            for (std::size_t at = 0; at < events.size(); ++at) {
+                scripted_event& event = events[(at + first_in_turn_) % events.size()];
                 if (event.leader == &event && event.opener == caller &&
                     (event.attributes.flags & abi::pinned) == pinned)
                     schedule(event, used);
+            }
+        }
         frozen_time_ = 0;
+    }
+
+    /// As at the kernel's multiplexing timer: the next group that is waiting goes first.
+    void rotate() {
+        for (std::size_t step = 1; step <= events.size(); ++step) {
+            const std::size_t at = (first_in_turn_ + step) % events.size();
+            if (events[at].leader != &events[at] || events[at].on || events[at].pmu() != core_type_)
+                continue;
+            first_in_turn_ = at;
+            return reschedule();
+        }
     }
 
     /// As at an overflow: one page changes, and its register restarts `distance` before its wrap.
@@ -244,6 +258,7 @@ private:
     std::uint64_t skipped_ = 0;
     std::uint64_t frozen_time_ = 0;
     std::minstd_rand random_{1};
+    std::size_t first_in_turn_ = 0;
     unsigned held_ = 0;
     std::uint32_t core_type_ = abi::type_raw;
 };
