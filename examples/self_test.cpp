@@ -151,12 +151,19 @@ private:
                   munmap(memory, 500 * page);
                   return trial{counts["page-faults"], 500, 2};
               }));
-        judge(
-            "wall-time of a sleep", best_of_three([&] {
-                const double start = nanoseconds_on(CLOCK_MONOTONIC_RAW);
-                const pmc::counts counts = counts_over(set, [] { usleep(20'000); });
-                return trial{counts["wall-time"], nanoseconds_on(CLOCK_MONOTONIC_RAW) - start, 1e7};
-            }));
+        judge("wall-time of a sleep", best_of_three([&] {
+                  const auto now = [] { return nanoseconds_on(CLOCK_MONOTONIC_RAW); };
+                  double least = 0;
+                  const double start = now();
+                  const pmc::counts counts = counts_over(set, [&] {
+                      least = now();
+                      usleep(20'000);
+                      least = now() - least;
+                  });
+                  const double most = now() - start;
+                  return trial{counts["wall-time"], (least + most) / 2,
+                               (most - least) / 2 + most / 200};
+              }));
         judge("task-clock around a sleep", best_of_three([&] {
                   const pmc::counts counts = counts_over(set, [] {
                       const double end = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID) + 1e7;

@@ -37,6 +37,7 @@ inline baseline_figure figure_of_call(std::string_view name, const limit& term,
     found.counted = &counted;
     found.call = &result;
     found.from = value.source();
+    found.never_moved = data_of(value).never_moved;
     if (value.quality() == quality::exact) {
         found.value = static_cast<double>(value.raw());
     } else {

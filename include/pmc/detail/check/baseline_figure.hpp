@@ -24,6 +24,7 @@ struct baseline_figure {
     double value = 0;
     source from = source::none;
     std::string missing; // why `value` is at best a lower bound; empty if it is exact
+    bool never_moved = false;
     std::vector<function_cost> functions;
 
     /// How a line about it starts.

@@ -96,6 +96,8 @@ inline void judge_event(findings& found, const limit& term, const measured& resu
         return found.add(outcome::unmeasured, {term.text, ": ", explain_inexact(value)});
 
     const bool exact = value.quality() == quality::exact;
+    if (exact && value.source() != source::step)
+        found.remark_on_count(counted, data_of(value).never_moved);
     const double reached = exact ? static_cast<double>(value.raw()) : at_least;
     if (holds(term, reached) || !is_upper_bound(term) || reached < bound_of(term)) return;
     list_heaviest(found, heaviest_functions(result.by_address, counted, result.callable));
@@ -130,13 +132,18 @@ inline void judge_metric(findings& found, const limit& term, const counts_data& 
         if (values[at].quality() != quality::exact)
             return found.add(outcome::unmeasured, {term.text, ": it needs ", input.name, ": ",
                                                    explain_inexact(values[at])});
+        found.remark_on_count(input, data_of(values[at]).never_moved);
         append(origin, {origin.empty() ? " (" : ", ", input.name, ' ', values[at].raw(), " from ",
                         to_string(values[at].source())});
     }
     origin.push_back(')');
-    for (const metric_value& computed : metrics_of(inputs, values.data()))
-        if (computed.definition == metric)
-            return judge_value(found, term, computed.value, false, origin);
+    for (const metric_value& computed : metrics_of(inputs, values.data())) {
+        if (computed.definition != metric) continue;
+        judge_value(found, term, computed.value, false, origin);
+        const std::string remark = remark_on(*metric, computed.value);
+        if (!remark.empty()) found.note_once({remark, '.'});
+        return;
+    }
     found.add(outcome::unmeasured, {term.text, ": its divisor is 0", origin});
 }
 

@@ -109,6 +109,9 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
 inline void apply_baseline(findings& out, const std::vector<baseline_figure>& figures,
                            const baseline_family& family) {
     const baseline_settings settings;
+    for (const baseline_figure& found : figures)
+        if (found.missing.empty() && found.from != source::step)
+            out.remark_on_count(*found.counted, found.never_moved);
     {
         const run_history history{settings.path, figures};
         if (settings.records()) return record_in_baseline(out, settings, figures, family, history);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <pmc/detail/check/scratch.hpp>
+#include <pmc/detail/events/remarks.hpp>
 #include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/os/valgrind.hpp>
 #include <pmc/verdict.hpp>
 
 #include <cstdio>
@@ -34,6 +36,15 @@ public:
         const scratch_string warning = scratch_concat(text);
         note({"warning: ", warning, '.'});
         print_warning(warning);
+    }
+
+    /// Says why an exact count of this event may still mislead, if it may.
+    void remark_on_count(const event& counted, bool never_moved) {
+        if (never_moved &&
+            message_.find(scratch_concat({counted.name, " is 0, but"})) == scratch_string::npos)
+            warn({counted.name, " is 0, but ", never_moved_remark});
+        if (counted.kind == event_kind::hardware && runs_under_valgrind())
+            note_once({"Note: ", valgrind_remark, '.'});
     }
 
     void add(pmc::outcome found, std::initializer_list<piece> text) {

@@ -4,6 +4,7 @@
 #include <pmc/detail/check/handoff_watch.hpp>
 #include <pmc/detail/check/loop_meter.hpp>
 #include <pmc/detail/check/meter.hpp>
+#include <pmc/detail/events/remarks.hpp>
 
 #include <algorithm>
 #include <cstdio>
@@ -27,11 +28,13 @@ inline void say_once(const std::string& text) {
 /// The sum over all threads of one event, which has a value only if each of them has.
 inline count sum_over_threads(size_t at) {
     count_data sum = data_of(exact_count(0, source::none));
+    sum.never_moved = true;
     u64 estimate = 0;
     for (const std::vector<count>& thread : benchmark_threads) {
         if (thread.empty()) return unavailable_count(share_reason("a thread left the loop early"));
         if (!thread[at].value()) return thread[at];
         if (thread[at].quality() == quality::scaled) sum.quality = quality::scaled;
+        sum.never_moved = sum.never_moved && data_of(thread[at]).never_moved;
         sum.raw += thread[at].raw();
         estimate += thread[at].value().value_or(0);
         // Events of one group have equal times in each thread, so metrics still see them as alike.
@@ -47,6 +50,8 @@ inline count sum_over_threads(size_t at) {
 inline void explain_counters(const event_list& list, const std::vector<count>& sums) {
     if (!list.error.empty()) say_once(concat({"no counters: ", list.error}));
     for (size_t at = 0; at < sums.size(); ++at) {
+        if (sums[at].value() && data_of(sums[at]).never_moved)
+            say_once(concat({list.events[at].name, " is 0, but ", never_moved_remark}));
         if (sums[at].quality() == quality::exact) continue;
         std::string names;
         for (size_t other = 0; other < sums.size(); ++other)
@@ -99,8 +104,11 @@ public:
             if (value && list.events[at].kind != event_kind::wall_clock)
                 all.push_back({distinct_name(list, at), static_cast<double>(*value), true});
         }
-        for (const metric_value& metric : metrics_of(list, sums.data()))
+        for (const metric_value& metric : metrics_of(list, sums.data())) {
             all.push_back({metric.definition->name, metric.value, false});
+            const std::string remark = remark_on(*metric.definition, metric.value);
+            if (!remark.empty()) say_once(remark);
+        }
         explain_counters(list, sums);
         return all;
     }

@@ -68,6 +68,7 @@ inline void judge_scopes(findings& found, const profile_data& profile, std::stri
         common.allowance = &term;
         common.counted = &counted;
         common.from = profile.statuses[at].source;
+        common.never_moved = profile.statuses[at].never_moved;
         const std::string key = baseline_key(build, counted, common.from);
         family.suffixes.emplace_back(identity_suffix(event_field(term.name), key));
         add_scope_figures(figures, profile, at, std::move(common), family.prefix,

@@ -6,6 +6,7 @@
 #include <pmc/detail/events/default_events.hpp>
 #include <pmc/detail/events/listing.hpp>
 #include <pmc/detail/events/parse.hpp>
+#include <pmc/detail/events/remarks.hpp>
 #include <pmc/detail/os/machine.hpp>
 
 #include <vector>

@@ -106,14 +106,6 @@ inline std::string explain_denial(const event& counted, int error, target whom) 
     return explain_ban(error);
 }
 
-/// Goes beside a 0 from a counter that could not be tried and has not moved since it was opened.
-inline constexpr const char* never_moved_remark =
-    "the counter has never moved, so its 0 may mean that this CPU or hypervisor does not count the "
-    "event; try it on code that is known to cause it";
-
-inline constexpr const char* valgrind_remark =
-    "under Valgrind, counters are read with read(), and they count Valgrind's own work too";
-
 /// `error` is an errno from opening the event, or one of the causes above.
 inline std::string explain_refusal(const event& counted, int error, target whom = {}) {
     const char* text = nullptr;

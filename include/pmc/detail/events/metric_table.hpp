@@ -100,16 +100,6 @@ inline const metric_definition* find_metric(std::string_view name) noexcept {
     return nullptr;
 }
 
-inline constexpr const char* miss_rate_remark =
-    "the CPU counts the misses and the accesses at different levels, so this is no true rate. On "
-    "Skylake and Zen, for example, iTLB-loads are only the hits in the second-level TLB. Compare "
-    "misses per thousand instructions (the -mpki metrics) instead";
-
-/// Whether a value must not be shown without miss_rate_remark.
-inline bool is_impossible_rate(const metric_definition& metric, double value) noexcept {
-    return value > 1 && std::string_view{metric.name}.find("miss-rate") != std::string_view::npos;
-}
-
 /// The metric's bit in event_list::named_metrics.
 inline u64 metric_bit(const metric_definition& metric) noexcept {
     // By name, since the definition may come from another shared object's copy of the table.

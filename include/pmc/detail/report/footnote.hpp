@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/report/advice.hpp>
+#include <pmc/detail/report/hardware_remarks.hpp>
 #include <pmc/detail/report/table_functions.hpp>
 
 #include <vector>
@@ -106,6 +107,7 @@ inline std::vector<std::string> caveats(const listing& report) {
     const profile_data& data = report.data;
     std::vector<std::string> said;
     add_missing_events(said, report);
+    for (const std::string& remark : hardware_remarks(report)) said.push_back(remark);
     add_dropped_calls(said, data);
     add_unrecorded_calls(said, report);
     add_sampling_caveats(said, data);

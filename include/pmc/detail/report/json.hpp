@@ -1,6 +1,7 @@
 // The JSON report, format 1. docs/reports.md describes every key.
 #pragma once
 
+#include <pmc/detail/report/hardware_remarks.hpp>
 #include <pmc/detail/report/listing.hpp>
 #include <pmc/detail/report/pattern.hpp>
 #include <pmc/detail/report/table_functions.hpp>
@@ -166,6 +167,7 @@ inline void append_json(std::string& out, const profile_data& data) {
             {lost.over_path_limit, lost.over_depth_limit, lost.reentrant});
     if (data.list != nullptr && !data.list->error.empty()) append_quoted(out, data.list->error);
     for (const std::string& note : data.notes) fill_in(out, ",@", {note});
+    for (const std::string& remark : hardware_remarks(merged)) fill_in(out, ",@", {remark});
     out.push_back(']');
     append_json_sampling(out, data);
     out.append("}\n");

@@ -82,7 +82,8 @@ struct thread_rows {
 
 struct event_status {
     pmc::source source = pmc::source::none; // none if no thread could count the event
-    std::string reason; // why some or all calls went unmeasured; empty if none did
+    std::string reason;       // why some or all calls went unmeasured; empty if none did
+    bool never_moved = false; // a hardware counter that is still at 0 on every thread
 };
 
 /// Calls that belong to no row.

@@ -1,0 +1,43 @@
+// Remarks on a report's hardware counts: zeros from counters that never moved, and miss rates
+// above 100%.
+#pragma once
+
+#include <pmc/detail/events/remarks.hpp>
+#include <pmc/detail/report/listing.hpp>
+
+PMC_DETAIL_BEGIN
+
+inline bool may_have_miss_rates(const listing& report) noexcept {
+    for (const metric_definition& metric : metric_table::rows)
+        for (size_t index = 0; index < report.events; ++index)
+            if (report.event_at(index).measures == metric.inputs[0] && is_miss_rate(metric))
+                return true;
+    return false;
+}
+
+/// Whole sentences.
+inline std::vector<std::string> hardware_remarks(const listing& report) {
+    std::vector<std::string> said;
+    std::string unmoved;
+    for (size_t index = 0; index < report.events; ++index)
+        if (report.data.statuses[index].never_moved && report.has_values(index))
+            append(unmoved, {unmoved.empty() ? "" : ", ", report.event_names[index]});
+    if (!unmoved.empty())
+        said.push_back(concat({"Always 0: ", unmoved, ": ", never_moved_remark, '.'}));
+
+    if (!may_have_miss_rates(report)) return said;
+    const auto remark_on_rows = [&](const std::vector<path_row>& rows) {
+        for (const path_row& row : rows) {
+            for (const metric_value& metric : report.metrics(row)) {
+                const std::string remark = remark_on(*metric.definition, metric.value) + '.';
+                if (remark != "." && std::find(said.begin(), said.end(), remark) == said.end())
+                    said.push_back(remark);
+            }
+        }
+    };
+    remark_on_rows(report.data.rows);
+    for (const thread_rows& thread : report.data.by_thread) remark_on_rows(thread.rows);
+    return said;
+}
+
+PMC_DETAIL_END
