@@ -13,6 +13,7 @@ const narrowestLabel = 36; // pixels
 const longestTrail = 5;
 
 let drawn = [];
+let drawnPixels = 0;
 
 function hueOf(name) {
   let hash = 0;
@@ -78,28 +79,22 @@ function colourFrame(element, {path, code, members}) {
   }
 }
 
-function frameElement(frame, selected, pixels) {
-  const {path, code, members} = frame;
+function markFrame({element, path, code, members}, selected) {
+  const isSelected = selected?.paths ? path.name === selected.name : path === selected;
+  element.classList.toggle('selected', isSelected && !members && !code);
+  element.classList.toggle('dim', !(members ?? [{path}]).some(member => matches(member.path)));
+}
+
+function frameElement(frame, pixels) {
   const whole = drawn[0].weight;
   const label = frameLabel(frame);
-  const explain = () => {
-    frame.element.title = frameTooltip(frame);
-  };
-  const element = make('button', {
+  const element = make('div', {
     className: 'frame',
+    role: 'button',
     tabIndex: frame.parent ? -1 : 0,
     ariaLabel: label,
-    // The first click of a double-click has already put another frame under the pointer.
-    onclick: click => click.detail < 2 && (frame.parent ? zoomIn(frame) : zoomOut()),
-    onkeydown: press => steerFlame(press, frame),
-    onmouseenter: explain,
-    onfocus: explain,
   }, frame.weight / whole * pixels < narrowestLabel ? '' : label);
   colourFrame(element, frame);
-  const shown = members?.filter(member => !member.code).map(member => member.path) ?? [path];
-  element.classList.toggle('dim', !(shown.length > 0 ? shown : [path]).some(matches));
-  element.classList.toggle('selected', !members && !code &&
-    (path === selected || (selected?.paths !== undefined && path.name === selected.name)));
   Object.assign(element.style, {
     left: `${100 * frame.start / whole}%`,
     width: `${100 * frame.weight / whole}%`,
@@ -129,7 +124,14 @@ function zoomOut() {
   if (isZoomed()) zoomOutTo(view.ranks ? view.zoom : view.zoom.parent);
 }
 
+const activate = frame => frame.parent ? zoomIn(frame) : zoomOut();
+
 function steerFlame(press, frame) {
+  if (press.key === 'Enter' || press.key === ' ') {
+    press.preventDefault();
+    activate(frame);
+    return;
+  }
   const level = drawn.filter(other => other.level === frame.level);
   const targets = {
     ArrowUp: frame.parent,
@@ -156,12 +158,11 @@ function drawTrail() {
   byId('trail').replaceChildren(...steps.flatMap(step => [faint('/'), step]).slice(1));
 }
 
-export function drawFlame(selected, changes) {
+function replaceFrames(pixels) {
   const hadFocus = flame.contains(document.activeElement);
-  const pixels = Math.max(flame.clientWidth, 300);
   drawn = layOutFrames(pixels);
   const canvas = make('div', {});
-  for (const frame of drawn) canvas.append(frame.element = frameElement(frame, selected, pixels));
+  for (const frame of drawn) canvas.append(frame.element = frameElement(frame, pixels));
   const levels = drawn.reduce((most, frame) => Math.max(most, frame.level + 1), 1);
   canvas.style.height = `${levels * frameHeight}px`;
   if (drawn.length === 0) {
@@ -170,14 +171,28 @@ export function drawFlame(selected, changes) {
   }
   // Zooming in keeps the graph's height, so that nothing else slides under the pointer.
   flame.style.minHeight = isZoomed() ? `${flame.offsetHeight}px` : '';
-  const {scrollTop} = flame;
   flame.replaceChildren(canvas);
-  flame.scrollTop = 'zoom' in changes ? 0 : scrollTop;
   drawTrail();
   if (hadFocus) drawn[0]?.element.focus({preventScroll: true});
 }
 
+export function drawFlame(selected, changes) {
+  const pixels = Math.max(flame.clientWidth, 300);
+  if ('zoom' in changes) flame.scrollTop = 0;
+  if (pixels !== drawnPixels || ['event', 'tree', 'zoom'].some(part => part in changes))
+    replaceFrames(drawnPixels = pixels);
+  for (const frame of drawn) markFrame(frame, selected);
+}
+
 export function connectFlame() {
+  const onFrame = (type, handle) => flame.addEventListener(type, input => {
+    const frame = drawn.find(({element}) => element === input.target);
+    if (frame) handle(input, frame);
+  });
+  // The first click of a double-click has already put another frame under the pointer.
+  onFrame('click', (click, frame) => click.detail < 2 && activate(frame));
+  onFrame('keydown', steerFlame);
+  onFrame('mouseover', (_, frame) => frame.element.title = frameTooltip(frame));
   // The second press of a double-click would take the focus from the frame that was zoomed to.
   flame.onmousedown = press => {
     if (press.detail > 1) press.preventDefault();

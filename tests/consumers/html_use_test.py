@@ -116,7 +116,7 @@ class Keyboard(PageTest):
         self.assertEqual((self.frames(), self.focused()), (WHOLE_SERVICE[4:], WHOLE_SERVICE[4]))
         self.page.press("Escape")
         self.assertEqual((self.frames(), self.focused()), (WHOLE_SERVICE[2:], WHOLE_SERVICE[4]))
-        self.page.press("ArrowLeft", "Enter")
+        self.page.press("ArrowLeft", " ")
         self.assertEqual(self.frames(), ["parse  5.05 ms"])
         self.page.press(*["Escape"] * 4)
         self.assertEqual(self.frames(), WHOLE_SERVICE)

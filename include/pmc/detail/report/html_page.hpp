@@ -171,6 +171,8 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
   position: absolute;
   height: 24px;
   overflow: hidden;
+  contain: strict;
+  cursor: pointer;
   border: solid var(--card);
   border-width: 0 1px 1px 0;
   border-radius: 3px;
@@ -178,7 +180,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
   background: hsl(var(--hue) var(--frame-saturation) var(--frame-lightness));
   color: var(--text);
   font-size: 12px;
-  text-align: left;
+  line-height: 23px;
   text-indent: 6px;
   text-overflow: ellipsis;
   white-space: pre;
@@ -1559,6 +1561,7 @@ const narrowestLabel = 36; // pixels
 const longestTrail = 5;
 
 let drawn = [];
+let drawnPixels = 0;
 
 function hueOf(name) {
   let hash = 0;
@@ -1624,28 +1627,22 @@ function colourFrame(element, {path, code, members}) {
   }
 }
 
-function frameElement(frame, selected, pixels) {
-  const {path, code, members} = frame;
+function markFrame({element, path, code, members}, selected) {
+  const isSelected = selected?.paths ? path.name === selected.name : path === selected;
+  element.classList.toggle('selected', isSelected && !members && !code);
+  element.classList.toggle('dim', !(members ?? [{path}]).some(member => matches(member.path)));
+}
+
+function frameElement(frame, pixels) {
   const whole = drawn[0].weight;
   const label = frameLabel(frame);
-  const explain = () => {
-    frame.element.title = frameTooltip(frame);
-  };
-  const element = make('button', {
+  const element = make('div', {
     className: 'frame',
+    role: 'button',
     tabIndex: frame.parent ? -1 : 0,
     ariaLabel: label,
-    // The first click of a double-click has already put another frame under the pointer.
-    onclick: click => click.detail < 2 && (frame.parent ? zoomIn(frame) : zoomOut()),
-    onkeydown: press => steerFlame(press, frame),
-    onmouseenter: explain,
-    onfocus: explain,
   }, frame.weight / whole * pixels < narrowestLabel ? '' : label);
   colourFrame(element, frame);
-  const shown = members?.filter(member => !member.code).map(member => member.path) ?? [path];
-  element.classList.toggle('dim', !(shown.length > 0 ? shown : [path]).some(matches));
-  element.classList.toggle('selected', !members && !code &&
-    (path === selected || (selected?.paths !== undefined && path.name === selected.name)));
   Object.assign(element.style, {
     left: `${100 * frame.start / whole}%`,
     width: `${100 * frame.weight / whole}%`,
@@ -1675,7 +1672,14 @@ function zoomOut() {
   if (isZoomed()) zoomOutTo(view.ranks ? view.zoom : view.zoom.parent);
 }
 
+const activate = frame => frame.parent ? zoomIn(frame) : zoomOut();
+
 function steerFlame(press, frame) {
+  if (press.key === 'Enter' || press.key === ' ') {
+    press.preventDefault();
+    activate(frame);
+    return;
+  }
   const level = drawn.filter(other => other.level === frame.level);
   const targets = {
     ArrowUp: frame.parent,
@@ -1702,12 +1706,11 @@ function drawTrail() {
   byId('trail').replaceChildren(...steps.flatMap(step => [faint('/'), step]).slice(1));
 }
 
-function drawFlame(selected, changes) {
+function replaceFrames(pixels) {
   const hadFocus = flame.contains(document.activeElement);
-  const pixels = Math.max(flame.clientWidth, 300);
   drawn = layOutFrames(pixels);
   const canvas = make('div', {});
-  for (const frame of drawn) canvas.append(frame.element = frameElement(frame, selected, pixels));
+  for (const frame of drawn) canvas.append(frame.element = frameElement(frame, pixels));
   const levels = drawn.reduce((most, frame) => Math.max(most, frame.level + 1), 1);
   canvas.style.height = `${levels * frameHeight}px`;
   if (drawn.length === 0) {
@@ -1716,14 +1719,28 @@ function drawFlame(selected, changes) {
   }
   // Zooming in keeps the graph's height, so that nothing else slides under the pointer.
   flame.style.minHeight = isZoomed() ? `${flame.offsetHeight}px` : '';
-  const {scrollTop} = flame;
   flame.replaceChildren(canvas);
-  flame.scrollTop = 'zoom' in changes ? 0 : scrollTop;
   drawTrail();
   if (hadFocus) drawn[0]?.element.focus({preventScroll: true});
 }
 
+function drawFlame(selected, changes) {
+  const pixels = Math.max(flame.clientWidth, 300);
+  if ('zoom' in changes) flame.scrollTop = 0;
+  if (pixels !== drawnPixels || ['event', 'tree', 'zoom'].some(part => part in changes))
+    replaceFrames(drawnPixels = pixels);
+  for (const frame of drawn) markFrame(frame, selected);
+}
+
 function connectFlame() {
+  const onFrame = (type, handle) => flame.addEventListener(type, input => {
+    const frame = drawn.find(({element}) => element === input.target);
+    if (frame) handle(input, frame);
+  });
+  // The first click of a double-click has already put another frame under the pointer.
+  onFrame('click', (click, frame) => click.detail < 2 && activate(frame));
+  onFrame('keydown', steerFlame);
+  onFrame('mouseover', (_, frame) => frame.element.title = frameTooltip(frame));
   // The second press of a double-click would take the focus from the frame that was zoomed to.
   flame.onmousedown = press => {
     if (press.detail > 1) press.preventDefault();
@@ -1907,7 +1924,8 @@ function steerTable(press) {
   if (!changes) return;
   press.preventDefault();
   table.focus();
-  (press.repeat ? preview : adjust)(changes);
+)page",
+R"page(  (press.repeat ? preview : adjust)(changes);
   byId(`line-${selectedIndex()}`)?.scrollIntoView({block: 'nearest'});
 }
 
@@ -1920,8 +1938,7 @@ function connectTable() {
     button.onclick = () => adjust({layout: button.value});
 }
 
-)page",
-R"page(// Connects the parts of the page, and draws them whenever the view changes.
+// Connects the parts of the page, and draws them whenever the view changes.
 
 function drawPage(changes) {
   if ('event' in changes || 'tree' in changes) drawHeader();
