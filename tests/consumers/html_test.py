@@ -220,9 +220,15 @@ class Shapes(PageTest):
 
     def test_the_deepest_of_256_levels_can_be_read_and_zoomed_into(self) -> None:
         self.open("deep")
-        self.assertEqual((self.selected(), len(self.frames())), ("level_256", 257))
+        self.assertEqual(self.selected(), "level_256")
         self.assertEqual(self.text("[aria-selected=true] .level"), "256")
         self.assertTrue(self.is_in_sight("[aria-selected=true] .name"))
+        self.page.evaluate("find('.frame').focus()")
+        self.page.press(*["ArrowDown"] * 15)
+        self.assertEqual(self.focused(), "level_15  3.41 µs")
+        self.page.evaluate("find('#flame').scrollTop = 1e9")
+        self.page.wait_for_paint()
+        self.assertEqual(len(self.frames()), 257)
         self.page.click(".frame", "level_255")
         self.page.reload()
         self.assertEqual(self.frames(), ["level_255  1.01 µs", "level_256  1.00 µs"])

@@ -1562,6 +1562,7 @@ const longestTrail = 5;
 
 let drawn = [];
 let drawnPixels = 0;
+let selectedScope;
 
 function hueOf(name) {
   let hash = 0;
@@ -1627,13 +1628,14 @@ function colourFrame(element, {path, code, members}) {
   }
 }
 
-function markFrame({element, path, code, members}, selected) {
-  const isSelected = selected?.paths ? path.name === selected.name : path === selected;
+function markFrame({element, path, code, members}) {
+  const isSelected = selectedScope?.paths ? path.name === selectedScope.name
+                                          : path === selectedScope;
   element.classList.toggle('selected', isSelected && !members && !code);
   element.classList.toggle('dim', !(members ?? [{path}]).some(member => matches(member.path)));
 }
 
-function frameElement(frame, pixels) {
+function frameElement(frame) {
   const whole = drawn[0].weight;
   const label = frameLabel(frame);
   const element = make('div', {
@@ -1641,7 +1643,7 @@ function frameElement(frame, pixels) {
     role: 'button',
     tabIndex: frame.parent ? -1 : 0,
     ariaLabel: label,
-  }, frame.weight / whole * pixels < narrowestLabel ? '' : label);
+  }, frame.weight / whole * drawnPixels < narrowestLabel ? '' : label);
   colourFrame(element, frame);
   Object.assign(element.style, {
     left: `${100 * frame.start / whole}%`,
@@ -1651,9 +1653,21 @@ function frameElement(frame, pixels) {
   return element;
 }
 
+// A frame gets its element only once the graph has scrolled near it, which keeps deep trees quick.
+function showLevelsDownTo(level) {
+  for (const frame of drawn) {
+    if (frame.element || frame.level > level) continue;
+    frame.element = frameElement(frame);
+    markFrame(frame);
+    flame.firstChild.append(frame.element);
+  }
+}
+
+const lowestLevelInSight = () => (flame.scrollTop + innerHeight / 3) / frameHeight;
+
 // Zooming replaces every frame and the trail, so the focus has to be given back.
 function focusFrame(wanted = () => true) {
-  (drawn.find(wanted) ?? drawn[0])?.element.focus();
+  (drawn.find(frame => frame.element && wanted(frame)) ?? drawn[0])?.element.focus();
   if (drawn.length === 0) byId('trail').querySelector('button')?.focus();
 }
 
@@ -1691,6 +1705,7 @@ function steerFlame(press, frame) {
   };
   if (!(press.key in targets) || press.altKey || press.metaKey) return;
   press.preventDefault();
+  showLevelsDownTo(frame.level + 1);
   targets[press.key]?.element.focus();
 }
 
@@ -1706,11 +1721,9 @@ function drawTrail() {
   byId('trail').replaceChildren(...steps.flatMap(step => [faint('/'), step]).slice(1));
 }
 
-function replaceFrames(pixels) {
-  const hadFocus = flame.contains(document.activeElement);
-  drawn = layOutFrames(pixels);
+function replaceFrames() {
+  drawn = layOutFrames(drawnPixels);
   const canvas = make('div', {});
-  for (const frame of drawn) canvas.append(frame.element = frameElement(frame, pixels));
   const levels = drawn.reduce((most, frame) => Math.max(most, frame.level + 1), 1);
   canvas.style.height = `${levels * frameHeight}px`;
   if (drawn.length === 0) {
@@ -1721,15 +1734,19 @@ function replaceFrames(pixels) {
   flame.style.minHeight = isZoomed() ? `${flame.offsetHeight}px` : '';
   flame.replaceChildren(canvas);
   drawTrail();
-  if (hadFocus) drawn[0]?.element.focus({preventScroll: true});
 }
 
 function drawFlame(selected, changes) {
   const pixels = Math.max(flame.clientWidth, 300);
   if ('zoom' in changes) flame.scrollTop = 0;
-  if (pixels !== drawnPixels || ['event', 'tree', 'zoom'].some(part => part in changes))
-    replaceFrames(drawnPixels = pixels);
-  for (const frame of drawn) markFrame(frame, selected);
+  const hadFocus = flame.contains(document.activeElement);
+  const isStale = pixels !== drawnPixels || ['event', 'tree', 'zoom'].some(part => part in changes);
+  drawnPixels = pixels;
+  selectedScope = selected;
+  if (isStale) replaceFrames();
+  showLevelsDownTo(lowestLevelInSight());
+  drawn.filter(frame => frame.element).forEach(markFrame);
+  if (isStale && hadFocus) drawn[0]?.element.focus({preventScroll: true});
 }
 
 function connectFlame() {
@@ -1739,6 +1756,7 @@ function connectFlame() {
   });
   // The first click of a double-click has already put another frame under the pointer.
   onFrame('click', (click, frame) => click.detail < 2 && activate(frame));
+  flame.onscroll = () => showLevelsDownTo(lowestLevelInSight());
   onFrame('keydown', steerFlame);
   onFrame('mouseover', (_, frame) => frame.element.title = frameTooltip(frame));
   // The second press of a double-click would take the focus from the frame that was zoomed to.
@@ -1908,7 +1926,8 @@ function changeForKey(key) {
     case 'PageUp': return moveTo(at - page);
     case 'Home': return moveTo(0);
     case 'End': return moveTo(lines.length - 1);
-    case 'ArrowRight': return open ? moveTo(at + 1) : open === false ? folding(scope, true) : {};
+)page",
+R"page(    case 'ArrowRight': return open ? moveTo(at + 1) : open === false ? folding(scope, true) : {};
     case 'ArrowLeft':
       if (open) return folding(scope, false);
       return view.layout === 'tree' && scope?.depth > 0 ? selecting(scope.parent) : {};
@@ -1924,8 +1943,7 @@ function steerTable(press) {
   if (!changes) return;
   press.preventDefault();
   table.focus();
-)page",
-R"page(  (press.repeat ? preview : adjust)(changes);
+  (press.repeat ? preview : adjust)(changes);
   byId(`line-${selectedIndex()}`)?.scrollIntoView({block: 'nearest'});
 }
 
