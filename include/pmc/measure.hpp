@@ -6,6 +6,11 @@
 
 #include <functional>
 
+PMC_DETAIL_BEGIN
+/// One more than a round number, so that a limit which a program has set can be told from it.
+inline constexpr std::uint64_t default_step_limit = 5'000'001;
+PMC_DETAIL_END
+
 PMC_DETAIL_API_BEGIN
 
 /// How measure(), check() and check_baseline() run their callable.
@@ -16,8 +21,9 @@ struct measure_options {
     unsigned repeats = 1;
     /// Runs before every run of either kind, and is not measured.
     std::function<void()> set_up;
-    /// The most instructions to single-step in one run. 0 never steps.
-    std::uint64_t step_limit = 5'000'000;
+    /// The most instructions to count in software in one run. 0 never counts in software. Left as
+    /// it is, it limits only single-stepping, to 5 million.
+    std::uint64_t step_limit = detail::default_step_limit;
 };
 
 /// The least count of each event over the measured runs.

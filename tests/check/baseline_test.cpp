@@ -147,13 +147,13 @@ TEST_CASE("a name may be recorded twice in a run only with figures within its al
     CHECK_MENTIONS(scratch.text(), " | 7\n");
 }
 
-TEST_CASE("counting in software stops soon after a baseline is exceeded") {
+TEST_CASE("a baseline that is far exceeded fails with the whole count") {
     SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
     const helpers::scratch_baseline scratch;
     REQUIRE(helpers::recording([] { return check_loop(1000); }).outcome() == outcome::pass);
     const pmc::verdict found = check_loop(10'000'000);
     CHECK(found.outcome() == outcome::fail);
-    CHECK_MENTIONS(found.message(), "measured at least 22");
+    CHECK_MENTIONS(found.message(), "measured 2000000");
 }
 
 TEST_CASE("a failure says when the CPU's features differ from the recording's") {

@@ -182,12 +182,12 @@ TEST_CASE(
     }
 }
 
-TEST_CASE("a blown budget stops stepping and fails") {
+TEST_CASE("a blown budget fails with its whole count") {
     SKIP_UNLESS(helpers::steps());
     const pmc::verdict found =
         pmc::check("instructions <= 1k", [] { support::known_loop(100'000'000); });
     CHECK(found.outcome() == outcome::fail);
-    CHECK_MENTIONS(found.message(), "measured at least 21001");
+    CHECK_MENTIONS(found.message(), "measured 20000000");
 }
 
 TEST_CASE("a step limit below the budget leaves it unmeasured") {

@@ -39,8 +39,8 @@ u64 steps_needed(const resolved_limits& terms, u64 step_limit, const Ceiling& ce
     for (const limit& term : terms.limits) {
         if (metric_of(term) != nullptr) continue; // its other events would not survive stepping
         const event& counted = terms.events.events[event_of(term, terms.events)];
+        needed = needed || is_counted_in_software(counted);
         if (!is_user_instructions(counted)) continue;
-        needed = true;
         const double ceiling = ceiling_for(term, counted);
         const double enough = ceiling + std::max(ceiling / 10, least_margin);
         if (enough < static_cast<double>(step_limit)) step_limit = static_cast<u64>(enough);

@@ -1,10 +1,9 @@
 // Counts one call at a time, and takes out what counting it and the scopes inside it cost.
 #pragma once
 
-#include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/check/meter.hpp>
-#include <pmc/detail/check/subject.hpp>
-#include <pmc/detail/stepping/stepper.hpp>
+#include <pmc/detail/check/software_values.hpp>
+#include <pmc/measure.hpp>
 
 #include <vector>
 
@@ -12,8 +11,8 @@ PMC_DETAIL_BEGIN
 
 struct call_counts {
     std::vector<count> values;
-    u64 at_least = 0;  // instructions, if stepping reached its limit
-    u64 in_linker = 0; // stepped instructions that ran in the dynamic linker
+    u64 at_least = 0;  // instructions, if counting in software reached its limit
+    u64 in_linker = 0; // instructions that ran in the dynamic linker
     /// Where the instructions ran, pmc's own few among them. Only translation can tell.
     std::vector<code_count> by_address = {};
     bool started_thread = false; // as far as counting in software saw
@@ -21,13 +20,16 @@ struct call_counts {
 
 class call_counter : scope_observer {
 public:
-    /// `nothing` is called as the real callable will be. A `step_limit` of 0 forbids stepping.
+    /// `nothing` is called as the real callable will be. A `step_limit` of 0 forbids counting
+    /// in software.
     call_counter(event_list events, bound_call nothing, u64 step_limit,
                  exported::empty_scopes* calibrations)
         : meter_(std::move(events), true), step_limit_(step_limit), calibrations_(calibrations) {
         pause = on_pause;
         resume = on_resume;
-        if (step_limit_ != 0 && lacks_instructions(gross_counts(nothing, 0))) try_stepping(nothing);
+        distorts = full_speed_.was_counted();
+        if (step_limit_ != 0 && needs_software(*list(), gross_counts(nothing, 0)))
+            try_software(nothing);
         own_cost_ = cost_of(nothing);
     }
 
@@ -35,31 +37,35 @@ public:
         return meter_.list();
     }
 
-    [[nodiscard]] bool counts_in_software() const noexcept { return stepping_; }
+    [[nodiscard]] bool counts_in_software() const noexcept { return software_.has_value(); }
 
-    /// Stepping may end once the call's own instructions, without its scopes', exceed `enough`.
+    /// Single-stepping may end once the call's own instructions, without its scopes', exceed
+    /// `enough`.
     void run(bound_call call, u64 enough) {
         {
             const hidden_work hidden;
-            prepare(with_own_steps(enough < step_limit_ ? enough : step_limit_));
+            prepare(with_own_steps(std::min(enough, step_limit_)));
         }
-        observe(call);
+        observe_aligned(call);
     }
 
     /// Call it under a hidden_work, as it may run scopes of its own.
     call_counts counts_of_run() {
-        call_counts result{collect()};
-        const step_result steps = steps_;
+        const bool is_limited = step_limit_ != default_step_limit;
+        call_counts result{collect(is_limited ? with_own_steps(step_limit_) : largest_u64)};
+        software_result found = std::move(last_);
         const cost_list cost = cost_with_scopes();
         for (size_t at = 0; at < cost.size(); ++at) {
             count& value = result.values[at];
             value = without_cost(value, cost[at]);
-            if (!is_user_instructions(event_at(at)) || value.value()) continue;
-            if (steps.end == step_end::over_limit)
-                result.at_least = saturating_subtract(steps.instructions, cost[at]);
-            if (step_limit_ != 0) value = explain_missing(value, steps.end);
+            if (!is_counted_in_software(event_at(at)) || value.value()) continue;
+            if (found.end == step_end::over_limit && is_user_instructions(event_at(at)))
+                result.at_least = saturating_subtract(found.instructions, cost[at]);
+            value = explain_missing(value, event_at(at), found.end);
         }
-        result.in_linker = steps.in_linker;
+        result.in_linker = found.in_linker;
+        result.by_address = std::move(found.by_address);
+        result.started_thread = found.end == step_end::started_task;
         return result;
     }
 
@@ -68,30 +74,37 @@ private:
     static constexpr u64 pause_allowance = 512;
 
     [[nodiscard]] u64 with_own_steps(u64 limit) const noexcept {
-        return limit < largest_u64 / 2 ? limit + stepping_cost_ : limit;
+        return limit < largest_u64 / 2 ? limit + own_steps_ : limit;
     }
 
     [[nodiscard]] const event& event_at(size_t at) const noexcept { return list()->events[at]; }
 
-    [[nodiscard]] bool lacks_instructions(const std::vector<count>& trial) const noexcept {
-        for (size_t at = 0; at < trial.size(); ++at)
-            if (is_user_instructions(event_at(at)) && !trial[at].value()) return true;
-        return false;
+    void try_software(bound_call nothing) {
+        const std::vector<event>& events = list()->events;
+        software_.emplace(std::any_of(events.begin(), events.end(), needs_allocator));
+        gross_counts(nothing, largest_u64);
+        own_steps_ = last_.instructions;
+        if (last_.end == step_end::finished) {
+            distorts = true;
+            return;
+        }
+        obstacle_ = last_.end;
+        software_.reset();
     }
 
-    void try_stepping(bound_call nothing) {
-        stepping_ = PMC_DETAIL_HAS_TRAP_FLAG() != 0;
-        if (stepping_) gross_counts(nothing, largest_u64);
-        distorts = stepping_ = steps_.end == step_end::finished;
-        stepping_cost_ = steps_.instructions;
-    }
-
-    [[nodiscard]] count explain_missing(const count& missing, step_end end) const {
-        if (end == step_end::finished) return missing;
+    [[nodiscard]] count explain_missing(const count& missing, const event& counted,
+                                        step_end end) const {
+        const bool only_software = counted.kind == event_kind::stepped;
+        if (step_limit_ == 0 && !only_software) return missing;
+        std::string cause = "measure_options::step_limit is 0, which forbids counting in software";
+        if (end == step_end::finished) end = step_end::no_allocator;
+        if (step_limit_ != 0)
+            cause = explain_step_end(software_ ? end : obstacle_.value_or(end),
+                                     step_limit_ - (step_limit_ == default_step_limit ? 1 : 0));
+        if (!software_ && !only_software && !obstacle_) return missing;
         count_data data = data_of(missing);
-        const std::string cause = concat({"single-stepping ", explain_step_end(end, step_limit_)});
-        data.reason =
-            share_reason(stepping_ ? cause : concat({missing.reason(), " (and ", cause, ')'}));
+        data.reason = share_reason(
+            software_ || only_software ? cause : concat({missing.reason(), " (and ", cause, ')'}));
         return count{std::move(data)};
     }
 
@@ -100,17 +113,17 @@ private:
         auto& self = static_cast<call_counter&>(observer);
         if (self.pauses_++ != 0) return;
         compiler_barrier();
-        if (self.stepping_) self.stepper_->pause();
+        if (self.software_) self.software_->pause();
         self.meter_.stop();
-        if (self.stepping_)
-            self.stepper_->raise_limit(pause_allowance, self.with_own_steps(self.step_limit_));
+        if (self.software_)
+            self.software_->raise_limit(pause_allowance, self.with_own_steps(self.step_limit_));
     }
 
     static void on_resume(scope_observer& observer) noexcept {
         auto& self = static_cast<call_counter&>(observer);
         if (self.pauses_ == 1) {
             self.meter_.start();
-            if (self.stepping_) self.stepper_->resume();
+            if (self.software_) self.software_->resume();
         }
         compiler_barrier();
         --self.pauses_;
@@ -119,7 +132,19 @@ private:
     void prepare(u64 limit) {
         meter_.clear();
         for (u64& seen : scopes) seen = 0;
-        if (stepping_) stepper_ = std::make_unique<stepper>(limit);
+        if (software_) software_->prepare(limit);
+    }
+
+    /// The C library's string functions take other ways near the end of a page, so counts would
+    /// depend on where the stack happens to lie.
+    PMC_DETAIL_NOINLINE void observe_aligned(bound_call call) {
+#if PMC_DETAIL_HAS_PERF()
+        const auto frame = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+        void* const padding = __builtin_alloca(frame % smallest_page + 16);
+        __asm__ volatile("" : : "r"(padding));
+#endif
+        observe(call);
+        compiler_barrier();
     }
 
     /// One body for calibration and for the real call, so that both cost the same.
@@ -132,8 +157,8 @@ private:
         meter_.start();
         pauses_ = 0;
         compiler_barrier();
-        if (stepping_)
-            stepper_->run(call);
+        if (software_)
+            software_->run(call);
         else
             call.function(call.callable);
         pauses_ = 1;
@@ -141,32 +166,28 @@ private:
         meter_.stop();
     }
 
-    std::vector<count> collect() {
+    std::vector<count> collect(u64 limit) {
         std::vector<count> values = meter_.totals();
-        if (!stepping_) return values;
-        steps_ = stepper_->result();
-        stepper_.reset();
-        for (size_t at = 0; at < values.size(); ++at) {
-            if (is_user_instructions(event_at(at)))
-                values[at] = steps_.end == step_end::finished
-                                 ? exact_count(steps_.instructions, source::step)
-                                 : count{};
-            else if (values[at].value() && !counts_faults(event_at(at)))
-                values[at] = unavailable_count(share_reason(
-                    concat({"instructions were counted by single-stepping, which distorts this "
-                            "event; measure it in a call of its own"})));
+        if (!software_) return values;
+        last_ = software_->finish();
+        if (last_.end == step_end::finished && last_.instructions > limit) {
+            last_.end = step_end::over_limit;
+            last_.instructions = limit + 1;
         }
+        for (size_t at = 0; at < values.size(); ++at)
+            values[at] =
+                with_software(values[at], event_at(at), last_, software_->knows_allocator());
         return values;
     }
 
     std::vector<count> gross_counts(bound_call call, u64 limit) {
         prepare(limit);
-        observe(call);
-        return collect();
+        observe_aligned(call);
+        return collect(largest_u64);
     }
 
     cost_list cost_of(bound_call call) {
-        return least_cost(stepping_ ? 2 : 8, [&] { return gross_counts(call, largest_u64); });
+        return least_cost(software_ ? 2 : 8, [&] { return gross_counts(call, largest_u64); });
     }
 
     /// What one more scope costs: the difference leaves out the frame of the function around it.
@@ -192,14 +213,15 @@ private:
         return cost;
     }
 
+    full_speed full_speed_;
     meter meter_;
     u64 step_limit_;
     exported::empty_scopes* calibrations_;
-    bool stepping_ = false;
     unsigned pauses_ = 0;
-    std::unique_ptr<stepper> stepper_;
-    step_result steps_; // of the last stepped call
-    u64 stepping_cost_ = 0;
+    std::optional<software_counter> software_;
+    std::optional<step_end> obstacle_; // why there is none, though one was needed
+    software_result last_{};
+    u64 own_steps_ = 0;
     cost_list own_cost_;
     cost_list scope_costs_[scope_shapes];
 };

@@ -18,13 +18,26 @@ inline bool is_per_thread(const event& counted) noexcept {
            counted.kind != event_kind::system_wide;
 }
 
+inline bool is_steady_instructions(const event& counted) noexcept {
+    return counted.kind == event_kind::stepped && counted.role == event_role::steady_instructions;
+}
+
+inline bool is_allocations(const event& counted) noexcept {
+    return counted.kind == event_kind::stepped && counted.role == event_role::allocations;
+}
+
+/// Whether the `step` source can count the event.
+inline bool is_counted_in_software(const event& counted) noexcept {
+    return is_user_instructions(counted) || counted.kind == event_kind::stepped;
+}
+
 inline bool counts_faults(const event& counted) noexcept {
     return counted.role == event_role::page_faults || counted.role == event_role::minor_faults ||
            counted.role == event_role::major_faults;
 }
 
 inline bool depends_on_cpu(const event& counted) noexcept {
-    return counted.role != event_role::instructions &&
+    return counted.role != event_role::instructions && counted.kind != event_kind::stepped &&
            counted.role != event_role::context_switches && !counts_faults(counted) &&
            counted.encodings[0].type != abi::type_tracepoint;
 }

@@ -30,7 +30,7 @@ inline void advise_on_functions(findings& out, const event& counted, source from
                                 const char* with_stepping) {
     if (!is_user_instructions(counted) || from == source::step) return;
     out.note_once({"A PMU does not tell which functions ran the instructions. To see that, ",
-                   PMC_DETAIL_HAS_TRAP_FLAG() != 0
+                   PMC_DETAIL_COUNTS_IN_SOFTWARE() != 0
                        ? with_stepping
                        : "run the check on x86-64, or sample the call with <pmc/sampler.hpp>",
                    '.'});

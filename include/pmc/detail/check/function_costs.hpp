@@ -97,8 +97,10 @@ private:
 /// function that the measurement called.
 inline std::vector<function_cost> heaviest_functions(const std::vector<code_count>& blocks,
                                                      const event& counted, u64 callable) {
-    if (blocks.empty() || !is_user_instructions(counted)) return {};
-    const auto part = &code_count::instructions;
+    if (blocks.empty() || !is_counted_in_software(counted)) return {};
+    const auto part = is_steady_instructions(counted) ? &code_count::steady
+                      : is_allocations(counted)       ? &code_count::allocations
+                                                      : &code_count::instructions;
     function_namer names;
     std::map<u64, u64> by_start;
     for (const code_count& block : blocks)

@@ -62,7 +62,7 @@ public:
           watch_(any_event([&](const event& counted) {
                      // Counting in software sees new threads by itself.
                      return is_per_thread(counted) &&
-                            !(counter_.counts_in_software() && is_user_instructions(counted));
+                            !(counter_.counts_in_software() && is_counted_in_software(counted));
                  }),
                  any_event(is_per_thread)),
           result_{{counter_.list(), {}}, {}} {

@@ -48,6 +48,10 @@ inline bool forces_syscalls(std::string_view read_setting) noexcept {
     return same_name(read_setting, "syscall");
 }
 
+inline bool forces_stepping(std::string_view read_setting) noexcept {
+    return same_name(read_setting, "step");
+}
+
 /// On a hybrid CPU, a migration just before a register read takes it to another core type. That is
 /// harmless only if the register exists there, which is known only of Intel's.
 inline bool wants_user_page(const event_list& list, const event& counted,

@@ -44,6 +44,8 @@ private:
             int& error = plan_.errors[index];
             if (kind == event_kind::invalid)
                 error = EINVAL;
+            else if (kind == event_kind::stepped)
+                error = needs_stepping;
             else if (kind == event_kind::system_wide && !counts_cpu(options_))
                 error = needs_cpu_target;
             else if (counts_cpu(options_) &&

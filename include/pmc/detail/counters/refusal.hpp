@@ -24,6 +24,7 @@ inline constexpr int unrelated_readings = over_descriptor_share + 10;
 inline constexpr int dead_counter = over_descriptor_share + 11;
 inline constexpr int default_left_out = over_descriptor_share + 12;
 inline constexpr int core_type_unvisited = over_descriptor_share + 13;
+inline constexpr int needs_stepping = over_descriptor_share + 14;
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
 inline int probe_event(u32 type, u64 config) noexcept {
@@ -156,6 +157,10 @@ inline std::string explain_refusal(const event& counted, int error, target whom 
     case ring_unsteady:
         text = "the thread faulted or was switched too often to tell its switches from its faults; "
                "set PMC_READ=syscall";
+        break;
+    case needs_stepping:
+        text = "it is counted in software, by measure(), check() and check_baseline(), and with "
+               "PMC_READ=step by scopes and pmc::counted";
         break;
     case needs_cpu_target:
         text = "a system-wide PMU cannot count one thread; use an event_set with pmc::target::cpu";

@@ -71,7 +71,8 @@ inline void number_braces(event_list& list) noexcept {
     event* leaders[max_events + 1];
     int groups = 0;
     for (event& member : list.events) {
-        if (member.kind == event_kind::wall_clock) member.braces = -1;
+        if (member.kind == event_kind::wall_clock || member.kind == event_kind::stepped)
+            member.braces = -1;
         if (member.braces < 0) continue;
         int group = 0;
         while (group < groups && numbers[group] != member.braces) ++group;

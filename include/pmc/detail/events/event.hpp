@@ -17,6 +17,7 @@ enum class event_kind : u8 {
     other,       // per thread, without a register: tracepoints, msr, breakpoints
     system_wide, // power, uncore: counts only for a CPU
     wall_clock,
+    stepped, // only pmc can count it, by following the thread's instructions
 };
 
 /// What an event means, however it was spelt. It decides which sources can serve the event.
@@ -31,6 +32,8 @@ enum class event_role : u8 {
     context_switches,
     cycles,
     instructions,
+    steady_instructions,
+    allocations,
 };
 
 /// What a metric takes an event for. In the order of quantity_names.

@@ -23,5 +23,7 @@ inline constexpr size_t max_events = 64; // in one list, not counting wall-time
 
 /// Stands for wall-time, which is not the kernel's.
 inline constexpr u32 type_wall_clock = ~u32{0};
+/// Stands for the events of event_kind::stepped.
+inline constexpr u32 type_stepped = ~u32{1};
 
 PMC_DETAIL_END

@@ -26,6 +26,9 @@ inline void encode_generic(event& counted, generic_code code, const pmu_set& pmu
     if (code.type == type_wall_clock) {
         counted.kind = event_kind::wall_clock;
         counted.role = event_role::wall_time;
+    } else if (code.type == type_stepped) {
+        counted.kind = event_kind::stepped;
+        counted.role = code.config == 0 ? event_role::steady_instructions : event_role::allocations;
     } else if (code.type == abi::type_software) {
         counted.kind = event_kind::software;
         if (code.config <= abi::software_major_faults) counted.role = software_roles[code.config];
@@ -65,6 +68,9 @@ inline const char* apply_modifiers(event& counted, u32 modifiers, bool unfiltere
         return "with those of its braces it has more than three p's";
     if (in_kernel && (flags & abi::exclude_kernel) != 0)
         return "it happens in the kernel, so without k it would always read 0; drop the modifier";
+    if (counted.kind == event_kind::stepped &&
+        (flags & filter_flags) != (flags_for(0, modifier::user) & filter_flags))
+        return "it is counted in user mode only; drop the modifier";
     if (unfiltered && (flags & filter_flags) != 0)
         return "its PMU cannot tell privilege levels apart; drop the modifier";
     return nullptr;

@@ -45,6 +45,7 @@ inline constexpr const char* cache_operations[] = {
     "prefetch prefetches speculative-read speculative-load", nullptr};
 inline constexpr const char* cache_results[] = {"refs reference ops access", "misses miss",
                                                 nullptr};
+inline constexpr const char* stepped_names[] = {"steady-instructions", "allocations", nullptr};
 inline constexpr const char* wall_time_names = "wall-time duration_time";
 inline constexpr u64 software_cgroup_switches = 11;
 
@@ -145,6 +146,8 @@ inline bool find_generic(std::string_view name, generic_code& code) noexcept {
         code.type = abi::type_hardware;
     else if (find_name(name, software_names, code.config))
         code.type = abi::type_software;
+    else if (find_name(name, stepped_names, code.config))
+        code.type = type_stepped;
     else if (find_cache_event(name, code.config))
         code.type = abi::type_cache;
     else if (find_raw_event(name, code.config))
@@ -162,6 +165,7 @@ inline std::string generic_name(generic_code code) {
     const u64 operation = code.config >> 8 & 0xff;
     const u64 result = code.config >> 16;
     const char* words = "";
+    if (code.type == type_stepped && code.config < 2) words = stepped_names[code.config];
     if (code.type == type_wall_clock) words = wall_time_names;
     if (code.type == abi::type_hardware && code.config < 10) words = hardware_names[code.config];
     if (code.type == abi::type_software && code.config < 12) words = software_names[code.config];

@@ -12,7 +12,8 @@ inline void append_json_event(std::string& out, const listing& report, size_t in
     const event& counted = report.event_at(index);
     const event_status& status = report.data.statuses[index];
     fill_in(out, ",\n  {\"name\": @", {report.event_names[index]});
-    if (counted.kind != event_kind::invalid && counted.kind != event_kind::wall_clock) {
+    if (counted.kind != event_kind::invalid && counted.kind != event_kind::wall_clock &&
+        counted.kind != event_kind::stepped) {
         size_t first = 0;
         while (first + 1 < max_core_types && (counted.encoded >> first & 1) == 0) ++first;
         const encoding& code = counted.encodings[first];

@@ -2,79 +2,44 @@
 // know about the instruction that comes next.
 #pragma once
 
-#include <pmc/detail/base/integers.hpp>
+#include <pmc/detail/stepping/signal_loans.hpp>
 
-#if PMC_DETAIL_HAS_PERF() && defined(__x86_64__) && defined(__LP64__)
-#define PMC_DETAIL_HAS_TRAP_FLAG() 1
-#else
-#define PMC_DETAIL_HAS_TRAP_FLAG() 0
-#endif
-
-#if PMC_DETAIL_HAS_TRAP_FLAG()
-#include <sys/syscall.h>
-#include <ucontext.h>
-
-#include <csignal>
-
-// For all code that the handler runs: it interrupts the sanitizers' own code too.
-#if __has_attribute(disable_sanitizer_instrumentation)
-#define PMC_DETAIL_UNINSTRUMENTED                                                                  \
-    __attribute__((no_sanitize("address", "thread"), no_instrument_function,                       \
-                   disable_sanitizer_instrumentation)) inline
-#else
-#define PMC_DETAIL_UNINSTRUMENTED                                                                  \
-    __attribute__((no_sanitize("address", "thread"), no_instrument_function)) inline
-#endif
-
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
 
-inline constexpr greg_t trap_flag = 0x100;
-inline constexpr u64 trap_signal_bit = u64{1} << (SIGTRAP - 1);
-
-PMC_DETAIL_INLINE void set_trap_flag() noexcept {
-    // The caller may keep data in the 128 bytes below the stack pointer.
-    __asm__ volatile("lea -128(%%rsp), %%rsp\n"
-                     "pushfq\n"
-                     "orq $0x100, (%%rsp)\n"
-                     "popfq\n"
-                     "lea 128(%%rsp), %%rsp" ::
-                         : "cc", "memory");
+// The assembly here is in bytes, which mean the same in AT&T's syntax and in Intel's.
+template <bool Set>
+PMC_DETAIL_INLINE void change_trap_flag() noexcept {
+    __asm__ volatile(".byte 0x48, 0x8d, 0x64, 0x24, 0x80\n"          // lea rsp, [rsp - 128]
+                     ".byte 0x9c\n"                                  // pushfq
+                     ".byte 0x80, 0x64, 0x24, 1, 0xfe\n"             // and byte [rsp + 1], ~1
+                     ".byte 0x80, 0x4c, 0x24, 1, %c0\n"              // or byte [rsp + 1], Set
+                     ".byte 0x9d\n"                                  // popfq
+                     ".byte 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0\n" // lea rsp, [rsp + 128]
+                     :
+                     : "i"(Set ? 1 : 0)
+                     : "cc", "memory");
 }
 
-/// A system call that goes past errno, the dynamic linker and the sanitizers.
-PMC_DETAIL_UNINSTRUMENTED long bare_system_call(long number, u64 first = 0, u64 second = 0,
-                                                u64 third = 0, u64 fourth = 0) noexcept {
-    __asm__ volatile("mov %4, %%r10\n"
-                     "syscall"
-                     : "+a"(number)
-                     : "D"(first), "S"(second), "d"(third), "r"(fourth)
-                     : "rcx", "r10", "r11", "memory");
-    return number;
-}
-
-/// Code that the handler sends a thread through with the flag clear. Each detour ends in a
-/// breakpoint, which brings the handler back. They run on the thread's own registers and stack, so
-/// a fault in one reaches the program as it would have.
+/// Code that the handler has a thread run at full speed, in place of what would trap too often.
+/// Each detour has a breakpoint, which brings the handler back. They run on the thread's own
+/// registers and stack, so a fault in one reaches the program as it would have.
 struct detour_table {
     u8 repeats[4][2][4]; // movsb, movs, stosb, stos; by operand size
-    u8 vdso_call[16];    // calls r11
-    u8 signal_return[8];
+    u8 vdso_call[9];
 };
 
-[[gnu::noinline]] PMC_DETAIL_UNINSTRUMENTED const detour_table* detours() noexcept {
+[[gnu::noinline]] PMC_DETAIL_BARE const detour_table* detours() noexcept {
     const detour_table* table = nullptr;
-    __asm__("lea 1f(%%rip), %0\n"
-            "jmp 2f\n"
-            "1:\n"
+    __asm__(".byte 0x48, 0x8d, 0x05, 2, 0, 0, 0\n" // lea rax, [the table]
+            ".byte 0xeb, %c1\n"                    // jmp over it
             ".irp opcode, 0xa4, 0xa5, 0xaa, 0xab\n"
-            ".byte 0xf3, 0x40, \\opcode, 0xcc\n"
-            ".byte 0xf3, 0x48, \\opcode, 0xcc\n"
+            ".byte 0xf3, 0x40, \\opcode, 0xcc, 0xf3, 0x48, \\opcode, 0xcc\n"
             ".endr\n"
-            "push %%r11; call *%%r11; pop %%r11; int3; ret\n"
-            ".fill 7, 1, 0xcc\n"
-            "movq $15, %%rax; syscall\n"
-            "2:"
-            : "=r"(table));
+            ".byte 0x41, 0x53, 0x41, 0xff, 0xd3\n" // push r11; call r11
+            ".byte 0x41, 0x5b, 0xcc, 0xc3"         // pop r11; int3; ret
+            : "=a"(table)
+            : "i"(sizeof(detour_table)));
     return table;
 }
 
@@ -93,22 +58,19 @@ struct next_instruction {
     const u8* detour; // runs a repeated instruction at once; may be null
 };
 
-PMC_DETAIL_UNINSTRUMENTED instruction_kind kind_of_system_call(const greg_t* registers) noexcept {
-    constexpr int clone3 = 435;
+PMC_DETAIL_BARE instruction_kind kind_of_system_call(const greg_t* registers) noexcept {
+    const auto number = static_cast<int>(registers[REG_RAX]);
+    if (starts_task(number)) return instruction_kind::starts_task;
     const auto first = static_cast<int>(registers[REG_RDI]);
     const auto* second = reinterpret_cast<const u8*>(registers[REG_RSI]);
     bool takes = false;
-    switch (static_cast<int>(registers[REG_RAX])) {
-    case SYS_clone:
-    case clone3:
-    case SYS_fork:
-    case SYS_vfork:
+    switch (number) {
     case SYS_execve:
     case SYS_execveat: return instruction_kind::starts_task;
     case SYS_rt_sigaction: takes = first == SIGTRAP && second != nullptr; break;
     case SYS_rt_sigprocmask:
         takes = (first == SIG_BLOCK || first == SIG_SETMASK) && second != nullptr &&
-                (*second & trap_signal_bit) != 0;
+                (*second & signal_bit(SIGTRAP)) != 0;
         break;
     case SYS_sigaltstack: takes = registers[REG_RDI] != 0; break;
     default: break;
@@ -116,17 +78,21 @@ PMC_DETAIL_UNINSTRUMENTED instruction_kind kind_of_system_call(const greg_t* reg
     return takes ? instruction_kind::takes_trap_signal : instruction_kind::system_call;
 }
 
+PMC_DETAIL_BARE bool is_system_call(u64 address) noexcept {
+    return value_at<u8>(address) == 0x0f && value_at<u8>(address + 1) == 0x05;
+}
+
 /// The kernel demands a signature before the abort handler of a restartable sequence.
-PMC_DETAIL_UNINSTRUMENTED bool follows_abort_signature(const u8* code) noexcept {
+PMC_DETAIL_BARE bool follows_abort_signature(const u8* code) noexcept {
     return reinterpret_cast<u64>(code) % 4096 >= 4 && code[-4] == 0x53 && code[-3] == 0x30 &&
            code[-2] == 0x05 && code[-1] == 0x53;
 }
 
 /// Reads no byte beyond the instruction, whose page may be the last one mapped.
-PMC_DETAIL_UNINSTRUMENTED next_instruction decode_next(const greg_t* registers) noexcept {
+PMC_DETAIL_BARE next_instruction decode_next(const greg_t* registers) noexcept {
     const auto* const code = reinterpret_cast<const u8*>(registers[REG_RIP]);
     if (follows_abort_signature(code)) return {instruction_kind::sequence_abort, 0, nullptr};
-    if (code[0] == 0x0f && code[1] == 0x05) return {kind_of_system_call(registers), 0, nullptr};
+    if (is_system_call(address_of(code))) return {kind_of_system_call(registers), 0, nullptr};
 
     bool repeats = false;
     u8 size = 0;

@@ -1,5 +1,5 @@
-// Where stepping must give up, and how it leaves the program.
-#include "check/stepping.hpp"
+// Where counting must give up, and how it leaves the program.
+#include "stepping/stepping.hpp"
 
 #if defined(__x86_64__)
 #include <spawn.h>
@@ -27,25 +27,28 @@ bool mask_trap(int how) {
     return sigismember(&former, SIGTRAP) == 1;
 }
 
-void send_self(int signal) { syscall(SYS_tkill, syscall(SYS_gettid), signal); }
-
-TEST_CASE("starting a thread or process ends stepping, and still happens") {
+TEST_CASE_TEMPLATE("starting a thread or process ends counting, and still happens", Counter,
+                   stepper, translated_call) {
     int done = 0;
     step_end end = step_end::finished;
     SUBCASE("thread") {
-        end = step([&] { std::thread{[&] { done = 1; }}.join(); }).end;
+        end = run<Counter>([&] { std::thread{[&] { done = 1; }}.join(); }).end;
     }
     SUBCASE("fork") {
-        end = step([&] { done = helpers::wait_for(helpers::start_child([] { return 1; })); }).end;
+        end = run<Counter>([&] {
+                  done = helpers::wait_for(helpers::start_child([] { return 1; }));
+              }).end;
     }
     SUBCASE("system") {
-        end = step([&] { done = std::system("exit 1") >> 8; }).end;
+        end = run<Counter>([&] { done = std::system("exit 1") >> 8; }).end;
     }
     SUBCASE("posix_spawn") {
         char name[] = "false";
         char* arguments[] = {name, nullptr};
         pid_t child = 0;
-        end = step([&] { posix_spawnp(&child, name, nullptr, nullptr, arguments, environ); }).end;
+        end = run<Counter>([&] {
+                  posix_spawnp(&child, name, nullptr, nullptr, arguments, environ);
+              }).end;
         done = helpers::wait_for(child);
     }
     CHECK(done == 1);
@@ -54,18 +57,19 @@ TEST_CASE("starting a thread or process ends stepping, and still happens") {
 
 TEST_CASE("exec ends stepping, so that the new program runs") {
     CHECK(helpers::wait_for(helpers::start_child([] {
-              step([] { execl("/bin/sh", "sh", "-c", "exit 7", nullptr); });
+              run<stepper>([] { execl("/bin/sh", "sh", "-c", "exit 7", nullptr); });
               return 1;
           })) == 7);
 }
 
 TEST_CASE("code that takes SIGTRAP ends stepping and keeps what it set") {
-    CHECK(step([] { mask_trap(SIG_BLOCK); }).end == step_end::took_trap_signal);
+    CHECK(run<stepper>([] { mask_trap(SIG_BLOCK); }).end == step_end::took_trap_signal);
     CHECK(mask_trap(SIG_UNBLOCK));
 
     const handling traps{SIGTRAP, count_signal};
-    CHECK(step([] { (void)std::signal(SIGTRAP, SIG_IGN); }).end == step_end::took_trap_signal);
-    CHECK((trap_handler() == SIG_IGN));
+    CHECK(run<stepper>([] { (void)std::signal(SIGTRAP, SIG_IGN); }).end ==
+          step_end::took_trap_signal);
+    CHECK((handler_of(SIGTRAP) == SIG_IGN));
 }
 
 TEST_CASE("the host gets its handler, mask and signal stack back") {
@@ -75,12 +79,12 @@ TEST_CASE("the host gets its handler, mask and signal stack back") {
     stack_t after{};
     sigaltstack(nullptr, &before);
     mask_trap(SIG_BLOCK);
-    CHECK(instructions_of([] { asm volatile("nop"); }) == 1);
+    CHECK(instructions_of<stepper>([] { asm volatile("nop"); }) == 1);
     CHECK(mask_trap(SIG_UNBLOCK));
     sigaltstack(nullptr, &after);
     CHECK(after.ss_sp == before.ss_sp);
     CHECK(after.ss_flags == before.ss_flags);
-    CHECK((trap_handler() == &count_signal));
+    CHECK((handler_of(SIGTRAP) == &count_signal));
     CHECK(signals_seen == 0);
 }
 
@@ -88,26 +92,27 @@ sigjmp_buf landing;
 
 TEST_CASE("losing the trap flag gives no count") {
     SKIP_UNLESS(!helpers::sanitized);
-    CHECK(step([] {
+    CHECK(run<stepper>([] {
               asm volatile(
                   "sub $128, %%rsp; pushfq; andq $~0x100, (%%rsp); popfq; add $128, %%rsp" ::
                       : "cc");
           }).end == step_end::flag_cleared);
 
     const handling jumps{SIGUSR1, [](int) { siglongjmp(landing, 1); }};
-    CHECK(step([] {
+    CHECK(run<stepper>([] {
               if (sigsetjmp(landing, 1) == 0) send_self(SIGUSR1);
           }).end == step_end::flag_cleared);
 }
 
-TEST_CASE("a jump inside the call is counted") {
-    CHECK(step([] {
+TEST_CASE_TEMPLATE("a jump inside the call is counted", Counter, stepper, translated_call) {
+    CHECK(run<Counter>([] {
               if (sigsetjmp(landing, 0) == 0) siglongjmp(landing, 1);
           }).end == step_end::finished);
 }
 
-TEST_CASE("leaving the call by a jump or an exception ends stepping") {
-    stepper steps{1'000'000};
+TEST_CASE_TEMPLATE("leaving the call by a jump or an exception ends counting", Counter, stepper,
+                   translated_call) {
+    auto steps = make_counter<Counter>();
     SUBCASE("longjmp") {
         auto jump = [] { siglongjmp(landing, 1); };
         if (sigsetjmp(landing, 0) == 0) steps.run(bind(jump));
@@ -121,10 +126,11 @@ TEST_CASE("leaving the call by a jump or an exception ends stepping") {
 }
 
 #if __has_include(<sys/rseq.h>)
-TEST_CASE("a restartable sequence ends stepping, and then completes") {
+TEST_CASE_TEMPLATE("a restartable sequence ends counting, and then completes", Counter, stepper,
+                   translated_call) {
     SKIP_UNLESS(__rseq_size != 0);
     rseq_cs sequence{};
-    const step_result result = step([&] {
+    const step_result result = run<Counter>([&] {
         asm volatile("lea 1f(%%rip), %%rax; mov %%rax, 8(%0); movq $2f - 1f, 16(%0)\n"
                      "lea 3f(%%rip), %%rax; mov %%rax, 24(%0)\n"
                      "0: mov %0, %%fs:8(%1)\n"
@@ -143,12 +149,13 @@ TEST_CASE("a restartable sequence ends stepping, and then completes") {
 
 TEST_CASE("at the limit the call goes on unstepped") {
     bool done = false;
-    const step_result result = step(
-        [&] {
-            support::known_loop(50'000'000);
-            done = true;
-        },
-        500);
+    auto work = [&] {
+        support::known_loop(50'000'000);
+        done = true;
+    };
+    stepper steps{500};
+    steps.run(bind(work));
+    const step_result result = steps.result();
     CHECK(result.end == step_end::over_limit);
     CHECK(result.instructions == 501);
     CHECK(done);
@@ -157,16 +164,17 @@ TEST_CASE("at the limit the call goes on unstepped") {
 TEST_CASE("the program's own traps reach its handler") {
     SKIP_UNLESS(!helpers::sanitized);
     const handling traps{SIGTRAP, count_signal};
-    CHECK(step([] { asm volatile("int3"); }).end == step_end::foreign_trap);
-    CHECK(step([] { send_self(SIGTRAP); }).end == step_end::foreign_trap);
+    CHECK(run<stepper>([] { asm volatile("int3"); }).end == step_end::foreign_trap);
+    CHECK(run<stepper>([] { send_self(SIGTRAP); }).end == step_end::foreign_trap);
     CHECK(signals_seen == 2);
 }
 
-TEST_CASE("a breakpoint without a handler is as fatal as ever") {
+TEST_CASE_TEMPLATE("a breakpoint without a handler is as fatal as ever", Counter, stepper,
+                   translated_call) {
     CHECK(helpers::wait_for(helpers::start_child([] {
               const rlimit no_core{};
               setrlimit(RLIMIT_CORE, &no_core);
-              step([] { asm volatile("int3"); });
+              run<Counter>([] { asm volatile("int3"); });
               return 0;
           })) == 128 + SIGTRAP);
 }
@@ -175,7 +183,7 @@ TEST_CASE("a traced process is not stepped") {
     const int code = helpers::wait_for(helpers::start_child([] {
         if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) return 77;
         int calls = 0;
-        return step([&] { ++calls; }).end == step_end::traced && calls == 1 ? 0 : 1;
+        return run<stepper>([&] { ++calls; }).end == step_end::traced && calls == 1 ? 0 : 1;
     }));
     const bool may_trace = code != 77;
     SKIP_UNLESS(may_trace);

@@ -1,0 +1,311 @@
+// What only translation has to get right: code that changes, a full cache, signals, and its memory.
+#include "stepping/stepping.hpp"
+
+#include <pmc/keep.hpp>
+
+#if defined(__x86_64__)
+#include <execinfo.h>
+#include <ucontext.h>
+
+#include <atomic>
+#include <csetjmp>
+#include <cstring>
+#include <map>
+#include <regex>
+#include <thread>
+
+namespace translation_test {
+
+using namespace stepping;
+
+constexpr int any_access = PROT_READ | PROT_WRITE | PROT_EXEC;
+
+template <class Work>
+step_end end_of(Work work) {
+    return run<translated_call>(work).end;
+}
+
+/// Writes a function of `nops` + 2 instructions that returns `value`.
+void write_function(unsigned char* at, int value, std::size_t nops) {
+    at = std::fill_n(at, nops, 0x90);
+    *at = 0xb8;
+    std::memcpy(at + 1, &value, 4);
+    at[5] = 0xc3;
+}
+
+int call(unsigned char* code) { return reinterpret_cast<int (*)()>(code)(); }
+
+TEST_CASE("library code counts the same translated and stepped") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const auto work = [] {
+        char text[64];
+        std::snprintf(text, sizeof text, "%f %s", 3.25, "and more");
+        try {
+            throw std::runtime_error{text};
+        } catch (const std::exception& error) {
+            pmc::keep(std::strlen(error.what()));
+        }
+        std::map<int, int> squares;
+        for (int at = 0; at < 5; ++at) squares[at] = at * at;
+    };
+    work();
+    work(); // now the heap's lists stay as they are
+    const auto& allocator = pmc::detail::find_allocator();
+    const step_result stepped = counts_of<stepper>(work, allocator);
+    const step_result translated = counts_of<translated_call>(work, allocator);
+    CHECK(translated.steady == stepped.steady);
+    CHECK(translated.in_linker == stepped.in_linker);
+    CHECK(translated.allocations == 7); // the exception, its text and five nodes
+    CHECK(stepped.allocations == 7);
+    // Setting up a stepper allocates, so only now is the heap the same for both.
+    stepper steps{1'000'000};
+    work();
+    work();
+    steps.run(bind(work));
+    const std::uint64_t whole = instructions_of<translated_call>(work);
+    CHECK(steps.result().instructions - run<stepper>([] {}).instructions == whole);
+}
+
+TEST_CASE("a backtrace is the same") {
+    std::vector<void*> traces[2] = {std::vector<void*>(3), std::vector<void*>(3)};
+    for (std::vector<void*>& trace : traces) {
+        const auto take = [&] { pmc::keep(backtrace(trace.data(), 1)); };
+        auto work = bind(take);
+        pmc::keep(work);
+        if (&trace == traces)
+            work.function(work.callable);
+        else
+            translated_call{}.run(work);
+    }
+    CHECK(traces[0][0] != nullptr);
+    CHECK(traces[0][0] == traces[1][0]);
+}
+
+TEST_CASE("code that is rewritten runs as it is now") {
+    const pages code{4096, any_access};
+    long sum = 0;
+    const auto rewrite = [&](std::size_t nops) {
+        return instructions_of<translated_call>([&] {
+            sum = 0;
+            for (int turn = 1; turn <= 1500; ++turn) {
+                std::fill_n(code.start, 64, 0x90);
+                write_function(code.start + nops, turn, 0);
+                sum += call(code.start);
+            }
+        });
+    };
+    rewrite(0);
+    CHECK(rewrite(3) - rewrite(0) == 3 * 1500);
+    CHECK(sum == 1500 * 1501 / 2);
+}
+
+TEST_CASE("an instruction may rewrite the next one") {
+    const pages code{4096, any_access};
+    const unsigned char bumps_its_result[] = {0xfe, 0x05, 1, 0, 0, 0, // inc byte [rip + 1]
+                                              0xb8, 0,    0, 0, 0, 0xc3};
+    std::memcpy(code.start, bumps_its_result, sizeof bumps_its_result);
+    int sum = 0;
+    CHECK(end_of([&] {
+              for (int turn = 0; turn < 4; ++turn) sum += call(code.start);
+          }) == step_end::finished);
+    CHECK(sum == 1 + 2 + 3 + 4);
+}
+
+TEST_CASE("code that another thread replaces runs as it is now") {
+    const pages code{4096, PROT_NONE};
+    std::atomic<int> wanted{0};
+    std::atomic<int> ready{0};
+    std::thread compiler{[&] {
+        for (int version = 1; version <= 3; ++version) {
+            while (wanted != version) std::this_thread::yield();
+            mprotect(code.start, 4096, PROT_READ | PROT_WRITE);
+            write_function(code.start, version, 5);
+            mprotect(code.start, 4096, PROT_READ | PROT_EXEC);
+            ready = version;
+        }
+    }};
+    int digits = 0;
+    CHECK(end_of([&] {
+              while (wanted < 3) {
+                  for (++wanted; ready != wanted;) std::this_thread::yield();
+                  digits = digits * 10 + call(code.start);
+              }
+          }) == step_end::finished);
+    compiler.join();
+    CHECK(digits == 123);
+}
+
+extern "C" unsigned char patched_function[];
+asm(".pushsection .text; .balign 8; patched_function: mov $1, %eax; ret; .popsection");
+
+TEST_CASE("the program's own code may be patched") {
+    void* const page = patched_function - reinterpret_cast<std::uintptr_t>(patched_function) % 4096;
+    int digits = 0;
+    CHECK(end_of([&] {
+              for (int version = 1; version <= 3; ++version) {
+                  mprotect(page, 4096, any_access);
+                  write_function(patched_function, version, 0);
+                  mprotect(page, 4096, PROT_READ | PROT_EXEC);
+                  digits = digits * 10 + call(patched_function);
+              }
+          }) == step_end::finished);
+    CHECK(digits == 123);
+}
+
+TEST_CASE("a full cache changes no count") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const std::regex pattern{"([a-z]+)@([a-z]+)\\.(org|com)"};
+    auto work = [&] {
+        for (int turn = 0; turn < 3; ++turn) {
+            char text[32];
+            std::snprintf(text, sizeof text, "%g me@here.org", turn * 1.5);
+            CHECK(std::regex_search(text, pattern));
+        }
+    };
+    work();
+    const auto count = [&](std::uint32_t most_blocks, bool fits) {
+        translated_call counter{pmc::detail::find_allocator(), most_blocks};
+        counter.run(bind(work));
+        CHECK(counter.result().end == step_end::finished);
+        CHECK(counter.code()->has_all_blocks() == fits);
+        return std::pair{counter.result().steady, counter.result().allocations};
+    };
+    CHECK(count(256, false) == count(1 << 14, true));
+}
+
+TEST_CASE("no memory is writable and executable at once") {
+    std::string maps;
+    CHECK(end_of([&] { maps = helpers::read_file("/proc/self/maps"); }) == step_end::finished);
+    CHECK_MENTIONS(maps, " r-xs ");
+    CHECK(maps.find(" rwx") == std::string::npos);
+}
+
+TEST_CASE("what cannot be translated runs as it is, and gives no count") {
+    SKIP_UNLESS(!helpers::sanitized);
+    int after = 0;
+    CHECK(end_of([&] { // a far return to the next instruction
+              asm volatile("sub $128, %%rsp; mov %%cs, %%eax; push %%rax; lea 1f(%%rip), %%rax\n"
+                           "push %%rax; lretq; 1: add $128, %%rsp" ::
+                               : "rax", "cc");
+              after = 1;
+          }) == step_end::unknown_code);
+    CHECK(after == 1);
+
+    const handling traps{SIGTRAP, count_signal};
+    CHECK(end_of([] { asm volatile("int3"); }) == step_end::foreign_trap);
+    CHECK(signals_seen == 1);
+    CHECK(end_of([] {
+              pmc::detail::change_trap_flag<true>();
+              pmc::detail::change_trap_flag<false>();
+          }) == step_end::foreign_trap);
+    CHECK(signals_seen > 1);
+}
+
+TEST_CASE("the code may block and handle signals") {
+    const handling traps{SIGTRAP, count_signal};
+    CHECK(end_of([] { send_self(SIGTRAP); }) == step_end::finished);
+    CHECK(signals_seen == 1);
+
+    const handling faults{SIGBUS, count_signal};
+    void (*seen)(int) = nullptr;
+    CHECK(end_of([&] { seen = std::signal(SIGBUS, SIG_IGN); }) == step_end::finished);
+    CHECK((seen == &count_signal));
+    CHECK((handler_of(SIGBUS) == SIG_IGN));
+}
+
+sigjmp_buf landing;
+
+TEST_CASE("a jump out of a signal handler gives no count") {
+    const handling jumps{SIGUSR1, [](int) { siglongjmp(landing, 1); }};
+    CHECK(end_of([] {
+              if (sigsetjmp(landing, 1) == 0) send_self(SIGUSR1);
+          }) == step_end::left_handler);
+}
+
+// Stores rdi and rsi in a page of their own, which a test can protect.
+extern "C" void store_arguments(long first, long second);
+extern "C" const char second_store[], after_stores[];
+extern "C" long stored_arguments[];
+asm(".pushsection .bss; .balign 4096; stored_arguments: .zero 4096; .popsection\n"
+    ".pushsection .text; store_arguments: nop; second_store: mov %rsi, stored_arguments + 8(%rip)\n"
+    "mov %rdi, stored_arguments(%rip); after_stores: ret; .popsection");
+
+greg_t* registers_of(void* context) { return static_cast<ucontext_t*>(context)->uc_mcontext.gregs; }
+
+TEST_CASE("a fault's handler sees and changes the program's own address and registers") {
+    SKIP_UNLESS(!helpers::sanitized);
+    static greg_t fault_address = 0;
+    const auto store = [] { store_arguments(5, 6); };
+    const std::uint64_t undisturbed = instructions_of<translated_call>(store);
+    mprotect(stored_arguments, 4096, PROT_READ);
+    SUBCASE("and returns") {
+        const handling faults{SIGSEGV, [](int, siginfo_t*, void* context) {
+                                  fault_address = registers_of(context)[REG_RIP];
+                                  registers_of(context)[REG_RDI] += 10;
+                                  mprotect(stored_arguments, 4096, PROT_READ | PROT_WRITE);
+                              }};
+        const auto before = handler_of(SIGSEGV);
+        CHECK(instructions_of<translated_call>(store) == undisturbed);
+        CHECK(fault_address == reinterpret_cast<greg_t>(second_store));
+        CHECK(stored_arguments[0] == 15);
+        CHECK((handler_of(SIGSEGV) == before));
+    }
+    SUBCASE("and goes on elsewhere") {
+        const handling faults{SIGSEGV, [](int, siginfo_t*, void* context) {
+                                  registers_of(context)[REG_RIP] =
+                                      reinterpret_cast<greg_t>(after_stores);
+                              }};
+        CHECK(end_of(store) == step_end::left_handler);
+    }
+    mprotect(stored_arguments, 4096, PROT_READ | PROT_WRITE);
+}
+
+TEST_CASE("a jump to what is no code faults as it would have") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const pages data{4096, PROT_READ | PROT_WRITE};
+    write_function(data.start, 1, 0);
+    static greg_t fault_address = 0;
+    const handling faults{SIGSEGV, [](int, siginfo_t*, void* context) {
+                              fault_address = registers_of(context)[REG_RIP];
+                              siglongjmp(landing, 1);
+                          }};
+    CHECK(end_of([&] {
+              if (sigsetjmp(landing, 1) == 0) call(data.start);
+          }) == step_end::unknown_code);
+    CHECK(fault_address == reinterpret_cast<greg_t>(data.start));
+}
+
+TEST_CASE("a thread that is cancelled in a system call runs its destructors") {
+    static std::atomic<int> stage{0};
+    const auto wait_for_ever = [](void*) -> void* {
+        run<translated_call>([] {
+            struct guard {
+                ~guard() { stage = 2; }
+            } const guarded;
+            for (stage = 1;;) pause();
+        });
+        return nullptr;
+    };
+    pthread_t thread{};
+    REQUIRE(pthread_create(&thread, nullptr, wait_for_ever, nullptr) == 0);
+    while (stage == 0) std::this_thread::yield();
+    usleep(20'000);
+    pthread_cancel(thread);
+    pthread_join(thread, nullptr);
+    CHECK(stage == 2);
+}
+
+TEST_CASE("a child that a signal handler forks leaves its parent's translations alone") {
+    static pid_t child = -1;
+    const handling forks{SIGUSR1, [](int) { child = fork(); }};
+    const step_end end = end_of([] {
+        send_self(SIGUSR1);
+        if (child == 0) support::known_loop(10);
+    });
+    if (child == 0) _exit(end == step_end::started_task ? 0 : 1);
+    CHECK(end == step_end::finished);
+    CHECK(helpers::wait_for(child) == 0);
+}
+
+} // namespace translation_test
+#endif
