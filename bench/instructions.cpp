@@ -2,6 +2,7 @@
 // whose clock advances 2 ns with each instruction.
 #include "raw_group.hpp"
 
+#include <pmc/detail/os/usage.hpp>
 #include <pmc/pmc.hpp>
 
 #include <algorithm>
@@ -10,13 +11,13 @@
 
 namespace {
 
-constexpr int calls = 200;
+constexpr int calls = 2560; // enough to fill the log twenty times, so that the fold is included
 
 /// The least of several rounds, since some contain a timer interrupt.
 template <class Region>
 [[gnu::noinline]] double instructions_in(const Region& region) {
     auto least = std::chrono::nanoseconds::max();
-    for (int round = 0; round < 20; ++round) {
+    for (int round = 0; round < 5; ++round) {
         const auto start = std::chrono::steady_clock::now();
         for (int call = 0; call < calls; ++call) region();
         least = std::min(least, std::chrono::steady_clock::now() - start);
@@ -28,20 +29,77 @@ template <class Region>
 double print(const char* what, const Region& region, double compared_with = 0) {
     const double found =
         instructions_in(region) - instructions_in([] { pmc::detail::compiler_barrier(); });
-    std::printf("%-42s %6.0f instructions", what, found);
+    std::printf("%-46s %6.0f instructions", what, found);
     if (compared_with != 0) std::printf(" = %.2f x raw read() pair", found / compared_with);
     std::printf("\n");
     return found;
 }
 
-void print_scope(const char* what, const char* events, const char* read, double raw) {
+void count_scopes(const char* events, const char* read = "") {
     pmc::options options;
     options.events = events;
     options.read = read;
     options.output = "none";
     pmc::configure(options);
+}
+
+void print_plain_scope(const char* what, double raw = 0) {
     print(
         what, [] { PMC_SCOPE("empty"); }, raw);
+}
+
+/// What the scopes add to `work`, which takes std::true_type to run with them.
+template <class Work>
+void print_added(const char* what, int scopes, const Work& work) {
+    const double with = instructions_in([&] { work(std::true_type{}); });
+    const double without = instructions_in([&] { work(std::false_type{}); });
+    std::printf("%-46s %6.0f instructions\n", what, (with - without) / scopes);
+}
+
+template <class WithScopes, class Work>
+[[gnu::always_inline]] inline void in_scope(WithScopes, const Work& work) {
+    if constexpr (WithScopes::value) {
+        PMC_SCOPE("work");
+        work();
+    } else {
+        work();
+    }
+}
+
+template <class WithScopes>
+[[gnu::noinline]] void recurse(WithScopes scopes, int levels) {
+    in_scope(scopes, [&] {
+        if (levels > 1) recurse(scopes, levels - 1);
+        pmc::keep(levels);
+    });
+}
+
+void print_unusual_scopes() {
+    print("  two, one inside the other", [] {
+        PMC_SCOPE("outer");
+        PMC_SCOPE("inner");
+    });
+    print_added("  recursive, 4 levels, for each", 4, [](auto scopes) { recurse(scopes, 4); });
+    int turn = 0;
+    print_added("  each with a new maximum", 1, [&](auto scopes) {
+        if (turn == 0) pmc::reset();
+        turn = (turn + 1) % calls;
+        in_scope(scopes, [&] {
+            for (int step = 0; step < (turn + calls - 1) % calls; ++step) pmc::keep(step);
+        });
+    });
+    print_added("  around a page fault", 1,
+                [](auto scopes) { in_scope(scopes, pmc::detail::take_one_page_fault); });
+    const std::string name(20, 'n');
+    print("  with a run-time name of 20 bytes", [&] { const pmc::scope named{name}; });
+    print("  with add_items", [] {
+        PMC_SCOPE("items");
+        pmc::add_items(3);
+    });
+    print("  with tag_call", [] {
+        PMC_SCOPE("tagged");
+        pmc::tag_call(3);
+    });
 }
 
 double print_raw_pair() {
@@ -65,9 +123,15 @@ void print_group_pair(double raw) {
 int main() {
     const double raw = print_raw_pair();
     print_group_pair(raw);
-    print_scope("scope, instructions and cycles", "instructions,cycles", "", raw);
-    print_scope("scope, 4 registers and the ring",
-                "instructions,cycles,r08,r11,task-clock,faults,cs", "", raw);
-    print_scope("scope, instructions and cycles by read()", "instructions,cycles", "syscall", raw);
-    print_scope("scope, off", "off", "", 0);
+    count_scopes("instructions,cycles");
+    print_plain_scope("scope, instructions and cycles", raw);
+    print_unusual_scopes();
+    count_scopes("");
+    print_plain_scope("scope, the default events", raw);
+    count_scopes("instructions,cycles,r08,r11,task-clock,faults,cs");
+    print_plain_scope("scope, 4 registers and the ring", raw);
+    count_scopes("instructions,cycles", "syscall");
+    print_plain_scope("scope, instructions and cycles by read()", raw);
+    count_scopes("off");
+    print_plain_scope("scope, off");
 }

@@ -2,6 +2,8 @@
 #include "support/machine.hpp"
 #include "support/scopes.hpp"
 
+#include <pmc/detail/recording/process_state.hpp>
+
 #include <future>
 #include <thread>
 
@@ -99,7 +101,7 @@ TEST_CASE("the trace has nested slices with their counts, and is bounded") {
             pages.touch(7);
         }
         // Skips most of the buffer, which takes long to fill under emulation.
-        pmc::detail::started_process->trace_calls += pmc::detail::max_trace_calls - 10;
+        pmc::detail::the_runtime.trace_calls += pmc::detail::max_trace_calls - 10;
         for (int turn = 0; turn < 20; ++turn) PMC_SCOPE("many");
     }
     const pmc::profile seen = pmc::snapshot();

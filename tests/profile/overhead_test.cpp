@@ -16,7 +16,7 @@ constexpr int calls = 100;
 
 /// measure() leaves out the cost of scopes, unless they do not know that it is looking.
 void empty_scopes_unobserved() {
-    const pmc::detail::entry_points& runtime = *pmc_v2_module_runtime;
+    const pmc::detail::entry_points& runtime = *pmc::detail::find_runtime();
     pmc::detail::scope_observer* observer = runtime.observe(nullptr);
     for (int turn = 0; turn < 100; ++turn) empty_scopes();
     runtime.observe(observer);

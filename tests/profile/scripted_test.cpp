@@ -50,12 +50,7 @@ TEST_CASE("a page that changes at any instruction of a scope leaves its count ri
         PMC_SCOPE("stepped");
         add_work();
     };
-    // A stepped call is slow, so this makes room for its wall time on the hot path.
-    for (const unsigned pause : {0U, 0U, 100'000U, 0U}) {
-        PMC_SCOPE("stepped");
-        add_work();
-        if (pause != 0) usleep(pause);
-    }
+    for (int turn = 0; turn < 4; ++turn) call(); // the first takes the slow path
     std::size_t steps = 0;
     single_step([&] { ++steps; }, call);
     REQUIRE(steps < 400); // so it was the hot path
@@ -67,7 +62,7 @@ TEST_CASE("a page that changes at any instruction of a scope leaves its count ri
             if (step++ == change_at) kernel.reload(kernel.mapped(change_at % 2), 1000 + change_at);
         };
         single_step(change, call);
-        call(); // arms again
+        call();
     }
     const pmc::profile seen = pmc::snapshot();
     CHECK(value_of(seen.at({"stepped"}).total["instructions"]) == 100 * made);

@@ -2,6 +2,8 @@
 #include "support/machine.hpp"
 #include "support/scopes.hpp"
 
+#include <pmc/detail/recording/column_stats.hpp>
+
 #include <algorithm>
 #include <random>
 #include <thread>
@@ -169,11 +171,11 @@ TEST_CASE("a histogram keeps every value as it grows either way") {
     std::mt19937_64 random{11};
     for (int trial = 0; trial < 50; ++trial) {
         arena memory;
-        running_stats stats;
+        column_stats stats;
         std::vector<u64> expected(bucket_limit);
         for (int turn = 0; turn < 100; ++turn) {
             const u64 value = random() >> (1 + random() % 63);
-            stats.add_to_distribution(value, memory);
+            stats.count(value, memory);
             ++expected[bucket_of(value)];
             REQUIRE(bucket_lowest(bucket_of(value)) <= value);
             REQUIRE(bucket_highest(bucket_of(value)) >= value);

@@ -1,6 +1,7 @@
 #include "helpers.hpp"
 
 #include <pmc/detail/os/kernel.hpp>
+#include <pmc/detail/recording/process_state.hpp>
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -151,7 +152,7 @@ TEST_CASE("snapshots never go back or tear while threads record, start and end")
 
 TEST_CASE("recording goes on while a snapshot holds its lock") {
     count_scopes(usual_events);
-    auto& lock = pmc::detail::started_process->lock;
+    auto& lock = pmc::detail::the_runtime.lock;
     REQUIRE(lock.lock());
     std::thread{[] { touch_in_scope("whole life", 1); }}.join();
     lock.unlock();

@@ -61,18 +61,6 @@ PMC_DETAIL_INLINE bool replace_if(Value& in, typename exactly<Value>::type expec
 /// Orders this thread's accesses as a signal handler, or the kernel on this CPU, sees them.
 PMC_DETAIL_INLINE void compiler_barrier() noexcept { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
 
-/// Two relaxed stores, for a `second` that directly follows `first`.
-PMC_DETAIL_INLINE void store_pair(u64& first, u64& second, u64 to_first, u64 to_second) noexcept {
-#if defined(__aarch64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-    __asm__ volatile("stp %2, %3, %0"
-                     : "=Ump"(first), "=m"(second)
-                     : "r"(to_first), "r"(to_second));
-#else
-    store(first, to_first);
-    store(second, to_second);
-#endif
-}
-
 // The fences are spelt as instructions where possible, because g++ warns about
 // __atomic_thread_fence under ThreadSanitizer.
 PMC_DETAIL_INLINE void order_all() noexcept {

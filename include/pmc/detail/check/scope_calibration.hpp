@@ -5,32 +5,43 @@
 
 PMC_DETAIL_BEGIN
 
-inline constexpr char calibration_name[] = "calibration";
-inline constexpr site calibration_site = make_site(calibration_name, sizeof calibration_name - 1);
-
-/// One scope, or with `Twice` two in a row. Under one of the same name, they are folded.
-template <bool Named, bool Folded, bool Twice>
-void run_empty_scopes(void* untyped) {
-    const auto* runtime = static_cast<const entry_points*>(untyped);
-    if (runtime == nullptr) return; // once here, since a real scope has no such test
-    if constexpr (Folded) {
-        const runtime_call outer{runtime, calibration_site};
-        run_empty_scopes<Named, false, Twice>(untyped);
-    } else if constexpr (Named) {
-        { const runtime_call first{runtime, calibration_name}; }
-        if constexpr (Twice) const runtime_call second{runtime, calibration_name};
-    } else {
-        { const runtime_call first{runtime, calibration_site}; }
-        if constexpr (Twice) const runtime_call second{runtime, calibration_site};
+/// Has the instructions of a pmc::scope, in a module that may not have included <pmc/pmc.hpp>.
+template <bool Named>
+class empty_scope {
+public:
+    PMC_DETAIL_GUARD explicit empty_scope(frame_address frame) noexcept {
+        if constexpr (Named)
+            enter_named(*PMC_DETAIL_LOAD(runtime), "calibration", unknown_size, thread_, frame);
+        else
+            enter_site(*PMC_DETAIL_LOAD(runtime), &place, thread_, frame);
     }
+    empty_scope(const empty_scope&) = delete;
+    empty_scope& operator=(const empty_scope&) = delete;
+    PMC_DETAIL_GUARD ~empty_scope() {
+        if (thread_ != nullptr) leave_scope(*PMC_DETAIL_LOAD(runtime), thread_);
+    }
+
+    static inline const pmc_detail_scope_calls* runtime = nullptr;
+
+private:
+    static inline site place{PMC_DETAIL_NEEDS_SLOW_PATH, "calibration", 11, "",
+                             PMC_DETAIL_NAMED_BY_TEXT};
+    void* thread_ = nullptr;
+};
+
+/// One scope, or with `Twice` two in a row.
+template <bool Named, bool Twice>
+void run_empty_scopes(void* runtime) {
+    if (runtime == nullptr) return; // once here, since a real scope has no such test
+    store(empty_scope<Named>::runtime, static_cast<const entry_points*>(runtime));
+    { const empty_scope<Named> first{{PMC_DETAIL_FRAME()}}; }
+    if constexpr (Twice) const empty_scope<Named> second{{PMC_DETAIL_FRAME()}};
     compiler_barrier(); // a tail call would make the last scope a little cheaper
 }
 
-/// In the order of scope_shape.
+/// For each shape.
 inline constexpr void (*scope_calibrations[scope_shapes][2])(void*) = {
-    {run_empty_scopes<false, false, false>, run_empty_scopes<false, false, true>},
-    {run_empty_scopes<true, false, false>, run_empty_scopes<true, false, true>},
-    {run_empty_scopes<false, true, false>, run_empty_scopes<false, true, true>},
-    {run_empty_scopes<true, true, false>, run_empty_scopes<true, true, true>}};
+    {run_empty_scopes<false, false>, run_empty_scopes<false, true>},
+    {run_empty_scopes<true, false>, run_empty_scopes<true, true>}};
 
 PMC_DETAIL_END

@@ -38,13 +38,16 @@ public:
         for (size_t index = 0; index < event_count_; ++index)
             if (!covers_all_cores(*plan.list, events_[index]) && !counts_cpu(options))
                 own_times_[index] = static_cast<u16>(columns_++);
-        if (counts_self(options)) owner_.claim();
+        // A scope has no use for an owner, and must not touch thread-local storage.
+        if (counts_self(options) && options.share == nullptr) owner_.claim();
         for (size_t index = 0; index < event_count_; ++index) errors_[index] = plan.errors[index];
         if (counts_self(options) && !options.syscall_only) open_ring(options.share);
         for (size_t group = 0; group < plan.group_count; ++group)
             open_group_of(plan, group, options);
         for (size_t index = 0; index < event_count_; ++index)
-            if (sources_[index] == source::none) find_last_resort(index);
+            if (sources_[index] == source::none &&
+                (counts_self(options) || events_[index].kind == event_kind::wall_clock))
+                find_last_resort(index);
         clock_.previous = clock_.now();
     }
 
@@ -231,7 +234,7 @@ private:
         const event& counted = events_[index];
         if (counted.kind == event_kind::wall_clock)
             return serve(index, basic::wall_time, source::clock);
-        if (counted.kind != event_kind::software || !is_owned_by_caller()) return;
+        if (counted.kind != event_kind::software) return;
         if (ring_.page() != nullptr && counted.role == event_role::context_switches)
             return serve(index, basic::ring_switches, source::ring);
         const basic which = from_usage(counted);

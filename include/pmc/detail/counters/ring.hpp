@@ -49,8 +49,14 @@ public:
 
     [[nodiscard]] const abi::user_page* page() const noexcept { return page_; }
 
-    /// Moves when anything but time has passed.
-    [[nodiscard]] u64 signature() const noexcept { return seen_head_ + seen_lock_; }
+    /// While the page has this lock, the two bases below hold.
+    [[nodiscard]] u32 settled_lock() const noexcept { return base_lock_; }
+    [[nodiscard]] u64 task_clock_less_clock() const noexcept {
+        return base_.task_clock - base_time_;
+    }
+    [[nodiscard]] u64 faults_less_head() const noexcept {
+        return base_.page_faults - base_head_ / bytes_a_fault;
+    }
 
     /// Sets `now`, and the counts at that time. If false, settle() must put them right.
     PMC_DETAIL_INLINE bool sample(const wall_clock& clock, u64& now, ring_counts& out) noexcept {

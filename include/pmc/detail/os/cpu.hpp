@@ -119,7 +119,7 @@ PMC_DETAIL_INLINE std::uintptr_t caller_of([[maybe_unused]] std::uintptr_t stack
 }
 
 // A scope's cost can be subtracted exactly only if it never varies. Left alone, compilers turn
-// the three below into branches.
+// the function below into a branch.
 
 /// The larger of two wrapped differences, either of which may stand for a negative number.
 PMC_DETAIL_INLINE u64 signed_max(u64 first, u64 second) noexcept {
@@ -131,41 +131,6 @@ PMC_DETAIL_INLINE u64 signed_max(u64 first, u64 second) noexcept {
     return first;
 #else
     return static_cast<i64>(first) < static_cast<i64>(second) ? second : first;
-#endif
-}
-
-template <class Word>
-PMC_DETAIL_INLINE Word if_equal(u64 left, u64 right, Word then, Word otherwise) noexcept {
-#if PMC_DETAIL_X86()
-    __asm__("cmp %1, %2\n cmove {%3, %0|%0, %3}"
-            : "+r"(otherwise)
-            : "r"(left), "r"(right), "r"(then)
-            : "cc");
-    return otherwise;
-#elif PMC_DETAIL_ARM64()
-    __asm__("cmp %1, %2\n csel %0, %3, %0, eq"
-            : "+r"(otherwise)
-            : "r"(left), "r"(right), "r"(then)
-            : "cc");
-    return otherwise;
-#else
-    return left == right ? then : otherwise;
-#endif
-}
-
-/// `trouble`, or a nonzero value if `low` is above `high`.
-PMC_DETAIL_INLINE u64 or_if_above(u64 trouble, u64 low, u64 high) noexcept {
-#if PMC_DETAIL_X86()
-    __asm__("cmp {%2, %1|%1, %2}\n cmova {%1, %0|%0, %1}"
-            : "+r"(trouble)
-            : "r"(low), "r"(high)
-            : "cc");
-    return trouble;
-#elif PMC_DETAIL_ARM64()
-    __asm__("cmp %1, %2\n csel %0, %1, %0, hi" : "+r"(trouble) : "r"(low), "r"(high) : "cc");
-    return trouble;
-#else
-    return low > high ? low : trouble;
 #endif
 }
 

@@ -46,6 +46,16 @@ inline int move_to_high_number(int number) noexcept {
 #endif
 }
 
+/// Grows the descriptor table to hold the high numbers. With a second thread in the process, the
+/// kernel would make the first perf descriptor wait tens of milliseconds for that.
+inline void make_room_for_descriptors() noexcept {
+#if PMC_DETAIL_HAS_PERF()
+    const errno_guard keep_errno;
+    const long opened = ::syscall(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC);
+    if (opened >= 0) ::syscall(SYS_close, move_to_high_number(static_cast<int>(opened)));
+#endif
+}
+
 inline u64 event_id_of(int number) noexcept {
     u64 found = 0;
     kernel.control(number, abi::request::get_id, reinterpret_cast<std::uintptr_t>(&found));

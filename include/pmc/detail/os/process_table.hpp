@@ -87,6 +87,18 @@ void for_each_module_note(Visit visit) noexcept {
     ::dl_iterate_phdr(visit_module, &visit);
 }
 
+/// Whether an address is in the program itself, which the loader lists first.
+inline bool is_in_executable(const void* address) noexcept {
+    const auto look_in_first = [](dl_phdr_info* module, size_t, void* wanted) {
+        const auto offset = reinterpret_cast<std::uintptr_t>(wanted) - module->dlpi_addr;
+        for (size_t index = 0; index < module->dlpi_phnum; ++index)
+            if (offset - module->dlpi_phdr[index].p_vaddr < module->dlpi_phdr[index].p_memsz)
+                return module->dlpi_name[0] == '\0' ? 1 : -1;
+        return -1;
+    };
+    return ::dl_iterate_phdr(look_in_first, const_cast<void*>(address)) == 1;
+}
+
 /// The table outlives the module that made it, which may be unloaded.
 inline void join_process_table() noexcept {
     void* table = nullptr;

@@ -5,6 +5,9 @@
 
 #if PMC_DETAIL_HAS_PERF()
 #include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <fcntl.h>
 #include <sys/prctl.h>
 
 PMC_DETAIL_BEGIN
@@ -27,10 +30,19 @@ private:
     sigset_t before_{};
 };
 
-inline bool is_on_signal_stack() noexcept {
+inline stack_t current_signal_stack() noexcept {
     const errno_guard keep_errno;
     stack_t stack{};
-    return ::sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
+    ::sigaltstack(nullptr, &stack);
+    return stack;
+}
+
+/// A thread's descriptor lies at the top of its stack.
+inline std::uintptr_t top_of_thread_stack() noexcept {
+    const pthread_t self = ::pthread_self(); // a pointer or a number, by C library
+    std::uintptr_t address = 0;
+    std::memcpy(&address, &self, sizeof address);
+    return address;
 }
 
 struct thread_name {
@@ -41,6 +53,21 @@ inline thread_name current_thread_name() noexcept {
     const errno_guard keep_errno;
     thread_name name;
     ::prctl(PR_GET_NAME, name.text, 0UL, 0UL, 0UL);
+    return name;
+}
+
+/// The name of another thread of this process. Empty if it cannot be read.
+inline thread_name name_of_thread(int id) noexcept {
+    const errno_guard keep_errno;
+    char path[48];
+    (void)std::snprintf(path, sizeof path, "/proc/self/task/%d/comm", id);
+    thread_name name;
+    // Not ::open, which is a cancellation point.
+    const long file = ::syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return name;
+    const long size = ::syscall(SYS_read, file, name.text, sizeof name.text - 1);
+    ::syscall(SYS_close, file);
+    if (size > 0) name.text[size - 1] = '\0'; // in place of the line's end
     return name;
 }
 
@@ -55,7 +82,8 @@ PMC_DETAIL_NOINLINE void touch_stack() noexcept {
 /// A mutex whose holder is told, not deadlocked, if it asks again: exit() in a signal handler.
 class checked_mutex {
 public:
-    checked_mutex() noexcept {
+    /// Apart from the constructor, so that a global one needs no code before main.
+    void set_up() noexcept {
         pthread_mutexattr_t attributes;
         ::pthread_mutexattr_init(&attributes);
         ::pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);

@@ -15,8 +15,9 @@ PMC_DETAIL_BEGIN
 inline thread_local u64 cached_thread_id = 0;
 
 #if PMC_DETAIL_HAS_PERF()
+inline int ask_thread_id() noexcept { return static_cast<int>(::syscall(SYS_gettid)); }
 inline int current_thread_id() noexcept {
-    return static_cast<int>(cached_thread_id = static_cast<u64>(::syscall(SYS_gettid)));
+    return static_cast<int>(cached_thread_id = static_cast<u64>(ask_thread_id()));
 }
 inline int current_process_id() noexcept { return ::getpid(); }
 inline void yield_thread() noexcept { ::sched_yield(); }

@@ -1,78 +1,94 @@
-// Memory for a thread's call tree. It comes from mmap, so that a scope can run in a signal handler
-// or inside the program's allocator, and goes back all at once.
+// Memory for recording. It comes from mmap, so that a scope can run in a signal handler or inside
+// the program's allocator.
 #pragma once
 
 #include <pmc/detail/os/threads.hpp>
 
-#include <cstring>
+#include <algorithm>
 #include <new>
+#include <utility>
 
-#if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
 
 /// A fork child has no use for it. Were it shared, the parent's scopes would take a fault on each
 /// page after every fork.
-PMC_DETAIL_NOINLINE void* map_unforked_memory(size_t size) noexcept {
+inline void* map_unforked_memory(size_t size) noexcept {
     const errno_guard keep_errno;
     void* memory = map_memory(size);
     if (memory != nullptr) ::madvise(memory, size, MADV_DONTFORK);
     return memory;
 }
 
-class arena {
-public:
-    arena() noexcept = default;
-    arena(const arena&) = delete;
-    arena& operator=(const arena&) = delete;
-    PMC_DETAIL_NOINLINE ~arena() {
-        while (newest_ != nullptr) {
-            chunk* done = newest_;
-            newest_ = done->older;
-            unmap_memory(done, done->size);
-        }
-    }
-
-    /// Zeroed, or null. Every page of it has taken its fault.
-    PMC_DETAIL_NOINLINE void* allocate(size_t size) noexcept {
-        size = (size + 15) / 16 * 16;
-        if (newest_ == nullptr || size > newest_->size - used_) {
-            const size_t usual = newest_ == nullptr ? smallest_chunk : largest_chunk;
-            const size_t needed = size + sizeof(chunk) > usual ? size + sizeof(chunk) : usual;
-            void* memory = map_unforked_memory(needed);
-            if (memory == nullptr) return nullptr;
-            newest_ = new (memory) chunk{newest_, needed};
-            used_ = sizeof(chunk);
-        }
-        char* start = reinterpret_cast<char*>(newest_) + used_;
-        used_ += size;
-        return std::memset(start, 0, size);
-    }
-
-private:
-    static constexpr size_t smallest_chunk = size_t{64} << 10;
-    static constexpr size_t largest_chunk = size_t{1} << 20;
-
-    struct alignas(64) chunk {
-        chunk* older;
-        size_t size;
-    };
-
-    chunk* newest_ = nullptr;
-    size_t used_ = 0;
-};
-
 /// One object in a mapping of its own, or null.
 template <class Object>
-PMC_DETAIL_NOINLINE Object* make_mapped(void* (*map)(size_t) = map_memory) noexcept {
+Object* make_mapped(void* (*map)(size_t) = map_memory) noexcept {
     void* memory = map(sizeof(Object));
     return memory == nullptr ? nullptr : new (memory) Object;
 }
 
 template <class Object>
-PMC_DETAIL_NOINLINE void destroy_mapped(Object* object) noexcept {
+void destroy_mapped(Object* object) noexcept {
     object->~Object();
     unmap_memory(object, sizeof(Object));
 }
 
+struct arena_chunk {
+    arena_chunk* older;
+    size_t size;
+    size_t used;
+};
+
+inline constexpr size_t smallest_chunk = size_t{64} << 10;
+
+constexpr size_t whole_words(size_t bytes) noexcept { return (bytes + 7) / 8 * 8; }
+
+/// For one thread at a time. Its memory goes back all at once.
+class arena {
+public:
+    arena() noexcept = default;
+    arena(const arena&) = delete;
+    arena& operator=(const arena&) = delete;
+    ~arena() {
+        while (arena_chunk* done = newest_) {
+            newest_ = done->older;
+            unmap_memory(done, done->size);
+        }
+    }
+
+    /// Zeroed, or null.
+    void* allocate(size_t bytes) noexcept {
+        bytes = whole_words(bytes);
+        if (newest_ == nullptr || bytes > newest_->size - newest_->used) {
+            const size_t doubled = newest_ == nullptr ? smallest_chunk : 2 * newest_->size;
+            const size_t size =
+                std::max(bytes + sizeof(arena_chunk), std::min(doubled, 16 * smallest_chunk));
+            void* memory = map_unforked_memory(size);
+            if (memory == nullptr) return nullptr;
+            newest_ = new (memory) arena_chunk{newest_, size, sizeof(arena_chunk)};
+        }
+        newest_->used += bytes;
+        return reinterpret_cast<char*>(newest_) + newest_->used - bytes;
+    }
+
+private:
+    arena_chunk* newest_ = nullptr;
+};
+
+/// Zeroed memory that is never freed, or null. For any thread, without a lock.
+inline void* allocate_for_good(size_t bytes) noexcept {
+    static arena_chunk* newest = nullptr;
+    bytes = whole_words(bytes);
+    for (;;) {
+        arena_chunk* chunk = load_acquire(newest);
+        if (chunk != nullptr)
+            if (const size_t end = atomic_add(chunk->used, bytes); end <= chunk->size)
+                return reinterpret_cast<char*>(chunk) + end - bytes;
+        const size_t size = std::max(bytes + sizeof(arena_chunk), smallest_chunk);
+        void* memory = map_memory(size);
+        if (memory == nullptr) return nullptr;
+        if (!replace_if(newest, chunk, new (memory) arena_chunk{chunk, size, sizeof(arena_chunk)}))
+            unmap_memory(memory, size);
+    }
+}
+
 PMC_DETAIL_END
-#endif

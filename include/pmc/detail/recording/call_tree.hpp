@@ -1,232 +1,224 @@
-// One thread's paths. The owner adds to them; a snapshot may walk them at any time.
+// The paths of one thread, or of several that have been added up, with their statistics.
 #pragma once
 
-#include <pmc/detail/base/entry_points.hpp>
-#include <pmc/detail/recording/running_stats.hpp>
+#include <pmc/detail/os/thread_context.hpp>
+#include <pmc/detail/recording/column_stats.hpp>
+#include <pmc/detail/recording/columns.hpp>
+#include <pmc/detail/recording/costs.hpp>
+#include <pmc/detail/recording/hash_table.hpp>
+#include <pmc/detail/recording/scope_name.hpp>
 #include <pmc/detail/snapshot/profile_data.hpp>
 
-#if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
 
-inline constexpr size_t max_name_bytes = size_t{64} << 20; // all of a thread's names together
+inline constexpr size_t max_name_bytes = size_t{64} << 20; // of one tree's run-time names
 
 struct path;
 
-/// The part of a path that the hot path touches: the statistics of its quiet calls, in which
-/// nothing happened but that the clock and the registers advanced. One lane for each follows it.
-struct alignas(16) node {
-    update_sequence updates; // one for each quiet call
-    u64 salt = 0;            // with a name's hash, the key of a child
-    path* details = nullptr;
+/// One call that is kept by itself, in the trace or among the slowest. A value for each counter
+/// follows it, which is no_trace_value unless it is exact.
+struct alignas(8) call_record {
+    call_record* next;
+    const path* place;
+    u64 start;
+    u64 duration;
+    u64 number; // a slow call's tag; in the trace, a stretch's task
+    bool has_number;
+    int thread_id;
+    char thread_name[16];
 
-    PMC_DETAIL_INLINE running_stats* lanes() noexcept {
-        return reinterpret_cast<running_stats*>(this + 1);
+    u64* values() noexcept { return reinterpret_cast<u64*>(this + 1); }
+    [[nodiscard]] const u64* values() const noexcept {
+        return reinterpret_cast<const u64*>(this + 1);
     }
 };
 
-enum class path_kind : u8 {
-    root,
-    reported,
-    own_work,    // pmc's own, and charged to nobody
-    in_own_work, // below that
-    over_path_limit,
-    over_depth_limit,
-};
-
-/// The rest of a path, with the statistics of all other calls.
-struct path {
-    path_kind kind = path_kind::reported;
-    u32 index = no_parent; // among the reported paths
-    u32 parent = no_parent;
-    u32 depth = 0;
-    site name{};
-    u64 first_used = 0;
-    node* hot = nullptr;
-    path* next = nullptr;
-
-    update_sequence updates; // one for each call that is in `columns`
+/// Statistics for each column follow it.
+struct alignas(8) path {
+    u64 hash = 0;      // of all its names
+    u64 salt = 0;      // with a name's hash, gives that of a child
+    u64 calls = 0;     // those that have a total, which leaves out recursive ones
+    u64 slow_from = 0; // a call that takes this long is among the slowest
     u64 recursive_calls = 0;
-    u64 dropped = 0;
-    running_stats* columns = nullptr;
-    u64* hidden = nullptr; // for each event, slow paths taken directly inside this path
+    u64 items = 0;
+    const scope_name* name = nullptr;
+    path* parent = nullptr;
+    path* next = nullptr; // parents come before their children
+    u64 first_used = 0;
+    u64* dropped = nullptr;         // indexed by drop_cause
+    call_record* slowest = nullptr; // a list, the quickest first
+    u32 index = no_parent;          // its place in the tree's list
+    u32 threads = 0;
+    u16 depth = 0;
+    bool mixes_functions = false;
+
+    column_stats* stats() noexcept { return reinterpret_cast<column_stats*>(this + 1); }
+    [[nodiscard]] const column_stats* stats() const noexcept {
+        return reinterpret_cast<const column_stats*>(this + 1);
+    }
+    [[nodiscard]] bool is_reported() const noexcept { return name->kind <= name_kind::task; }
+
+    void note_function(const scope_name& other) noexcept {
+        mixes_functions |= name->method != 0 && other.method != 0 && name->method != other.method;
+    }
 };
 
-/// Finds a child by its key in exactly two looks (cuckoo hashing), so that finding it costs the
-/// same whatever the number of paths and siblings.
-class path_table {
-public:
-    struct entry {
-        u64 key;
-        node* found;
-    };
-
-    path_table() noexcept = default;
-    path_table(const path_table&) = delete;
-    path_table& operator=(const path_table&) = delete;
-    ~path_table() { release(entries_, mask_); }
-
-    /// The entry that has this key, if any has.
-    [[nodiscard]] PMC_DETAIL_INLINE const entry& candidate(u64 key) const noexcept {
-        const entry* first = &entry_at(entries_, mask_, key);
-        const entry* second = &entry_at(entries_, mask_, key >> 32);
-        return *if_equal(first->key, key, first, second);
-    }
-
-    PMC_DETAIL_NOINLINE bool insert(entry added) noexcept {
-        // Half full, such a table starts to fail.
-        if (++size_ * 5 > capacity(mask_) * 2 && !grow()) return false;
-        while (!try_insert(entries_, mask_, added))
-            if (!grow()) return false;
-        return true;
-    }
-
-private:
-    static constexpr size_t first_capacity = 64;
-
-    // The mask is for byte offsets, which saves the hot path a shift.
-    static size_t capacity(u64 mask) noexcept {
-        return static_cast<size_t>(mask) / sizeof(entry) + 1;
-    }
-
-    PMC_DETAIL_INLINE static entry& entry_at(entry* entries, u64 mask, u64 bits) noexcept {
-        return *reinterpret_cast<entry*>(reinterpret_cast<char*>(entries) + (bits & mask));
-    }
-
-    /// On failure `added` is whichever entry was left without a place.
-    PMC_DETAIL_NOINLINE static bool try_insert(entry* entries, u64 mask, entry& added) noexcept {
-        entry* place = &entry_at(entries, mask, added.key);
-        for (int moves = 0; moves < 200; ++moves) {
-            const entry evicted = *place;
-            *place = added;
-            if (evicted.found == nullptr) return true;
-            added = evicted;
-            entry* first = &entry_at(entries, mask, added.key);
-            place = place == first ? &entry_at(entries, mask, added.key >> 32) : first;
-        }
-        return false;
-    }
-
-    PMC_DETAIL_NOINLINE bool grow() noexcept {
-        for (size_t wanted = capacity(mask_) * 2; wanted <= max_paths * 64; wanted *= 2) {
-            const u64 mask = (wanted - 1) * sizeof(entry);
-            auto* entries = static_cast<entry*>(map_unforked_memory(wanted * sizeof(entry)));
-            if (entries == nullptr) return false;
-            std::memset(entries, 0, wanted * sizeof(entry)); // takes the faults now
-            bool fits = true;
-            for (size_t at = 0; at < capacity(mask_) && fits; ++at)
-                if (entry moved = entries_[at]; moved.found != nullptr)
-                    fits = try_insert(entries, mask, moved);
-            if (!fits) {
-                release(entries, mask);
-                continue;
-            }
-            release(entries_, mask_);
-            entries_ = entries;
-            mask_ = mask;
-            return true;
-        }
-        return false;
-    }
-
-    PMC_DETAIL_NOINLINE void release(entry* entries, u64 mask) noexcept {
-        if (entries != few_) unmap_memory(entries, capacity(mask) * sizeof(entry));
-    }
-
-    entry* entries_ = few_;
-    u64 mask_ = (first_capacity - 1) * sizeof(entry);
-    size_t size_ = 0;
-    entry few_[first_capacity] = {};
-};
-
+/// One thread changes it. Another may walk its lists at any time; see tree_merge.hpp.
 class call_tree {
 public:
-    path_table table;
-    arena hot_memory; // apart from the rest, to keep many paths in few cache lines
+    column_layout layout;
     arena memory;
+    unrecorded_calls unrecorded;
+    u64 untraced = 0;                  // calls that came after the trace was full
+    bool is_full = false;              // it has refused a path or a name
+    const cost_table* costs = nullptr; // the latest that were taken out of its counts
 
-    PMC_DETAIL_NOINLINE bool set_up(size_t lanes, size_t columns, size_t events) noexcept {
-        lanes_ = lanes;
-        columns_ = columns;
-        events_ = events;
-        constexpr path_kind kinds[] = {path_kind::root, path_kind::own_work,
-                                       path_kind::over_path_limit, path_kind::over_depth_limit};
-        for (const path_kind kind : kinds) {
-            path* made = make_path(kind, {0, "", 0}, static_cast<u64>(kind) + 1);
+    /// Call once `layout` is set. False if there is no memory.
+    bool set_up(size_t path_limit = max_paths) noexcept {
+        path_limit_ = path_limit;
+        for (const scope_name* name :
+             {&root_name, &own_work_name, &over_path_limit_name, &over_depth_limit_name}) {
+            path*& made = special_[static_cast<size_t>(name->kind)] = make_path(*name, name->hash);
             if (made == nullptr) return false;
-            special_[static_cast<size_t>(kind)] = made;
         }
-        last_ = &special(path_kind::root);
+        last_ = &special(name_kind::root);
         return true;
     }
 
-    [[nodiscard]] path& special(path_kind kind) const noexcept {
+    /// The root, and the other paths that are in no report.
+    [[nodiscard]] path& special(name_kind kind) const noexcept {
         return *special_[static_cast<size_t>(kind)];
     }
-
-    /// Parents come before their children.
-    [[nodiscard]] const path* first_reported() const noexcept {
-        return load_acquire(special(path_kind::root).next);
+    [[nodiscard]] const path* first() const noexcept {
+        return load_acquire(special(name_kind::root).next);
     }
+    [[nodiscard]] size_t size() const noexcept { return paths_.size(); }
+    void limit_paths(size_t limit) noexcept { path_limit_ = limit; }
 
     [[nodiscard]] PMC_DETAIL_INLINE path* find(const path& parent, u64 name_hash) const noexcept {
-        const u64 key = parent.hot->salt ^ name_hash;
-        const path_table::entry& entry = table.candidate(key);
-        return entry.key == key ? entry.found->details : nullptr;
+        return paths_.find(parent.salt ^ name_hash);
     }
 
-    /// A new child, or the path that stands for those beyond a limit.
-    PMC_DETAIL_NOINLINE path& add(const path& parent, const site& name, u64 now) noexcept {
-        const bool reported = parent.kind == path_kind::root || parent.kind == path_kind::reported;
-        if (parent.depth >= (reported ? max_depth : max_depth_in_own_work))
-            return special(path_kind::over_depth_limit);
-        size_t& paths = reported ? reported_ : in_own_work_;
-        const u64 key = parent.hot->salt ^ name.hash;
-        path* made = nullptr;
-        if (paths < (reported ? max_paths : 64) && name.size <= max_name_bytes - name_bytes_)
-            made = make_path(reported ? path_kind::reported : path_kind::in_own_work, name, key);
-        if (made == nullptr || !table.insert({key, made->hot}))
-            return special(path_kind::over_path_limit);
-        name_bytes_ += name.size;
-        made->index = static_cast<u32>(paths++);
-        made->parent = parent.index;
-        made->depth = parent.depth + 1;
-        made->first_used = now;
-        if (reported) store_release(last_->next, made);
-        if (reported) last_ = made;
-        return *made;
+    /// This tree's counterpart of a path in another, or null.
+    [[nodiscard]] path* find_same(const path& other) const noexcept {
+        return other.is_reported() ? paths_.find(other.hash) : &special(other.name->kind);
     }
 
-    static constexpr size_t max_depth_in_own_work = 4;
+    /// A child, which is added if need be, or the path that stands for those beyond a limit.
+    path& child(path& parent, const scope_name& name, u64 now) noexcept {
+        if (name.kind > name_kind::task) return special(name.kind);
+        path* found = find(parent, name.hash);
+        if (found != nullptr) {
+            found->note_function(name);
+            return *found;
+        }
+        if (parent.depth >= max_depth) return special(name_kind::over_depth_limit);
+        if (size() >= path_limit_) store(is_full, true);
+        const scope_name* kept = size() < path_limit_ ? keep_name(name) : nullptr;
+        path* added = kept == nullptr ? nullptr : make_path(*kept, parent.salt ^ name.hash);
+        if (added == nullptr || !paths_.insert(*added)) return special(name_kind::over_path_limit);
+        added->index = static_cast<u32>(size() - 1);
+        added->parent = &parent;
+        added->depth = static_cast<u16>(parent.depth + 1);
+        added->first_used = now;
+        store_release(last_->next, added);
+        return *(last_ = added);
+    }
+
+    [[nodiscard]] const scope_name* find_name(u64 hash) const noexcept { return names_.find(hash); }
+
+    /// The same name, lasting as long as this tree. Null if there is no room for it.
+    const scope_name* keep_name(const scope_name& name) noexcept {
+        if (name.is_permanent) return &name;
+        if (const scope_name* known = find_name(name.hash)) return known;
+        const size_t bytes = name.text.size();
+        if (size() >= path_limit_ || names_.size() >= 2 * path_limit_ ||
+            bytes > max_name_bytes - name_bytes_) {
+            store(is_full, true);
+            return nullptr;
+        }
+        auto* room = static_cast<char*>(memory.allocate(sizeof name + bytes));
+        if (room == nullptr) return nullptr;
+        auto* copy = new (room) scope_name{name};
+        copy->text = {room + sizeof name, name.text.copy(room + sizeof name, bytes)};
+        name_bytes_ += bytes;
+        return names_.insert(*copy) ? copy : nullptr;
+    }
+
+    /// For calls that found no path. That is for lack of memory, unless a limit has been reached.
+    void count_unrecorded(u64 calls) noexcept {
+        (is_full ? unrecorded.over_path_limit : unrecorded.out_of_memory) += calls;
+    }
+
+    void count_dropped(path& place, drop_cause cause, u64 calls = 1) noexcept {
+        if (!place.is_reported()) return;
+        if (place.dropped == nullptr)
+            place.dropped = static_cast<u64*>(memory.allocate(drop_causes * sizeof(u64)));
+        (place.dropped != nullptr ? place.dropped[static_cast<size_t>(cause)]
+                                  : unrecorded.out_of_memory) += calls;
+    }
+
+    /// A record for a call that takes at least `place.slow_from`, in its place among the slowest.
+    /// The caller fills in the rest. Null if there is no memory.
+    call_record* add_slow_call(path& place, u64 duration) noexcept {
+        call_record* record = place.slowest;
+        size_t kept = 0;
+        for (const call_record* each = record; each != nullptr; each = each->next) ++kept;
+        if (kept == max_slow_calls)
+            place.slowest = record->next;
+        else if (record = make_record(); record == nullptr)
+            return nullptr;
+        call_record** link = &place.slowest;
+        while (*link != nullptr && (*link)->duration < duration) link = &(*link)->next;
+        record->next = *link;
+        record->duration = duration;
+        *link = record;
+        if (kept + 1 >= max_slow_calls) place.slow_from = place.slowest->duration + 1;
+        return record;
+    }
+
+    call_record* make_record() noexcept {
+        return static_cast<call_record*>(memory.allocate(record_bytes()));
+    }
+    [[nodiscard]] size_t record_bytes() const noexcept {
+        return sizeof(call_record) + layout.counters * sizeof(u64);
+    }
+
+    void add_to_trace(call_record& record) noexcept {
+        record.next = nullptr;
+        store_release(*trace_end_, &record);
+        trace_end_ = &record.next;
+    }
+    /// In the order in which the calls ended.
+    [[nodiscard]] const call_record* first_traced() const noexcept { return load_acquire(trace_); }
 
 private:
-    PMC_DETAIL_NOINLINE path* make_path(path_kind kind, const site& name, u64 key) noexcept {
-        void* hot = hot_memory.allocate(sizeof(node) + lanes_ * sizeof(running_stats));
-        void* cold = memory.allocate(sizeof(path) + columns_ * sizeof(running_stats) +
-                                     events_ * sizeof(u64) + name.size);
-        if (hot == nullptr || cold == nullptr) return nullptr;
-        auto* made = new (cold) path;
-        made->kind = kind;
-        made->hot = new (hot) node{{}, mix_bits(key), made};
-        made->columns = reinterpret_cast<running_stats*>(made + 1);
-        made->hidden = reinterpret_cast<u64*>(made->columns + columns_);
-        for (size_t lane = 0; lane < lanes_; ++lane) new (made->hot->lanes() + lane) running_stats;
-        for (size_t column = 0; column < columns_; ++column)
-            new (made->columns + column) running_stats;
-        auto* text = reinterpret_cast<char*>(made->hidden + events_);
-        std::memcpy(text, name.name, name.size); // its module may be unloaded
-        made->name = {name.hash, text, name.size};
+    path* make_path(const scope_name& name, u64 hash) noexcept {
+        void* room = memory.allocate(sizeof(path) + layout.size * sizeof(column_stats));
+        if (room == nullptr) return nullptr;
+        auto* made = new (room) path{hash, mix_bits(hash)};
+        made->name = &name;
+        std::uninitialized_default_construct_n(made->stats(), layout.size);
         return made;
     }
 
-    size_t lanes_ = 0;
-    size_t columns_ = 0;
-    size_t events_ = 0;
-    size_t reported_ = 0;
-    size_t in_own_work_ = 0;
+    hash_table<path> paths_;
+    hash_table<scope_name> names_;
+    size_t path_limit_ = 0;
     size_t name_bytes_ = 0;
     path* special_[6] = {};
     path* last_ = nullptr;
+    call_record* trace_ = nullptr;
+    call_record** trace_end_ = &trace_;
 };
 
+/// An empty tree in a mapping of its own, or null.
+inline call_tree* make_tree(const column_layout& layout) noexcept {
+    auto* tree = make_mapped<call_tree>(map_unforked_memory);
+    if (tree == nullptr) return nullptr;
+    tree->layout = layout;
+    if (!tree->set_up()) destroy_mapped(std::exchange(tree, nullptr));
+    return tree;
+}
+
 PMC_DETAIL_END
-#endif

@@ -1,45 +1,53 @@
-// What a scope costs, for each way through its code.
+// What recording costs. calibration.hpp measures it, and the fold takes it out.
 #pragma once
 
-#include <pmc/detail/events/event.hpp>
+#include <pmc/detail/counters/group_reader.hpp>
 
 PMC_DETAIL_BEGIN
 
-/// `usual` is a whole call: on the hot path if the thread is armed, and otherwise one sample at
-/// each end. The others are one end of a call that samples before and after irregular work,
-/// reached by giving up on the hot path before (`early`) or after (`late`) reading the counters.
-enum class route : u8 {
-    usual,
-    leave_early,
-    leave_late,
-    enter_early,
-    enter_late,
-    enter_named,
-    fold, // a call that needs no leave: direct recursion, or inside one beyond a limit
-    fold_named,
+enum class cost : u8 {
+    inner, // what an empty scope counts of itself
+    outer, // what it adds to the scopes around it
+    // The same for a run-time name and for a task's stretch. These inner costs are on top of the
+    // first.
+    named_inner,
+    named_outer,
+    stretch_inner,
+    stretch_outer,
+    suspension, // what suspending and resuming a stretch adds to it
+    pause,      // a pause and the entry that ends it
+    note,
+    note_with_reading,
+    // What the slow path adds to an entry: before its first reading, if the hot path gave up early
+    // or late; for each snapshot of the registers that it takes again; after its last reading.
+    before_early,
+    before_late,
+    retry,
+    after,
 };
-inline constexpr size_t routes = 8;
+inline constexpr size_t cost_kinds = static_cast<size_t>(cost::after) + 1;
 
-/// For each event. Those of a route other than `usual` are on top of it, and may be negative.
-struct route_cost {
-    u64 inner[max_events + 1] = {}; // falls into the call's own counts
-    u64 outer[max_events + 1] = {}; // falls into those of the calls around it
-};
-
-/// Shared by all threads that have the same sources, and never changed once they can see it.
+/// Shared by the threads that count in the same way, and never changed once they can see it. A
+/// number for each kind of cost and each column follows it; some stand for negative ones.
 struct cost_table {
-    u64 sources = 0;         // a hash of them
-    u64 groups_measured = 0; // bits; a group that is off the PMU cannot be measured
-    bool measured[2] = {};   // unarmed, armed
-    route_cost costs[2][routes];
-    u64 retry[max_events + 1] = {}; // of a group's snapshot
-    const cost_table* older = nullptr;
+    const cost_table* older;
+    u64 state; // see recorder::counting_state()
+    size_t columns;
 
-    [[nodiscard]] const route_cost& of(bool armed, route taken) const noexcept {
-        return costs[armed ? 1 : 0][static_cast<size_t>(taken)];
+    static constexpr size_t bytes_for(size_t columns) noexcept {
+        return sizeof(cost_table) + cost_kinds * columns * sizeof(u64);
     }
+    u64* operator[](cost kind) noexcept {
+        return reinterpret_cast<u64*>(this + 1) + static_cast<size_t>(kind) * columns;
+    }
+    const u64* operator[](cost kind) const noexcept { return const_cast<cost_table&>(*this)[kind]; }
 };
 
-inline cost_table no_costs;
+/// Until they are known. Having no columns, it gives the same zeros for every kind.
+struct zero_costs {
+    cost_table table;
+    u64 zeros[max_columns];
+};
+inline zero_costs no_costs;
 
 PMC_DETAIL_END

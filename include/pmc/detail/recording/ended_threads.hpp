@@ -2,63 +2,67 @@
 #pragma once
 
 #include <pmc/detail/recording/process_state.hpp>
-#include <pmc/detail/recording/thread_totals.hpp>
 
-#if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
 
-struct ended_threads {
-    u64 generation = 0;
-    thread_totals totals;
-    // Finding a reason takes system calls, so each is kept with the error that it explains.
-    int explained[max_events + 1] = {};
-    std::string reasons[max_events + 1];
-};
-
-[[nodiscard]] PMC_DETAIL_NOINLINE bool is_outdated(const recorder& r) noexcept {
-    return r.generation != load_acquire(r.process->generation) ||
-           r.events != load_acquire(r.process->events);
-}
-
 /// Threads only ever add at the head, so only the head can change under the lock.
-PMC_DETAIL_NOINLINE void unlist(process_state& process, recorder& r) noexcept {
-    if (replace_if(process.recorders, &r, r.next)) return;
-    recorder* before = load_acquire(process.recorders);
+inline void unlist(recorder& r) noexcept {
+    if (replace_if(the_runtime.recorders, &r, r.next)) return;
+    recorder* before = load_acquire(the_runtime.recorders);
     while (before->next != &r) before = before->next;
-    store_release(before->next, r.next);
+    before->next = r.next;
 }
 
-/// Call with the lock held.
-PMC_DETAIL_NOINLINE ended_threads& merge_ended(process_state& process) {
-    if (process.ended == nullptr || process.ended->generation != load(process.generation)) {
-        delete process.ended;
-        process.ended = new ended_threads;
-        process.ended->generation = load(process.generation);
-    }
-    for (recorder* r = load_acquire(process.recorders); r != nullptr; r = r->next) {
-        if (!load_acquire(r->ended)) continue;
-        if (!is_outdated(*r)) process.ended->totals.add(*r, r->final_name.text, true);
-        unlist(process, *r);
-        r->next_to_free = process.unlisted;
-        process.unlisted = r;
-        atomic_add(process.waiting_to_merge, -1);
-    }
-    if (atomic_add(process.visitors, 0) == 0) {
-        while (recorder* done = process.unlisted) {
-            process.unlisted = done->next_to_free;
-            destroy_mapped(done);
+/// Call with the lock held. Null if there is no memory, and the ended recorders then wait.
+inline const thread_groups* merge_ended() noexcept {
+    const u64 generation = load(the_runtime.generation);
+    if (the_runtime.ended != nullptr && the_runtime.ended_generation != generation)
+        destroy_mapped(std::exchange(the_runtime.ended, nullptr));
+    if (the_runtime.ended == nullptr)
+        the_runtime.ended = make_mapped<thread_groups>(map_unforked_memory);
+    if (the_runtime.ended == nullptr) return nullptr;
+    the_runtime.ended_generation = generation;
+
+    for (recorder* r = load_acquire(the_runtime.recorders); r != nullptr;) {
+        recorder& each = *std::exchange(r, r->next);
+        if (!load_acquire(each.ended)) continue;
+        if (!the_runtime.is_outdated(each)) {
+            the_runtime.ended->events.add(each.bank);
+            the_runtime.ended->add(each.final_name, each.fold.context.threads, each.fold.tree);
+            if (each.tasks != nullptr) the_runtime.ended->add(each.final_name, 0, *each.tasks);
         }
+        unlist(each);
+        destroy_mapped(&each);
+        atomic_add(the_runtime.waiting_to_merge, -1);
     }
-    return *process.ended;
+    return the_runtime.ended;
 }
 
 /// Never waits: whoever has the lock calls this after releasing it.
-PMC_DETAIL_NOINLINE void merge_ended_if_free(process_state& process) {
-    while (atomic_add(process.waiting_to_merge, 0) > 0 && process.lock.try_lock()) {
-        merge_ended(process);
-        process.lock.unlock();
+inline void merge_ended_if_free() noexcept {
+    bool has_memory = true;
+    while (has_memory && atomic_add(the_runtime.waiting_to_merge, 0) > 0 &&
+           the_runtime.lock.try_lock()) {
+        has_memory = merge_ended() != nullptr;
+        the_runtime.lock.unlock();
     }
 }
 
+/// Holds the process's lock, unless the thread already does, as after exit() in a signal handler.
+class process_lock {
+public:
+    process_lock() noexcept : is_held_(the_runtime.lock.lock()) {}
+    process_lock(const process_lock&) = delete;
+    process_lock& operator=(const process_lock&) = delete;
+    ~process_lock() {
+        if (!is_held_) return;
+        the_runtime.lock.unlock();
+        merge_ended_if_free();
+    }
+    explicit operator bool() const noexcept { return is_held_; }
+
+private:
+    bool is_held_;
+};
+
 PMC_DETAIL_END
-#endif

@@ -1,44 +1,63 @@
-// What all threads and modules of a process share.
+// What all threads of a process share.
 #pragma once
 
-#include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/base/entry_points.hpp>
 #include <pmc/detail/recording/recorder.hpp>
+#include <pmc/detail/recording/thread_groups.hpp>
 
-#if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_BEGIN
 
-struct ended_threads;
-
-inline constexpr u64 max_trace_calls = 200'000;
-
-/// Threads join the list and record without a lock. The lock is for those who take recorders off
-/// the list or read them: snapshots, and threads that end.
+/// Threads join its lists and record without a lock. The lock is for those who read recorders or
+/// take them off their list: snapshots, and threads that end.
 struct process_state {
     entry_points* entry = nullptr; // in a page that a fork wipes
-
-    // From the module that started the runtime, whose thread-local state is the one in use.
-    void (*read_settings)(process_state&) noexcept = nullptr;
-    void (*restart_this_thread)(process_state&) noexcept = nullptr;
-    void (*choose_hot_path)(entry_points&, hot_shape) noexcept = nullptr;
+    /// From the runtime's floor. It returns false if memory ran out.
+    bool (*read_settings)() noexcept = nullptr;
+    void (*switch_scopes)(bool on) noexcept = nullptr;
 
     const session* events = nullptr;
-    u64 generation = 1;
-    pthread_key_t thread_end{};
+    u64 generation = 1; // changes when counts are forgotten
+    u64 started_at = 0;
     int process_id = 0;
     bool is_fork_child = false;
+    bool has_recorded = false;
     descriptor_table* descriptors = nullptr;
-    u64 threads_seen = 0;
-    u64 trace_calls = 0;     // asked for, kept or not
-    u64 reentrant_calls = 0; // and those of threads that got no memory
+    u64 trace_calls = 0; // asked for, kept or not
+    u64 reentrant_calls = 0;
+    u64 calls_without_memory = 0;
 
+    thread_log* logs = nullptr;
     recorder* recorders = nullptr;
-    int visitors = 0;         // threads walking the list without the lock
     int waiting_to_merge = 0; // recorders that have ended
 
     checked_mutex lock;
-    ended_threads* ended = nullptr;
-    recorder* unlisted = nullptr; // to be freed when no visitor can see them
+    thread_groups* ended = nullptr;
+    u64 ended_generation = 0;
+
+    [[nodiscard]] bool is_outdated(const recorder& r) const noexcept {
+        return r.generation != load_acquire(generation) || r.events != load_acquire(events);
+    }
+
+    /// Each thread replaces its recorder at its next entry.
+    void forget_counts() noexcept {
+        store(trace_calls, 0);
+        store(reentrant_calls, 0);
+        store(calls_without_memory, 0);
+        atomic_add(generation, 1);
+        for (thread_log* log = load_acquire(logs); log != nullptr; log = log->older)
+            log->demand_attention();
+    }
+
+    /// Tells the thread that a call began on of its end elsewhere. After a fork, a guard may name
+    /// a log that this process does not have.
+    void tell_of_end(const void* began_on, u64 guard) const noexcept {
+        for (thread_log* log = load_acquire(logs); log != nullptr; log = log->older)
+            if (log == began_on) log->tell_of_end(guard);
+    }
 };
 
+/// Only the module that starts the runtime uses its own. It is never destroyed, since scopes may
+/// run until the process ends.
+inline process_state the_runtime;
+
 PMC_DETAIL_END
-#endif

@@ -33,7 +33,7 @@ PMC_DETAIL_API void configure(const options& given) {
 
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_API profile snapshot() {
-    detail::joined_runtime();
+    detail::join_runtime();
     return make_profile(detail::fetch_snapshot(detail::find_runtime()));
 }
 

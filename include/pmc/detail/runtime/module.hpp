@@ -1,40 +1,50 @@
-// What including pmc.hpp adds to an executable or shared object: its pointer to the runtime, the
-// note that lets other modules find that, and the call that fills it in.
+// What including pmc.hpp adds to an executable or shared object: its pointer to the runtime, and
+// the call that fills that in. The first module to make the call holds the runtime.
 #pragma once
 
-#include <pmc/detail/runtime/process_life.hpp>
+#include <pmc/detail/base/guard.hpp>
 
 #if PMC_DETAIL_HAS_SCOPES()
+#include <pmc/detail/runtime/process_life.hpp>
+
 PMC_DETAIL_BEGIN
 
-inline const entry_points& joined_runtime() noexcept;
+inline void join_runtime() noexcept;
 
 // For scopes that begin before the module's constructor below has run.
-inline u64 join_and_enter(const site* place, const void* guard, const void* stack) noexcept {
-    const auto enter = enter_of(joined_runtime());
-    return enter == nullptr ? 0 : enter(place, guard, stack);
+inline void join_and_enter(site* place, void** guard, const void* frame) noexcept {
+    join_runtime();
+    enter_site(module_runtime(), place, *guard, {frame});
 }
 
-inline u64 join_and_enter_named(const char* name, size_t size, const void* guard,
-                                const void* stack) noexcept {
-    const entry_points& runtime = joined_runtime();
-    return enter_of(runtime) == nullptr ? 0 : runtime.enter_named(name, size, guard, stack);
+inline void join_and_enter_named(const char* name, void** guard, const void* frame,
+                                 size_t size) noexcept {
+    join_runtime();
+    enter_named(module_runtime(), name, size, *guard, {frame});
 }
 
-inline constexpr entry_points unjoined{
-    join_and_enter, nullptr, join_and_enter_named, nullptr, nullptr, nullptr, nullptr};
+inline constexpr pmc_detail_scope_calls unjoined{join_and_enter, nullptr, nullptr, nullptr,
+                                                 join_and_enter_named};
+inline constexpr pmc_detail_scope_calls no_runtime{};
 
-inline const entry_points& joined_runtime() noexcept {
-    join_runtime(pmc_v2_module_runtime, &unjoined);
-    return *load_acquire(pmc_v2_module_runtime);
+inline void join_runtime() noexcept {
+    // Scopes are off in between: in other threads, and in the allocations made here.
+    if (!replace_if(pmc_v2_module_runtime, &unjoined, &no_runtime)) return;
+    const errno_guard keep_errno;
+    if (load_acquire(this_process().scopes) != nullptr || start_runtime()) {
+        store_release(pmc_v2_module_runtime, this_process().scopes);
+    } else {
+        const write_guard keep_host_safe;
+        write_stream(stream::error, "pmc: memory ran out at start-up, so scopes are not counted\n");
+    }
 }
 
 // Before every other static constructor, so that the report comes after their destructors.
-[[gnu::constructor(101), gnu::used]] static void join_at_start() noexcept { joined_runtime(); }
+[[gnu::constructor(101), gnu::used]] static void join_at_start() noexcept { join_runtime(); }
 
 PMC_DETAIL_END
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): weak, so the linker keeps one for each module
-__attribute__((weak, used)) const pmc::detail::entry_points* pmc_v2_module_runtime =
+__attribute__((weak, used)) const pmc_detail_scope_calls* pmc_v2_module_runtime =
     &pmc::detail::unjoined;
 #endif

@@ -1,37 +1,25 @@
 // From the settings to the session that threads record under.
 #pragma once
 
-#include <pmc/detail/events/resolver.hpp>
-#include <pmc/detail/recording/hot_path.hpp>
-#include <pmc/detail/recording/snapshot.hpp>
+#include <pmc/detail/base/out_of_memory.hpp>
+#include <pmc/detail/events/default_events.hpp>
+#include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/recording/process_state.hpp>
 #include <pmc/detail/report/destination.hpp>
 
-#if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_BEGIN
 
-/// Starts a new generation. Each thread replaces its recorder at its next scope.
-inline void forget_counts(process_state& process) noexcept {
-    store(process.trace_calls, 0);
-    store(process.reentrant_calls, 0);
-    atomic_add(process.generation, 1);
-    atomic_add(process.visitors, 1);
-    for (recorder* r = load_acquire(process.recorders); r != nullptr; r = load_acquire(r->next))
-        r->demand_attention();
-    atomic_add(process.visitors, -1);
-}
-
-/// Starts a new session if the settings have changed. It allocates only then.
-inline void read_settings(process_state& process) noexcept {
+/// Null if the settings are those of `old`.
+inline std::unique_ptr<session> make_session(const session* old) {
     const std::string_view text = setting_view("PMC_EVENTS");
     const std::string_view reading = setting_view("PMC_READ");
     const bool tracing =
         setting_view("PMC_TRACE") == "1" || wants_trace(setting_view("PMC_OUTPUT"));
-    const session* old = load_acquire(process.events);
     if (old != nullptr && old->events_text == text && old->read_text == reading &&
-        old->tracing == tracing && old->knows_vendor_names == (knows_vendor_names()))
-        return;
+        old->tracing == tracing && old->knows_vendor_names == knows_vendor_names())
+        return nullptr;
 
-    auto* fresh = new session; // NOLINT(bugprone-unhandled-exception-at-new): like its strings
+    auto fresh = std::make_unique<session>();
     fresh->events_text = text;
     fresh->read_text = reading;
     fresh->is_on = read_events_setting(text, fresh->list);
@@ -42,16 +30,25 @@ inline void read_settings(process_state& process) noexcept {
     if (!reading.empty() && !fresh->syscall_only)
         append(fresh->complaint,
                {"PMC_READ='", reading, "' was ignored: its only value is 'syscall'."});
-    if (!replace_if(process.events, old, fresh)) { // another thread has just done it
-        delete fresh;
-        return;
+    return fresh;
+}
+
+/// Starts a new session if the settings have changed, and allocates only then. False if memory ran
+/// out.
+inline bool read_settings() noexcept {
+    const session* old = load_acquire(the_runtime.events);
+    std::unique_ptr<session> fresh;
+    if (!runs_within_memory([&] { fresh = make_session(old); })) return false;
+    if (!fresh || !replace_if(the_runtime.events, old, fresh.get())) return true;
+    const session* now = fresh.release();
+    // Another thread may start a session meanwhile, and the last to switch must follow that one.
+    for (const session* followed = nullptr; followed != now;
+         now = load_acquire(the_runtime.events)) {
+        the_runtime.switch_scopes((followed = now)->is_on);
+        order_all();
     }
-    if (fresh->is_on)
-        choose_hot_path(*process.entry, hot_shape::any);
-    else
-        store(process.entry->enter, nullptr);
-    forget_counts(process);
+    the_runtime.forget_counts();
+    return true;
 }
 
 PMC_DETAIL_END
-#endif

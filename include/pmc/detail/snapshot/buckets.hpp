@@ -10,12 +10,12 @@ inline constexpr size_t bucket_limit = 496;
 
 PMC_DETAIL_INLINE size_t bucket_of(u64 value) noexcept {
 #if defined(__GNUC__)
-    const auto shift = static_cast<unsigned>(60 - __builtin_clzll(value | 8));
+    const u64 shift = 60 - static_cast<u64>(__builtin_clzll(value | 8));
 #else
-    unsigned shift = 0;
+    u64 shift = 0;
     while ((value >> shift) >= 16) ++shift;
 #endif
-    return static_cast<size_t>(u64{shift} * 8 + (value >> shift));
+    return static_cast<size_t>(shift * 8 + (value >> shift));
 }
 
 constexpr u64 bucket_lowest(size_t bucket) noexcept {

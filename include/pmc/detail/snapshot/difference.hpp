@@ -3,6 +3,7 @@
 
 #include <pmc/detail/snapshot/tally.hpp>
 
+#include <algorithm>
 #include <unordered_map>
 #include <vector>
 
@@ -36,11 +37,30 @@ inline void deduct(distribution& from, const distribution& earlier) {
     if (from.max > highest) from.max = highest;
 }
 
+/// What remains are the slowest calls of the interval, though there may be fewer, or none. A call
+/// that has ended can lose its place among the slowest but never gain one.
+inline void deduct(std::vector<slow_call>& from, const std::vector<slow_call>& earlier) {
+    for (const slow_call& old : earlier)
+        from.erase(std::remove_if(from.begin(), from.end(),
+                                  [&](const slow_call& call) {
+                                      return call.start == old.start &&
+                                             call.duration == old.duration;
+                                  }),
+                   from.end());
+}
+
 inline void deduct(path_row& from, const path_row& earlier) {
     deduct(from.calls, earlier.calls);
     deduct(from.recursive_calls, earlier.recursive_calls);
     deduct(from.dropped, earlier.dropped);
     deduct(from.functions, earlier.functions);
+    for (size_t at = 0; at < earlier.dropped_by_cause.size() && !from.dropped_by_cause.empty();
+         ++at)
+        deduct(from.dropped_by_cause[at], earlier.dropped_by_cause[at]);
+    if (from.dropped == 0) from.dropped_by_cause.clear();
+    deduct(from.items, earlier.items);
+    deduct(from.latency, earlier.latency);
+    deduct(from.slowest, earlier.slowest);
     for (size_t at = 0; at < from.tallies.size(); ++at) {
         tally& counted = from.tallies[at];
         const tally& before = earlier.tallies[at];
@@ -135,6 +155,8 @@ inline void deduct(profile_data& from, const profile_data& earlier) {
     deduct(from.unrecorded.over_path_limit, earlier.unrecorded.over_path_limit);
     deduct(from.unrecorded.over_depth_limit, earlier.unrecorded.over_depth_limit);
     deduct(from.unrecorded.reentrant, earlier.unrecorded.reentrant);
+    deduct(from.unrecorded.out_of_memory, earlier.unrecorded.out_of_memory);
+    deduct(from.unrecorded.lost_logs, earlier.unrecorded.lost_logs);
 }
 
 PMC_DETAIL_END

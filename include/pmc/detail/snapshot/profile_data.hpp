@@ -91,6 +91,8 @@ struct unrecorded_calls {
     u64 over_path_limit = 0;
     u64 over_depth_limit = 0;
     u64 reentrant = 0; // began while pmc itself was running, as in a signal handler
+    u64 out_of_memory = 0;
+    u64 lost_logs = 0; // not calls: how often a signal handler never returned to a fold
 };
 
 struct trace_slice {

@@ -1,0 +1,73 @@
+// The running statistics of one column on one path.
+#pragma once
+
+#include <pmc/detail/recording/arena.hpp>
+#include <pmc/detail/snapshot/buckets.hpp>
+
+#include <cstring>
+
+PMC_DETAIL_BEGIN
+
+/// The part of a histogram that has been needed so far. Its counts follow it.
+struct alignas(8) bucket_window {
+    u32 first;
+    u32 size;
+
+    u64* counts() noexcept { return reinterpret_cast<u64*>(this + 1); }
+    [[nodiscard]] bool holds(size_t bucket) const noexcept { return bucket - first < size; }
+};
+
+struct column_stats {
+    u64 total = 0;
+    u64 children = 0; // the part of `total` that was spent in scopes inside
+    u64 min = u64{1} << 63;
+    u64 span = 0;                   // max less min; all of that range is in the window
+    std::uintptr_t bucket_zero = 0; // where it would be, were it in the window
+    bucket_window* window = nullptr;
+    u64 hidden = 0; // pmc's irregular work, directly inside this path
+
+    /// Adds one call's value to the distribution.
+    PMC_DETAIL_INLINE void count(u64 value, arena& memory) noexcept {
+        if (PMC_DETAIL_UNLIKELY(value - min > span) && !extend(value, memory)) return;
+        ++bucket(bucket_of(value));
+    }
+
+    [[nodiscard]] u64& bucket(size_t index) const noexcept {
+        return *reinterpret_cast<u64*>(bucket_zero + index * sizeof(u64));
+    }
+
+    /// Takes a value into the range from min to max. False if there is no memory for that.
+    PMC_DETAIL_NOINLINE bool extend(u64 value, arena& memory) noexcept {
+        if (window == nullptr || !window->holds(bucket_of(value)))
+            if (!grow_window(value, memory)) return false;
+        const u64 max = std::max(min + span, value);
+        min = std::min(min, value);
+        span = max - min;
+        return true;
+    }
+
+private:
+    /// At least doubles it, so that the windows left behind take less than the last one.
+    PMC_DETAIL_NOINLINE bool grow_window(u64 value, arena& memory) noexcept {
+        const size_t wanted = bucket_of(value);
+        const size_t margin = window == nullptr ? 4 : window->size;
+        size_t first = window == nullptr ? wanted / 4 * 4 : window->first;
+        size_t end = first + margin;
+        if (wanted < first) first = std::min(wanted, first - std::min(first, margin));
+        if (wanted >= end) end = std::min(std::max(wanted + 1, end + margin), bucket_limit);
+
+        void* room = memory.allocate(sizeof(bucket_window) + (end - first) * sizeof(u64));
+        if (room == nullptr) return false;
+        auto* wider =
+            new (room) bucket_window{static_cast<u32>(first), static_cast<u32>(end - first)};
+        if (window == nullptr)
+            min = value;
+        else
+            std::copy_n(window->counts(), window->size, wider->counts() + (window->first - first));
+        bucket_zero = reinterpret_cast<std::uintptr_t>(wider->counts()) - first * sizeof(u64);
+        store_release(window, wider);
+        return true;
+    }
+};
+
+PMC_DETAIL_END

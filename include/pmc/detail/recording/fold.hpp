@@ -1,0 +1,381 @@
+// Folds log entries into a call tree. It makes no system call but to get memory, and takes as long
+// as it needs to: the thread's counters are not being charged to any scope meanwhile.
+#pragma once
+
+#include <pmc/detail/recording/costs.hpp>
+#include <pmc/detail/recording/hot_shape.hpp>
+#include <pmc/detail/recording/open_calls.hpp>
+
+PMC_DETAIL_BEGIN
+
+inline constexpr u64 max_trace_calls = 200'000;
+
+/// No correction makes a call this much shorter than nothing, so the clock has gone back.
+inline constexpr u64 clock_slack = 1 << 20;
+
+/// What a fold needs to know of its thread and process.
+struct alignas(8) fold_context {
+    int thread_id = 0;
+    thread_name name;
+    u32 threads = 1;            // what the thread adds to a path's count of threads
+    u64* trace_calls = nullptr; // counts the calls that were to be traced; null if none are
+    stack_bounds bounds;
+};
+
+struct alignas(8) fold_settings {
+    fold_context context;
+    const cost_table* costs = &no_costs.table;
+    hot_units units;
+    bool is_hot = false;   // the log has hot readings, and not a count for every column
+    bool is_paused = true; // until the next entry, readings advance nothing
+};
+
+class folder : public fold_settings {
+public:
+    /// A column's corrected count is a reading plus `offset`, which pmc's own cost comes out of.
+    struct column {
+        u64 offset;
+        u64 outer;
+        u64 inner;
+        u64 now; // corrected, as of the last reading that went through advance()
+    };
+
+    call_tree tree;
+    call_stack calls;
+    column columns[max_columns];
+
+    /// Call once the tree has its layout. False if there is no memory.
+    bool set_up() noexcept {
+        std::fill_n(columns, tree.layout.size, column{});
+        return tree.set_up() && calls.set_up(tree);
+    }
+
+    void use_costs(const cost_table* table) noexcept {
+        costs = table;
+        store_release(tree.costs, table);
+        for (size_t at = 0; at < tree.layout.size; ++at) {
+            columns[at].inner = (*table)[cost::inner][at];
+            columns[at].outer = (*table)[cost::outer][at];
+        }
+    }
+
+    /// Takes a cost out of every open call.
+    void charge(cost kind) noexcept {
+        const u64* amounts = (*costs)[kind];
+        for (size_t at = 0, size = logged_columns(); at < size; ++at) exclude(at, amounts[at]);
+    }
+
+    void exclude(size_t at, u64 amount) noexcept {
+        columns[at].offset -= amount;
+        columns[at].now -= amount;
+    }
+
+    /// Takes out a cost that falls before the next reading.
+    void charge_ahead(cost kind, u64 times = 1) noexcept {
+        const u64* amounts = (*costs)[kind];
+        for (size_t at = 0; at < tree.layout.size; ++at) columns[at].offset -= amounts[at] * times;
+    }
+
+    /// The number of values in the log's readings, and of the columns that they cover.
+    [[nodiscard]] size_t width() const noexcept {
+        return is_hot ? any_shape::width(tree.layout) : tree.layout.size;
+    }
+    [[nodiscard]] size_t logged_columns() const noexcept {
+        return is_hot ? tree.layout.hot : tree.layout.size;
+    }
+
+    /// Moves on to an entry's reading.
+    void advance(const log_entry& entry) noexcept {
+        if (!entry.has_reading()) return;
+        if (!is_hot) return advance(entry.reading(), tree.layout.size);
+        for (size_t at = 0; at < tree.layout.hot; ++at)
+            scratch[at] = units.count<any_shape>(tree.layout, entry.reading(), at);
+        advance(scratch, tree.layout.hot);
+    }
+
+    /// Moves on to a reading of the first `size` columns.
+    void advance(const u64* reading, size_t size) noexcept {
+        if (is_paused) return skip_to(reading, size);
+        if (size > tree.layout.hot) widen();
+        for (size_t at = 0; at < size; ++at) columns[at].now = reading[at] + columns[at].offset;
+    }
+
+    /// Charges all up to this reading to nobody. It takes the same instructions every time.
+    void skip_to(const u64* reading, size_t size) noexcept {
+        column_stats* stats = calls.top->place->stats();
+        for (size_t at = 0; at < size; ++at) {
+            const u64 skipped = reading[at] + columns[at].offset - columns[at].now;
+            columns[at].offset -= skipped;
+            stats[at].hidden += signed_max(skipped, 0);
+        }
+    }
+
+    /// Does what an entry says, at the last reading. False if it ends a call that is not open.
+    bool apply(const log_entry& entry) noexcept {
+        is_paused = false;
+        if (entry.is_enter()) {
+            begin_call(entry);
+            return true;
+        }
+        switch (static_cast<entry_type>(entry.what)) {
+        case entry_type::leave: return end_call(entry);
+        case entry_type::pause: is_paused = true; break;
+        case entry_type::resume:
+        case entry_type::request: break;
+        case entry_type::items:
+        case entry_type::items_with_reading:
+        case entry_type::tag:
+        case entry_type::tag_with_reading:
+            charge(entry.has_reading() ? cost::note_with_reading : cost::note);
+            calls.top->take_note(entry);
+            break;
+        }
+        return true;
+    }
+
+    /// Opens a call at the last reading. Null if it is folded into the innermost.
+    open_call* push(const log_entry& entry) noexcept {
+        path* place = find_place(entry.name());
+        if (place == nullptr) {
+            ++calls.top->folded;
+            return nullptr;
+        }
+        open_call& call = *(calls.top = calls.inner(calls.top));
+        const scope_name* name = entry.name().is_permanent ? &entry.name() : place->name;
+        call = {entry.guard, entry.frame, entry.caller, place, name, clock(), 0, 0, 0, 0, {}};
+        if (!place->is_reported()) call.flags |= open_call::is_unreported;
+        if (name->kind == name_kind::task) call.flags |= open_call::is_stretch;
+        if (context.trace_calls != nullptr && place->is_reported()) {
+            if (atomic_add(*context.trace_calls, 1) <= max_trace_calls)
+                call.flags |= open_call::is_traced;
+            else
+                ++tree.untraced;
+        }
+        for (size_t at = 0; at < tree.layout.hot; ++at) call.columns()[at] = {columns[at].now, 0};
+        return &call;
+    }
+
+    /// Gives every open call all its columns, before those that have stood still move.
+    void widen() noexcept {
+        for (open_call* call = calls.top; (call->flags & open_call::has_all_columns) == 0;
+             call = calls.outer(call)) {
+            call->flags |= open_call::has_all_columns;
+            for (size_t at = tree.layout.hot; at < tree.layout.size; ++at)
+                call->columns()[at] = {columns[at].now, 0};
+        }
+    }
+
+    /// Counts a call as dropped. It stays on the stack until those inside it have gone.
+    void drop(open_call& call, drop_cause cause) noexcept {
+        if (call.is_dropped()) return;
+        call.spoil(cause);
+        if ((call.flags & open_call::is_stretch) == 0) tree.count_dropped(*call.place, call.cause);
+        call.frame = 0;
+        call.guard = 0;
+    }
+
+    /// Drops the calls inside this one.
+    void unwind_to(const open_call* call, drop_cause cause) noexcept {
+        for (; calls.top != call; calls.top = calls.outer(calls.top))
+            drop(*calls.top, calls.top->name->is_in_coroutine && cause == drop_cause::out_of_order
+                                 ? drop_cause::suspended
+                                 : cause);
+    }
+
+    /// What a call has counted up to the last reading, for each column. A group's gap column gets 1
+    /// if the group missed some of the call. Returns the number of columns that may have moved.
+    size_t measure(open_call& call, u64* counts) const noexcept {
+        const column_layout& layout = tree.layout;
+        const size_t size =
+            (call.flags & open_call::has_all_columns) != 0 ? layout.size : layout.hot;
+        const open_call::column* own = call.columns();
+        for (size_t at = 0; at < size; ++at)
+            counts[at] = columns[at].now - own[at].start - columns[at].inner;
+        const u64 elapsed = counts[wall_column];
+        for (size_t at = 0; at < std::min(size, layout.counters); ++at)
+            counts[at] = signed_max(counts[at], at_least_zero(own[at].children));
+        for (size_t times = layout.counters; times < size; times += time_columns) {
+            // pmc's own time is only an estimate, so coverage goes by the gap, which keeps it.
+            const bool has_gap = at_least_zero(counts[times + gap_column]) != 0;
+            const u64 running = counts[times + running_column] + elapsed;
+            const u64 in_children =
+                own[times + running_column].children + own[wall_column].children;
+            u64 least = at_least_zero(in_children);
+            for (size_t at = 0; at < layout.counters && least == 0; ++at)
+                if (layout.times_of[at] == times && counts[at] != 0) least = 1;
+            counts[times + running_column] = signed_max(running, least) - counts[wall_column];
+            counts[times + missed_column] =
+                has_gap ? signed_max(counts[times + missed_column],
+                                     signed_max(own[times + missed_column].children, 1))
+                        : 0;
+            counts[times + gap_column] = has_gap ? 1 : 0;
+        }
+        return size;
+    }
+
+    /// Adds a call to a path's statistics. The columns from `size` on have stood still.
+    static void record(call_tree& tree, path& place, const u64* counts,
+                       const open_call::column* own, size_t size) noexcept {
+        ++place.calls;
+        for (size_t at = 0; at < size; ++at) {
+            column_stats& stats = place.stats()[at];
+            stats.total += counts[at];
+            stats.children += own[at].children;
+            // A distribution need not hold its zeros, since the number of calls implies them.
+            if (at < tree.layout.counters && counts[at] != 0 && is_exact(tree, counts, size, at))
+                stats.count(counts[at], tree.memory);
+        }
+    }
+
+    /// Fills in a record's values and its thread.
+    void describe(const call_tree& holder, call_record& record, const u64* counts,
+                  size_t size) const noexcept {
+        for (size_t at = 0; at < holder.layout.counters; ++at)
+            record.values()[at] = at >= size                           ? 0
+                                  : is_exact(holder, counts, size, at) ? counts[at]
+                                                                       : no_trace_value;
+        record.thread_id = context.thread_id;
+        std::memcpy(record.thread_name, context.name.text, sizeof record.thread_name);
+    }
+
+    /// Keeps a call that takes at least `place.slow_from`.
+    void keep_slow_call(const open_call& call, const u64* counts, size_t size) noexcept {
+        call_record* record = tree.add_slow_call(*call.place, counts[wall_column]);
+        if (record == nullptr) return;
+        record->start = call.began;
+        record->has_number = (call.flags & open_call::has_tag) != 0;
+        record->number = call.tag;
+        describe(tree, *record, counts, size);
+    }
+
+    /// Adds a call that ends at the last reading to the trace, if it belongs there.
+    void trace(const open_call& call, const u64* counts, size_t size, u64 task = 0) noexcept {
+        call_record* record =
+            (call.flags & open_call::is_traced) != 0 ? tree.make_record() : nullptr;
+        if (record == nullptr) return;
+        *record = {nullptr, call.place, call.began, clock() - call.began, task, task != 0, 0, {}};
+        describe(tree, *record, counts, size);
+        tree.add_to_trace(*record);
+    }
+
+    /// Why a call that ends at the last reading cannot be counted, or drop_cause::none.
+    [[nodiscard]] drop_cause find_fault(const open_call& call) const noexcept {
+        if ((call.flags & open_call::is_spoiled) != 0) return call.cause;
+        return is_negative(clock() - call.began + clock_slack) ? drop_cause::clock_reset
+                                                               : drop_cause::none;
+    }
+
+    /// The time of the last reading, uncorrected.
+    [[nodiscard]] u64 clock() const noexcept {
+        return columns[wall_column].now - columns[wall_column].offset;
+    }
+
+    /// Where a call's counts are put together.
+    u64 scratch[max_columns];
+
+private:
+    static bool is_exact(const call_tree& tree, const u64* counts, size_t size,
+                         size_t at) noexcept {
+        const size_t times = tree.layout.times_of[at];
+        return times == 0 || times >= size || counts[times + gap_column] == 0;
+    }
+
+    void begin_call(const log_entry& entry) noexcept {
+        drop_abandoned_calls(entry);
+        const bool is_task = entry.name().kind == name_kind::task;
+        const bool is_named = !entry.name().is_permanent;
+        charge(is_task ? cost::stretch_outer : is_named ? cost::named_outer : cost::outer);
+        open_call* call = push(entry);
+        if (call == nullptr || !is_named) return;
+        if (!is_hot) widen();
+        const u64* more = (*costs)[is_task ? cost::stretch_inner : cost::named_inner];
+        for (size_t at = 0; at < logged_columns(); ++at) call->columns()[at].start += more[at];
+    }
+
+    void drop_abandoned_calls(const log_entry& next) noexcept {
+        const open_call* alive = calls.top;
+        for (open_call* call = calls.top; call != calls.root; call = calls.outer(call)) {
+            const drop_cause cause = call->is_dropped()
+                                         ? drop_cause::none
+                                         : find_abandonment(*call, next, context.bounds);
+            if (cause != drop_cause::none) {
+                unwind_to(call, cause);
+                drop(*call, cause);
+            }
+            if (call->is_dropped() && call == alive) alive = calls.outer(call);
+            if (cause != drop_cause::none) alive = calls.outer(call);
+            if (call->frame > next.frame && cause == drop_cause::none && !call->is_dropped())
+                break; // it is alive, and so are all around it
+        }
+        unwind_to(alive, drop_cause::abandoned);
+    }
+
+    /// Null for a call that is folded into the innermost.
+    path* find_place(const scope_name& name) noexcept {
+        path& parent = *calls.top->place;
+        const name_kind around = parent.name->kind;
+        if (around == name_kind::own_work) return nullptr;
+        path* place = &parent;
+        if (name.kind == name_kind::own_work || around < name_kind::over_path_limit) {
+            if (name.hash == parent.name->hash && name.kind == name_kind::scope) {
+                parent.note_function(name);
+                ++parent.recursive_calls;
+                return nullptr;
+            }
+            const bool fits = name.kind != name_kind::task || calls.top < calls.limit;
+            place = &tree.child(name.kind == name_kind::task ? *calls.root->place : parent,
+                                fits ? name : over_depth_limit_name, clock());
+        }
+        if (place->name->kind == name_kind::over_path_limit) tree.count_unrecorded(1);
+        if (place->name->kind == name_kind::over_depth_limit) ++tree.unrecorded.over_depth_limit;
+        place->threads = context.threads;
+        return place == &parent && !place->is_reported() ? nullptr : place;
+    }
+
+    bool end_call(const log_entry& entry) noexcept {
+        open_call* call = calls.find(entry.guard, calls.top);
+        if (call == nullptr) {
+            end_unknown_call();
+            return false;
+        }
+        unwind_to(call, drop_cause::out_of_order);
+        // A coroutine that ends a call above the frame that it began it in has been resumed there.
+        if (call->name->is_in_coroutine && entry.frame >= call->frame)
+            call->spoil(drop_cause::suspended);
+        calls.top = calls.outer(call);
+        if (const drop_cause cause = find_fault(*call); cause != drop_cause::none) {
+            drop(*call, cause);
+            return true;
+        }
+
+        const size_t size = measure(*call, scratch);
+        open_call::column* around = calls.top->columns();
+        if (call->name->kind == name_kind::own_work) {
+            for (size_t at = 0; at < size; ++at) {
+                exclude(at, scratch[at]);
+                calls.top->place->stats()[at].hidden += at_least_zero(scratch[at]);
+            }
+        } else if (call->place->is_reported()) {
+            record(tree, *call->place, scratch, call->columns(), size);
+            call->place->items += call->items;
+            for (size_t at = 0; at < size; ++at) around[at].children += scratch[at];
+            if (scratch[wall_column] >= call->place->slow_from)
+                keep_slow_call(*call, scratch, size);
+            trace(*call, scratch, size);
+        }
+        return true;
+    }
+
+    void end_unknown_call() noexcept {
+        if (calls.top->folded > 0) {
+            --calls.top->folded;
+            return;
+        }
+        // Code that was suspended is running again, so a coroutine whose call is open is not.
+        const open_call* alive = calls.top;
+        while (alive->name->is_in_coroutine && alive->frame != no_frame) alive = calls.outer(alive);
+        unwind_to(alive, drop_cause::suspended);
+    }
+};
+
+PMC_DETAIL_END

@@ -1,0 +1,79 @@
+// Copies all that a running thread has recorded, without stopping it.
+#pragma once
+
+#include <pmc/detail/recording/slow_path.hpp>
+
+PMC_DETAIL_BEGIN
+
+/// The thread's tree, with a copy of its log folded in.
+class live_copy {
+public:
+    /// Null if there is no memory. The caller holds the process's lock, and destroys the copy.
+    static live_copy* of(recorder& r) noexcept {
+        // A signal handler that interrupted this very thread's fold would wait for itself.
+        const bool is_own = r.fold.context.thread_id == ask_thread_id();
+        const std::optional<u64> seen =
+            is_own && r.updates.is_in_update() ? std::nullopt : r.updates.wait_for_pause();
+        if (seen) {
+            live_copy* copy = with_tree(r, nullptr);
+            if (copy == nullptr || copy->add_log(r, *seen)) return copy;
+            destroy_mapped(copy);
+        }
+        // Each update follows a fold, so all that had ended by then is in the tree now.
+        live_copy* copy = with_tree(r, seen ? &r.updates : nullptr);
+        if (copy != nullptr && !seen) ++copy->fold_.tree.unrecorded.lost_logs;
+        return copy;
+    }
+
+    [[nodiscard]] const call_tree& tree() const noexcept { return fold_.tree; }
+
+private:
+    static live_copy* with_tree(const recorder& r, const update_sequence* updates) noexcept {
+        auto* copy = make_mapped<live_copy>();
+        if (copy == nullptr) return nullptr;
+        copy->fold_.tree.layout = r.layout();
+        if (!copy->fold_.set_up()) {
+            destroy_mapped(copy);
+            return nullptr;
+        }
+        tree_merge{copy->fold_.tree, r.fold.tree, updates}.run();
+        return copy;
+    }
+
+    /// False if the thread has changed anything since its sequence was `seen`.
+    bool add_log(recorder& r, u64 seen) noexcept {
+        const folder& source = r.fold;
+        const bool has_log = load_racing(r.active) == &source;
+        const size_t log_bytes = address_of(load_acquire(r.log->next)) - address_of(r.entries);
+        if (has_log && log_bytes <= sizeof entries_) copy_racing(entries_, r.entries, log_bytes);
+        const size_t stack_bytes =
+            address_of(load_racing(source.calls.top)) - address_of(source.calls.root);
+        call_stack& calls = fold_.calls;
+        copy_racing(calls.inner(calls.root), source.calls.inner(source.calls.root), stack_bytes);
+        copy_racing(fold_.columns, source.columns, r.layout().size * sizeof(folder::column));
+        static_cast<fold_settings&>(fold_) = load_racing<fold_settings>(source);
+        if (!r.updates.is_still(seen)) return false;
+
+        calls.top = reinterpret_cast<open_call*>(address_of(calls.root) + stack_bytes);
+        for (open_call* call = calls.top; call != calls.root; call = calls.outer(call)) {
+            call->place = fold_.tree.find_same(*call->place);
+            if (call->place == nullptr)
+                call->place = &fold_.tree.special(name_kind::over_path_limit);
+        }
+        fold_.context.bounds.refresh = nullptr;
+        u64 trace_calls = load(the_runtime.trace_calls);
+        if (fold_.context.trace_calls != nullptr) fold_.context.trace_calls = &trace_calls;
+        if (has_log) {
+            fold_entries(fold_, reinterpret_cast<const log_entry*>(entries_),
+                         reinterpret_cast<const log_entry*>(entries_ + log_bytes));
+            drop_calls_ended_elsewhere(fold_, *r.log, false);
+        }
+        fold_.context.trace_calls = nullptr;
+        return true;
+    }
+
+    folder fold_;
+    alignas(log_entry) unsigned char entries_[max_log_bytes];
+};
+
+PMC_DETAIL_END

@@ -1,0 +1,115 @@
+// From a call tree, which has columns, to a snapshot's rows, which have events.
+#pragma once
+
+#include <pmc/detail/recording/call_tree.hpp>
+#include <pmc/detail/snapshot/row_merger.hpp>
+
+PMC_DETAIL_BEGIN
+
+/// `calls` is how many the distribution covers. Those that are in no bucket counted 0.
+inline distribution distribution_of(const column_stats& stats, u64 calls) {
+    distribution values;
+    if (stats.window != nullptr) {
+        values = {stats.min, stats.min + stats.span, bucket_of(stats.min), {}};
+        values.buckets.assign(&stats.bucket(values.first_bucket),
+                              &stats.bucket(bucket_of(values.max)) + 1);
+    }
+    u64 zeros = calls;
+    for (const u64 in_bucket : values.buckets) zeros = saturating_subtract(zeros, in_bucket);
+    if (zeros == calls) values = {};
+    if (zeros != 0) merge(values, {0, 0, 0, {zeros}});
+    return values;
+}
+
+inline tally tally_of(const path& place, const column_layout& layout, size_t event) {
+    tally counted;
+    const size_t column = layout.column_of[event];
+    (column == no_column ? counted.unmeasured_calls : counted.measured_calls) = place.calls;
+    if (column == no_column) return counted;
+    const column_stats* stats = place.stats();
+    const auto split = [](u64 total, u64 children, u64& to_total, u64& to_self) {
+        to_total = total;
+        to_self = saturating_subtract(total, at_least_zero(children));
+    };
+    split(stats[column].total, stats[column].children, counted.total.count, counted.self.count);
+    u64 covered = place.calls;
+    if (const size_t times = layout.times_of[column]) {
+        const column_stats& running = stats[times + running_column];
+        const column_stats& missed = stats[times + missed_column];
+        split(running.total + stats[wall_column].total,
+              running.children + stats[wall_column].children, counted.total.running,
+              counted.self.running);
+        split(missed.total, missed.children, counted.total.missed, counted.self.missed);
+        covered -= stats[times + gap_column].total;
+    }
+    counted.values = distribution_of(stats[column], covered);
+    return counted;
+}
+
+inline void append_event_values(std::vector<u64>& values, const call_record& call,
+                                const column_layout& layout) {
+    for (size_t event = 0; event < layout.events; ++event) {
+        const size_t column = layout.column_of[event];
+        values.push_back(column == no_column ? no_trace_value : call.values()[column]);
+    }
+}
+
+inline path_row row_of(const path& place, const column_layout& layout, u64 started_at) {
+    path_row row;
+    row.calls = place.calls + place.recursive_calls;
+    row.recursive_calls = place.recursive_calls;
+    row.threads = place.threads;
+    row.items = place.items;
+    row.mixes_functions = place.mixes_functions;
+    for (size_t event = 0; event < layout.events; ++event)
+        row.tallies.push_back(tally_of(place, layout, event));
+    if (layout.latency != no_column)
+        row.latency = distribution_of(place.stats()[layout.latency], place.calls);
+    if (place.dropped != nullptr)
+        row.dropped_by_cause.assign(place.dropped, place.dropped + drop_causes);
+    for (const u64 calls : row.dropped_by_cause) row.dropped += calls;
+    for (const call_record* call = place.slowest; call != nullptr; call = call->next) {
+        slow_call& slow = row.slowest.emplace_back();
+        if (call->has_number) slow.tag = call->number;
+        slow.thread = call->thread_name;
+        slow.start = at_least_zero(call->start - started_at);
+        slow.duration = call->duration;
+        append_event_values(slow.values, *call, layout);
+    }
+    return row;
+}
+
+/// The fold keeps no account of the fixed costs that it takes out, but they follow from the calls.
+inline void add_corrections(row_merger& merged, const call_tree& tree,
+                            const std::vector<const path*>& paths, const std::vector<u32>& rows) {
+    for (size_t event = 0; event < tree.layout.events && tree.costs != nullptr; ++event) {
+        const size_t column = tree.layout.column_of[event];
+        if (column == no_column) continue;
+        const u64 inner = at_least_zero((*tree.costs)[cost::inner][column]);
+        const u64 outer = at_least_zero((*tree.costs)[cost::outer][column]);
+        std::vector<u64> inside(paths.size());
+        for (size_t at = paths.size(); at-- > 0;) {
+            const path& place = *paths[at];
+            inside[at] += place.stats()[column].hidden + place.recursive_calls * outer;
+            if (place.calls != 0)
+                merged.rows[rows[at]].tallies[event].correction += inside[at] + place.calls * inner;
+            if (place.depth > 1) inside[place.parent->index] += inside[at] + place.calls * outer;
+        }
+    }
+}
+
+/// Returns the row of each of the tree's paths.
+inline std::vector<u32> add_tree(row_merger& merged, const call_tree& tree, u64 started_at) {
+    std::vector<const path*> paths;
+    std::vector<u32> rows;
+    for (const path* place = tree.first(); place != nullptr; place = place->next) {
+        const u32 parent = place->depth > 1 ? rows[place->parent->index] : no_parent;
+        paths.push_back(place);
+        rows.push_back(merged.add(parent, place->name->text, place->first_used,
+                                  row_of(*place, tree.layout, started_at)));
+    }
+    add_corrections(merged, tree, paths, rows);
+    return rows;
+}
+
+PMC_DETAIL_END
