@@ -15,9 +15,11 @@ struct options {
     std::optional<bool> baseline_update{};     ///< PMC_BASELINE_UPDATE
     std::optional<std::string> baseline_key{}; ///< PMC_BASELINE_KEY
     std::optional<std::string> unmeasured{};   ///< PMC_UNMEASURED
+    std::optional<std::string> sample{};       ///< PMC_SAMPLE
 };
 
-/// Overrides the environment. Changing `events`, `read` or tracing also does what reset() does.
+/// Overrides the environment. Changing `events`, `read`, `sample` or tracing also does what reset()
+/// does.
 PMC_DETAIL_API void configure(const options& given);
 
 #if PMC_DETAIL_HAS_SCOPES()

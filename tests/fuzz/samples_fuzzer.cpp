@@ -31,8 +31,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (format.has_branches && (data[0] & 16) != 0) format.counter_masks = {0, 3};
 
     support::fake_ring ring{256, data[1]};
-    for (size_t at = 2; at + 8 <= size; at += 8, ring.head += 8)
-        std::memcpy(&ring.words[ring.head / 8 % ring.words.size()], data + at, 8);
+    if ((data[0] & 32) != 0) { // a sample that is sound up to its stacks, which have a word a byte
+        support::fake_sample sample{1, 1, {1, 2}};
+        if (format.inherited) sample.stream_id = 1;
+        sample.stacks.assign(data + 2, data + std::min<size_t>(size, 240));
+        ring.write(sample, format.has_lost);
+    } else {
+        for (size_t at = 2; at + 8 <= size; at += 8, ring.head += 8)
+            std::memcpy(&ring.words[ring.head / 8 % ring.words.size()], data + at, 8);
+    }
 
     sample_decoder decoder{format};
     code_mapping mapping{};

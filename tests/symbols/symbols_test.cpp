@@ -1,4 +1,5 @@
-// Naming the code of this program, and reading damaged files. tests/sampling/run tries other links.
+// Naming the code of this program, and reading damaged files. tests/sampling/programs has other
+// links.
 #include "invariants.hpp"
 #include "support/machine.hpp"
 

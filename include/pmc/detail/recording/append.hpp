@@ -77,10 +77,22 @@ inline void append_unread(void* subject, u64 guard, std::uintptr_t frame, thread
     return log.slow_path(subject, guard, frame, log, what, caller);
 }
 
+/// With PMC_SAMPLE, this comes before the thread's own append function.
+inline void check_then_append(void* subject, u64 guard, std::uintptr_t frame, thread_log& log,
+                              std::uintptr_t what, std::uintptr_t caller) noexcept {
+    scope_sampler& sampler = log.current->sampler;
+    sampler.check();
+    return sampler.append()(subject, guard, frame, log, what, caller);
+}
+
 /// Gives the thread the append function that suits its counters now.
 inline void arm_log(recorder& r) noexcept {
     const auto hot = [](auto shape) -> append_function { return append_hot<decltype(shape)>; };
     r.log->append = r.arm() ? with_shape_of(r.layout(), hot) : append_sample;
+    r.sampler.arm(*r.log, r.log->append, r.is_calibrating());
+    // Threads that could not be sampled check too, since all share one table of costs.
+    if (r.events->sampling.service != nullptr)
+        store(r.events->sampling.last_append, std::exchange(r.log->append, check_then_append));
 }
 
 PMC_DETAIL_END

@@ -102,7 +102,7 @@ private:
         };
         measure_extra(cost::note_with_reading, note_into_full_log, none);
         measure_extra(cost::after, spoiled, {&log.first_lock, &unused});
-        if (log.append != append_sample) {
+        if (r_->sampler.append() != append_sample) {
             measure_extra(cost::before_early, spoiled, {&unused, &log.first_lock});
             measure_extra(cost::before_late, spoiled, {&unused, &log.all_locks});
         }

@@ -44,6 +44,8 @@ struct process_state {
         store(reentrant_calls, 0);
         store(calls_without_memory, 0);
         atomic_add(generation, 1);
+        if (const scope_sampling* service = load_acquire(events)->sampling.service)
+            service->forget();
         for (thread_log* log = load_acquire(logs); log != nullptr; log = log->older)
             log->demand_attention();
     }

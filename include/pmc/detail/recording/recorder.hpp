@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/recording/fold_loop.hpp>
+#include <pmc/detail/recording/scope_sampler.hpp>
 #include <pmc/detail/recording/thread_log.hpp>
 #include <pmc/detail/recording/update_sequence.hpp>
 
@@ -17,6 +18,7 @@ struct session {
     bool knows_vendor_names = false;
     bool syscall_only = false;
     bool tracing = false;
+    sampling_session sampling;
     mutable const group_plan* plan = nullptr; // made by the first thread that needs it
     mutable const cost_table* costs = nullptr;
     mutable int calibrations = 0;
@@ -42,6 +44,7 @@ struct recorder {
     folder* active = &fold;     // calibration has one of its own; null once the log is another's
     call_tree* tasks = nullptr; // those that have ended on this thread
 
+    scope_sampler sampler;
     counter_bank bank;
     unsigned flaws = 0;              // of `sample`
     u64 state = 0;                   // the counting_state() that the costs are for

@@ -48,6 +48,7 @@ inline recorder* make_recorder(thread_log& log, const recorder* old) noexcept {
         destroy_mapped(r);
         return nullptr;
     }
+    r->sampler.begin(events.sampling, the_runtime.descriptors);
     const u64 now = r->bank.clock().now();
     r->fold.skip_to(&now, 1);
     store(log.next, r->first_entry());
@@ -66,6 +67,7 @@ inline recorder* close_recorder(thread_log& log) noexcept {
     const update_sequence::update changing{r->updates};
     r->active = nullptr;
     r->bank.close();
+    r->sampler.end();
     return r;
 }
 

@@ -70,6 +70,8 @@ private:
         if (recorder* r = log_.current) {
             r->fold_log();
             if (taken_ < route::logged && r->settle()) r->advance_to_sample(taken_);
+            if (!r->is_calibrating() && !r->fold.is_paused && !the_runtime.is_outdated(*r))
+                r->sampler.collect(*r->fold.calls.top);
         }
         if (is_unusual_ && entry_.what == 0) name_site();
         if (log_.current == nullptr || !log_.current->is_calibrating())
@@ -85,6 +87,7 @@ private:
             if (!r->settle()) return false;
         }
         if (taken_ != route::logged || load(log_.first_lock) == no_locks) prepare_log(*r);
+        if (!r->is_calibrating()) r->sampler.discard_rest();
         touch_stack();
         return true;
     }

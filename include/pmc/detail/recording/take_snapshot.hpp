@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/recording/live_copy.hpp>
+#include <pmc/detail/recording/sampled_functions.hpp>
 #include <pmc/detail/recording/tree_rows.hpp>
 
 PMC_DETAIL_BEGIN
@@ -129,6 +130,7 @@ inline std::optional<profile_data> take_snapshot() {
         data.list = std::make_shared<const event_list>(events->list);
         add_statuses(groups.events, data);
         add_rows(groups, data);
+        if (!add_sampled_functions(events->sampling, groups, data)) return std::nullopt;
     }
     if (groups.gave_up_names)
         data.notes.push_back(

@@ -26,6 +26,7 @@ PMC_DETAIL_API void configure(const options& given) {
     flag("PMC_BASELINE_UPDATE", given.baseline_update);
     text("PMC_BASELINE_KEY", given.baseline_key);
     text("PMC_UNMEASURED", given.unmeasured);
+    text("PMC_SAMPLE", given.sample);
     // A runtime that starts later reads the settings then.
     const detail::entry_points* runtime = detail::find_runtime();
     if (runtime != nullptr && !runtime->apply_settings()) detail::fail_for_lack_of_memory();

@@ -9,6 +9,27 @@
 
 PMC_DETAIL_BEGIN
 
+inline bool lacks_sampling_service(std::string_view setting) noexcept {
+    return !setting.empty() && load_acquire(this_process().sampling) == nullptr;
+}
+
+/// PMC_SAMPLE, or nothing if it says not to sample.
+inline std::string_view sampling_setting() noexcept {
+    const std::string_view setting = setting_view("PMC_SAMPLE");
+    return is_among(setting, "0 off no false none") ? std::string_view{} : setting;
+}
+
+inline void start_sampling(session& fresh) {
+    sampling_session& sampling = fresh.sampling;
+    sampling.setting = sampling_setting();
+    sampling.lacks_service = lacks_sampling_service(sampling.setting);
+    const scope_sampling* service = load_acquire(this_process().sampling);
+    if (!fresh.is_on || sampling.setting.empty() || service == nullptr) return;
+    sampling.choice = service->choose(sampling.setting.c_str(), fresh.events_text.c_str());
+    if (sampling.choice == nullptr) return fail_for_lack_of_memory();
+    sampling.service = service;
+}
+
 /// Null if the settings are those of `old`.
 inline std::unique_ptr<session> make_session(const session* old) {
     const std::string_view text = setting_view("PMC_EVENTS");
@@ -16,6 +37,8 @@ inline std::unique_ptr<session> make_session(const session* old) {
     const bool tracing =
         setting_view("PMC_TRACE") == "1" || wants_trace(setting_view("PMC_OUTPUT"));
     if (old != nullptr && old->events_text == text && old->read_text == reading &&
+        old->sampling.setting == sampling_setting() &&
+        old->sampling.lacks_service == lacks_sampling_service(sampling_setting()) &&
         old->tracing == tracing && old->knows_vendor_names == knows_vendor_names())
         return nullptr;
 
@@ -27,6 +50,7 @@ inline std::unique_ptr<session> make_session(const session* old) {
     fresh->syscall_only = forces_syscalls(reading);
     fresh->tracing = tracing;
     fresh->older = old;
+    start_sampling(*fresh);
     if (!reading.empty() && !fresh->syscall_only)
         append(fresh->complaint,
                {"PMC_READ='", reading, "' was ignored: its only value is 'syscall'."});

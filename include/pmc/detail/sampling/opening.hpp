@@ -1,6 +1,7 @@
 // Opening a plan's groups on each thread that a target has now.
 #pragma once
 
+#include <pmc/detail/counters/trial.hpp>
 #include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/sampling/request.hpp>
 
@@ -65,6 +66,15 @@ private:
 
     /// Returns false if it has left an event out of the plan.
     bool open_group(const planned_group& group, const std::vector<int>& threads) {
+        for (const size_t member : group.members) {
+            event_selection alone;
+            alone.add(member);
+            if (plan_[member].kind != event_kind::hardware ||
+                try_group(plan_.list(), alone, {}).error != dead_counter)
+                continue;
+            plan_.leave_out(member, explain_refusal(plan_[member], dead_counter));
+            return false;
+        }
         for (size_t type = 0; type < max_core_types; ++type) {
             if ((group.core_types >> type & 1) == 0) continue;
             group_request request{plan_, group, options_};

@@ -40,6 +40,9 @@ public:
     [[nodiscard]] u64 tail() const noexcept { return tail_; }
     [[nodiscard]] u64 head() const noexcept { return head_; }
 
+    /// Leaves out the records from an earlier head on.
+    void stop_at(u64 head) noexcept { head_ = head - tail_ <= head_ - tail_ ? head : tail_; }
+
     /// Whether the kernel could still add a record of this size, after the one that tells of a
     /// loss.
     [[nodiscard]] bool has_room_for(size_t record_bytes) const noexcept {

@@ -25,13 +25,14 @@ inline std::string build_id_in(std::string_view notes, u64 alignment) {
     const auto padded = [step = alignment == 8 ? u64{8} : u64{4}](u64 size) {
         return (size + step - 1) / step * step;
     };
+    constexpr char gnu[] = "GNU";
     std::string id;
     for (ElfW(Nhdr) note{}; id.empty() && notes.size() >= sizeof note;) {
         std::memcpy(&note, notes.data(), sizeof note);
         const u64 content_at = padded(u64{sizeof note} + note.n_namesz);
         if (content_at + note.n_descsz > notes.size()) break;
         if (note.n_type == NT_GNU_BUILD_ID &&
-            notes.substr(sizeof note, note.n_namesz) == std::string_view{"GNU", 4})
+            notes.substr(sizeof note, note.n_namesz) == std::string_view{gnu, sizeof gnu})
             for (const char byte : notes.substr(content_at, note.n_descsz))
                 id += {"0123456789abcdef"[byte >> 4 & 15], "0123456789abcdef"[byte & 15]};
         const u64 next = padded(content_at + note.n_descsz);

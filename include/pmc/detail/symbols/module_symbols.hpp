@@ -21,8 +21,8 @@ inline elf_file open_module(const code_module& module) {
     elf_file file =
         elf_file::at_path(module.deleted && module.is_own_program ? "/proc/self/exe" : module.path);
     const bool untouched =
-        !module.deleted &&
-        (module.changed_at == 0 || module.changed_at == identity_of_file(module.path).changed_at);
+        !module.deleted && (module.changed_at == 0 ||
+                            module.changed_at == identity_of_file(module.path.c_str()).changed_at);
     const bool same = module.build_id.empty()
                           ? untouched || (module.deleted && module.is_own_program)
                           : module.build_id == file.build_id();

@@ -54,10 +54,10 @@ struct file_identity {
 };
 
 #if PMC_DETAIL_HAS_PERF()
-inline file_identity identity_of_file(const std::string& path) noexcept {
+inline file_identity identity_of_file(const char* path) noexcept {
     const errno_guard keep_errno;
     struct stat status {};
-    if (::stat(path.c_str(), &status) != 0) return {};
+    if (::stat(path, &status) != 0) return {};
     return {status.st_ino, static_cast<u64>(status.st_ctim.tv_sec) * 1'000'000'000 +
                                static_cast<u64>(status.st_ctim.tv_nsec)};
 }
@@ -67,14 +67,14 @@ inline std::vector<code_module> mapped_modules(int process) {
     const errno_guard keep_errno;
     const std::string directory = process == 0 ? "/proc/self" : concat({"/proc/", process});
     // The paths of a process in a container mean other files here.
-    const bool own_files = identity_of_file(directory + "/ns/mnt").inode ==
+    const bool own_files = identity_of_file((directory + "/ns/mnt").c_str()).inode ==
                            identity_of_file("/proc/self/ns/mnt").inode;
     std::vector<code_module> modules;
     for_each_code_mapping((directory + "/maps").c_str(), [&](const code_mapping& mapping) {
         if (!mapping.is_module()) return;
         code_module module = module_from(mapping);
         if (!own_files && module.path != vdso_path) module.path = directory + "/root" + module.path;
-        module.changed_at = identity_of_file(module.path).changed_at;
+        module.changed_at = identity_of_file(module.path.c_str()).changed_at;
         modules.push_back(std::move(module));
     });
     return modules;
@@ -148,7 +148,7 @@ inline u64 module_changes() noexcept {
     return changes;
 }
 #else
-inline file_identity identity_of_file(const std::string&) noexcept { return {}; }
+inline file_identity identity_of_file(const char*) noexcept { return {}; }
 inline std::vector<code_module> mapped_modules(int) { return {}; }
 inline std::vector<code_module> loaded_modules() { return {}; }
 inline u64 module_changes() noexcept { return 0; }
@@ -157,7 +157,7 @@ inline u64 module_changes() noexcept { return 0; }
 /// A module that may have been unloaded since the mapping was seen, and its file rebuilt.
 inline code_module module_from_the_past(const code_mapping& mapping) {
     code_module module = module_from(mapping);
-    const file_identity now = identity_of_file(module.path);
+    const file_identity now = identity_of_file(module.path.c_str());
     module.changed_at = now.changed_at;
     if (now.inode != mapping.inode || now.changed_at > mapping.seen_at) module.deleted = true;
     return module;

@@ -14,6 +14,7 @@ struct located_function {
     u64 start = 0;
     const code_module* module = nullptr; // null outside all modules
     bool named = false;                  // a symbol covers it
+    std::string_view symbol{}; // as the linker spells it; valid while the symbolizer lives
 };
 
 struct function_range {
@@ -66,7 +67,7 @@ public:
         const symbol_table& table = table_of(*module);
         if (const function_symbol* symbol = table.covering(linked))
             return {demangle(table.name_of(*symbol)), address - (linked - symbol->start), module,
-                    true};
+                    true, table.name_of(*symbol)};
         const u64 start = start_of(address, *module);
         return {address_text(module->path, linked - (address - start)), start, module, false};
     }

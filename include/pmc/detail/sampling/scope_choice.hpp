@@ -1,0 +1,130 @@
+// What PMC_SAMPLE samples on this machine, and how often.
+#pragma once
+
+#include <pmc/detail/counters/trial.hpp>
+#include <pmc/detail/events/default_events.hpp>
+#include <pmc/detail/sampling/opening.hpp>
+
+#include <atomic>
+#include <utility>
+
+PMC_DETAIL_BEGIN
+
+struct sampling_choice {
+    std::string refusal; // why nothing is sampled
+    event sampled;
+    u64 period = 0; // 0 with a frequency
+    /// The same event at lower rates, or for cycles CPU time, which needs no counter. Empty for
+    /// other hardware events.
+    std::optional<event> reserve;
+    u64 reserve_period = 0;
+    size_t lockable_bytes = 0;
+    std::vector<std::string> notes;
+
+    std::atomic<u64> unsampled_threads{0};
+    std::atomic<int> last_error{0};
+    const sampling_choice* earlier = nullptr; // so that a leak checker can reach them all
+};
+
+/// About 1,000 a second, and prime, so as not to keep step with a program's own timers. Samples are
+/// not weighted, so they need a fixed period: at a frequency, the first come in a burst.
+inline constexpr u64 usual_clock_period = 997'001;
+
+inline u64 usual_period(const event& counted) noexcept {
+    if (counts_time(counted)) return usual_clock_period;
+    if (counted.kind != event_kind::hardware) return 1;
+    switch (counted.measures) {
+    case quantity::cycles:
+    case quantity::ref_cycles:
+    case quantity::instructions: return 3'000'017;
+    case quantity::branches:
+    case quantity::l1d_loads:
+    case quantity::l1i_loads: return 500'009;
+    case quantity::branch_misses:
+    case quantity::cache_misses:
+    case quantity::llc_misses:
+    case quantity::dtlb_misses:
+    case quantity::itlb_misses: return 10'007;
+    default: return 100'003;
+    }
+}
+
+/// Whether a counter is left for an event beside those of the scopes.
+inline bool fits_beside_scopes(const event& sampled, std::string_view scope_events) {
+    event_list list;
+    if (sampled.kind != event_kind::hardware || !read_events_setting(scope_events, list))
+        return true;
+    list.events.push_back(sampled);
+    event_selection all;
+    for (size_t at = 0; at < list.events.size() && all.size < max_events; ++at) {
+        event_selection alone;
+        alone.add(at);
+        if (list.events[at].kind == event_kind::hardware && try_group(list, alone, {}).error == 0)
+            all.add(at);
+    }
+    return try_group(list, all, {}).runs;
+}
+
+/// What the kernel lets this process lock for buffers, if the user has no others.
+inline size_t lockable_bytes() {
+    u64 bytes = largest_buffer;
+#if PMC_DETAIL_HAS_PERF()
+    constexpr u64 may_lock_any = 1 << 14; // CAP_IPC_LOCK
+    u64 capabilities = 0;
+    read_digits(system_field(read_system_file("/proc/self/status"), "CapEff"), 16, capabilities);
+    rlimit limit{};
+    ::getrlimit(RLIMIT_MEMLOCK, &limit);
+    const long for_each_cpu =
+        read_system_number("/proc/sys/kernel/perf_event_mlock_kb", 516) * 1024;
+    if ((capabilities & may_lock_any) == 0 && limit.rlim_cur < bytes)
+        bytes = limit.rlim_cur + static_cast<u64>(for_each_cpu * ::sysconf(_SC_NPROCESSORS_ONLN));
+#endif
+    return std::min<u64>(bytes, largest_buffer);
+}
+
+/// Returns why the text does not name one event that the calling thread can sample.
+inline std::string choose_event(sampling_choice& choice, std::string_view text) {
+    sampling_plan plan{parse_events(text)};
+    if (plan.size() > 2) return "it takes one event, such as cycles or cpu-clock/period=100000/";
+    sample_streams trial;
+    std::string refusal = stream_opener{plan, {}, {}, trial}.open();
+    if (!refusal.empty()) return refusal;
+
+    event& sampled = choice.sampled = plan[trial[0]->members[0]];
+    if (counts_time(sampled) && sampled.frequency != 0)
+        sampled.period = nanoseconds_per_second / std::exchange(sampled.frequency, 0);
+    choice.period = sampled.frequency != 0 ? 0
+                    : sampled.period != 0  ? sampled.period
+                                           : usual_period(sampled);
+    return {};
+}
+
+inline void choose_sampling(sampling_choice& choice, std::string_view setting,
+                            std::string_view scope_events) {
+    const errno_guard keep_errno;
+    if (is_among(setting, "1 on yes true")) {
+        if (!choose_event(choice, "cycles").empty() ||
+            !fits_beside_scopes(choice.sampled, scope_events))
+            choice.refusal = choose_event(choice, "cpu-clock");
+    } else {
+        choice.refusal = choose_event(choice, setting);
+        if (choice.refusal.empty() && !fits_beside_scopes(choice.sampled, scope_events))
+            choice.notes.emplace_back("PMC_SAMPLE's event takes turns with the scopes' events on "
+                                      "the counters; name fewer in PMC_EVENTS.");
+    }
+    if (!choice.refusal.empty()) return;
+    choice.lockable_bytes = lockable_bytes();
+    if (choice.sampled.kind != event_kind::hardware && choice.period != 0) {
+        choice.reserve = choice.sampled;
+        choice.reserve_period = choice.period;
+    } else if (choice.sampled.role == event_role::cycles) {
+        choice.reserve = parse_events("cpu-clock").events[0];
+        constexpr u64 cycles_per_nanosecond = 3; // roughly; the real ratio is measured
+        choice.reserve_period =
+            choice.period == 0
+                ? nanoseconds_per_second / choice.sampled.frequency
+                : std::max(choice.period / cycles_per_nanosecond, shortest_timer_period);
+    }
+}
+
+PMC_DETAIL_END
