@@ -23,7 +23,9 @@ inline u64 steps_for_baseline(std::string_view name, const resolved_limits& allo
         if (!settings.compares() || settings.path.empty()) return no_ceiling;
         const baseline file = load_baseline(settings.path);
         const auto entry = file.entries.find(identity);
-        return entry == file.entries.end() ? no_ceiling : ceiling_of(term, entry->second.value);
+        baseline_figure planned;
+        planned.allowance = &term;
+        return entry == file.entries.end() ? no_ceiling : planned.ceiling(entry->second.value);
     });
 }
 
@@ -49,7 +51,7 @@ inline baseline_figure figure_of_call(std::string_view name, const limit& term,
     }
     found.identity = identity_of(name, term, counted, build, found.from);
     // Also when the figure will pass, so that comparing allocates as recording does.
-    found.functions = heaviest_functions(result.by_address, counted, result.callable);
+    found.functions = heaviest_functions(result.by_address, counted, value.raw(), result.callable);
     return found;
 }
 

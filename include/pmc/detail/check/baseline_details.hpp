@@ -94,6 +94,12 @@ inline void list_growth(findings& out, const baseline_figure& found, const entry
                   right_aligned({bounded ? "<=" : "", before.count_of(function.name)}),
                   right_aligned({function.count}), "  ", function.name});
     }
+    if (grown.empty() || growth(grown[0]) == 0) return;
+    if (grown[0].name.find("+0x") != std::string::npos &&
+        before.functions.count(grown[0].name) == 0)
+        out.note_once({"A function without a symbol is known by its address, so it seems new "
+                       "whenever its file has been rebuilt."});
+    if (is_user_instructions(*found.counted)) advise_on_allocator(out, grown);
 }
 
 inline void compare_features(findings& out, const baseline_figure& found,
@@ -118,7 +124,7 @@ inline void explain_change(findings& out, const baseline_figure& found, double r
     const auto entry = details.entries.find(found.identity);
     // A merge, an edit or an older pmc may have changed one file without the other.
     const bool current = details.error.empty() && entry != details.entries.end() &&
-                         std::abs(entry->second.value - recorded) <= baseline_rounding;
+                         found.same(entry->second.value, recorded);
     const entry_details before{current ? entry->second.comments : std::string_view{}};
     if (grew && !before.functions.empty()) {
         list_growth(out, found, before);

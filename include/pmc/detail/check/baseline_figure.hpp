@@ -12,8 +12,8 @@ PMC_DETAIL_BEGIN
 
 struct measured;
 
-/// The file keeps six decimals, and what it rounds away is no change.
-inline constexpr double baseline_rounding = 1e-6;
+/// Follows the event in the entry of a scope that counts items.
+inline constexpr std::string_view per_item_unit = " per item";
 
 /// One event of one call or scope.
 struct baseline_figure {
@@ -26,22 +26,42 @@ struct baseline_figure {
     std::string missing; // why `value` is at best a lower bound; empty if it is exact
     bool never_moved = false;
     std::vector<function_cost> functions;
+    double items_per_call = 0; // if `value` is per item
+
+    [[nodiscard]] double rounding() const noexcept {
+        // Earlier releases, which had no items, wrote six decimals of any figure.
+        return items_per_call != 0 && value < 1 ? 1e-9 : 1e-6;
+    }
+
+    /// Whether the file's figure is this one, but for the decimals that the file leaves out.
+    [[nodiscard]] bool same(double left, double right) const noexcept {
+        return std::abs(left - right) <= rounding();
+    }
+
+    /// An absolute allowance is for a whole call: one page fault for each byte would pass anything.
+    [[nodiscard]] double absolute_allowance() const noexcept {
+        return allowance->bound.value / (items_per_call != 0 ? items_per_call : 1);
+    }
+
+    /// The greatest figure that passes.
+    [[nodiscard]] double ceiling(double recorded) const noexcept {
+        return recorded + recorded * allowance->percent / 100 + absolute_allowance();
+    }
+
+    [[nodiscard]] std::string_view name() const noexcept {
+        return std::string_view{identity}.substr(0, identity.find(" | "));
+    }
 
     /// How a line about it starts.
     [[nodiscard]] scratch_string heading() const {
-        const std::string_view name = std::string_view{identity}.substr(0, identity.find(" | "));
-        return scratch_concat({name, ": ", allowance->text, ": "});
+        return scratch_concat(
+            {name(), ": ", allowance->text, items_per_call != 0 ? per_item_unit : "", ": "});
     }
 
     [[nodiscard]] scratch_string show(double amount) const {
-        return figure_with_unit(amount, counts_time(*counted));
+        return counts_time(*counted) ? figure_with_unit(amount, true) : entry_figure(amount);
     }
 };
-
-/// The greatest figure that passes.
-inline double ceiling_of(const limit& allowance, double recorded) noexcept {
-    return recorded + recorded * allowance.percent / 100 + allowance.bound.value;
-}
 
 /// The entries that a program's scopes stand for in full, so that any others have vanished.
 struct baseline_family {

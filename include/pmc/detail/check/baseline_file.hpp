@@ -43,6 +43,9 @@ inline scratch_string identity_suffix(std::string_view event, std::string_view k
     return scratch_concat({" | ", tidy_words(event), " | ", tidy_words(key)});
 }
 
+/// As the file has it. A cost per item may be tiny.
+inline scratch_string entry_figure(double value) { return figure(value, value < 1 ? 9 : 6); }
+
 struct baseline_entry {
     double value = 0;
     scratch_string comments; // the lines above it, which move with it
@@ -138,7 +141,7 @@ inline scratch_string baseline_text(const baseline& written) {
     scratch_string text =
         scratch_concat({written.first_comments, "pmc-baseline ", baseline_format, '\n'});
     for (const auto& [identity, entry] : written.entries)
-        append(text, {entry.comments, identity, " | ", figure(entry.value), '\n'});
+        append(text, {entry.comments, identity, " | ", entry_figure(entry.value), '\n'});
     append(text, {written.last_comments});
     return text;
 }

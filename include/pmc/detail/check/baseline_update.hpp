@@ -50,10 +50,10 @@ inline void record_figure(findings& out, const baseline_figure& found, recorded_
                           const std::string& path, baseline& file) {
     const auto entry = file.entries.find(found.identity);
     const bool again = range.process == current_process_id() && entry != file.entries.end() &&
-                       std::abs(entry->second.value - range.most) <= baseline_rounding;
+                       found.same(entry->second.value, range.most);
     const double least = again ? std::min(range.least, found.value) : found.value;
     const double most = again ? std::max(range.most, found.value) : found.value;
-    if (most > ceiling_of(*found.allowance, least) + baseline_rounding)
+    if (most > found.ceiling(least) + found.rounding())
         return out.add(outcome::fail,
                        {found.heading(), "this name is recorded twice in one run, as ",
                         found.show(found.value == most ? least : most), " and now as ",
@@ -62,7 +62,7 @@ inline void record_figure(findings& out, const baseline_figure& found, recorded_
                          "its own")});
     range = {current_process_id(), least, most};
     file.entries[found.identity].value = most;
-    out.add(outcome::pass, {"recorded in ", path, ": ", found.identity, " | ", figure(most)});
+    out.add(outcome::pass, {"recorded in ", path, ": ", found.identity, " | ", entry_figure(most)});
 }
 
 inline void record_in_baseline(findings& out, const baseline_settings& settings,

@@ -100,7 +100,8 @@ inline void judge_event(findings& found, const limit& term, const measured& resu
         found.remark_on_count(counted, data_of(value).never_moved);
     const double reached = exact ? static_cast<double>(value.raw()) : at_least;
     if (holds(term, reached) || !is_upper_bound(term) || reached < bound_of(term)) return;
-    list_heaviest(found, heaviest_functions(result.by_address, counted, result.callable));
+    list_heaviest(found,
+                  heaviest_functions(result.by_address, counted, value.raw(), result.callable));
     advise_on_functions(found, counted, exact ? value.source() : source::step,
                         "run with PMC_READ=step");
     advise_on_steadiness(found, result, counted, reached - bound_of(term));

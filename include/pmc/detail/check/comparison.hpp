@@ -11,19 +11,19 @@ PMC_DETAIL_BEGIN
 /// Adds a line about the figure, unless it passes and `list_passes` is false.
 inline outcome compare_figure(findings& out, const baseline_figure& found, double recorded,
                               bool list_passes) {
-    const double ceiling = ceiling_of(*found.allowance, recorded);
+    const double ceiling = found.ceiling(recorded);
     const bool exact = found.missing.empty();
-    const bool over = found.value > ceiling + baseline_rounding;
+    const bool over = found.value > ceiling + found.rounding();
     if (!exact && !over) {
         out.add(outcome::unmeasured, {found.heading(), found.missing});
         return outcome::unmeasured;
     }
-    const bool collapsed = found.value < recorded / 2 - baseline_rounding &&
-                           recorded - found.value > found.allowance->bound.value;
+    const bool collapsed = found.value < recorded / 2 - found.rounding() &&
+                           recorded - found.value > found.absolute_allowance();
     const outcome judged = over || collapsed ? outcome::fail : outcome::pass;
     if (judged == outcome::pass && !list_passes) return judged;
 
-    const bool same = std::abs(found.value - recorded) <= baseline_rounding;
+    const bool same = found.same(found.value, recorded);
     out.add(judged,
             {found.heading(), exact ? "measured " : "measured at least ", found.show(found.value),
              ", which is ",
@@ -45,7 +45,7 @@ inline void show_other_keys(findings& out, const baseline& file, const scratch_s
                         entry->first.compare(0, stem.size(), stem) == 0;
          ++shown, ++entry)
         out.note({"  under another key, so not comparable: ", entry->first, " | ",
-                  figure(entry->second.value)});
+                  entry_figure(entry->second.value)});
 }
 
 inline void explain_lack(findings& out, const baseline_figure& found, const baseline& file,
@@ -57,7 +57,7 @@ inline void explain_lack(findings& out, const baseline_figure& found, const base
              path.empty()  ? "PMC_BASELINE names no file"
              : file.exists ? " has no such entry"
                            : " does not exist",
-             "; the entry would be: ", found.identity, " | ", figure(found.value)});
+             "; the entry would be: ", found.identity, " | ", entry_figure(found.value)});
     show_other_keys(out, file, found.identity);
 }
 
@@ -67,12 +67,32 @@ inline void explain_failure(findings& out, const baseline_figure& found, double 
     if (found.call == nullptr || found.value < recorded) return;
     advise_on_functions(out, *found.counted, found.from,
                         "record the earlier code and run this one with PMC_READ=step");
-    advise_on_steadiness(out, *found.call, *found.counted,
-                         found.value - ceiling_of(*found.allowance, recorded));
+    advise_on_steadiness(out, *found.call, *found.counted, found.value - found.ceiling(recorded));
+}
+
+/// A scope that was recorded per call is compared per call, even though it counts items now.
+inline void keep_recorded_unit(baseline_figure& found, const baseline& file) {
+    if (found.items_per_call == 0 || file.entries.count(found.identity) != 0) return;
+    scratch_string per_call = found.identity;
+    per_call.erase(per_call.rfind(" | ") - per_item_unit.size(), per_item_unit.size());
+    if (file.entries.count(per_call) == 0) return;
+    found.identity = std::move(per_call);
+    found.value *= std::exchange(found.items_per_call, 0);
+}
+
+inline void explain_vanished(findings& out, const std::string& path, std::string_view identity,
+                             double recorded, const std::vector<baseline_figure>& figures) {
+    const std::string_view name = identity.substr(0, identity.find(" | "));
+    const bool ran = std::any_of(figures.begin(), figures.end(), [&](const baseline_figure& found) {
+        return found.name() == name;
+    });
+    out.add(outcome::fail, {ran ? "a scope has changed between counting items and not, and "
+                                : "a scope has vanished: no call of it ended, but ",
+                            path, " has: ", identity, " | ", entry_figure(recorded)});
 }
 
 inline void compare_with_baseline(findings& out, const baseline_settings& settings,
-                                  const std::vector<baseline_figure>& figures,
+                                  std::vector<baseline_figure>& figures,
                                   const baseline_family& family) {
     const std::string& path = settings.path;
     const baseline file = path.empty() ? baseline{} : load_baseline(path);
@@ -81,7 +101,8 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
     std::optional<baseline> details;
     size_t passed = 0;
     bool recordable = false;
-    for (const baseline_figure& found : figures) {
+    for (baseline_figure& found : figures) {
+        keep_recorded_unit(found, file);
         const auto entry = file.entries.find(found.identity);
         if (entry == file.entries.end()) {
             explain_lack(out, found, file, path);
@@ -95,10 +116,13 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
         explain_failure(out, found, entry->second.value, *details, settings.details_path);
     }
     for (const auto& [identity, entry] : family.vanished(file, figures))
-        out.add(outcome::fail, {"a scope has vanished: no call of it ended, but ", path,
-                                " has: ", identity, " | ", figure(entry.value)});
+        explain_vanished(out, path, identity, entry.value, figures);
+    const auto has_items = [](const baseline_figure& found) { return found.items_per_call != 0; };
     if (of_scopes)
-        out.note({passed, " of ", figures.size(), " per-call figures are within their limits."});
+        out.note({passed, " of ", figures.size(),
+                  std::any_of(figures.begin(), figures.end(), has_items) ? " per-call and per-item"
+                                                                         : " per-call",
+                  " figures are within their limits."});
     if (recordable || out.outcome() == outcome::fail)
         out.note({"To record the new figures, run with PMC_BASELINE=",
                   path.empty() ? "FILE" : path.c_str(),
@@ -106,7 +130,7 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
 }
 
 /// Compares or records, as PMC_BASELINE_UPDATE says.
-inline void apply_baseline(findings& out, const std::vector<baseline_figure>& figures,
+inline void apply_baseline(findings& out, std::vector<baseline_figure>& figures,
                            const baseline_family& family) {
     const baseline_settings settings;
     for (const baseline_figure& found : figures)

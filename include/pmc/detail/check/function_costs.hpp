@@ -93,21 +93,27 @@ private:
     std::lock_guard<std::mutex> locked_{tables().lock};
 };
 
-/// The functions with the most of `counted`, heaviest first. `callable` is the address of the
-/// function that the measurement called.
+/// The functions with the most of the `total` of `counted`, heaviest first. `callable` is the
+/// address of the function that the measurement called.
 inline std::vector<function_cost> heaviest_functions(const std::vector<code_count>& blocks,
-                                                     const event& counted, u64 callable) {
+                                                     const event& counted, u64 total,
+                                                     u64 callable) {
     if (blocks.empty() || !is_counted_in_software(counted)) return {};
     const auto part = is_steady_instructions(counted) ? &code_count::steady
                       : is_allocations(counted)       ? &code_count::allocations
                                                       : &code_count::instructions;
     function_namer names;
     std::map<u64, u64> by_start;
-    for (const code_count& block : blocks)
+    u64 unplaced = total;
+    for (const code_count& block : blocks) {
         if (block.*part != 0) by_start[names.start_of(block.address)] += block.*part;
+        unplaced = saturating_subtract(unplaced, block.*part);
+    }
     std::map<std::string, u64> by_name;
     for (const auto& [start, count] : by_start) by_name[names.name_at(start, callable)] += count;
     by_name.erase("");
+    if (is_allocations(counted) && unplaced != 0)
+        by_name["calls of the allocator through a pointer"] = unplaced;
 
     std::vector<function_cost> functions;
     functions.reserve(by_name.size());

@@ -11,11 +11,17 @@
 
 PMC_DETAIL_BEGIN
 
-/// Adds a figure for each path that has ended a call. `prefix` and `suffix` enclose the path in its
-/// identity.
+/// What ends the identities of one event's entries.
+struct scope_suffixes {
+    std::string per_call;
+    std::string per_item;
+};
+
+/// Adds a figure for each path that has ended a call: per item if it counts items, else per call.
+/// `prefix` starts every name.
 inline void add_scope_figures(std::vector<baseline_figure>& figures, const profile_data& profile,
                               size_t at, baseline_figure found, const std::string& prefix,
-                              const std::string& suffix) {
+                              const scope_suffixes& suffixes) {
     std::vector<std::string> names(profile.rows.size());
     for (size_t index = 0; index < names.size(); ++index) {
         const path_row& row = profile.rows[index];
@@ -26,11 +32,16 @@ inline void add_scope_figures(std::vector<baseline_figure>& figures, const profi
         const tally& counted = row.tallies[at];
         const count total = total_of(counted, profile.statuses[at]);
         const bool exact = total.quality() == quality::exact;
-        found.identity = scratch_concat({names[index], suffix});
+        found.identity =
+            scratch_concat({names[index], row.items != 0 ? suffixes.per_item : suffixes.per_call});
         found.missing = exact ? std::string{} : explain_inexact(total);
         found.value =
             exact ? static_cast<double>(total.raw()) / static_cast<double>(counted.measured_calls)
                   : 0;
+        found.items_per_call = row.items != 0 && row.calls != 0
+                                   ? static_cast<double>(row.items) / static_cast<double>(row.calls)
+                                   : 0;
+        if (found.items_per_call != 0) found.value /= found.items_per_call;
         figures.push_back(found);
     }
 }
@@ -70,9 +81,13 @@ inline void judge_scopes(findings& found, const profile_data& profile, std::stri
         common.from = profile.statuses[at].source;
         common.never_moved = profile.statuses[at].never_moved;
         const std::string key = baseline_key(build, counted, common.from);
-        family.suffixes.emplace_back(identity_suffix(event_field(term.name), key));
-        add_scope_figures(figures, profile, at, std::move(common), family.prefix,
-                          family.suffixes.back());
+        const std::string field = event_field(term.name);
+        const scope_suffixes suffixes{
+            concat({identity_suffix(field, key)}),
+            concat({identity_suffix(concat({field, per_item_unit}), key)})};
+        family.suffixes.push_back(suffixes.per_call);
+        family.suffixes.push_back(suffixes.per_item);
+        add_scope_figures(figures, profile, at, std::move(common), family.prefix, suffixes);
     }
     if (family.suffixes.empty()) return;
     if (figures.empty()) found.add(outcome::unmeasured, {"no scope has ended a call"});
