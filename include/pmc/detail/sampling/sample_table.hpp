@@ -2,7 +2,7 @@
 // lock or an allocation, so a thread that ends leaves nothing to merge.
 #pragma once
 
-#include <pmc/detail/base/entry_points.hpp>
+#include <pmc/detail/base/hash.hpp>
 
 #include <atomic>
 
