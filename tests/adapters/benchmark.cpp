@@ -1,5 +1,6 @@
 // Runs benchmarks of known cost, and judges the counters that Google Benchmark reports.
 #include <pmc/adapters/benchmark.hpp>
+#include <pmc/check.hpp>
 
 #include "support/loads.hpp"
 #include "support/machine.hpp"
@@ -165,5 +166,15 @@ int main(int count, char** arguments) {
     expect(run_benchmarks(switched_off, "off").empty(), "PMC_EVENTS=off says nothing");
     const auto& plain = switched_off.runs.find("faults_without_pauses")->second;
     expect(plain.counters.empty() && plain.iterations == iterations, "and counts nothing");
+
+#if defined(__x86_64__)
+    setenv("PMC_READ", "step", 1); // last, since the thread stays translated
+    collector translated;
+    expect(run_benchmarks(translated, "instructions,page-faults").find("not the program's own") !=
+               std::string::npos,
+           "times are marked when instructions are counted in software");
+    expect_counter(translated, "instructions_paused_and_running", "instructions", 1000, 50);
+    expect_counter(translated, "faults_without_pauses", "page-faults", 3, 0);
+#endif
     return failures;
 }

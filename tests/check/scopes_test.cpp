@@ -189,7 +189,7 @@ TEST_CASE("check_scopes gates instructions only with a PMU") {
     if (!support::has_pmu()) {
         const pmc::verdict found = pmc::check_scopes("instructions +2%");
         CHECK(found.outcome() == outcome::unmeasured);
-        CHECK_MENTIONS(found.message(), "never single-step");
+        CHECK_MENTIONS(found.message(), helpers::can_step ? "PMC_READ=step" : "instructions +");
     }
     SKIP_UNLESS(support::has_exact_pmu());
     record("instructions +2%");

@@ -24,13 +24,15 @@ public:
     /// in software.
     call_counter(event_list events, bound_call nothing, u64 step_limit,
                  exported::empty_scopes* calibrations)
-        : meter_(std::move(events), true), step_limit_(step_limit), calibrations_(calibrations) {
+        : meter_(std::move(events), {{}, true}), step_limit_(step_limit),
+          calibrations_(calibrations) {
         pause = on_pause;
         resume = on_resume;
-        distorts = full_speed_.was_counted();
+        distorts = full_speed_.emplace().was_counted();
         if (step_limit_ != 0 && needs_software(*list(), gross_counts(nothing, 0)))
             try_software(nothing);
         own_cost_ = cost_of(nothing);
+        full_speed_.reset();
     }
 
     [[nodiscard]] const std::shared_ptr<const event_list>& list() const noexcept {
@@ -44,6 +46,7 @@ public:
     void run(bound_call call, u64 enough) {
         {
             const hidden_work hidden;
+            full_speed_.emplace();
             prepare(with_own_steps(std::min(enough, step_limit_)));
         }
         observe_aligned(call);
@@ -66,6 +69,7 @@ public:
         result.in_linker = found.in_linker;
         result.by_address = std::move(found.by_address);
         result.started_thread = found.end == step_end::started_task;
+        full_speed_.reset();
         return result;
     }
 
@@ -213,7 +217,7 @@ private:
         return cost;
     }
 
-    full_speed full_speed_;
+    std::optional<full_speed> full_speed_; // while a call is measured
     meter meter_;
     u64 step_limit_;
     exported::empty_scopes* calibrations_;

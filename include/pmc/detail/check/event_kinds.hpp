@@ -5,13 +5,6 @@
 
 PMC_DETAIL_BEGIN
 
-/// Whether stepping can stand in for the event.
-inline bool is_user_instructions(const event& counted) noexcept {
-    constexpr u64 levels = abi::exclude_user | abi::exclude_kernel | abi::exclude_host;
-    return counted.kind != event_kind::invalid && counted.role == event_role::instructions &&
-           (counted.flags & levels) == abi::exclude_kernel;
-}
-
 /// Whether the event misses what other threads do.
 inline bool is_per_thread(const event& counted) noexcept {
     return counted.kind != event_kind::invalid && counted.kind != event_kind::wall_clock &&
@@ -24,11 +17,6 @@ inline bool is_steady_instructions(const event& counted) noexcept {
 
 inline bool is_allocations(const event& counted) noexcept {
     return counted.kind == event_kind::stepped && counted.role == event_role::allocations;
-}
-
-/// Whether the `step` source can count the event.
-inline bool is_counted_in_software(const event& counted) noexcept {
-    return is_user_instructions(counted) || counted.kind == event_kind::stepped;
 }
 
 inline bool counts_faults(const event& counted) noexcept {

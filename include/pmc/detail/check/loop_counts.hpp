@@ -62,11 +62,18 @@ inline void explain_counters(const event_list& list, const std::vector<count>& s
     }
 }
 
+inline open_options loop_options() {
+    open_options options;
+    options.in_software = forces_stepping(setting_view("PMC_READ"));
+    if (options.in_software) prepare_thread_counting();
+    return options;
+}
+
 /// One thread's part in a benchmark.
 class loop_counts {
 public:
     loop_counts(const event_list& events, size_t thread, size_t threads)
-        : meter_(events, false), thread_(thread), alone_(threads == 1),
+        : meter_(events, loop_options()), thread_(thread), alone_(threads == 1),
           watch_(thread == 0, alone_) {
         if (thread == 0) benchmark_threads.assign(threads, {});
     }
@@ -116,6 +123,9 @@ public:
     /// Says where the counters do not cover what the times do. `place` is the loop's file and line.
     void remark(const std::string& place, bool timer_paused_alone) {
         if (thread_ != 0) return;
+        if (meter_.counts_in_software())
+            say_once("with PMC_READ=step the benchmarks run translated, so their times are not "
+                     "the program's own");
         if (timer_paused_alone)
             say_once(concat({place, ": state.PauseTiming() stops the timer but not the counters, "
                                     "which include the paused work; call pause() and resume() on "

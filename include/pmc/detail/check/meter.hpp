@@ -58,9 +58,9 @@ cost_list least_cost(int trials, const Trial& trial) {
 /// start() and stop() allocate nothing, and add a fixed number of instructions to each interval.
 class meter {
 public:
-    meter(event_list events, bool pinned)
-        : set_(std::move(events), open_options{{}, pinned}), size_(list()->events.size()),
-          started_(size_), stopped_(size_), sums_(size_) {
+    meter(event_list events, const open_options& options)
+        : set_(std::move(events), options), size_(list()->events.size()), started_(size_),
+          stopped_(size_), sums_(size_) {
         start(); // takes the page faults of this code
         stop();
         clear();
@@ -79,6 +79,9 @@ public:
         intervals_ = 0;
     }
 
+    [[nodiscard]] bool counts_in_software() const noexcept {
+        return set_.reader().bank.counts_in_software();
+    }
     [[nodiscard]] u64 intervals() const noexcept { return intervals_; }
     [[nodiscard]] const std::shared_ptr<const event_list>& list() const noexcept {
         return set_.list();

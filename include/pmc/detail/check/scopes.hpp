@@ -51,11 +51,14 @@ inline std::string explain_uncounted(const profile_data& profile, const limit& t
     const int at = find_event(*profile.list, term.event_name());
     if (at < 0) return concat({"the scopes do not count ", term.name, "; add it to PMC_EVENTS"});
     const event_status& status = profile.statuses[static_cast<size_t>(at)];
+    const event& counted = profile.list->events[static_cast<size_t>(at)];
+    if (counts_time(counted) && ran_translated(profile))
+        return "with PMC_READ=step, times are not the program's own; gate them in a run without it";
     if (status.source != source::none || status.reason.empty()) return {};
-    const bool steppable = is_user_instructions(profile.list->events[static_cast<size_t>(at)]);
-    return concat({status.reason, steppable ? " (scopes never single-step, but check_baseline "
-                                              "can)"
-                                            : ""});
+    const bool could_step = PMC_DETAIL_COUNTS_IN_SOFTWARE() != 0 && is_user_instructions(counted) &&
+                            !forces_stepping(setting_view("PMC_READ"));
+    return concat(
+        {status.reason, could_step ? " (or set PMC_READ=step to count in software)" : ""});
 }
 
 inline void judge_scopes(findings& found, const profile_data& profile, std::string_view program,

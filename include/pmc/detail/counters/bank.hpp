@@ -5,6 +5,7 @@
 #include <pmc/detail/counters/group_reader.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/ring.hpp>
+#include <pmc/detail/counters/stepped_columns.hpp>
 #include <pmc/detail/os/threads.hpp>
 
 PMC_DETAIL_BEGIN
@@ -48,6 +49,7 @@ public:
             if (sources_[index] == source::none &&
                 (counts_self(options) || events_[index].kind == event_kind::wall_clock))
                 find_last_resort(index);
+        if (options.in_software) stepped_.open(events_, event_count_, errors_, sources_);
         clock_.previous = clock_.now();
     }
 
@@ -70,6 +72,8 @@ public:
             flaws |= static_cast<unsigned>(!ring_.sample(clock_, clock_.previous, from_ring)) *
                      sample_unsettled;
         put_basics(out, clock_.previous, from_ring, uses_usage_);
+        if (PMC_DETAIL_UNLIKELY(stepped_.is_wanted()) && !stepped_.sample(out))
+            flaws |= sample_lost;
         return flaws;
     }
 
@@ -107,6 +111,7 @@ public:
         const int ring_error =
             forked || ring_.page() == nullptr ? 0 : ring_.read_by_syscall(from_ring);
         put_basics(out, clock_.now(), from_ring, uses_usage_ && by_owner);
+        const bool stepped = stepped_.is_wanted() && by_owner && stepped_.sample(out);
         for (size_t index = 0; index < event_count_; ++index) {
             const source from = sources_[index];
             int& error = errors[index] = errors_[index];
@@ -120,6 +125,8 @@ public:
                             : 0;
             else if (from == source::rusage)
                 error = by_owner ? 0 : needs_owning_thread;
+            else if (from == source::step)
+                error = stepped ? 0 : by_owner ? stepping_interrupted : needs_owning_thread;
             else
                 error = group_errors[group_of_[index] - groups_];
         }
@@ -151,6 +158,7 @@ public:
     }
     [[nodiscard]] const sample_clock& clock() const noexcept { return clock_; }
     [[nodiscard]] const ring& software_ring() const noexcept { return ring_; }
+    [[nodiscard]] bool counts_in_software() const noexcept { return stepped_.is_wanted(); }
     [[nodiscard]] bool uses_usage() const noexcept { return uses_usage_; }
 
     /// Why a page or the ring could not be had, if only a limit stood in the way. Otherwise 0.
@@ -257,8 +265,8 @@ private:
     PMC_DETAIL_NOINLINE void read_usage(u64* values) const noexcept {
         const thread_usage usage = uses_getrusage_ ? read_thread_usage() : thread_usage{};
         values[0] = uses_cpu_time_ ? read_thread_cpu_time() : 0;
-        values[1] = usage.minor_faults + usage.major_faults;
-        values[2] = usage.minor_faults;
+        values[2] = usage.minor_faults - stepped_.own_faults();
+        values[1] = values[2] + usage.major_faults;
         values[3] = usage.major_faults;
         values[4] = usage.context_switches;
     }
@@ -278,6 +286,7 @@ private:
     bool uses_getrusage_ = false;
     int limit_reached_ = 0;
     ring ring_;
+    stepped_columns stepped_;
     basic_column basics_[max_events + 1] = {};
 
     const event* events_ = nullptr;

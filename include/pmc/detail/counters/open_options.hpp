@@ -4,6 +4,7 @@
 #include <pmc/detail/base/text.hpp>
 #include <pmc/detail/counters/attributes.hpp>
 #include <pmc/detail/os/valgrind.hpp>
+#include <pmc/detail/stepping/bare_code.hpp>
 #include <pmc/target.hpp>
 
 PMC_DETAIL_BEGIN
@@ -14,6 +15,7 @@ struct open_options {
     bool syscall_only = false;         // PMC_READ=syscall
     descriptor_table* share = nullptr; // see perf_descriptor
     size_t cpu_core_type = 0;          // for a CPU target on a hybrid machine
+    bool in_software = false;          // PMC_READ=step, for scopes and benchmarks
 };
 
 inline bool counts_self(const open_options& options) noexcept {
@@ -49,7 +51,7 @@ inline bool forces_syscalls(std::string_view read_setting) noexcept {
 }
 
 inline bool forces_stepping(std::string_view read_setting) noexcept {
-    return same_name(read_setting, "step");
+    return PMC_DETAIL_COUNTS_IN_SOFTWARE() != 0 && same_name(read_setting, "step");
 }
 
 /// On a hybrid CPU, a migration just before a register read takes it to another core type. That is

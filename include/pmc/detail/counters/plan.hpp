@@ -4,6 +4,8 @@
 #include <pmc/detail/counters/refusal.hpp>
 #include <pmc/detail/counters/trial.hpp>
 
+#include <algorithm>
+
 PMC_DETAIL_BEGIN
 
 struct group_plan {
@@ -36,6 +38,8 @@ public:
 
 private:
     void rule_out_hopeless_events() noexcept {
+        const bool steps =
+            options_.in_software && std::any_of(events_, events_ + size_, is_counted_in_software);
         int ban = -1; // asked once, and only if an event needs perf
         for (size_t index = 0; index < size_; ++index) {
             const event_kind kind = events_[index].kind;
@@ -44,8 +48,10 @@ private:
             int& error = plan_.errors[index];
             if (kind == event_kind::invalid)
                 error = EINVAL;
-            else if (kind == event_kind::stepped)
+            else if (kind == event_kind::stepped || (steps && is_user_instructions(events_[index])))
                 error = needs_stepping;
+            else if (steps && kind == event_kind::hardware)
+                error = distorted_by_stepping;
             else if (kind == event_kind::system_wide && !counts_cpu(options_))
                 error = needs_cpu_target;
             else if (counts_cpu(options_) &&

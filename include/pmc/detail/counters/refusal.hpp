@@ -4,6 +4,7 @@
 
 #include <pmc/detail/counters/attributes.hpp>
 #include <pmc/detail/os/system_files.hpp>
+#include <pmc/detail/stepping/step_result.hpp>
 #include <pmc/target.hpp>
 
 #include <cstring>
@@ -25,6 +26,10 @@ inline constexpr int dead_counter = over_descriptor_share + 11;
 inline constexpr int default_left_out = over_descriptor_share + 12;
 inline constexpr int core_type_unvisited = over_descriptor_share + 13;
 inline constexpr int needs_stepping = over_descriptor_share + 14;
+inline constexpr int needs_check_header = over_descriptor_share + 15;
+inline constexpr int distorted_by_stepping = over_descriptor_share + 16;
+inline constexpr int stepping_interrupted = over_descriptor_share + 17;
+inline constexpr int first_step_end = over_descriptor_share + 100; // plus a step_end
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
 inline int probe_event(u32 type, u64 config) noexcept {
@@ -111,6 +116,8 @@ inline std::string explain_denial(const event& counted, int error, target whom) 
 inline std::string explain_refusal(const event& counted, int error, target whom = {}) {
     const char* text = nullptr;
     if (counted.kind == event_kind::invalid) return counted.error;
+    if (error >= first_step_end)
+        return explain_step_end(static_cast<step_end>(error - first_step_end), 0);
     switch (error) {
     case EACCES:
     case EPERM:
@@ -161,6 +168,18 @@ inline std::string explain_refusal(const event& counted, int error, target whom 
     case needs_stepping:
         text = "it is counted in software, by measure(), check() and check_baseline(), and with "
                "PMC_READ=step by scopes and pmc::counted";
+        break;
+    case needs_check_header:
+        text = "PMC_READ=step needs the code that counts in software; include <pmc/check.hpp> in "
+               "some file of the program";
+        break;
+    case distorted_by_stepping:
+        text = "with PMC_READ=step the CPU runs other code than the program's own; count hardware "
+               "events in a run without it";
+        break;
+    case stepping_interrupted:
+        text = "counting in software was interrupted, by a measurement, a jump out of a signal "
+               "handler or code that cannot be translated; keep those outside";
         break;
     case needs_cpu_target:
         text = "a system-wide PMU cannot count one thread; use an event_set with pmc::target::cpu";

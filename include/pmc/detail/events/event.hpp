@@ -155,6 +155,17 @@ inline bool covers_all_cores(const event_list& list, const event& counted) noexc
            counted.encoded + 1U == 1U << list.core_types.size();
 }
 
+inline bool is_user_instructions(const event& counted) noexcept {
+    constexpr u64 levels = abi::exclude_user | abi::exclude_kernel | abi::exclude_host;
+    return counted.kind != event_kind::invalid && counted.role == event_role::instructions &&
+           (counted.flags & levels) == abi::exclude_kernel;
+}
+
+/// Whether the `step` source can count the event.
+inline bool is_counted_in_software(const event& counted) noexcept {
+    return is_user_instructions(counted) || counted.kind == event_kind::stepped;
+}
+
 /// Whether an event's counts are nanoseconds.
 inline bool counts_time(const event& counted) noexcept {
     return counted.role == event_role::wall_time || counted.role == event_role::task_clock ||

@@ -11,6 +11,7 @@ struct software_counts {
     u64 instructions;
     u64 steady_instructions;
     u64 allocations;
+    u64 own_faults;
     u64 restarts; // two readings can be compared only if this is the same
 };
 
@@ -37,14 +38,20 @@ struct software_counting {
     /// The rest serves PMC_READ=step. This one allocates, and sets `counts_threads`.
     void (*prepare_threads)() noexcept;
     bool counts_threads; // nothing below may be called before it is set
-    /// Null if this thread's counts can be read from now on, or else why not.
-    const char* (*start_thread)(bool needs_allocator) noexcept;
+    /// Returns a step_end, which is `running` if this thread's counts can be read from now on.
+    int (*start_thread)(bool needs_allocator) noexcept;
     /// False if the thread is not being counted. It costs the same each time.
     bool (*read_thread)(software_counts* totals) noexcept;
     /// Lets the thread run at full speed for a measurement. True if it was being counted.
     bool (*suspend_thread)() noexcept;
     void (*resume_thread)() noexcept;
 };
+
+/// For PMC_READ=step, before any counters are opened. It allocates.
+inline void prepare_thread_counting() noexcept {
+    if (const software_counting* process = load_acquire(this_process().stepping))
+        process->prepare_threads();
+}
 
 /// Null unless PMC_READ=step is set and some module can count in software.
 inline const software_counting* thread_counting() noexcept {

@@ -56,7 +56,7 @@ inline bool needs_no_system_call(const counter_bank& bank) noexcept {
         else if (from != source::none && from != source::ring && from != source::clock)
             return false;
     }
-    return registers <= max_registers;
+    return registers <= max_registers && !bank.counts_in_software();
 }
 
 inline void lay_out_columns(column_layout& layout, const counter_bank& bank) noexcept {

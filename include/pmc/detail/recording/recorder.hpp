@@ -17,12 +17,17 @@ struct session {
     bool is_on = false;
     bool knows_vendor_names = false;
     bool syscall_only = false;
+    bool in_software = false;
     bool tracing = false;
     sampling_session sampling;
     mutable const group_plan* plan = nullptr; // made by the first thread that needs it
     mutable const cost_table* costs = nullptr;
     mutable int calibrations = 0;
     const session* older = nullptr;
+
+    [[nodiscard]] open_options options(descriptor_table* share) const noexcept {
+        return {target{}, false, syscall_only, share, 0, in_software};
+    }
 };
 
 inline constexpr size_t max_log_entries = 256;
@@ -65,10 +70,14 @@ struct recorder {
 
     [[nodiscard]] const column_layout& layout() const noexcept { return fold.tree.layout; }
     [[nodiscard]] bool is_calibrating() const noexcept { return active != &fold; }
+    [[nodiscard]] drop_cause cause_of_loss() const noexcept {
+        return bank.counts_in_software() ? drop_cause::translation_ended
+                                         : drop_cause::descriptors_closed;
+    }
     log_entry* first_entry() noexcept { return reinterpret_cast<log_entry*>(entries); }
 
     bool set_up(const group_plan& plan, descriptor_table* share) noexcept {
-        bank.open(plan, {target{}, false, events->syscall_only, share});
+        bank.open(plan, events->options(share));
         lay_out_columns(fold.tree.layout, bank);
         counts_only_time_and_faults = bank.group_count() == 0 && needs_no_system_call(bank);
         std::fill_n(sample, bank.columns(), 0);

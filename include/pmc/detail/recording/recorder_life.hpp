@@ -11,7 +11,7 @@ inline const group_plan* plan_of(const session& events) noexcept {
     if (const group_plan* known = load_acquire(events.plan)) return known;
     auto* plan = make_mapped<group_plan>();
     if (plan == nullptr) return nullptr;
-    make_plan(*plan, events.list, {target{}, false, events.syscall_only});
+    make_plan(*plan, events.list, events.options(nullptr));
     if (!replace_if(events.plan, nullptr, plan)) destroy_mapped(plan);
     return load_acquire(events.plan);
 }

@@ -112,7 +112,7 @@ private:
         if (r == nullptr && !begins) return end_elsewhere();
 
         const signal_blocker no_signals;
-        const drop_cause cause = r != nullptr && r->is_lost ? drop_cause::descriptors_closed
+        const drop_cause cause = r != nullptr && r->is_lost                 ? r->cause_of_loss()
                                  : request() && request()->keeps_open_calls ? drop_cause::none
                                                                             : drop_cause::reset;
         recorder* old = replace_recorder(log_, cause);

@@ -26,7 +26,7 @@ inline void append_paragraph(std::string& out, size_t width, std::initializer_li
 inline void append_sources(std::string& out, const listing& report, size_t width) {
     std::string text;
     static constexpr source best_first[] = {source::user_page, source::ring, source::read,
-                                            source::rusage, source::clock};
+                                            source::rusage,    source::step, source::clock};
     for (const source from : best_first) {
         bool first = true;
         for (size_t index = 0; index < report.events; ++index) {
@@ -106,6 +106,9 @@ inline void add_unrecorded_calls(std::vector<std::string>& said, const listing& 
 inline std::vector<std::string> caveats(const listing& report) {
     const profile_data& data = report.data;
     std::vector<std::string> said;
+    if (ran_translated(data))
+        said.emplace_back("With PMC_READ=step the threads ran translated, so the times are not the "
+                          "program's own.");
     add_missing_events(said, report);
     for (const std::string& remark : hardware_remarks(report)) said.push_back(remark);
     add_dropped_calls(said, data);

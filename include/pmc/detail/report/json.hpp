@@ -21,6 +21,7 @@ inline void append_json_event(std::string& out, const listing& report, size_t in
     }
     if (counts_time(counted)) {
         fill_in(out, R"(, "unit": "ns")");
+        if (ran_translated(report.data)) fill_in(out, R"(, "distorted": true)");
     } else if (!counted.unit.empty()) {
         fill_in(out, R"(, "unit": @, "scale": )", {counted.unit});
         append_json_number(out, counted.scale);

@@ -25,6 +25,11 @@ inline void start_sampling(session& fresh) {
     sampling.lacks_service = lacks_sampling_service(sampling.setting);
     const scope_sampling* service = load_acquire(this_process().sampling);
     if (!fresh.is_on || sampling.setting.empty() || service == nullptr) return;
+    if (fresh.in_software) {
+        fresh.complaint = "PMC_SAMPLE was ignored: with PMC_READ=step, samples would lie in "
+                          "translated code.";
+        return;
+    }
     sampling.choice = service->choose(sampling.setting.c_str(), fresh.events_text.c_str());
     if (sampling.choice == nullptr) return fail_for_lack_of_memory();
     sampling.service = service;
@@ -48,12 +53,15 @@ inline std::unique_ptr<session> make_session(const session* old) {
     fresh->is_on = read_events_setting(text, fresh->list);
     fresh->knows_vendor_names = knows_vendor_names();
     fresh->syscall_only = forces_syscalls(reading);
+    fresh->in_software = forces_stepping(reading);
+    if (fresh->in_software) prepare_thread_counting();
     fresh->tracing = tracing;
     fresh->older = old;
     start_sampling(*fresh);
-    if (!reading.empty() && !fresh->syscall_only)
+    if (!reading.empty() && !fresh->syscall_only && !fresh->in_software)
         append(fresh->complaint,
-               {"PMC_READ='", reading, "' was ignored: its only value is 'syscall'."});
+               {"PMC_READ='", reading,
+                "' was ignored: its values are 'syscall' and, on x86-64, 'step'."});
     return fresh;
 }
 

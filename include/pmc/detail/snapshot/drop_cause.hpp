@@ -16,6 +16,7 @@ enum class drop_cause : u8 {
     reset,
     descriptors_closed,
     stepped,
+    translation_ended,
     clock_reset,
     interrupted,
 };
@@ -38,6 +39,8 @@ inline constexpr drop_cause_text drop_cause_texts[] = {
     {"descriptors_closed", "the program closed pmc's descriptors while they were open"},
     {"stepped", "measure or check counted in software (single-stepping or translation) inside "
                 "them or around them"},
+    {"translation_ended", "PMC_READ=step could not follow their thread through a measurement, a "
+                          "scope in a signal handler or code that cannot be translated"},
     {"clock_reset", "the clock was reset while they were open, as a suspend can do"},
     {"interrupted", "a signal handler jumped out of pmc while they were open"},
 };

@@ -136,4 +136,11 @@ struct profile_data {
     sampling_summary sampling;
 };
 
+/// With PMC_READ=step the threads run a slower copy of their code, so times are not the program's.
+inline bool ran_translated(const profile_data& data) noexcept {
+    for (const event_status& status : data.statuses)
+        if (status.source == source::step) return true;
+    return false;
+}
+
 PMC_DETAIL_END

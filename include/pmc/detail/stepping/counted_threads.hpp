@@ -23,7 +23,7 @@ public:
         if (needs_allocator && allocator.count == 0) return step_end::no_allocator;
         if (tell_translator<marker::probe>()) return step_end::running;
         state& own = of_thread;
-        if (own.suspensions != 0) return step_end::running;
+        if (own.suspensions != 0) return step_end::nested;
         if (own.held != nullptr && own.held->code->is_inherited()) own.held = nullptr;
         // Either a handler has interrupted the translator, whose variables are in use, or the
         // thread has jumped out of one. Nothing tells which.
@@ -39,11 +39,14 @@ public:
 
     static bool read(software_counts* totals) noexcept {
         const state& own = of_thread;
-        if (!tell_translator<marker::probe>()) return false;
+        // A measurement drops the calls that are open in it, so standing still harms none.
+        if (!tell_translator<marker::probe>() && (own.suspensions == 0 || !own.was_translated))
+            return false;
         const volatile cache_variables& kept = *own.held->code->code().cache.variables;
         totals->steady_instructions = kept.instructions[in_program];
         totals->instructions = totals->steady_instructions + kept.instructions[left_out];
         totals->allocations = kept.allocations;
+        totals->own_faults = own.held->code->code().cache.faults.all;
         totals->restarts = own.restarts;
         return true;
     }

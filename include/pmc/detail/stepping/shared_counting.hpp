@@ -1,6 +1,7 @@
 // Offers this module's software_counting to the process, whose first offer serves all modules.
 #pragma once
 
+#include <pmc/detail/counters/open_options.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/stepping/counted_threads.hpp>
 
@@ -32,9 +33,8 @@ private:
         store_release(table.counts_threads, prepared);
     }
 
-    static const char* start_thread(bool needs_allocator) noexcept {
-        const step_end state = counted_threads::start(needs_allocator);
-        return state == step_end::running ? nullptr : describe_step_end(state);
+    static int start_thread(bool needs_allocator) noexcept {
+        return static_cast<int>(counted_threads::start(needs_allocator));
     }
 
     static inline bool pinned = false;
@@ -60,8 +60,8 @@ inline const software_counting& shared_counting() noexcept {
 
 // Before other constructors, which may have scopes.
 [[gnu::constructor(102)]] static void offer_software_counting() noexcept {
-    const software_counting& process = counting_offer::make();
-    if (same_name(setting_view("PMC_READ"), "step")) process.prepare_threads();
+    counting_offer::make();
+    if (forces_stepping(setting_view("PMC_READ"))) prepare_thread_counting();
 }
 
 [[gnu::destructor(102)]] static void withdraw_software_counting() noexcept {

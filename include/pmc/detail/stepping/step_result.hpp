@@ -76,8 +76,8 @@ constexpr const char* describe_step_end(step_end end) noexcept {
         return "stopped where the code switched stacks or jumped out of the measurement; let it "
                "return";
     case step_end::left_handler:
-        return "lost the thread to a jump out of a signal handler; keep that outside the "
-               "measurement";
+        return "cannot follow the thread into a signal handler, or a jump out of one; keep that "
+               "outside the measurement";
     case step_end::restartable_sequence:
         return "cannot get through a restartable sequence (rseq), which tcmalloc uses; keep that "
                "outside the measurement";
