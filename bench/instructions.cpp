@@ -100,6 +100,15 @@ void print_unusual_scopes() {
         PMC_SCOPE("tagged");
         pmc::tag_call(3);
     });
+    print("  two, side by side", [] {
+        { PMC_SCOPE("first"); }
+        PMC_SCOPE("second");
+    });
+    const pmc::task request{"request"};
+    print("stretch of a task", [&] { const auto running = request.run(); });
+    auto running = request.run();
+    print("suspending it and resuming", [&] { const auto away = running.suspend(); });
+    print("task with one stretch", [] { const auto once = pmc::task{"short"}.run(); });
 }
 
 double print_raw_pair() {

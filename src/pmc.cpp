@@ -15,5 +15,6 @@
 #include <pmc/detail/counters/group.inl>
 #include <pmc/detail/report/report.inl>
 #include <pmc/detail/runtime/control.inl>
+#include <pmc/detail/runtime/task.inl>
 #include <pmc/detail/sampling/sampler.inl>
 #include <pmc/detail/snapshot/profile.inl>

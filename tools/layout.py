@@ -28,7 +28,7 @@ TOP = {"scope.hpp", "scope.h", "pmc.hpp", "group.hpp", "check.hpp", "sampler.hpp
 
 # The other public headers only declare, and sit on the floor of what they describe.
 DECLARATIONS = {
-    "base": ["version.hpp", "keep.hpp"],
+    "base": ["version.hpp", "keep.hpp", "task.hpp"],
     "os": ["quality.hpp", "target.hpp"],
     "events": ["event_tags.hpp"],
     "counters": ["count.hpp", "counts.hpp", "diagnose.hpp", "event_set.hpp"],

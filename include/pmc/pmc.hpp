@@ -10,4 +10,5 @@
 #if PMC_DETAIL_HEADER_ONLY()
 #include <pmc/detail/report/report.inl>
 #include <pmc/detail/runtime/control.inl>
+#include <pmc/detail/runtime/task.inl>
 #endif

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pmc/detail/base/guard.hpp>
+#include <pmc/task.hpp>
 
 /// Counts from here to the end of the block. The name must be a string literal.
 #define PMC_SCOPE(name) PMC_DETAIL_SCOPE("" name "", PMC_DETAIL_NAMED_BY_TEXT)

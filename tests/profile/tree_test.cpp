@@ -2,6 +2,7 @@
 #include "support/machine.hpp"
 #include "support/scopes.hpp"
 
+#include <pmc/detail/os/clock.hpp>
 #include <pmc/detail/recording/column_stats.hpp>
 
 #include <algorithm>

@@ -19,7 +19,6 @@ using site = pmc_detail_site;
 inline constexpr size_t unknown_size = ~size_t{0};
 
 struct scope_observer;
-struct task_calls;
 
 using byte_receiver = bool (*)(void* context, const char* bytes, size_t size) noexcept;
 
@@ -33,7 +32,6 @@ struct entry_points : pmc_detail_scope_calls {
     bool (*snapshot)(byte_receiver receive, void* context) noexcept;
     bool (*apply_settings)() noexcept;
     void (*reset)() noexcept;
-    const task_calls* tasks;
 };
 
 PMC_DETAIL_END

@@ -11,6 +11,15 @@
 #define PMC_DETAIL_GUARD PMC_DETAIL_HIDDEN PMC_DETAIL_INLINE
 #endif
 
+// load(), which on x86 could not be inlined into such a function either.
+#if defined(__aarch64__)
+#define PMC_DETAIL_LOAD(variable) ::pmc::detail::load(variable)
+#elif defined(__GNUC__)
+#define PMC_DETAIL_LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
+#else
+#define PMC_DETAIL_LOAD(variable) (variable)
+#endif
+
 #if PMC_DETAIL_HAS_SCOPES()
 /// Defined by <pmc/pmc.hpp>. If the linker misses it, include that header in one file of this
 /// executable or shared object, or link pmc::compiled.
@@ -33,14 +42,8 @@ struct frame_address {
 
 #if PMC_DETAIL_HAS_SCOPES()
 PMC_DETAIL_GUARD const pmc_detail_scope_calls& module_runtime() noexcept {
-    return *__atomic_load_n(&pmc_v2_module_runtime, __ATOMIC_RELAXED);
+    return *PMC_DETAIL_LOAD(pmc_v2_module_runtime);
 }
-#endif
-
-#if defined(__GNUC__)
-#define PMC_DETAIL_LOAD(pointer) __atomic_load_n(&(pointer), __ATOMIC_RELAXED)
-#else
-#define PMC_DETAIL_LOAD(pointer) (pointer)
 #endif
 
 PMC_DETAIL_GUARD void enter_site(const pmc_detail_scope_calls& runtime, site* place, void*& guard,

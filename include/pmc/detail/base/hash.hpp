@@ -17,12 +17,16 @@ constexpr u64 mix_bits(u64 value) noexcept {
 inline u64 hash_text(std::string_view text) noexcept {
     u64 hash = 0x9e3779b97f4a7c15 * (text.size() + 1);
     u64 word = 0;
-    for (; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
-        std::memcpy(&word, text.data(), sizeof word);
+    if (text.size() < sizeof word) {
+        for (const char letter : text) word = word << 8 | static_cast<u8>(letter);
+        return mix_bits(hash + word);
+    }
+    const size_t last = text.size() - sizeof word; // this word may overlap the one before
+    for (size_t at = 0; at < last; at += sizeof word) {
+        std::memcpy(&word, text.data() + at, sizeof word);
         hash = mix_bits(hash ^ word);
     }
-    word = 0;
-    for (const char letter : text) word = word << 8 | static_cast<u8>(letter);
+    std::memcpy(&word, text.data() + last, sizeof word);
     return mix_bits(hash + word);
 }
 

@@ -42,6 +42,7 @@ struct pmc_detail_scope_calls {
     void (*leave)(void* thread, void* const* guard) PMC_DETAIL_NOEXCEPT;
     void (*enter_named)(const char* name, void** guard, const void* frame,
                         size_t size) PMC_DETAIL_NOEXCEPT;
+    const void* tasks; /* a task_calls */
 };
 
 #define PMC_DETAIL_JOIN(prefix, id) prefix##id

@@ -3,6 +3,7 @@
 
 #include <pmc/detail/base/guard.hpp>
 #include <pmc/detail/recording/append.hpp>
+#include <pmc/detail/recording/task_state.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -26,7 +27,7 @@ private:
 };
 
 /// Each experiment is a call named "outer", whose counts are then compared with those of others.
-class calibration {
+class calibration : folder {
 public:
     /// Call in the slow path, with the log empty and signals blocked. Null if the groups on the PMU
     /// changed meanwhile, or there is no memory.
@@ -34,8 +35,8 @@ public:
         auto* work = make_mapped<calibration>();
         if (work == nullptr) return nullptr;
         work->r_ = &r;
-        work->fold_.tree.layout = r.layout();
-        cost_table* table = work->fold_.set_up() ? work->with_own_fold() : nullptr;
+        work->tree.layout = r.layout();
+        cost_table* table = work->set_up() ? work->with_own_fold() : nullptr;
         destroy_mapped(work);
         return table;
     }
@@ -57,22 +58,22 @@ private:
         thread_log& log = *r_->log;
         const std::uintptr_t busy = log.busy;
         scope_observer* observer = std::exchange(log.observer, nullptr);
-        use_fold(fold_);
+        use_fold(*this);
         log.append = append_unread;
         log.set_busy(0);
         flush();
         state_ = r_->counting_state();
-        costs_ = static_cast<cost_table*>(
-            fold_.tree.memory.allocate(cost_table::bytes_for(r_->layout().size)));
-        if (costs_ != nullptr) measure_all();
+        found_ = static_cast<cost_table*>(
+            tree.memory.allocate(cost_table::bytes_for(r_->layout().size)));
+        if (found_ != nullptr) measure_all();
         log.set_busy(busy);
         log.observer = observer;
         use_fold(r_->fold);
-        if (costs_ == nullptr || failed_) return nullptr;
-        const size_t bytes = cost_table::bytes_for(costs_->columns);
+        if (found_ == nullptr || failed_) return nullptr;
+        const size_t bytes = cost_table::bytes_for(found_->columns);
         void* kept = allocate_for_good(bytes);
         return kept == nullptr ? nullptr
-                               : static_cast<cost_table*>(std::memcpy(kept, costs_, bytes));
+                               : static_cast<cost_table*>(std::memcpy(kept, found_, bytes));
     }
 
     void use_fold(folder& fold) noexcept {
@@ -82,23 +83,22 @@ private:
 
     void measure_all() noexcept {
         thread_log& log = *r_->log;
-        cost_table& costs = *costs_ = {nullptr, state_, r_->layout().size};
+        cost_table& found = *found_ = {nullptr, state_, r_->layout().size};
         u32 unused = 0;
         const spoilers none{&unused, &unused};
 
         // With scopes inside, the difference from `empty` is what they add to the one around them.
         measure(empty_, spoiled, none, max_rounds);
-        measure(costs[cost::outer], literal_scopes, none, max_rounds, costs[cost::inner]);
-        measure(costs[cost::named_outer], named_scopes, none, few_rounds, costs[cost::named_inner]);
-        measure(costs[cost::note], notes, none, few_rounds);
-        subtract(costs[cost::named_inner], costs[cost::inner]);
+        measure(found[cost::outer], literal_scopes, none, max_rounds, found[cost::inner]);
+        measure(found[cost::named_outer], named_scopes, none, few_rounds, found[cost::named_inner]);
+        measure(found[cost::note], notes, none, few_rounds);
         for (const cost kind : {cost::outer, cost::named_outer, cost::note}) {
-            subtract(costs[kind], costs[cost::inner]);
-            divide(costs[kind], repeats);
+            subtract(found[kind], found[cost::inner]);
+            divide(found[kind], repeats);
         }
         const auto measure_extra = [&](cost kind, experiment call, spoilers spoil) {
-            measure(costs[kind], call, spoil, few_rounds);
-            subtract(costs[kind], empty_);
+            measure(found[kind], call, spoil, few_rounds);
+            subtract(found[kind], empty_);
         };
         measure_extra(cost::note_with_reading, note_into_full_log, none);
         measure_extra(cost::after, spoiled, {&log.first_lock, &unused});
@@ -106,22 +106,44 @@ private:
             measure_extra(cost::before_early, spoiled, {&unused, &log.first_lock});
             measure_extra(cost::before_late, spoiled, {&unused, &log.all_locks});
         }
-        subtract(costs[cost::note_with_reading], costs[cost::after]);
-        measure_retry(costs, {&unused, &log.first_lock});
-        for (size_t kind = 0; kind < cost_kinds; ++kind) tidy(costs[static_cast<cost>(kind)]);
+        subtract(found[cost::note_with_reading], found[cost::after]);
+        measure_retry(found, {&unused, &log.first_lock});
+        if (load(uses_tasks)) measure_tasks(found, none);
+        for (size_t kind = 0; kind < cost_kinds; ++kind) tidy(found[static_cast<cost>(kind)]);
     }
 
-    void measure_retry(cost_table& costs, spoilers at_end) noexcept {
+    /// A stretch is left out of the call around it, unless its task is of another generation.
+    void measure_tasks(cost_table& found, spoilers none) noexcept {
+        probe_task_.task.references = probe_task_.suspension.references = ~size_t{0} / 2;
+        probe_task_.task.name = name_from_text("task", name_kind::task);
+        probe_task_.suspension.task = &probe_task_.task;
+        const auto measure_both = [&](experiment call, cost inside, cost whole) {
+            probe_task_.task.generation = r_->generation;
+            measure(empty_, call, none, few_rounds);
+            probe_task_.task.generation = 0;
+            measure(found[whole], call, none, few_rounds);
+            std::copy_n(found[whole], found.columns, found[inside]);
+            subtract(found[inside], empty_);
+        };
+        measure_both(stretch<false>, cost::stretch_inner, cost::stretch_outer);
+        measure_both(stretch<true>, cost::suspension, cost::pause);
+        subtract(found[cost::suspension], found[cost::stretch_inner]);
+        subtract(found[cost::pause], found[cost::stretch_outer]);
+        divide(found[cost::pause], 2);
+        subtract(found[cost::stretch_outer], found[cost::inner]);
+    }
+
+    void measure_retry(cost_table& found, spoilers at_end) noexcept {
         u64 snapshots = 0; // in one sample
         for (size_t at = 0; at < r_->bank.group_count(); ++at)
             snapshots += static_cast<u64>(r_->bank.group_at(at).was_read_by_page());
         if (snapshots == 0) return;
         r_->bank.rehearse_retries(true);
-        measure(costs[cost::retry], spoiled, at_end, few_rounds);
+        measure(found[cost::retry], spoiled, at_end, few_rounds);
         r_->bank.rehearse_retries(false);
-        subtract(costs[cost::retry], empty_);
-        subtract(costs[cost::retry], costs[cost::before_early]);
-        divide(costs[cost::retry], snapshots);
+        subtract(found[cost::retry], empty_);
+        subtract(found[cost::retry], found[cost::before_early]);
+        divide(found[cost::retry], snapshots);
     }
 
     /// Coverage is judged by the gap as it is, and a group that is off the PMU runs for no time.
@@ -138,13 +160,13 @@ private:
     /// it. A change to a page sends calls another way, so such rounds are left out, like the first.
     void measure(u64* outer, experiment call, spoilers spoil, size_t rounds,
                  u64* inside = nullptr) noexcept {
-        const size_t columns = costs_->columns;
+        const size_t columns = found_->columns;
         for (size_t kept = 0, left_out = 0; kept < rounds && !failed_;) {
             const u32 locks = r_->bank.page_locks();
             flush();
             call(spoil);
             flush();
-            const path* place = fold_.tree.first();
+            const path* place = tree.first();
             failed_ = place == nullptr || r_->is_lost || r_->counting_state() != state_;
             for (size_t at = 0; at < columns && !failed_; ++at) {
                 auto& stats = const_cast<column_stats&>(place->stats()[at]);
@@ -168,12 +190,12 @@ private:
     }
 
     void subtract(u64* from, const u64* amounts) const noexcept {
-        for (size_t at = 0; at < costs_->columns; ++at) from[at] -= amounts[at];
+        for (size_t at = 0; at < found_->columns; ++at) from[at] -= amounts[at];
     }
 
     /// Rounds to the nearest.
     void divide(u64* amounts, u64 by) const noexcept {
-        for (size_t at = 0; at < costs_->columns; ++at) {
+        for (size_t at = 0; at < found_->columns; ++at) {
             const u64 size =
                 ((is_negative(amounts[at]) ? 0 - amounts[at] : amounts[at]) + by / 2) / by;
             amounts[at] = is_negative(amounts[at]) ? 0 - size : size;
@@ -223,6 +245,19 @@ private:
         add_note();
     }
 
+    template <bool Suspends>
+    PMC_DETAIL_NOINLINE static void stretch(spoilers /*spoil*/) {
+        auto& probe = static_cast<calibration*>(own_log().current->active)->probe_task_;
+        PMC_DETAIL_PROBE("outer", outer);
+        stretch_handle handle{};
+        begin_stretch(&probe.task, handle);
+        if constexpr (Suspends) {
+            handle.suspension = &probe.suspension; // or it would call the allocator
+            resume_stretch(suspend_stretch(handle));
+        }
+        end_stretch(handle);
+    }
+
     PMC_DETAIL_INLINE static void add_note() noexcept {
         if (const auto add = load(module_runtime().add_items)) add(1);
     }
@@ -230,8 +265,12 @@ private:
 #undef PMC_DETAIL_PROBE
 
     recorder* r_ = nullptr;
-    folder fold_;
-    cost_table* costs_ = nullptr;
+    struct {
+        task_state task;
+        task_event sums[max_events + 1];
+        suspension_state suspension;
+    } probe_task_{};
+    cost_table* found_ = nullptr;
     u64 state_ = 0;
     bool failed_ = false;
     u64 empty_[max_columns];

@@ -26,9 +26,12 @@ struct column_stats {
     bucket_window* window = nullptr;
     u64 hidden = 0; // pmc's irregular work, directly inside this path
 
+    /// Whether a value lies from min to max.
+    [[nodiscard]] bool covers(u64 value) const noexcept { return value - min <= span; }
+
     /// Adds one call's value to the distribution.
     PMC_DETAIL_INLINE void count(u64 value, arena& memory) noexcept {
-        if (PMC_DETAIL_UNLIKELY(value - min > span) && !extend(value, memory)) return;
+        if (PMC_DETAIL_UNLIKELY(!covers(value)) && !extend(value, memory)) return;
         ++bucket(bucket_of(value));
     }
 

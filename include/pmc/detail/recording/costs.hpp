@@ -6,16 +6,15 @@
 PMC_DETAIL_BEGIN
 
 enum class cost : u8 {
-    inner, // what an empty scope counts of itself
-    outer, // what it adds to the scopes around it
-    // The same for a run-time name and for a task's stretch. These inner costs are on top of the
-    // first.
-    named_inner,
+    // In pairs: what an empty call counts of itself, and what it adds to the calls around it.
+    inner,
+    outer,
+    named_inner, // with a run-time name
     named_outer,
     stretch_inner,
     stretch_outer,
     suspension, // what suspending and resuming a stretch adds to it
-    pause,      // a pause and the entry that ends it
+    pause,      // what any other pause for a task adds to the calls around it
     note,
     note_with_reading,
     // What the slow path adds to an entry: before its first reading, if the hot path gave up early

@@ -35,8 +35,6 @@ public:
     /// A column's corrected count is a reading plus `offset`, which pmc's own cost comes out of.
     struct column {
         u64 offset;
-        u64 outer;
-        u64 inner;
         u64 now; // corrected, as of the last reading that went through advance()
     };
 
@@ -53,10 +51,13 @@ public:
     void use_costs(const cost_table* table) noexcept {
         costs = table;
         store_release(tree.costs, table);
-        for (size_t at = 0; at < tree.layout.size; ++at) {
-            columns[at].inner = (*table)[cost::inner][at];
-            columns[at].outer = (*table)[cost::outer][at];
-        }
+    }
+
+    /// What a call counts of itself. What it adds to those around it is in the next row.
+    [[nodiscard]] PMC_DETAIL_INLINE const u64* inner_cost(const scope_name& name) const noexcept {
+        return (*costs)[name.is_permanent              ? cost::inner
+                        : name.kind == name_kind::task ? cost::stretch_inner
+                                                       : cost::named_inner];
     }
 
     /// Takes a cost out of every open call.
@@ -102,12 +103,13 @@ public:
 
     /// Charges all up to this reading to nobody. It takes the same instructions every time.
     void skip_to(const u64* reading, size_t size) noexcept {
-        column_stats* stats = calls.top->place->stats();
-        for (size_t at = 0; at < size; ++at) {
-            const u64 skipped = reading[at] + columns[at].offset - columns[at].now;
-            columns[at].offset -= skipped;
-            stats[at].hidden += signed_max(skipped, 0);
-        }
+        for (size_t at = 0; at < size; ++at) skip_column_to(at, reading[at]);
+    }
+
+    PMC_DETAIL_INLINE void skip_column_to(size_t at, u64 value) noexcept {
+        const u64 skipped = value + columns[at].offset - columns[at].now;
+        columns[at].offset -= skipped;
+        calls.top->place->stats()[at].hidden += signed_max(skipped, 0);
     }
 
     /// Does what an entry says, at the last reading. False if it ends a call that is not open.
@@ -170,6 +172,10 @@ public:
         if (call.is_dropped()) return;
         call.spoil(cause);
         if ((call.flags & open_call::is_stretch) == 0) tree.count_dropped(*call.place, call.cause);
+        // A coroutine that was suspended inside a stretch did not suspend the stretch.
+        if (open_call* around = calls.outer(&call);
+            cause == drop_cause::suspended && (around->flags & open_call::is_stretch) != 0)
+            around->spoil(cause);
         call.frame = 0;
         call.guard = 0;
     }
@@ -182,15 +188,17 @@ public:
                                  : cause);
     }
 
+    [[nodiscard]] size_t columns_of(const open_call& call) const noexcept {
+        return (call.flags & open_call::has_all_columns) != 0 ? tree.layout.size : tree.layout.hot;
+    }
+
     /// What a call has counted up to the last reading, for each column. A group's gap column gets 1
     /// if the group missed some of the call. Returns the number of columns that may have moved.
     size_t measure(open_call& call, u64* counts) const noexcept {
         const column_layout& layout = tree.layout;
-        const size_t size =
-            (call.flags & open_call::has_all_columns) != 0 ? layout.size : layout.hot;
+        const size_t size = columns_of(call);
         const open_call::column* own = call.columns();
-        for (size_t at = 0; at < size; ++at)
-            counts[at] = columns[at].now - own[at].start - columns[at].inner;
+        for (size_t at = 0; at < size; ++at) counts[at] = columns[at].now - own[at].start;
         const u64 elapsed = counts[wall_column];
         for (size_t at = 0; at < std::min(size, layout.counters); ++at)
             counts[at] = signed_max(counts[at], at_least_zero(own[at].children));
@@ -239,7 +247,8 @@ public:
     }
 
     /// Keeps a call that takes at least `place.slow_from`.
-    void keep_slow_call(const open_call& call, const u64* counts, size_t size) noexcept {
+    PMC_DETAIL_NOINLINE void keep_slow_call(const open_call& call, const u64* counts,
+                                            size_t size) noexcept {
         call_record* record = tree.add_slow_call(*call.place, counts[wall_column]);
         if (record == nullptr) return;
         record->start = call.began;
@@ -260,7 +269,7 @@ public:
 
     /// Why a call that ends at the last reading cannot be counted, or drop_cause::none.
     [[nodiscard]] drop_cause find_fault(const open_call& call) const noexcept {
-        if ((call.flags & open_call::is_spoiled) != 0) return call.cause;
+        if (call.cause_if_spoiled() != drop_cause::none) return call.cause;
         return is_negative(clock() - call.began + clock_slack) ? drop_cause::clock_reset
                                                                : drop_cause::none;
     }
@@ -282,14 +291,13 @@ private:
 
     void begin_call(const log_entry& entry) noexcept {
         drop_abandoned_calls(entry);
-        const bool is_task = entry.name().kind == name_kind::task;
-        const bool is_named = !entry.name().is_permanent;
-        charge(is_task ? cost::stretch_outer : is_named ? cost::named_outer : cost::outer);
+        const u64* inner = inner_cost(entry.name());
+        const size_t size = logged_columns();
+        for (size_t at = 0; at < size; ++at) exclude(at, inner[costs->columns + at]);
         open_call* call = push(entry);
-        if (call == nullptr || !is_named) return;
+        if (call == nullptr) return;
         if (!is_hot) widen();
-        const u64* more = (*costs)[is_task ? cost::stretch_inner : cost::named_inner];
-        for (size_t at = 0; at < logged_columns(); ++at) call->columns()[at].start += more[at];
+        for (size_t at = 0; at < size; ++at) call->columns()[at].start += inner[at];
     }
 
     void drop_abandoned_calls(const log_entry& next) noexcept {

@@ -13,6 +13,7 @@ public:
     PMC_DETAIL_NOINLINE static const log_entry* run(folder& fold, const log_entry* entry,
                                                     const log_entry* end) noexcept {
         fold_loop loop{fold, end};
+        if (fold.is_paused && !loop.end_pause(*entry)) return entry;
         while (entry != end) {
             const log_entry* after = entry->is_enter()              ? loop.enter(*entry)
                                      : entry->is(entry_type::leave) ? loop.leave(*entry)
@@ -21,8 +22,8 @@ public:
             entry = after;
         }
         fold.calls.top = loop.top_;
-        loop.for_each_column([&](size_t at)
-                                 PMC_DETAIL_LAMBDA { fold.columns[at].offset = loop.offset(at); });
+        loop.charge_recursions();
+        if (entry == end) loop.advance_to_last();
         return entry;
     }
 
@@ -35,68 +36,81 @@ private:
     PMC_DETAIL_INLINE const log_entry* enter(const log_entry& entry) noexcept {
         const scope_name& name = entry.name();
         if (PMC_DETAIL_UNLIKELY(may_be_abandoned(*top_, entry))) return nullptr;
+        if (&name == top_->name) return recurse(entry);
+        const bool is_stretch = name.kind == name_kind::task;
+        if (is_stretch && top_ != fold_.calls.root) return nullptr;
         path* place = fold_.tree.find(*top_->place, name.hash);
-        if (PMC_DETAIL_UNLIKELY(place == nullptr)) return recurse(entry);
-        if (PMC_DETAIL_UNLIKELY(!name.is_permanent)) return enter_named(entry, *place);
-        if (!name.is_in_coroutine)
-            if (const log_entry* rest = take_leaves(entry, *place); rest != &entry) return rest;
-        return push(entry, *place);
+        if (PMC_DETAIL_UNLIKELY(place == nullptr)) return nullptr;
+        const log_entry* rest = name.is_in_coroutine ? &entry : take_leaves(entry, *place);
+        return rest != &entry ? rest : push(entry, *place, is_stretch ? open_call::is_stretch : 0U);
     }
 
     /// A call with nothing inside needs no place on the stack, and in a loop the next is the same.
     PMC_DETAIL_INLINE const log_entry* take_leaves(const log_entry& first, path& place) noexcept {
         const log_entry* begin = &first;
         const u64 guard = first.guard;
+        const auto is_leaf = [&](const log_entry* end) PMC_DETAIL_LAMBDA {
+            return end < end_ && end->is(entry_type::leave) && end->guard == guard;
+        };
+        if (!is_leaf(next(first))) return begin;
         const std::uintptr_t what = first.what;
-        for (const log_entry* end = next(*begin);
-             end < end_ && begin->what == what && end->is(entry_type::leave) &&
-             begin->guard == guard && end->guard == guard;
-             begin = next(*end), end = next(*begin)) {
-            const auto counted = [&](size_t at) PMC_DETAIL_LAMBDA {
-                return between(*begin, *end, at) - fold_.columns[at].inner;
-            };
-            if (PMC_DETAIL_UNLIKELY(is_notable(place, counted(wall_column)))) break;
-            ++begun_;
-            record(place, [&](size_t at) PMC_DETAIL_LAMBDA { return at_least_zero(counted(at)); });
-        }
+        const u64* inner = fold_.inner_cost(first.name());
+        u64 sums[room] = {};
+        u64 calls = 0;
+        do {
+            u64 values[room];
+            const bool is_usual = for_all_indexes<Shape::fixed_columns>(
+                fold_.tree.layout.hot, [&](size_t at) PMC_DETAIL_LAMBDA {
+                    const u64 counted = between(*begin, *next(*begin), at) - inner[at];
+                    values[at] = at_least_zero(counted);
+                    return !(at == wall_column && is_notable(place, counted)) &&
+                           (is_implied(at, values[at]) || place.stats()[at].covers(values[at]));
+                });
+            if (PMC_DETAIL_UNLIKELY(!is_usual)) break;
+            for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
+                sums[at] += values[at];
+                if (!is_implied(at, values[at])) ++place.stats()[at].bucket(bucket_of(values[at]));
+            });
+            ++calls;
+            begin = next(*next(*begin));
+        } while (is_leaf(next(*begin)) && begin->what == what && begin->guard == guard);
+
+        place.calls += calls;
+        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
+            place.stats()[at].total += sums[at];
+            top_->columns()[at].children += sums[at];
+        });
+        charge(inner + fold_.costs->columns, calls);
         return begin;
     }
 
-    PMC_DETAIL_INLINE const log_entry* push(const log_entry& entry, path& place) noexcept {
-        ++begun_;
+    PMC_DETAIL_INLINE const log_entry* push(const log_entry& entry, path& place,
+                                            u32 flags) noexcept {
+        const u64* inner = fold_.inner_cost(entry.name());
+        const u64* outer = inner + fold_.costs->columns;
+        charge_recursions();
+        u64 counts[room];
+        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { counts[at] = count(entry, at); });
         open_call& call = *(top_ = fold_.calls.inner(top_));
         call.guard = entry.guard;
         call.frame = entry.frame;
         call.caller = entry.caller;
         call.place = &place;
         call.name = &entry.name();
-        call.items = call.flags = call.folded = 0;
-        u64 starts[room];
-        call.began = count(entry, wall_column);
-        for_each_column([&](size_t at)
-                            PMC_DETAIL_LAMBDA { starts[at] = count(entry, at) + offset(at); });
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { call.columns()[at] = {starts[at], 0}; });
+        call.began = counts[wall_column];
+        call.items = call.folded = 0;
+        call.flags = flags;
+        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
+            call.columns()[at] = {counts[at] + inner[at] + (fold_.columns[at].offset -= outer[at]),
+                                  0};
+        });
         return next(entry);
     }
 
-    PMC_DETAIL_INLINE const log_entry* enter_named(const log_entry& entry, path& place) noexcept {
-        if (entry.name().kind != name_kind::scope) return nullptr;
-        const u64* outer = (*fold_.costs)[cost::named_outer];
-        const u64* inner = (*fold_.costs)[cost::named_inner];
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            fold_.columns[at].offset -= outer[at] - fold_.columns[at].outer;
-        });
-        const log_entry* rest = push(entry, place);
-        for_each_column([&](size_t at)
-                            PMC_DETAIL_LAMBDA { top_->columns()[at].start += inner[at]; });
-        return rest;
-    }
-
     PMC_DETAIL_INLINE const log_entry* recurse(const log_entry& entry) noexcept {
-        if (&entry.name() != top_->name || !top_->name->is_permanent ||
-            (top_->flags & open_call::is_unreported) != 0)
+        if (!top_->name->is_permanent || (top_->flags & open_call::is_unreported) != 0)
             return nullptr;
-        ++begun_;
+        ++recursions_;
         ++top_->folded;
         ++top_->place->recursive_calls;
         return next(entry);
@@ -105,33 +119,50 @@ private:
     PMC_DETAIL_INLINE const log_entry* leave(const log_entry& entry) noexcept {
         open_call& call = *top_;
         if (PMC_DETAIL_UNLIKELY(call.guard != entry.guard)) {
-            if (call.folded == 0 || fold_.calls.find(entry.guard, top_) != nullptr) return nullptr;
+            if (call.folded == 0 ||
+                fold_.calls.find(entry.guard, fold_.calls.outer(top_)) != nullptr)
+                return nullptr;
             --call.folded;
             return next(entry);
         }
-        const auto counted = [&](size_t at) PMC_DETAIL_LAMBDA {
-            return count(entry, at) + offset(at) - fold_.columns[at].inner -
-                   call.columns()[at].start;
-        };
+        charge_recursions();
+        u64 values[room];
+        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
+            values[at] = count(entry, at) + fold_.columns[at].offset - call.columns()[at].start;
+        });
         path& place = *call.place;
         if (PMC_DETAIL_UNLIKELY((call.flags & ~u32{open_call::has_tag}) != 0 ||
                                 entry.frame >= call.frame ||
-                                is_notable(place, counted(wall_column))))
+                                is_negative(values[wall_column] + clock_slack)))
             return nullptr;
         top_ = fold_.calls.outer(top_);
-        record(place, [&](size_t at) PMC_DETAIL_LAMBDA {
-            return signed_max(counted(at), call.columns()[at].children);
-        });
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            place.stats()[at].children += call.columns()[at].children;
-        });
+        ++place.calls;
         place.items += call.items;
+        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
+            const u64 children = call.columns()[at].children;
+            const u64 value = values[at] = signed_max(values[at], children);
+            if (is_implied(at, value)) return;
+            column_stats& stats = place.stats()[at];
+            stats.total += value;
+            stats.children += children;
+            top_->columns()[at].children += value;
+            stats.count(value, fold_.tree.memory);
+        });
+        if (PMC_DETAIL_UNLIKELY(values[wall_column] >= place.slow_from)) {
+            for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { fold_.scratch[at] = values[at]; });
+            fold_.keep_slow_call(call, fold_.scratch, fold_.tree.layout.hot);
+        }
         return next(entry);
     }
 
     PMC_DETAIL_INLINE const log_entry* other(const log_entry& entry) noexcept {
         const log_entry* rest = next(entry);
-        if (entry.is(entry_type::pause) && rest != end_ && rest->has_reading()) {
+        if (entry.is(entry_type::resume)) return rest;
+        if (entry.is(entry_type::pause) && rest == end_) {
+            fold_.is_paused = true;
+            return rest;
+        }
+        if (entry.is(entry_type::pause) && rest->has_reading()) {
             for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
                 const u64 skipped = between(entry, *rest, at);
                 fold_.columns[at].offset -= skipped;
@@ -140,28 +171,43 @@ private:
             return rest;
         }
         if (entry.has_reading()) return nullptr;
-        const u64* spent = (*fold_.costs)[cost::note];
-        for_each_column([&](size_t at)
-                            PMC_DETAIL_LAMBDA { fold_.columns[at].offset -= spent[at]; });
+        charge((*fold_.costs)[cost::note], 1);
         top_->take_note(entry);
         return rest;
     }
 
-    /// Adds a call inside `top_`, given a function that has its count for each column.
-    template <class Counted>
-    PMC_DETAIL_INLINE void record(path& place, const Counted& counted) noexcept {
-        u64 values[room];
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { values[at] = counted(at); });
-        ++place.calls;
+    /// For a pause that began before this log did.
+    PMC_DETAIL_INLINE bool end_pause(const log_entry& first) noexcept {
+        if (!first.has_reading()) return false;
+        for_each_column([&](size_t at)
+                            PMC_DETAIL_LAMBDA { fold_.skip_column_to(at, count(first, at)); });
+        fold_.is_paused = false;
+        return true;
+    }
+
+    PMC_DETAIL_INLINE void advance_to_last() noexcept {
+        const auto& last = *reinterpret_cast<const log_entry*>(
+            address_of(end_) - entry_bytes(Shape::width(fold_.tree.layout)));
+        if (!last.has_reading()) return;
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            const bool is_faults =
-                Shape::is_fixed && Shape::may_have_ring && at + 1 == Shape::fixed_columns;
-            if (is_faults && values[at] == 0) return;
-            column_stats& stats = place.stats()[at];
-            top_->columns()[at].children += values[at];
-            stats.total += values[at];
-            stats.count(values[at], fold_.tree.memory);
+            fold_.columns[at].now = count(last, at) + fold_.columns[at].offset;
         });
+    }
+
+    PMC_DETAIL_INLINE void charge(const u64* amounts, u64 times) noexcept {
+        for_each_column([&](size_t at)
+                            PMC_DETAIL_LAMBDA { fold_.columns[at].offset -= times * amounts[at]; });
+    }
+
+    PMC_DETAIL_INLINE void charge_recursions() noexcept {
+        if (recursions_ != 0) charge((*fold_.costs)[cost::outer], std::exchange(recursions_, 0));
+    }
+
+    /// Most calls take no page fault, and a distribution need not hold its zeros.
+    PMC_DETAIL_INLINE static bool is_implied(size_t column, u64 value) noexcept {
+        const bool may_be_faults =
+            Shape::may_have_ring && (!Shape::is_fixed || column + 1 == Shape::fixed_columns);
+        return may_be_faults && value == 0;
     }
 
     /// Whether a call is among the slowest, or the clock went back during it.
@@ -183,24 +229,22 @@ private:
                                   size_t at) const noexcept {
         return fold_.units.between<Shape>(fold_.tree.layout, from.reading(), to.reading(), at);
     }
-    PMC_DETAIL_INLINE u64 offset(size_t at) const noexcept {
-        return fold_.columns[at].offset - begun_ * fold_.columns[at].outer;
-    }
 
     static constexpr size_t room = Shape::is_fixed ? Shape::fixed_columns : max_hot_columns;
 
     folder& fold_;
     open_call* top_;
     const log_entry* end_;
-    u64 begun_ = 0; // calls whose cost has not come out of the offsets yet
+    u64 recursions_ = 0; // whose cost has not come out of the offsets yet
 };
 
+/// Leaves the fold at the last entry's reading, if it has one.
 inline void fold_entries(folder& fold, const log_entry* entry, const log_entry* end) noexcept {
     const auto loop = with_shape_of(fold.tree.layout,
                                     [](auto shape) { return &fold_loop<decltype(shape)>::run; });
     const bool can_loop = fold.is_hot && fold.context.trace_calls == nullptr;
     for (const size_t width = fold.width(); entry != end; entry = entry->next(width)) {
-        if (can_loop && !fold.is_paused && (entry = loop(fold, entry, end)) == end) break;
+        if (can_loop && (entry = loop(fold, entry, end)) == end) break;
         fold.advance(*entry);
         fold.apply(*entry);
     }

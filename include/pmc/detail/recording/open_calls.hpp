@@ -46,8 +46,14 @@ struct alignas(8) open_call {
         }
     }
 
+    [[nodiscard]] drop_cause cause_if_spoiled() const noexcept {
+        return (flags & is_spoiled) != 0 ? cause : drop_cause::none;
+    }
+
+    /// The first cause stands.
     void spoil(drop_cause why) noexcept {
-        if ((flags & is_spoiled) == 0) cause = why;
+        if (why == drop_cause::none || (flags & is_spoiled) != 0) return;
+        cause = why;
         flags |= is_spoiled;
     }
 };

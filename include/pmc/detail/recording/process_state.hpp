@@ -23,6 +23,7 @@ struct process_state {
     bool has_recorded = false;
     descriptor_table* descriptors = nullptr;
     u64 trace_calls = 0; // asked for, kept or not
+    u64 tasks_traced = 0;
     u64 reentrant_calls = 0;
     u64 calls_without_memory = 0;
 
@@ -46,6 +47,10 @@ struct process_state {
         atomic_add(generation, 1);
         if (const scope_sampling* service = load_acquire(events)->sampling.service)
             service->forget();
+        alert_all_threads();
+    }
+
+    void alert_all_threads() const noexcept {
         for (thread_log* log = load_acquire(logs); log != nullptr; log = log->older)
             log->demand_attention();
     }

@@ -30,6 +30,9 @@ struct session {
     }
 };
 
+/// The costs of tasks are measured only once the program has made one.
+inline bool uses_tasks = false;
+
 inline constexpr size_t max_log_entries = 256;
 inline constexpr size_t max_log_bytes = size_t{32} << 10;
 
@@ -48,6 +51,7 @@ struct recorder {
     folder fold;
     folder* active = &fold;     // calibration has one of its own; null once the log is another's
     call_tree* tasks = nullptr; // those that have ended on this thread
+    open_call::column* task_columns = nullptr; // where the next of those is put together
 
     scope_sampler sampler;
     counter_bank bank;
@@ -100,7 +104,8 @@ struct recorder {
         u64 by_page = 0;
         for (size_t at = 0; at < bank.group_count(); ++at)
             by_page = by_page * 2 + static_cast<u64>(bank.group_at(at).was_read_by_page());
-        return mix_bits(mix_bits(layout().identity + groups_on(bank)) + by_page);
+        return mix_bits(mix_bits(layout().identity + groups_on(bank)) + by_page) +
+               (load(uses_tasks) ? 1 : 0);
     }
 
     /// Empties the log into the tree, and moves on to its last reading.
@@ -109,8 +114,6 @@ struct recorder {
         if (end == first_entry()) return;
         const update_sequence::update changing{updates};
         fold_entries(*active, first_entry(), end);
-        const auto* last = reinterpret_cast<const log_entry*>(address_of(end) - log->entry_size);
-        active->advance(*last);
         store(log->next, first_entry());
     }
 

@@ -91,8 +91,8 @@ inline void carry_over(folder& to, folder& from, drop_cause cause) noexcept {
         open_call* call = to.push({address_of(old->name), old->guard, old->frame, old->caller});
         to.calls.top->folded += old->folded;
         if (call == nullptr) continue;
-        if ((old->flags & open_call::is_spoiled) != 0) call->spoil(old->cause);
-        if (cause != drop_cause::none) call->spoil(cause);
+        call->spoil(old->cause_if_spoiled());
+        call->spoil(cause);
     }
     from.calls.top = from.calls.root;
 }

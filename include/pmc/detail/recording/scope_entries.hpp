@@ -13,14 +13,17 @@ PMC_DETAIL_INLINE void pause_log(thread_log& log, std::uintptr_t stack_pointer) 
     log.set_busy(stack_pointer);
 }
 
+inline std::string_view text_of(const char* text, size_t size) noexcept {
+    if (text == nullptr) return {};
+    return {text, size == unknown_size ? std::strlen(text) : size};
+}
+
 /// The name as the thread's call tree keeps it. Call it in a pause.
-PMC_DETAIL_NOINLINE const scope_name& look_up(thread_log& log, const char* text, size_t size,
-                                              name_kind kind) noexcept {
+PMC_DETAIL_NOINLINE const scope_name& look_up(thread_log& log, const char* text,
+                                              size_t size) noexcept {
     scope_observer* observer = log.observer;
     if (observer != nullptr) observer->pause(*observer);
-    if (text == nullptr) size = 0;
-    const scope_name name =
-        name_from_text({text, size == unknown_size ? std::strlen(text) : size}, kind);
+    const scope_name name = name_from_text(text_of(text, size), name_kind::scope);
     const scope_name* kept = log.current ? log.current->active->tree.keep_name(name) : nullptr;
     if (observer != nullptr) observer->resume(*observer);
     return kept != nullptr ? *kept : unkept_name;
@@ -58,7 +61,7 @@ struct scope_entries {
         const scope_name* name = look_up_unnoticed(log, text, size);
         if (name == nullptr) {
             pause_log(log, stack_pointer);
-            name = &look_up(log, text, size, name_kind::scope);
+            name = &look_up(log, text, size);
         }
         // A guard that is a member or on the heap outlives the function that constructs it.
         const u64 outside = address_of(guard) - stack_pointer >= address_of(frame) - stack_pointer;

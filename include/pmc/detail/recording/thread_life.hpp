@@ -15,6 +15,7 @@ inline void take_log() noexcept {
     if (log == nullptr) {
         log = make_mapped<thread_log>(map_unforked_memory);
         if (log == nullptr) return;
+        log->next_stretch = mix_bits(address_of(log)) | 1;
         do log->older = load_acquire(the_runtime.logs);
         while (!replace_if(the_runtime.logs, log->older, log));
     }

@@ -67,6 +67,7 @@ struct thread_log {
     route taken = route::unread;
     recorder* current = nullptr; // null while scopes are off
     scope_observer* observer = nullptr;
+    u64 next_stretch = 0; // an id that is odd, unlike a guard's address
     bool is_ending = false;
 
     thread_log* older = nullptr; // in the process's list
@@ -122,6 +123,8 @@ PMC_DETAIL_INLINE thread_log& own_log() noexcept {
     return log != nullptr ? *log : missing_log;
 }
 
+// Out of line, so that a shared object never so much as takes the variable's address.
+PMC_DETAIL_NOINLINE thread_log& cached_own_log() noexcept { return *cached_log; }
 PMC_DETAIL_NOINLINE void cache_log(thread_log& log) noexcept { cached_log = &log; }
 
 inline bool set_own_log(thread_log& log) noexcept {

@@ -21,18 +21,18 @@ inline distribution distribution_of(const column_stats& stats, u64 calls) {
     return values;
 }
 
-inline tally tally_of(const path& place, const column_layout& layout, size_t event) {
+inline tally tally_of(const column_stats* stats, u64 calls, const column_layout& layout,
+                      size_t event) {
     tally counted;
     const size_t column = layout.column_of[event];
-    (column == no_column ? counted.unmeasured_calls : counted.measured_calls) = place.calls;
+    (column == no_column ? counted.unmeasured_calls : counted.measured_calls) = calls;
     if (column == no_column) return counted;
-    const column_stats* stats = place.stats();
     const auto split = [](u64 total, u64 children, u64& to_total, u64& to_self) {
         to_total = total;
         to_self = saturating_subtract(total, at_least_zero(children));
     };
     split(stats[column].total, stats[column].children, counted.total.count, counted.self.count);
-    u64 covered = place.calls;
+    u64 covered = calls;
     if (const size_t times = layout.times_of[column]) {
         const column_stats& running = stats[times + running_column];
         const column_stats& missed = stats[times + missed_column];
@@ -41,6 +41,10 @@ inline tally tally_of(const path& place, const column_layout& layout, size_t eve
               counted.self.running);
         split(missed.total, missed.children, counted.total.missed, counted.self.missed);
         covered -= stats[times + gap_column].total;
+        if (layout.latency != no_column) { // see task_state::get()
+            counted.unmeasured_calls = stats[times + gap_column].children;
+            counted.measured_calls -= counted.unmeasured_calls;
+        }
     }
     counted.values = distribution_of(stats[column], covered);
     return counted;
@@ -62,7 +66,7 @@ inline path_row row_of(const path& place, const column_layout& layout, u64 start
     row.items = place.items;
     row.mixes_functions = place.mixes_functions;
     for (size_t event = 0; event < layout.events; ++event)
-        row.tallies.push_back(tally_of(place, layout, event));
+        row.tallies.push_back(tally_of(place.stats(), place.calls, layout, event));
     if (layout.latency != no_column)
         row.latency = distribution_of(place.stats()[layout.latency], place.calls);
     if (place.dropped != nullptr)

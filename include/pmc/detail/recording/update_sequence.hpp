@@ -28,18 +28,23 @@ Value load_racing(const Value& from) noexcept {
 /// A sequence lock: odd while its one writer is at work.
 class update_sequence {
 public:
+    PMC_DETAIL_INLINE void begin_update() noexcept {
+        store(value_, value_ | 1);
+        order_stores();
+    }
+    PMC_DETAIL_INLINE void end_update() noexcept { store_release(value_, value_ + 1); }
+
     class update {
     public:
-        PMC_DETAIL_INLINE explicit update(update_sequence& of) noexcept : value_(of.value_) {
-            store(value_, value_ | 1);
-            order_stores();
+        PMC_DETAIL_INLINE explicit update(update_sequence& of) noexcept : of_(of) {
+            of_.begin_update();
         }
         update(const update&) = delete;
         update& operator=(const update&) = delete;
-        PMC_DETAIL_INLINE ~update() { store_release(value_, value_ + 1); }
+        PMC_DETAIL_INLINE ~update() { of_.end_update(); }
 
     private:
-        u64& value_;
+        update_sequence& of_;
     };
 
     [[nodiscard]] bool is_in_update() const noexcept { return load_acquire(value_) % 2 != 0; }

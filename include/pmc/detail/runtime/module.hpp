@@ -23,8 +23,8 @@ inline void join_and_enter_named(const char* name, void** guard, const void* fra
     enter_named(module_runtime(), name, size, *guard, {frame});
 }
 
-inline constexpr pmc_detail_scope_calls unjoined{join_and_enter, nullptr, nullptr, nullptr,
-                                                 join_and_enter_named};
+inline constexpr pmc_detail_scope_calls unjoined{join_and_enter,       nullptr, nullptr, nullptr,
+                                                 join_and_enter_named, nullptr};
 inline constexpr pmc_detail_scope_calls no_runtime{};
 
 inline void join_runtime() noexcept {

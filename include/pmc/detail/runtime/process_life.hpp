@@ -4,7 +4,7 @@
 #include <pmc/detail/recording/scope_entries.hpp>
 #include <pmc/detail/runtime/exit_report.hpp>
 #include <pmc/detail/runtime/sessions.hpp>
-#include <pmc/detail/snapshot/transfer.hpp>
+#include <pmc/detail/runtime/task_table.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -44,6 +44,7 @@ inline void fill_entry_points() noexcept {
     entry.snapshot = send_snapshot;
     entry.apply_settings = apply_settings;
     entry.reset = reset_counts;
+    entry.tasks = &task_table;
     the_runtime.switch_scopes(the_runtime.events != nullptr && the_runtime.events->is_on);
 }
 

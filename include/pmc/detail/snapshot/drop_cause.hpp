@@ -19,6 +19,9 @@ enum class drop_cause : u8 {
     translation_ended,
     clock_reset,
     interrupted,
+    never_ran,
+    unrecorded_stretch,
+    other_counters,
 };
 
 struct drop_cause_text {
@@ -43,9 +46,12 @@ inline constexpr drop_cause_text drop_cause_texts[] = {
                           "scope in a signal handler or code that cannot be translated"},
     {"clock_reset", "the clock was reset while they were open, as a suspend can do"},
     {"interrupted", "a signal handler jumped out of pmc while they were open"},
+    {"never_ran", "they were tasks that never ran"},
+    {"unrecorded_stretch", "they were tasks, and a stretch could not be recorded"},
+    {"other_counters", "their task resumed on a thread that counts in another way"},
 };
 
 inline constexpr size_t drop_causes = sizeof drop_cause_texts / sizeof(drop_cause_text);
-static_assert(drop_causes == static_cast<size_t>(drop_cause::interrupted) + 1);
+static_assert(drop_causes == static_cast<size_t>(drop_cause::other_counters) + 1);
 
 PMC_DETAIL_END

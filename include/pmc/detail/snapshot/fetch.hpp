@@ -16,18 +16,23 @@ inline profile_data empty_snapshot() {
     return data;
 }
 
-/// `runtime` is what find_runtime() gave.
-inline profile_data fetch_snapshot(const entry_points* runtime) {
-    if (runtime == nullptr) return empty_snapshot();
+/// `send` passes bytes to a receiver, as entry_points::snapshot does.
+template <class Send>
+profile_data receive_snapshot(const Send& send) {
     const auto receive = [](void* data, const char* bytes, size_t) noexcept {
         return runs_within_memory([&] { byte_reader{bytes}(*static_cast<profile_data*>(data)); });
     };
     profile_data data;
-    if (runtime->snapshot(receive, &data)) return data;
+    if (send(receive, &data)) return data;
     fail_for_lack_of_memory();
     data = empty_snapshot();
     data.notes.emplace_back("This report is empty because memory ran out.");
     return data;
+}
+
+/// `runtime` is what find_runtime() gave.
+inline profile_data fetch_snapshot(const entry_points* runtime) {
+    return runtime == nullptr ? empty_snapshot() : receive_snapshot(runtime->snapshot);
 }
 
 PMC_DETAIL_END

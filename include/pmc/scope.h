@@ -1,0 +1,36 @@
+/* Scopes for C11, with gcc or clang. They nest with those of C++ in one tree. A program that is
+ * written wholly in C links pmc::compiled. See docs/scopes.md.
+ *
+ *     PMC_SCOPE("name");   counts from here to the end of the block; the name is a string literal
+ *     PMC_FUNCTION();      the same, named after the function
+ *     pmc_add_items(n);    adds to the work that the innermost open scope has done
+ */
+#pragma once
+
+#include <pmc/detail/base/scope_calls.h>
+#include <pmc/version.hpp>
+
+#if defined(__cplusplus)
+#include <pmc/scope.hpp>
+
+PMC_DETAIL_HIDDEN PMC_DETAIL_INLINE void pmc_add_items(uint64_t items) noexcept {
+    pmc::add_items(items);
+}
+
+#elif defined(__linux__) && !defined(PMC_DISABLE)
+#include <pmc/detail/base/c_guard.h>
+
+#define PMC_SCOPE(name) PMC_DETAIL_SCOPE("" name "", PMC_DETAIL_NAMED_BY_TEXT)
+#define PMC_FUNCTION() PMC_DETAIL_SCOPE(__func__, PMC_DETAIL_NAMED_BY_FUNCTION)
+
+static inline void pmc_add_items(uint64_t items) {
+    void (*const add)(uint64_t) = PMC_DETAIL_RUNTIME_CALL(add_items);
+    if (add != NULL) add(items);
+}
+
+#else
+#define PMC_SCOPE(name) ((void)sizeof("" name ""))
+#define PMC_FUNCTION() ((void)0)
+
+static inline void pmc_add_items(uint64_t items) { (void)items; }
+#endif

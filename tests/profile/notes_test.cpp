@@ -1,0 +1,111 @@
+// add_items, tag_call, the slowest calls and the names of methods.
+#include "support/loads.hpp"
+#include "support/machine.hpp"
+#include "support/scopes.hpp"
+
+#include <thread>
+
+namespace notes_test {
+using namespace support;
+
+TEST_CASE("items go to the innermost call, once it has ended, wherever the log fills") {
+    for (const char* read : {"", "syscall"}) {
+        count_scopes("task-clock,page-faults", read);
+        pmc::add_items(5); // outside all scopes
+        PMC_SCOPE("open");
+        pmc::add_items(9);
+        for (int turn = 0; turn < 1000; ++turn) {
+            PMC_SCOPE("outer");
+            pmc::add_items(1);
+            {
+                PMC_SCOPE("inner");
+                pmc::add_items(100);
+                pmc::tag_call(1);
+            }
+            pmc::add_items(2);
+        }
+        const pmc::profile seen = pmc::snapshot();
+        CHECK(row_of(seen, {"open"}).items == 0);
+        CHECK(row_of(seen, {"open", "outer"}).items == 3000);
+        CHECK(row_of(seen, {"open", "outer", "inner"}).items == 100'000);
+    }
+}
+
+TEST_CASE("a note adds nothing to its scope's instructions") {
+    SKIP_UNLESS(has_exact_pmu());
+    count_scopes("instructions,cycles");
+    for (int turn = 0; turn < 1000; ++turn) {
+        PMC_SCOPE("noted");
+        pmc::add_items(1);
+        known_loop(100);
+    }
+    const pmc::profile seen = pmc::snapshot();
+    CHECK(tally_of(seen, {"noted"}, "instructions").values.min >= 200 - 8);
+    CHECK(tally_of(seen, {"noted"}, "instructions").values.max <= 200 + 8);
+}
+
+void serve(std::uint64_t id, unsigned milliseconds) {
+    fresh_pages pages{id};
+    PMC_SCOPE("request");
+    pmc::tag_call(id);
+    pages.touch(id);
+    if (milliseconds != 0) usleep(1000 * milliseconds);
+}
+
+TEST_CASE("the slowest calls are merged over threads, and a difference has only its own") {
+    count_scopes("page-faults");
+    for (int turn = 0; turn < 300; ++turn) serve(1, 0);
+    serve(17, 400);
+    const pmc::profile before = pmc::snapshot();
+    std::thread{[] {
+        pthread_setname_np(pthread_self(), "worker");
+        serve(23, 200);
+    }}.join();
+    const pmc::profile seen = pmc::snapshot();
+    const auto& slowest = row_of(seen, {"request"}).slowest;
+    REQUIRE(slowest.size() == 3);
+    CHECK(slowest[0].tag == 17);
+    CHECK(slowest[0].values[0] == 17);
+    CHECK(slowest[1].tag == 23);
+    CHECK(slowest[1].thread == "worker");
+    CHECK(slowest[1].start >= slowest[0].start + slowest[0].duration);
+
+    const pmc::profile since = seen - before;
+    REQUIRE(row_of(since, {"request"}).slowest.size() == 1);
+    CHECK(row_of(since, {"request"}).slowest[0].tag == 23);
+}
+
+struct physics {
+    static void update() { PMC_FUNCTION(); }
+    static void step() { PMC_METHOD(); }
+};
+
+template <class Part>
+struct world {
+    static void update() {
+        PMC_FUNCTION();
+        Part::update();
+    }
+    static void step() {
+        PMC_METHOD();
+        Part::step();
+    }
+};
+
+void overloaded(int) { PMC_FUNCTION(); }
+void overloaded(double) { PMC_FUNCTION(); }
+
+TEST_CASE("PMC_METHOD keeps methods apart, and PMC_FUNCTION says where it has not") {
+    count_scopes("task-clock");
+    world<physics>::update();
+    world<physics>::step();
+    overloaded(1);
+    overloaded(1.0);
+    const pmc::profile seen = pmc::snapshot();
+    CHECK(seen.at({"update"}).calls == 2);
+    CHECK(row_of(seen, {"update"}).mixes_functions);
+    CHECK(!row_of(seen, {"overloaded"}).mixes_functions);
+    CHECK(seen.at({"notes_test::world::step", "notes_test::physics::step"}).calls == 1);
+}
+
+} // namespace notes_test
