@@ -55,6 +55,23 @@ TEST_CASE("checks that allocate pass +0% against a recording that started from t
     unsetenv("PMC_BASELINE_UPDATE");
 }
 
+TEST_CASE("in a new process" * doctest::skip()) { // run by the next test
+    CHECK(heap_after_checks() != 0);
+}
+
+TEST_CASE("they pass in new processes too, wherever the libraries are loaded") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const auto run = [] {
+        return helpers::wait_for(helpers::start_child([] {
+            return execl("/proc/self/exe", "check", "--no-skip", "--minimal",
+                         "--test-case=in a new process", nullptr);
+        }));
+    };
+    REQUIRE(helpers::recording(run) == 0);
+    for (int round = 0; round < 10; ++round) CHECK(run() == 0);
+}
+
 TEST_CASE("scratch strings of any size keep their text") {
     std::minstd_rand random{1};
     std::array<pmc::detail::scratch_string, 40> scratch;

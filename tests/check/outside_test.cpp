@@ -3,6 +3,10 @@
 
 #include <pmc/check.hpp>
 
+#if defined(__x86_64__)
+#include <dlfcn.h>
+#endif
+
 #include <algorithm>
 #include <climits>
 #include <vector>
@@ -61,7 +65,8 @@ TEST_CASE("a failure points at lazy binding, and a warm-up leaves it out") {
             options.warm_up = warm_up;
             const pmc::verdict found = pmc::check(
                 "instructions < 100", [] { return getpgrp(); }, options);
-            return found ? 0 : found.message().find("dynamic linker") != std::string::npos ? 1 : 2;
+            if (!found && found.message().find("dynamic linker") == std::string::npos) return 3;
+            return found ? 0 : found.message().find("-Wl,-z,now") != std::string::npos ? 1 : 2;
         }));
     };
     CHECK(check_first_call(1) == 0);
@@ -70,5 +75,25 @@ TEST_CASE("a failure points at lazy binding, and a warm-up leaves it out") {
     SKIP_UNLESS(binds_lazily);
     CHECK(without_warm_up == 1);
 }
+
+#if defined(__x86_64__) // elsewhere the tests are linked statically
+TEST_CASE(
+    "the dynamic linker is not blamed for what it cannot explain, nor -z now advised in vain") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    const auto long_after_binding = [] {
+        support::known_loop(50'000);
+        return getsid(0);
+    };
+    CHECK_OMITS(pmc::check("instructions < 100", long_after_binding).message(), "dynamic linker");
+
+    // This runs in the dynamic linker however the program is bound.
+    const auto look_up = [] { return dlsym(RTLD_DEFAULT, "getpid"); };
+    const auto cost = pmc::measure("steady-instructions", look_up)["steady-instructions"].raw();
+    const pmc::verdict found = pmc::check("instructions <= " + std::to_string(cost + 50), look_up);
+    CHECK_MENTIONS(found.message(), "dynamic linker");
+    CHECK_OMITS(found.message(), "-z,now");
+}
+
+#endif
 
 } // namespace outside_test

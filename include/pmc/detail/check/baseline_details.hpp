@@ -132,6 +132,7 @@ inline void explain_change(findings& out, const baseline_figure& found, double r
         list_heaviest(out, found.functions);
         out.note_once({"To see which functions grew, record the earlier code again and commit ",
                        path, " too."});
+        if (is_user_instructions(*found.counted)) advise_on_allocator(out, found.functions);
     }
     if (!details.error.empty()) out.note_once({"No details: ", details.error});
     if (current) compare_features(out, found, before.features);

@@ -48,17 +48,17 @@ inline bool binds_lazily(const measured& result) {
            });
 }
 
-/// `grown` starts with the function that grew most. In a stripped C library, the allocator's inner
-/// functions have no names.
-inline void advise_on_allocator(findings& out, const std::vector<function_cost>& grown) {
+/// `suspects` starts with the function that is most to blame. In a stripped C library, the
+/// allocator's inner functions have no names.
+inline void advise_on_allocator(findings& out, const std::vector<function_cost>& suspects) {
     const auto is_allocator = [](const function_cost& function) {
         const std::string_view name = function.name;
         const std::string_view last_word = name.substr(name.rfind('_') + 1);
         return last_word == "malloc" || last_word == "calloc" || last_word == "realloc" ||
                last_word == "free" || last_word == "cfree";
     };
-    if ((is_allocator(grown[0]) || grown[0].name.rfind("libc.so", 0) == 0) &&
-        std::any_of(grown.begin(), grown.end(), is_allocator))
+    if ((is_allocator(suspects[0]) || suspects[0].name.rfind("libc.so", 0) == 0) &&
+        std::any_of(suspects.begin(), suspects.end(), is_allocator))
         out.note_once({"What the allocator costs depends on what the program allocated earlier. To "
                        "leave it out, check steady-instructions and allocations."});
 }

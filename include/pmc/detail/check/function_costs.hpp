@@ -103,14 +103,18 @@ inline std::vector<function_cost> heaviest_functions(const std::vector<code_coun
                       : is_allocations(counted)       ? &code_count::allocations
                                                       : &code_count::instructions;
     function_namer names;
-    std::map<u64, u64> by_start;
+    // By module first, so that the order of allocations does not depend on address randomisation.
+    std::map<std::pair<const code_module*, u64>, u64> by_start;
     u64 unplaced = total;
     for (const code_count& block : blocks) {
-        if (block.*part != 0) by_start[names.start_of(block.address)] += block.*part;
+        if (block.*part != 0)
+            by_start[{names.module_of(block.address), names.start_of(block.address)}] +=
+                block.*part;
         unplaced = saturating_subtract(unplaced, block.*part);
     }
     std::map<std::string, u64> by_name;
-    for (const auto& [start, count] : by_start) by_name[names.name_at(start, callable)] += count;
+    for (const auto& [place, count] : by_start)
+        by_name[names.name_at(place.second, callable)] += count;
     by_name.erase("");
     if (is_allocations(counted) && unplaced != 0)
         by_name["calls of the allocator through a pointer"] = unplaced;

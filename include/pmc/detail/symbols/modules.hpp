@@ -125,14 +125,21 @@ inline std::vector<code_module> loaded_modules() {
         &list);
     if (!list.whole) fail_for_lack_of_memory();
 
-    // The loader's paths may be relative to a directory that the program has left since.
-    for (const code_module& mapped : mapped_modules(0))
-        for (code_module& module : list.modules)
-            if (mapped.holds(module.start)) {
-                module.path = mapped.path;
-                module.changed_at = mapped.changed_at;
-                module.deleted = mapped.deleted;
-            }
+    // The loader's paths may be relative to a directory that the program has left since. The
+    // kernel's are copied in the loader's order, since its own is random, and allocating in a
+    // random order would change what malloc costs in later checks.
+    std::vector<code_mapping> mappings(list.modules.size());
+    for_each_code_mapping("/proc/self/maps", [&](const code_mapping& mapping) {
+        for (size_t at = 0; at < mappings.size(); ++at)
+            if (mapping.holds(list.modules[at].start)) mappings[at] = mapping;
+    });
+    for (size_t at = 0; at < mappings.size(); ++at) {
+        if (!mappings[at].is_module()) continue;
+        code_module mapped = module_from(mappings[at]);
+        list.modules[at].changed_at = identity_of_file(mapped.path.c_str()).changed_at;
+        list.modules[at].deleted = mapped.deleted;
+        list.modules[at].path = std::move(mapped.path);
+    }
     return std::move(list.modules);
 }
 
