@@ -177,9 +177,9 @@ TEST_CASE("the footnote has the refused list, the notes and the unrecorded calls
     list.error = "a brace is open";
     data.list = std::make_shared<event_list>(list);
     data.notes = {"PMC_READ is not understood."};
-    data.unrecorded = {11, 12, 13};
+    data.unrecorded = {11, 12, 13, 14, 15};
     for (const char* part : {"no scope", "a brace is open", "PMC_READ", "65536 paths: 11.",
-                             "256 levels: 12.", "running: 13."})
+                             "256 levels: 12.", "running: 13.", "memory: 14.", "15 times"})
         CHECK(occurrences(table_of(data), part) == 1);
 }
 
@@ -234,6 +234,8 @@ TEST_CASE("the footnote says that a scope counts its own thread, where that seem
         CHECK(occurrences(advice_with(2), "`solve` was mostly off the CPU") == 1);
         CHECK(occurrences(table_of(data), "pmc::task") == 1);
         CHECK(advice_with(1) == "");
+        data.has_started_threads = true; // which ran no scope
+        CHECK(occurrences(advice_with(1), "`solve`") == 1);
     }
 }
 

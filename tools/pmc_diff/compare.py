@@ -156,8 +156,8 @@ class Comparison:
             if run and run.dropped:
                 yield f"{report.file} has dropped calls, which are in no count: {run.dropped}."
             if report.unrecorded_calls:
-                yield (f"{report.file} has calls that belong to no path, so a path may only seem to "
-                       f"be missing: {report.unrecorded_calls}.")
+                yield (f"{report.file} lacks calls that were not recorded, so a path may be missing "
+                       f"or look too cheap: at least {report.unrecorded_calls}.")
             yield from (f"{report.file} says: {note}" for note in report.notes)
 
 

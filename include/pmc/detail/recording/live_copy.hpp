@@ -11,9 +11,11 @@ public:
     /// Null if there is no memory. The caller holds the process's lock, and destroys the copy.
     static live_copy* of(recorder& r) noexcept {
         // A signal handler that interrupted this very thread's fold would wait for itself.
-        const bool is_own = r.fold.context.thread_id == ask_thread_id();
+        const int owner = r.fold.context.thread_id;
+        const bool is_held_up =
+            owner == ask_thread_id() || owner == load_acquire(the_runtime.thread_awaiting_report);
         const std::optional<u64> seen =
-            is_own && r.updates.is_in_update() ? std::nullopt : r.updates.wait_for_pause();
+            is_held_up && r.updates.is_in_update() ? std::nullopt : r.updates.wait_for_pause();
         if (seen) {
             live_copy* copy = with_tree(r, nullptr);
             if (copy == nullptr || copy->add_log(r, *seen)) return copy;

@@ -14,6 +14,7 @@ struct process_state {
     /// From the runtime's floor. It returns false if memory ran out.
     bool (*read_settings)() noexcept = nullptr;
     void (*switch_scopes)(bool on) noexcept = nullptr;
+    void (*on_new_recorder)() noexcept = nullptr; // optional, and safe in a signal handler
 
     const session* events = nullptr;
     u64 generation = 1; // changes when counts are forgotten
@@ -21,6 +22,7 @@ struct process_state {
     int process_id = 0;
     bool is_fork_child = false;
     bool has_recorded = false;
+    int thread_awaiting_report = 0; // it is in a signal handler, so snapshots must not wait for it
     descriptor_table* descriptors = nullptr;
     u64 trace_calls = 0; // asked for, kept or not
     u64 tasks_traced = 0;

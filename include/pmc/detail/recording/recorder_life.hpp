@@ -53,6 +53,7 @@ inline recorder* make_recorder(thread_log& log, const recorder* old) noexcept {
     r->fold.skip_to(&now, 1);
     store(log.next, r->first_entry());
     store(the_runtime.has_recorded, true);
+    if (the_runtime.on_new_recorder != nullptr) the_runtime.on_new_recorder();
     do r->next = load_acquire(the_runtime.recorders);
     while (!replace_if(the_runtime.recorders, r->next, r));
     return r;

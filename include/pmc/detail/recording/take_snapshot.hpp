@@ -1,6 +1,7 @@
 // Everything recorded so far, from any thread and without stopping the others.
 #pragma once
 
+#include <pmc/detail/os/other_threads.hpp>
 #include <pmc/detail/recording/live_copy.hpp>
 #include <pmc/detail/recording/sampled_functions.hpp>
 #include <pmc/detail/recording/tree_rows.hpp>
@@ -123,6 +124,7 @@ inline std::optional<profile_data> take_snapshot() {
     if (!gather_threads(groups, events, data.generation)) return std::nullopt;
     data.machine = describe_machine();
     data.process_id = current_process_id();
+    data.has_started_threads = has_started_threads();
     data.unrecorded = groups.unrecorded;
     data.unrecorded.reentrant = load(the_runtime.reentrant_calls);
     data.unrecorded.out_of_memory += load(the_runtime.calls_without_memory);

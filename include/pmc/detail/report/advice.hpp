@@ -70,7 +70,7 @@ inline std::string advice_on_threads(const listing& report) {
     const profile_data& data = report.data;
     u64 threads = 0;
     for (const thread_rows& named : data.by_thread) threads += named.threads;
-    if (threads < 2) return {};
+    if (threads < 2 && !data.has_started_threads) return {};
 
     std::string sign;
     if (const path_row* part = part_of_parallel_loop(data, threads))

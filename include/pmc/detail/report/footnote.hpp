@@ -100,6 +100,14 @@ inline void add_unrecorded_calls(std::vector<std::string>& said, const listing& 
     if (lost.reentrant != 0)
         said.push_back(concat({"Calls not recorded, having begun while pmc itself was running: ",
                                lost.reentrant, '.'}));
+    if (lost.out_of_memory != 0)
+        said.push_back(
+            concat({"Calls not recorded, for lack of memory: ", lost.out_of_memory, '.'}));
+    if (lost.lost_logs != 0)
+        said.push_back(
+            concat({"A thread's latest calls, up to 128, may be missing or counted in part, "
+                    "because a signal handler interrupted pmc and had not returned. That happened ",
+                    lost.lost_logs, lost.lost_logs == 1 ? " time." : " times."}));
 }
 
 /// What the reader of a table or a page must know before trusting it, a paragraph for each thing.

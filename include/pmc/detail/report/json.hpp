@@ -164,9 +164,11 @@ inline void append_json(std::string& out, const profile_data& data) {
     const unrecorded_calls& lost = data.unrecorded;
     fill_in(out,
             "],\n \"unrecorded\": {\"over_path_limit\": $, \"over_depth_limit\": $, \"reentrant\": "
-            "$},\n"
-            " \"notes\": [",
+            "$",
             {lost.over_path_limit, lost.over_depth_limit, lost.reentrant});
+    if (lost.out_of_memory != 0) fill_in(out, R"(, "out_of_memory": $)", {lost.out_of_memory});
+    if (lost.lost_logs != 0) fill_in(out, R"(, "lost_logs": $)", {lost.lost_logs});
+    fill_in(out, "},\n \"notes\": [");
     if (data.list != nullptr && !data.list->error.empty()) append_quoted(out, data.list->error);
     for (const std::string& note : data.notes) fill_in(out, ",@", {note});
     for (const std::string& remark : hardware_remarks(merged)) fill_in(out, ",@", {remark});

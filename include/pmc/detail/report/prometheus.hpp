@@ -122,6 +122,9 @@ inline void append_prometheus(std::string& out, const listing& report) {
             "pmc_unrecorded_calls_total{cause=\"over_depth_limit\"} $\n"
             "pmc_unrecorded_calls_total{cause=\"reentrant\"} $\n",
             {lost.over_path_limit, lost.over_depth_limit, lost.reentrant});
+    if (lost.out_of_memory != 0)
+        fill_in(out, "pmc_unrecorded_calls_total{cause=\"out_of_memory\"} $\n",
+                {lost.out_of_memory});
 }
 
 PMC_DETAIL_END

@@ -1,4 +1,4 @@
-// The report that is written when the process exits.
+// The report that pmc writes by itself, at exit or on a signal. report_triggers.hpp decides when.
 #pragma once
 
 #include <pmc/detail/base/out_of_memory.hpp>
@@ -18,18 +18,41 @@ inline bool has_older_runtime() noexcept {
     return found;
 }
 
-/// False if memory ran out.
-inline bool write_exit_report() {
-    const std::string_view destinations = setting_view("PMC_OUTPUT");
-    const bool is_asked_for = !destinations.empty() && !the_runtime.is_fork_child;
+/// A fork child inherits PMC_OUTPUT, but was not asked for a report.
+inline bool is_report_asked_for() noexcept {
+    return !setting_view("PMC_OUTPUT").empty() && !the_runtime.is_fork_child;
+}
+
+inline bool is_report_due() noexcept {
     const bool has_scopes =
         load(the_runtime.has_recorded) || load(the_runtime.calls_without_memory) != 0;
-    if (same_name(destinations, "none") || !(has_scopes || is_asked_for)) return true;
+    return !same_name(setting_view("PMC_OUTPUT"), "none") && (has_scopes || is_report_asked_for());
+}
+
+enum class report_cause : u8 { exit, stop_signal, other_signal };
+
+/// The host's handler for INT or TERM often exits at once, and the table should not appear twice.
+inline bool repeats_last_report(const profile_data& data, report_cause cause) noexcept {
+    static u64 calls_at_stop = 0;
+    static u64 generation_at_stop = 0;
+    u64 calls = 0;
+    for (const path_row& row : data.rows) calls += row.calls;
+    if (cause == report_cause::stop_signal) {
+        calls_at_stop = calls;
+        generation_at_stop = data.generation;
+    }
+    return cause == report_cause::exit && calls == calls_at_stop &&
+           data.generation == generation_at_stop;
+}
+
+/// False if memory ran out.
+inline bool try_automatic_report(report_cause cause) {
     const std::optional<profile_data> data = take_snapshot();
     if (!data) return false;
     const unrecorded_calls& lost = data->unrecorded;
-    if (!is_asked_for && data->rows.empty() && lost.reentrant + lost.out_of_memory == 0)
+    if (!is_report_asked_for() && data->rows.empty() && lost.reentrant + lost.out_of_memory == 0)
         return true;
+    if (repeats_last_report(*data, cause)) return true;
 
     const std::string suffix = has_older_runtime() ? concat({'v', PMC_DETAIL_TABLE_VERSION}) : "";
     if (!suffix.empty()) {
@@ -38,22 +61,16 @@ inline bool write_exit_report() {
                   "report of their own; this one's files are named NAME.",
                   suffix, ".EXT"});
     }
-    write_reports(*data, destinations, {true, the_runtime.is_fork_child, suffix});
+    write_reports(*data, setting_view("PMC_OUTPUT"), {true, the_runtime.is_fork_child, suffix});
     return true;
 }
 
-inline void report_at_exit() noexcept {
-    const errno_guard keep_errno;
-    if (the_runtime.process_id != current_process_id()) return; // forked without atfork handlers
-    run_request({[](thread_log& log, void*) noexcept {          // exit() inside a scope
-        if (log.current == nullptr) return;
-        const update_sequence::update changing{log.current->updates};
-        log.current->fold.unwind_to(log.current->fold.calls.root, drop_cause::exit);
-    }});
+inline void write_automatic_report(report_cause cause) noexcept {
+    if (!is_report_due()) return;
     thread_log& log = own_log();
     set_own_log(muted_log);
     bool is_written = false;
-    if (!runs_within_memory([&] { is_written = write_exit_report(); }) || !is_written) {
+    if (!runs_within_memory([&] { is_written = try_automatic_report(cause); }) || !is_written) {
         const write_guard keep_host_safe;
         write_stream(stream::error, "pmc: memory ran out, so the report was not written\n");
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/recording/scope_entries.hpp>
-#include <pmc/detail/runtime/exit_report.hpp>
+#include <pmc/detail/runtime/report_triggers.hpp>
 #include <pmc/detail/runtime/sessions.hpp>
 #include <pmc/detail/runtime/task_table.hpp>
 
@@ -66,6 +66,8 @@ inline void start_again_in_child() noexcept {
     the_runtime.events->costs = nullptr;
     the_runtime.events->calibrations = 0;
     the_runtime.forget_counts();
+    set_own_log(muted_log); // starting a thread allocates
+    prepare_reports_in_child();
     set_own_log(missing_log);
     fill_entry_points();
 }
@@ -93,8 +95,7 @@ inline bool start_runtime() noexcept {
 
     pin_module(&the_runtime);
     ::pthread_atfork(nullptr, nullptr, start_again_in_child);
-    begin_report_history();
-    (void)std::atexit(report_at_exit);
+    prepare_reports();
     store_release(this_process().scopes, the_runtime.entry);
     return true;
 }

@@ -122,6 +122,7 @@ inline constexpr size_t max_depth = 256;
 struct profile_data {
     machine_description machine;
     int process_id = 0;
+    bool has_started_threads = false; // with or without scopes
     u64 generation = 0; // changes when counts are forgotten: reset(), configure(), fork
     u64 taken_at = 0;   // on the clock of trace_slice::start
 

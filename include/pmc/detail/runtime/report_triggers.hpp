@@ -1,0 +1,103 @@
+// When pmc writes a report by itself, at exit or on a signal, and which thread writes it.
+#pragma once
+
+#include <pmc/detail/os/other_threads.hpp>
+#include <pmc/detail/runtime/exit_report.hpp>
+#include <pmc/detail/runtime/report_signals.hpp>
+
+PMC_DETAIL_BEGIN
+
+inline bool has_report_signals = false;
+inline std::atomic<bool> is_exiting{false};
+inline std::atomic<bool> has_written_last_report{false};
+
+inline void serve_report_request() noexcept {
+    // Read first, since the report must not be older than the signal or the exit.
+    const int fatal = fatal_signal;
+    const bool is_last = is_exiting;
+    const report_cause cause = is_last            ? report_cause::exit
+                               : is_asked_to_stop ? report_cause::stop_signal
+                                                  : report_cause::other_signal;
+    if (!has_written_last_report) write_automatic_report(cause);
+    if (is_last) has_written_last_report = true;
+    if (fatal != 0) end_process_by(fatal);
+}
+
+inline bool watch_host() noexcept {
+    wrap_report_signals();
+    // After pthread_exit() in main, this thread alone would keep the process alive.
+    static unsigned turn = 0;
+    bool is_alone = false;
+    if (++turn % 10 == 0) runs_within_memory([&] { is_alone = is_last_thread(); });
+    return !is_alone;
+}
+
+inline void start_report_thread() noexcept { reporter.start({serve_report_request, watch_host}); }
+
+/// The interrupted code may hold the lock of this thread's heap, but another thread has its own.
+/// Starting one allocates too, hence the deadline. Returns whether the report was written.
+inline bool write_report_from_handler(bool in_allocator) noexcept {
+    if (!reporter.is_running()) {
+        // Until there is a second thread, no lock tells that the heap is half changed.
+        if (in_allocator && !has_started_threads()) return false;
+        thread_log& log = own_log();
+        set_own_log(muted_log);
+        const bool has_returned = finishes_in_time(start_report_thread);
+        set_own_log(log);
+        if (!has_returned) return false;
+    }
+    if (reporter.is_running()) return reporter.serve_handler();
+    if (!in_allocator) serve_report_request();
+    return !in_allocator;
+}
+
+inline void report_at_exit() noexcept {
+    const errno_guard keep_errno;
+    if (the_runtime.process_id != current_process_id()) return; // forked without atfork handlers
+    run_request({[](thread_log& log, void*) noexcept {          // exit() inside a scope
+        if (log.current == nullptr) return;
+        const update_sequence::update changing{log.current->updates};
+        log.current->fold.unwind_to(log.current->fold.calls.root, drop_cause::exit);
+    }});
+    if (!is_report_due() && fatal_signal == 0) return;
+    is_exiting = true;
+    const interruption interrupted = find_interruption();
+    if (!interrupted.in_handler) {
+        if (reporter.is_running()) reporter.wait(reporter.request());
+        if (!has_written_last_report) serve_report_request();
+    } else if (!write_report_from_handler(interrupted.in_allocator)) {
+        const write_guard keep_host_safe;
+        write_stream(stream::error,
+                     "pmc: no report at exit, because the signal handler that called exit() had "
+                     "interrupted malloc or other code that holds a lock; ");
+        write_stream(stream::error, has_report_signals ? "let the handler set a flag instead\n"
+                                                       : "set PMC_REPORT_SIGNALS=INT,TERM\n");
+    }
+}
+
+/// Called once, when the runtime starts.
+inline void prepare_reports() noexcept {
+    begin_report_history();
+    (void)std::atexit(report_at_exit);
+
+    const std::string_view list = environment_variable("PMC_REPORT_SIGNALS");
+    if (list.empty()) return;
+    const write_guard keep_host_safe;
+    runs_within_memory([&] { has_report_signals = choose_report_signals(list); });
+    if (!has_report_signals) return;
+    start_report_thread();
+    wrap_report_signals();
+    the_runtime.on_new_recorder = wrap_report_signals; // most hosts have their handlers by then
+    if (!reporter.is_running())
+        write_stream(stream::error,
+                     "pmc: PMC_REPORT_SIGNALS needs a thread, and none could start\n");
+}
+
+inline void prepare_reports_in_child() noexcept {
+    fatal_signal = 0;
+    the_runtime.thread_awaiting_report = 0;
+    is_wrapping_handlers = is_asked_to_stop = is_exiting = has_written_last_report = false;
+    if (has_report_signals) start_report_thread();
+}
+
+PMC_DETAIL_END
