@@ -33,7 +33,7 @@ foreach(suite IN LISTS suites)
 endforeach()
 
 # A scope's instructions must be exact in the header-only form too.
-file(GLOB sources CONFIGURE_DEPENDS profile/exactness*_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS profile/exactness*_test.cpp counters/overhead_test.cpp)
 pmc_add_program(pmc_test_header_only HEADER_ONLY SOURCES ${sources} LIBRARIES pmc_doctest_main)
 set_target_properties(pmc_test_header_only PROPERTIES EXCLUDE_FROM_ALL ON) # tests/run vm asks for it
 

@@ -81,7 +81,7 @@ TEST_CASE("that there is no user access is noticed even among context switches")
 }
 
 TEST_CASE("reading the user page makes no system call") {
-    SKIP_UNLESS(has_user_page() && has_seccomp());
+    SKIP_UNLESS(has_user_page() && has_seccomp() && !support::is_scripted);
     CHECK(passes_in_some_child([] {
         const pair group;
         const pmc::event_set set{"instructions,cycles"};

@@ -97,7 +97,10 @@ inline bool has_plain_pmu() {
     return support::has_pmu() && pmc::detail::parse_events("cycles").core_types.empty();
 }
 
-inline bool has_user_page() { return has_plain_pmu() && support::has_user_access(); }
+inline bool has_user_page() {
+    return (has_plain_pmu() || pmc::detail::parse_events("cycles").is_intel_hybrid) &&
+           support::has_user_access();
+}
 
 inline source hardware_source() { return has_user_page() ? source::user_page : source::read; }
 
@@ -117,28 +120,25 @@ struct scripted_machine : support::scripted_kernel {
     ~scripted_machine() { pmc::detail::system_root = ""; }
 };
 
-/// Somebody else's events on the real PMU, each of which needs a general counter.
+/// Somebody else's events on the PMU, each of which needs a general counter.
 class competitors {
 public:
     competitors(std::size_t events, bool pinned) {
-        perf_event_attr attributes{};
-        attributes.size = sizeof attributes;
+        support::abi::attributes attributes;
         attributes.config = support::can_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES)
                                 ? PERF_COUNT_HW_BRANCH_MISSES
                                 : PERF_COUNT_HW_INSTRUCTIONS;
-        attributes.exclude_kernel = 1;
-        attributes.pinned = pinned;
+        attributes.flags = support::abi::exclude_kernel | (pinned ? support::abi::pinned : 0);
         for (; events > 0; --events) {
             const int leader = pinned || opened_.empty() ? -1 : opened_.front();
-            opened_.push_back(
-                static_cast<int>(syscall(SYS_perf_event_open, &attributes, 0, -1, leader, 0)));
+            opened_.push_back(pmc::detail::kernel.open(attributes, 0, -1, leader));
             CHECK(opened_.back() >= 0);
         }
     }
     competitors(const competitors&) = delete;
     competitors& operator=(const competitors&) = delete;
     ~competitors() {
-        for (const int descriptor : opened_) close(descriptor);
+        for (const int descriptor : opened_) pmc::detail::kernel.close(descriptor);
     }
 
 private:

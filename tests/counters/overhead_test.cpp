@@ -31,14 +31,15 @@ using pair = pmc::group<pmc::instructions, pmc::cycles>;
     });
 }
 
-TEST_CASE("two reads of a group take under 150 instructions, and at most 200 with both values") {
+TEST_CASE("two reads of a group and both their values take at most 200 instructions") {
     SKIP_UNLESS(support::has_exact_pmu() && has_user_page());
     const u64 nothing = instructions_in(do_nothing);
     const u64 reads = instructions_in(read_twice) - nothing;
     const u64 values = instructions_in(fetch_both_values) - nothing;
     MESSAGE("two reads: ", reads, " instructions; with both values: ", values);
     CHECK(reads > 40);
-    CHECK(reads < 150);
+    // Code for a library takes longer to find its thread-local variables.
+    CHECK(reads < (PMC_DETAIL_HEADER_ONLY() ? 150 : 165));
     CHECK(values > reads);
     CHECK(values <= 200);
 }

@@ -1,6 +1,8 @@
 // Scripted machines that behave as real ones do: noisy, with a counter lost to the NMI watchdog.
 #pragma once
 
+#define PMC_TEST_SILICON
+
 #include "counters/helpers.hpp"
 #include "events/trees.hpp"
 
@@ -18,6 +20,14 @@ inline void count_scopes(const char* events) {
     pmc::configure(options);
     options.events = events;
     pmc::configure(options);
+}
+
+/// The table, with its footnotes unwrapped.
+inline std::string table_of(const pmc::profile& seen) {
+    std::string table = pmc::render(seen, pmc::format::table);
+    for (std::size_t at = 0; (at = table.find("\n  ")) != std::string::npos;)
+        table.replace(at, 3, " ");
+    return table;
 }
 
 /// A cloud guest, or a CPU with one core type.

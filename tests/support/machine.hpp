@@ -12,6 +12,13 @@
 
 namespace support {
 
+#if defined(PMC_TEST_SILICON)
+inline constexpr bool is_scripted = true; // see tests/silicon
+#else
+inline constexpr bool is_scripted = false;
+#endif
+inline bool has_scripted_registers = false;
+
 inline int open_user_event(unsigned type, unsigned long long config, unsigned config1 = 0) {
     perf_event_attr attributes{};
     attributes.size = sizeof attributes;
@@ -28,9 +35,12 @@ inline bool can_open(unsigned type, unsigned long long config) {
 }
 
 inline bool has_perf() { return can_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK); }
-inline bool has_pmu() { return can_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS); }
+inline bool has_pmu() {
+    return is_scripted || can_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+}
 
 inline bool has_user_access() {
+    if (is_scripted) return has_scripted_registers;
 #if defined(__aarch64__)
     const int descriptor = open_user_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 2);
 #else
@@ -39,18 +49,24 @@ inline bool has_user_access() {
     if (descriptor < 0) return false;
     void* address = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, descriptor, 0);
     const auto* page = static_cast<const perf_event_mmap_page*>(address);
+#if defined(__aarch64__)
     const bool readable = address != MAP_FAILED && page->cap_user_rdpmc && page->index != 0;
+#else
+    const bool readable = address != MAP_FAILED && page->cap_user_rdpmc; // an E-core has no index
+#endif
     if (address != MAP_FAILED) munmap(address, 4096);
     close(descriptor);
     return readable;
 }
 
 /// Instruction counts are exact only in the emulated machine with one CPU, which sets this.
-inline bool has_exact_pmu() { return std::getenv("PMC_TEST_EXACT") != nullptr && has_pmu(); }
+inline bool has_exact_pmu() {
+    return !is_scripted && std::getenv("PMC_TEST_EXACT") != nullptr && has_pmu();
+}
 
 /// Tells the test command that a source was checked against a known truth.
 inline void exercised(const std::string& source) {
-    std::printf("[exercised] %s\n", source.c_str());
+    std::printf("[exercised] %s%s\n", source.c_str(), is_scripted ? " (scripted silicon)" : "");
     std::fflush(stdout);
 }
 

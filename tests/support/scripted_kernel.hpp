@@ -11,6 +11,7 @@
 #include "traps.hpp"
 
 #include <pmc/detail/os/probes.hpp>
+#include <pmc/detail/os/valgrind.hpp>
 
 #include <vector>
 
@@ -18,6 +19,8 @@ namespace support {
 
 class scripted_kernel : public scripted_pmu {
 public:
+    static constexpr int first_descriptor = 1 << 30; // beyond any real one
+
     /// Sees every open, of software events too. Returns an errno, or 0 to let it go ahead.
     int (*refuse)(const abi::attributes& attributes) = [](const abi::attributes&) { return 0; };
     int map_error = 0;
@@ -41,6 +44,11 @@ public:
         self = nullptr;
     }
 
+    /// The nanoseconds that all reads so far would have taken.
+    [[nodiscard]] std::uint64_t time_reading() const {
+        return register_reads * register_read_time + reads * system_call_time;
+    }
+
     /// The configs of each open group, its leader first.
     [[nodiscard]] std::vector<std::vector<std::uint64_t>> groups() const {
         std::vector<std::vector<std::uint64_t>> all;
@@ -54,8 +62,6 @@ public:
     }
 
 private:
-    static constexpr int first_descriptor = 1 << 30; // beyond any real one
-
     static scripted_event* find(int descriptor) {
         if (descriptor < first_descriptor) return nullptr;
         return &self->events[static_cast<std::size_t>(descriptor - first_descriptor)];
@@ -193,8 +199,7 @@ private:
     }
 
     static std::uint64_t stopwatch(const pmc::detail::wall_clock&) noexcept {
-        return self->register_reads * self->register_read_time +
-               self->reads * self->system_call_time;
+        return self->time_reading();
     }
 
     static std::uint64_t emulate(std::uint32_t counter) {
@@ -207,7 +212,7 @@ private:
     pmc::detail::pmu_probes real_probes_ = pmc::detail::probes;
     const scripted_event* last_leader_ = nullptr;
     std::uint64_t last_id_ = 0;
-    bool can_emulate_ = rdpmc_faults();
+    bool can_emulate_ = !pmc::detail::runs_under_valgrind() && rdpmc_faults();
     rdpmc_emulator emulator_{emulate};
 };
 

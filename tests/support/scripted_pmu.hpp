@@ -106,6 +106,9 @@ public:
             if (event.page != nullptr) event.page->time_offset += seconds * 1'000'000'000;
     }
 
+    /// As pass_seconds(), for pages that have no clock.
+    void pass_nanoseconds(std::uint64_t time) { skipped_ += time; }
+
     /// Another program, or the NMI watchdog, takes this many counters, and gives back any others.
     void hold_counters(unsigned held) {
         held_ = held;

@@ -18,6 +18,7 @@ using site = pmc_detail_site;
 /// In place of a name's size: the name ends at its first NUL.
 inline constexpr size_t unknown_size = ~size_t{0};
 
+struct lent_group;
 struct scope_observer;
 
 using byte_receiver = bool (*)(void* context, const char* bytes, size_t size) noexcept;
@@ -28,6 +29,8 @@ struct entry_points : pmc_detail_scope_calls {
     void (*enter_own_work)(void** guard) noexcept;
     /// Returns the observer that this one replaces.
     scope_observer* (*observe)(scope_observer* observer) noexcept;
+    /// Describes the nth group of the calling thread's scopes. False if there is none.
+    bool (*lend_group)(size_t nth, lent_group* out) noexcept;
     /// These two return false if memory ran out.
     bool (*snapshot)(byte_receiver receive, void* context) noexcept;
     bool (*apply_settings)() noexcept;

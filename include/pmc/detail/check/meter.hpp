@@ -59,8 +59,8 @@ cost_list least_cost(int trials, const Trial& trial) {
 class meter {
 public:
     meter(event_list events, const open_options& options)
-        : set_(std::move(events), options), size_(list()->events.size()), started_(size_),
-          stopped_(size_), sums_(size_) {
+        : set_(std::move(events), with_borrowing(options)), size_(list()->events.size()),
+          started_(size_), stopped_(size_), sums_(size_) {
         start(); // takes the page faults of this code
         stop();
         clear();
@@ -100,6 +100,11 @@ public:
     }
 
 private:
+    static open_options with_borrowing(open_options options) noexcept {
+        options.may_borrow = !options.in_software;
+        return options;
+    }
+
     static void add(point& sum, const point& later, const point& earlier) noexcept {
         const u64 running = at_least_zero(later.times.running - earlier.times.running);
         sum.as_end += at_least_zero(later.as_end - earlier.as_start);

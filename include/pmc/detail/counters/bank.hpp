@@ -129,6 +129,9 @@ public:
                 error = stepped ? 0 : by_owner ? stepping_interrupted : needs_owning_thread;
             else
                 error = group_errors[group_of_[index] - groups_];
+            if (error == descriptor_lost && group_of_[index] != nullptr &&
+                group_of_[index]->is_borrowed())
+                error = loan_ended;
         }
     }
 
@@ -226,7 +229,8 @@ private:
             if (sources_[index] == source::none) unserved.add(index);
         if (unserved.size == 0) return;
         group_reader& group = groups_[group_count_] = {};
-        group.open({*plan.list, options, pool_, own_times_, errors_}, unserved, clock_);
+        group.open({*plan.list, options, pool_, own_times_, errors_}, unserved,
+                   plan.borrowed[planned], clock_);
         group.place_times(event_count_ + 1 + planned * time_columns, counts_self(options));
         note_limit(group.map_error());
         if (group.size() > 0) ++group_count_;

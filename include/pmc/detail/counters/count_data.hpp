@@ -19,6 +19,10 @@ inline const char* usual_reason(quality judged) noexcept {
     return reasons[static_cast<size_t>(judged)];
 }
 
+inline constexpr const char* unvisited_core_type_reason =
+    "the event belongs to one core type, and the thread did not run on that type; bind it there "
+    "with `taskset`, or name the event without its PMU";
+
 /// Shared, so that copying a count allocates nothing.
 using shared_reason = std::shared_ptr<const std::string>;
 

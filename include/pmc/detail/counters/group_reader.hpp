@@ -16,9 +16,6 @@ enum time_column : size_t {
 
 inline constexpr size_t max_columns = max_events + 2 + max_events * time_columns + max_events;
 
-/// For callers that still pass the running time.
-constexpr u64 time_missed(u64 gap, u64, bool) noexcept { return at_least_zero(gap); }
-
 /// What is wrong with a sample, as bits: it needs settle(), or the host has closed a descriptor.
 enum sample_flaw : unsigned { sample_unsettled = 1, sample_lost = 2 };
 
@@ -88,7 +85,6 @@ public:
         return error;
     }
 
-    [[nodiscard]] bool has_mixed_cores() const noexcept { return parts() > 1; }
     [[nodiscard]] size_t times() const noexcept { return times_; }
 
     // As of the last sample.

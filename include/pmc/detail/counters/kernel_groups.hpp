@@ -57,6 +57,27 @@ public:
     [[nodiscard]] size_t parts() const noexcept { return parts_; }
     [[nodiscard]] size_t column(size_t member) const noexcept { return members_[member].column; }
     [[nodiscard]] bool is_hardware() const noexcept { return hardware_; }
+    [[nodiscard]] bool is_borrowed() const noexcept { return borrowed_; }
+
+    [[nodiscard]] const perf_descriptor& leader_of(size_t part) const noexcept {
+        return members_[starts_[part]].descriptor;
+    }
+
+    /// Whether every core type has the same events, as many as part_size().
+    [[nodiscard]] bool has_equal_parts() const noexcept {
+        if (size() != parts() * part_size()) return false;
+        for (size_t at = part_size(); at < size(); ++at)
+            if (column(at) != column(at % part_size())) return false;
+        return true;
+    }
+
+    [[nodiscard]] size_t part_size() const noexcept { return start_of(1); }
+
+    /// Enables or disables every part.
+    void control(abi::request request) const noexcept {
+        for (size_t part = 0; part < parts_; ++part)
+            kernel.control(leader_of(part).number, request, 0);
+    }
 
 protected:
     /// An event that fails to open gets its error, and the rest count once enable() is called.
@@ -70,13 +91,30 @@ protected:
         context.pool.size += size_;
     }
 
+    /// The loan must serve the selection.
+    void borrow_parts(const group_context& context, const event_selection& selection,
+                      const lent_group& loan) noexcept {
+        members_ = context.pool.members + context.pool.size;
+        hardware_ = borrowed_ = true;
+        for (; parts_ < loan.parts; starts_[++parts_] = static_cast<u16>(size_ += loan.size)) {
+            group_member* part = members_ + size_;
+            std::fill_n(part, loan.size,
+                        group_member{{}, context.spare_column(), context.spare_column()});
+            part->descriptor = {loan.leaders[parts_].number, loan.leaders[parts_].id};
+            for (const u8 index : selection)
+                part[loan.member_for(context.list.events[index])].column = index;
+        }
+        context.pool.size += size_;
+        if (parts_ > 1) measure_head_start();
+    }
+
     void enable() noexcept {
-        for (size_t part = 0; part < parts_; ++part)
-            kernel.control(leader_of(part).number, abi::request::enable, 0);
+        control(abi::request::enable);
         if (parts_ > 1) measure_head_start();
     }
 
     void close_parts() noexcept {
+        if (borrowed_) size_ = 0;
         while (size_ > 0) members_[--size_].descriptor.close();
     }
 
@@ -84,10 +122,6 @@ protected:
     [[nodiscard]] size_t start_of(size_t part) const noexcept { return starts_[part]; }
 
 private:
-    [[nodiscard]] const perf_descriptor& leader_of(size_t part) const noexcept {
-        return members_[starts_[part]].descriptor;
-    }
-
     PMC_DETAIL_INLINE static int read_part(const perf_descriptor& leader, size_t size,
                                            group_record& record) noexcept {
         const size_t bytes = group_record::bytes_for(size);
@@ -209,6 +243,7 @@ private:
     size_t parts_ = 0;
     u16 starts_[max_core_types + 1] = {}; // of each part among the members, and the end
     bool hardware_ = false;
+    bool borrowed_ = false;
     u64 head_start_ = 0;
     /// It starts far below 0, for the first read to raise. Any thread may do that.
     mutable u64 gap_ = largest_u64 << 62;

@@ -10,9 +10,10 @@ class open_group : public kernel_groups {
 public:
     /// An event that fails to open gets its error, and the rest count.
     void open(const group_context& context, const event_selection& selection,
-              const wall_clock& clock) noexcept {
+              const lent_group* loan, const wall_clock& clock) noexcept {
         pages_ = context.pool.pages + context.pool.size;
         unused_ = context.pool.unused + context.pool.size;
+        if (loan != nullptr) return borrow_parts(context, selection, *loan);
         open_parts(context, selection);
         if (size() == 0) return;
         const bool by_page = std::all_of(selection.begin(), selection.end(), [&](u8 index) {
@@ -31,9 +32,6 @@ public:
         if (mapped_here) unmap_pages();
         close_parts();
     }
-
-    /// For a mapped group: how many members each part has.
-    [[nodiscard]] size_t part_size() const noexcept { return start_of(1); }
 
     /// For a mapped group: the first member of the part that is on the PMU, if any is.
     [[nodiscard]] PMC_DETAIL_INLINE size_t live_part() const noexcept {
@@ -81,13 +79,6 @@ private:
             return false;
         for (size_t at = 0; at < size(); ++at)
             if (at - live >= part_size()) out[column(at)] += load(pages_[at]->offset);
-        return true;
-    }
-
-    [[nodiscard]] bool has_equal_parts() const noexcept {
-        if (size() != parts() * part_size()) return false;
-        for (size_t at = part_size(); at < size(); ++at)
-            if (column(at) != column(at % part_size())) return false;
         return true;
     }
 

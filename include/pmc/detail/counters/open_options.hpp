@@ -16,6 +16,7 @@ struct open_options {
     descriptor_table* share = nullptr; // see perf_descriptor
     size_t cpu_core_type = 0;          // for a CPU target on a hybrid machine
     bool in_software = false;          // PMC_READ=step, for scopes and benchmarks
+    bool may_borrow = false;           // see lent_group.hpp
 };
 
 inline bool counts_self(const open_options& options) noexcept {
@@ -59,8 +60,8 @@ inline bool forces_stepping(std::string_view read_setting) noexcept {
 inline bool wants_user_page(const event_list& list, const event& counted,
                             const open_options& options) noexcept {
     const bool survives_migration =
-        list.core_types.empty() || (PMC_DETAIL_X86() && list.is_intel_hybrid &&
-                                    covers_all_cores(list, counted) && options.share == nullptr);
+        list.core_types.empty() ||
+        (PMC_DETAIL_X86() && list.is_intel_hybrid && covers_all_cores(list, counted));
     return has_counter_registers && counts_self(options) && !options.syscall_only &&
            counted.kind == event_kind::hardware && !counted.needs_syscall && survives_migration &&
            !runs_under_valgrind();

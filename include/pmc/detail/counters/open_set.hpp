@@ -1,6 +1,7 @@
 // The open counters behind an event_set or a group.
 #pragma once
 
+#include <pmc/detail/counters/lending.hpp>
 #include <pmc/detail/counters/own_id.hpp>
 #include <pmc/detail/counters/point.hpp>
 #include <pmc/detail/os/process_threads.hpp>
@@ -41,6 +42,8 @@ public:
         if (counts_cpu(options)) options.cpu_core_type = core_type_of_cpu(*list_, options);
         const auto plan = std::make_unique<group_plan>();
         make_plan(*plan, *list_, options);
+        std::vector<std::unique_ptr<lent_group>> loans;
+        if (options.may_borrow) loans = borrow_groups(*plan, options.pinned);
         if (target_.type() == target::kind::process)
             open_threads(*plan, options);
         else

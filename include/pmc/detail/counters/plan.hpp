@@ -1,8 +1,7 @@
 // Which events share a group: as few groups as really run. Nothing here allocates.
 #pragma once
 
-#include <pmc/detail/counters/refusal.hpp>
-#include <pmc/detail/counters/trial.hpp>
+#include <pmc/detail/counters/lent_group.hpp>
 
 #include <algorithm>
 
@@ -12,7 +11,8 @@ struct group_plan {
     const event_list* list = nullptr;
     size_t group_count = 0;
     event_selection groups[max_events];
-    int errors[max_events + 1] = {}; // for events in no group; see explain_refusal()
+    const lent_group* borrowed[max_events] = {}; // in place of some groups
+    int errors[max_events + 1] = {};             // for events in no group; see explain_refusal()
 };
 
 class planner {

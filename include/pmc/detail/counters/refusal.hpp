@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pmc/detail/counters/attributes.hpp>
+#include <pmc/detail/counters/count_data.hpp>
 #include <pmc/detail/os/system_files.hpp>
 #include <pmc/detail/stepping/step_result.hpp>
 #include <pmc/target.hpp>
@@ -29,6 +30,7 @@ inline constexpr int needs_stepping = over_descriptor_share + 14;
 inline constexpr int needs_check_header = over_descriptor_share + 15;
 inline constexpr int distorted_by_stepping = over_descriptor_share + 16;
 inline constexpr int stepping_interrupted = over_descriptor_share + 17;
+inline constexpr int loan_ended = over_descriptor_share + 18;
 inline constexpr int first_step_end = over_descriptor_share + 100; // plus a step_end
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
@@ -146,9 +148,10 @@ inline std::string explain_refusal(const event& counted, int error, target whom 
         text = "the braces join events of different core types, which cannot count together; "
                "give each type its own braces";
         break;
-    case core_type_unvisited:
-        text = "the event belongs to one core type, and the thread did not run on that type; bind "
-               "it there with `taskset`, or name the event without its PMU";
+    case core_type_unvisited: return unvisited_core_type_reason;
+    case loan_ended:
+        text = "counters are few, so those of the scopes were read, and reset() or configure() "
+               "closed them meanwhile; call those between measurements";
         break;
     case dead_counter:
         text = "the counter opens but stands still, as under some hypervisors; run on bare metal "
@@ -195,7 +198,7 @@ inline std::string explain_refusal(const event& counted, int error, target whom 
         break;
     case unrelated_readings:
         text = "the readings are not from one set of counters, the later first; subtract as "
-               "`end - start`";
+               "`end - start`. If they are, the machine was suspended and its clock was reset";
         break;
     case ESRCH: return concat({"thread or process ", whom.id(), " has gone, or never existed"});
     case ENODEV:

@@ -20,11 +20,19 @@ inline bool view_registers(const counter_bank& bank, counter_register* out, u32&
         const group_reader& group = bank.group_at(at);
         if (!group.was_read_by_page()) return false;
         locks += static_cast<u32>(group.anchor_locks());
-        for (size_t member = 0; member < group.size(); ++member) {
-            const abi::user_page& page = *group.pages()[member];
+        // On a hybrid CPU, the other parts stand still for as long as the live one's pages do.
+        const size_t live = group.live_part();
+        const size_t size = group.part_size();
+        for (size_t member = 0; member < size; ++member) {
+            const abi::user_page& page = *group.pages()[live + member];
             const u64 number = u64{load(page.index)} - 1;
-            if (!is_register(number)) return false;
-            *out++ = {&page, number, group.unused()[member], load(page.offset)};
+            if (!group.may_read(number)) return false;
+            u64 base = 0;
+            for (size_t twin = member; twin < group.size(); twin += size) {
+                base += load(group.pages()[twin]->offset);
+                if (twin != live + member) locks -= load(group.pages()[twin]->lock);
+            }
+            *out++ = {&page, number, group.unused()[live + member], base};
         }
     }
     return true;

@@ -39,12 +39,13 @@ struct trial_result {
     bool runs = true;
 };
 
-/// Pinned events of the calling thread, open for as long as this lives. Whatever the target, only
-/// this thread will do: another may be asleep, and an event pinned to a CPU would push other
-/// programs' pinned events off the PMU for good.
+/// Events of the calling thread, usually pinned, open for as long as this lives. Whatever the
+/// target, only this thread will do: another may be asleep, and an event pinned to a CPU would push
+/// other programs' pinned events off the PMU for good.
 class trial_events {
 public:
-    trial_events(const event_list& list, const open_options& options) noexcept : list_(list) {
+    trial_events(const event_list& list, const open_options& options, bool pinned = true) noexcept
+        : list_(list), pinned_(pinned) {
         options_.syscall_only = options.syscall_only || !counts_self(options);
     }
     trial_events(const trial_events&) = delete;
@@ -60,7 +61,7 @@ public:
         abi::attributes attributes = member_attributes(list_, counted, core_type, options_);
         placement where;
         if (by_itself || size_ == 0)
-            attributes.flags |= abi::pinned;
+            attributes.flags |= pinned_ ? abi::pinned : 0;
         else
             where.leader = opened_[0].number;
         const int error = open_member(opened_[size_], counted, attributes, where);
@@ -68,13 +69,16 @@ public:
         return error;
     }
 
-    /// A pinned group either gets its counters at once or fails to read.
+    /// A pinned group either gets its counters at once or fails to read. Any other runs if its
+    /// running time advances.
     [[nodiscard]] bool group_runs() const noexcept {
         if (size_ == 0) return true;
         group_record record;
         kernel.control(opened_[0].number, abi::request::disable, 0);
         kernel.control(opened_[0].number, abi::request::enable, 0);
-        return kernel.read(opened_[0].number, &record, sizeof record) != 0;
+        if (pinned_) return kernel.read(opened_[0].number, &record, sizeof record) != 0;
+        group_record later;
+        return read(record) && read(later) && later.running != record.running;
     }
 
     /// For a group that runs: the list's index of a member that stands still over a load that
@@ -104,6 +108,7 @@ private:
     }
 
     const event_list& list_;
+    bool pinned_;
     open_options options_;
     size_t size_ = 0;
     perf_descriptor opened_[max_events];
@@ -126,6 +131,17 @@ inline trial_result try_group(const event_list& list, const event_selection& sel
             if (selection.events[at] == dead) return {dead_counter, at, false};
     }
     return {0, 0, runs};
+}
+
+/// Whether these events get counters now without taking any from the groups that are open.
+inline bool runs_beside_others(const event_list& list, const event_selection& selection) noexcept {
+    for (size_t core_type = 0; core_type < core_types_to_open(list, {}); ++core_type) {
+        trial_events trial{list, {}, false};
+        const auto opens = [&](u8 index) { return trial.add(index, core_type, false) == 0; };
+        if (std::all_of(selection.begin(), selection.end(), opens) && trial.group_runs())
+            return true;
+    }
+    return false;
 }
 
 PMC_DETAIL_END

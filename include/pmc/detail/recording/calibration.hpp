@@ -147,8 +147,12 @@ private:
     }
 
     /// Coverage is judged by the gap as it is, and a group that is off the PMU runs for no time.
+    /// The time on an event's own core types tells whether a call ran there at all, so it stays
+    /// whole.
     void tidy(u64* amounts) const noexcept {
         const column_layout& layout = r_->layout();
+        for (size_t event = 0; event < layout.events; ++event)
+            if (layout.own_time_of[event] != 0) amounts[layout.own_time_of[event]] = 0;
         for (size_t at = 0; at < r_->bank.group_count(); ++at) {
             u64* times = amounts + layout.counters + at * time_columns;
             times[gap_column] = 0;
@@ -161,8 +165,10 @@ private:
     void measure(u64* outer, experiment call, spoilers spoil, size_t rounds,
                  u64* inside = nullptr) noexcept {
         const size_t columns = found_->columns;
+        u64 quickest = largest_u64;
         for (size_t kept = 0, left_out = 0; kept < rounds && !failed_;) {
             const u32 locks = r_->bank.page_locks();
+            const u64 start = probes.stopwatch(r_->bank.clock());
             flush();
             call(spoil);
             flush();
@@ -176,12 +182,21 @@ private:
             }
             const bool is_good = left_out > 0 && r_->bank.page_locks() == locks;
             ++(is_good || left_out == max_catch_ups ? kept : left_out);
+            quickest = std::min(quickest, probes.stopwatch(r_->bank.clock()) - start);
+            if (has_taken_long_enough(kept, quickest)) rounds = kept;
         }
         for (size_t at = 0; at < columns; ++at) {
             outer[at] = median(totals_ + at * max_rounds, rounds);
             if (inside != nullptr) inside[at] = median(children_ + at * max_rounds, rounds);
         }
         if (inside != nullptr) divide(inside, repeats);
+    }
+
+    /// Where reads trap, all the rounds would hold up the first scope for many milliseconds. This
+    /// goes by the quickest round, so that being switched out cuts nothing short.
+    static bool has_taken_long_enough(size_t rounds, u64 nanoseconds_each) noexcept {
+        return rounds != 0 &&
+               rounds * nanoseconds_each >= (rounds >= few_rounds ? 200'000 : 400'000);
     }
 
     static u64 median(i64* values, size_t size) noexcept {

@@ -25,12 +25,13 @@ struct column_layout {
     bool has_ring = false;
     bool has_task_clock = false; // among the hot ones
     bool has_page_faults = false;
-    u16 latency = no_column;           // a counter that only tasks have
-    u16 times_of[max_events + 2] = {}; // for each counter, its group's first time column, or 0
+    u16 latency = no_column;               // a counter that only tasks have
+    u16 times_of[2 * max_events + 2] = {}; // for each counter, its group's first time column, or 0
 
     // For each event of the list.
     size_t events = 0;
     u16 column_of[max_events + 1] = {};
+    u16 own_time_of[max_events + 1] = {}; // a counter of time on the core types that have it, or 0
     source sources[max_events + 1] = {};
     int errors[max_events + 1] = {};
 
@@ -81,7 +82,7 @@ inline void lay_out_columns(column_layout& layout, const counter_bank& bank) noe
     add_events(source::clock, event_role::wall_time);
     if (needs_no_system_call(bank)) {
         for (size_t at = 0; at < bank.group_count(); ++at)
-            for (size_t member = 0; member < bank.group_at(at).size(); ++member) {
+            for (size_t member = 0; member < bank.group_at(at).part_size(); ++member) {
                 const size_t index = bank.group_at(at).column(member);
                 if (index < layout.events) layout.column_of[index] = add_column(index);
             }
@@ -96,6 +97,15 @@ inline void lay_out_columns(column_layout& layout, const counter_bank& bank) noe
         layout.errors[index] = bank.error_of(index);
         if (layout.sources[index] != source::none && layout.column_of[index] == no_column)
             layout.column_of[index] = add_column(index);
+    }
+    for (size_t index = 0; index < layout.events; ++index) {
+        if (bank.own_time_of(index) == 0 || bank.group_of(index) == nullptr) continue;
+        size_t alike = 0;
+        while (bank.group_of(alike) != bank.group_of(index) ||
+               bank.event_at(alike).encoded != bank.event_at(index).encoded)
+            ++alike;
+        layout.own_time_of[index] =
+            alike < index ? layout.own_time_of[alike] : add_column(bank.own_time_of(index));
     }
     layout.counters = layout.size;
 

@@ -27,7 +27,7 @@ inline const thread_groups* merge_ended() noexcept {
         recorder& each = *std::exchange(r, r->next);
         if (!load_acquire(each.ended)) continue;
         if (!the_runtime.is_outdated(each)) {
-            the_runtime.ended->events.add(each.bank);
+            the_runtime.ended->events.add(each.bank, each.has_moved);
             the_runtime.ended->add(each.final_name, each.fold.context.threads, each.fold.tree);
             if (each.tasks != nullptr) the_runtime.ended->add(each.final_name, 0, *each.tasks);
         }

@@ -359,6 +359,9 @@ private:
         const size_t size = measure(*call, scratch);
         open_call::column* around = calls.top->columns();
         if (call->name->kind == name_kind::own_work) {
+            // Trying out events can push the scopes' own off the PMU, which no scope has missed.
+            for (size_t gap = tree.layout.counters + gap_column; gap < size; gap += time_columns)
+                scratch[gap] = columns[gap].now - call->columns()[gap].start;
             for (size_t at = 0; at < size; ++at) {
                 exclude(at, scratch[at]);
                 calls.top->place->stats()[at].hidden += at_least_zero(scratch[at]);

@@ -55,11 +55,12 @@ struct recorder {
 
     scope_sampler sampler;
     counter_bank bank;
-    unsigned flaws = 0;              // of `sample`
-    u64 state = 0;                   // the counting_state() that the costs are for
-    u64 groups = 0;                  // those that were on the PMU then
-    u64 retries = 0;                 // the bank's, as of the last sample that was accounted for
-    u64 bases[max_hot_columns] = {}; // a hot column's count, less what the log has for it
+    unsigned flaws = 0;                  // of `sample`
+    u64 state = 0;                       // the counting_state() that the costs are for
+    u64 groups = 0;                      // those that were on the PMU then
+    u64 retries = 0;                     // the bank's, as of the last sample that was accounted for
+    u64 bases[max_hot_columns] = {};     // a hot column's count, less what the log has for it
+    bool has_moved[max_events + 1] = {}; // each event, since it was opened; snapshots read these
     u64 sample[max_columns];
     u64 reading[max_columns];
     alignas(log_entry) unsigned char entries[max_log_bytes];
@@ -97,6 +98,11 @@ struct recorder {
         if (flaws != 0) is_lost = is_lost || (flaws & sample_lost) != 0 || !bank.settle(sample);
         flaws = 0;
         return !is_lost;
+    }
+
+    void note_movement() noexcept {
+        for (size_t index = 0; index < bank.event_count(); ++index)
+            if (sample[index] != 0) store(has_moved[index], true);
     }
 
     /// What recording costs depends on the sources, and on which groups are on the PMU.

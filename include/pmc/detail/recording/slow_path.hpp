@@ -32,6 +32,7 @@ inline void prepare_log(recorder& r) noexcept {
         if (costs != nullptr) r.fold.use_costs(costs);
         r.state = r.counting_state();
     }
+    r.note_movement();
     arm_log(r);
     thread_log& log = *r.log;
     order_all(); // or a demand for attention could be overwritten unseen

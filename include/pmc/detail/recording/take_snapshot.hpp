@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/os/other_threads.hpp>
+#include <pmc/detail/recording/event_statuses.hpp>
 #include <pmc/detail/recording/live_copy.hpp>
 #include <pmc/detail/recording/sampled_functions.hpp>
 #include <pmc/detail/recording/tree_rows.hpp>
@@ -16,7 +17,7 @@ inline bool add_live_thread(thread_groups& all, recorder& r) noexcept {
     if (name.text[0] == '\0') name = load_racing(r.fold.context).name;
     live_copy* copy = live_copy::of(r);
     if (copy == nullptr) return false;
-    all.events.add(r.bank);
+    all.events.add(r.bank, r.has_moved);
     all.add(name, r.fold.context.threads, copy->tree());
     destroy_mapped(copy);
 
@@ -50,22 +51,6 @@ inline bool gather_threads(thread_groups& all, const session*& events, u64& gene
         if (r->events == events && r->generation == generation && !add_live_thread(all, *r))
             return false;
     return all.unrecorded.out_of_memory == lost_before;
-}
-
-inline void add_statuses(const event_sources& found, profile_data& data) {
-    const std::vector<event>& events = data.list->events;
-    for (size_t index = 0; index < events.size(); ++index) {
-        const int error = found.errors[index];
-        data.statuses.push_back(
-            {found.sources[index], error == 0 ? "" : explain_refusal(events[index], error)});
-    }
-    if (found.limit_reached == 0) return;
-    const bool is_memory = found.limit_reached == EPERM || found.limit_reached == ENOMEM;
-    data.notes.push_back(
-        concat({"Some threads used a slower source or none: ",
-                is_memory ? "locked memory ran out (RLIMIT_MEMLOCK); raise it with `ulimit -l`"
-                          : explain_refusal(events.back(), found.limit_reached),
-                "."}));
 }
 
 /// `rows` has the row, among those of all threads, of each of the group's paths.
@@ -130,8 +115,8 @@ inline std::optional<profile_data> take_snapshot() {
     data.unrecorded.out_of_memory += load(the_runtime.calls_without_memory);
     if (events->is_on) {
         data.list = std::make_shared<const event_list>(events->list);
-        add_statuses(groups.events, data);
         add_rows(groups, data);
+        add_statuses(groups.events, data);
         if (!add_sampled_functions(events->sampling, groups, data)) return std::nullopt;
     }
     if (groups.gave_up_names)

@@ -15,17 +15,22 @@ inline constexpr thread_name other_threads{"(other threads)"};
 struct event_sources {
     source sources[max_events + 1] = {};
     int errors[max_events + 1] = {};
+    bool has_moved[max_events + 1] = {};
     int limit_reached = 0;
+    u64 threads_at_limit = 0;
 
-    void add(const counter_bank& bank) noexcept {
+    void add(const counter_bank& bank, const bool* moved) noexcept {
         for (size_t index = 0; index < bank.event_count(); ++index) {
+            has_moved[index] = has_moved[index] || load(moved[index]);
             const source from = bank.source_of(index);
             if (from == source::none)
                 errors[index] = bank.error_of(index);
             else if (sources[index] == source::none || from < sources[index])
                 sources[index] = from;
         }
-        if (bank.limit_reached() != 0) limit_reached = bank.limit_reached();
+        if (bank.limit_reached() == 0) return;
+        limit_reached = bank.limit_reached();
+        ++threads_at_limit;
     }
 };
 

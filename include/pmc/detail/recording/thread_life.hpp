@@ -1,6 +1,7 @@
 // A thread's first entry, entries that come while it is busy, and its end.
 #pragma once
 
+#include <pmc/detail/counters/lending.hpp>
 #include <pmc/detail/recording/slow_path.hpp>
 
 PMC_DETAIL_BEGIN
@@ -105,6 +106,15 @@ PMC_DETAIL_NOINLINE bool start_recording() noexcept {
     if (own_log().current != nullptr) return true;
     if (load_acquire(the_runtime.events)->is_on) atomic_add(the_runtime.calls_without_memory, 1);
     return false;
+}
+
+/// See lent_group.hpp. Call it within own_work, which gives the thread its counters.
+inline bool lend_group(size_t nth, lent_group* out) noexcept {
+    const recorder* r = own_log().current;
+    if (r == nullptr || r->is_lost || the_runtime.is_outdated(*r) || nth >= r->bank.group_count())
+        return false;
+    describe_loan(r->bank.group_at(nth), r->events->list, *out);
+    return true;
 }
 
 /// See `observation`.

@@ -46,6 +46,9 @@ inline tally tally_of(const column_stats* stats, u64 calls, const column_layout&
             counted.measured_calls -= counted.unmeasured_calls;
         }
     }
+    if (const size_t own_time = layout.own_time_of[event])
+        split(stats[own_time].total, stats[own_time].children, counted.total.running,
+              counted.self.running);
     counted.values = distribution_of(stats[column], covered);
     return counted;
 }

@@ -41,6 +41,7 @@ inline void reset_counts() noexcept {
 inline void fill_entry_points() noexcept {
     entry_points& entry = *the_runtime.entry;
     entry.observe = observe;
+    entry.lend_group = lend_group;
     entry.snapshot = send_snapshot;
     entry.apply_settings = apply_settings;
     entry.reset = reset_counts;

@@ -82,8 +82,9 @@ struct thread_rows {
 
 struct event_status {
     pmc::source source = pmc::source::none; // none if no thread could count the event
-    std::string reason;       // why some or all calls went unmeasured; empty if none did
-    bool never_moved = false; // a hardware counter that is still at 0 on every thread
+    std::string reason;         // why some or all calls went unmeasured; empty if none did
+    bool never_moved = false;   // a hardware counter that is still at 0 on every thread
+    bool on_some_cores = false; // its running time is that on the core types which have it
 };
 
 /// Calls that belong to no row.

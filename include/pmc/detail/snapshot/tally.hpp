@@ -25,6 +25,10 @@ constexpr bool never_ran(const sums& part) noexcept {
     return part.running == 0 && part.missed != 0;
 }
 
+inline bool avoided_core_type(const tally& counted, const event_status& status) noexcept {
+    return status.on_some_cores && counted.total.running == 0 && counted.total.missed == 0;
+}
+
 /// `part` is the total or the self of `counted`.
 inline estimate estimate_of(const sums& part, const tally& counted,
                             const event_status& status) noexcept {
@@ -32,7 +36,8 @@ inline estimate estimate_of(const sums& part, const tally& counted,
     if (counted.measured_calls == 0)
         return {calls == 0 && status.source != source::none ? quality::not_counted
                                                             : quality::unavailable};
-    if (never_ran(part) || never_ran(counted.total)) return {quality::not_counted};
+    if (never_ran(part) || never_ran(counted.total) || avoided_core_type(counted, status))
+        return {quality::not_counted};
     if (part.missed == 0 && counted.unmeasured_calls == 0)
         return {quality::exact, true, part.count};
 
@@ -48,6 +53,7 @@ inline const char* reason_for(const estimate& found, const tally& counted,
     const bool is_unavailable = found.quality == quality::unavailable;
     if (!is_unavailable && counted.measured_calls == 0)
         return "no call of this scope has ended and been counted";
+    if (!is_unavailable && avoided_core_type(counted, status)) return unvisited_core_type_reason;
     const bool lacked_source = is_unavailable || (found.known && counted.unmeasured_calls != 0);
     return lacked_source && !status.reason.empty() ? status.reason.c_str()
                                                    : usual_reason(found.quality);

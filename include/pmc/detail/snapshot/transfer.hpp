@@ -32,7 +32,7 @@ PMC_DETAIL_MEMBERS(sampling_summary, event, role, period, lost, estimated)
 PMC_DETAIL_MEMBERS(path_row, parent, name, calls, recursive_calls, dropped, threads, tallies,
                    dropped_by_cause, items, slowest, latency, mixes_functions, functions)
 PMC_DETAIL_MEMBERS(thread_rows, name, threads, rows, merged)
-PMC_DETAIL_MEMBERS(event_status, from, reason, never_moved)
+PMC_DETAIL_MEMBERS(event_status, from, reason, never_moved, on_some_cores)
 PMC_DETAIL_MEMBERS(trace_thread, id, name)
 PMC_DETAIL_MEMBERS(trace_data, recorded, left_out, threads, slices, values)
 PMC_DETAIL_MEMBERS(profile_data, machine, process_id, has_started_threads, generation, taken_at,

@@ -1,0 +1,60 @@
+// Both sides of lending a group; see lent_group.hpp.
+#pragma once
+
+#include <pmc/detail/counters/bank.hpp>
+#include <pmc/detail/os/process_table.hpp>
+
+#include <memory>
+#include <vector>
+
+PMC_DETAIL_BEGIN
+
+/// Describes a group of the scopes' bank. It has no members if it cannot be lent.
+inline void describe_loan(const group_reader& group, const event_list& list,
+                          lent_group& out) noexcept {
+    out.size = 0;
+    if (!group.is_hardware() || !group.has_equal_parts() || !group.is_own()) return;
+    event_selection members;
+    for (size_t at = 0; at < group.part_size(); ++at) {
+        const event& counted = list.events[group.column(at)];
+        out.members[at] = {counted.encodings[0], counted.flags};
+        members.add(group.column(at));
+    }
+    out.parts = group.parts();
+    for (size_t part = 0; part < out.parts; ++part)
+        out.leaders[part] = {group.leader_of(part).number, group.leader_of(part).id};
+    out.size = members.size;
+    // A new group is the last in line, so it runs at once only if all the others fit too. Enabling
+    // also gives this one its counters back at once, if planning has pushed it off the PMU.
+    group.control(abi::request::disable);
+    out.is_steady = runs_beside_others(list, members);
+    group.control(abi::request::enable);
+}
+
+/// Points each planned group that does not fit beside the scopes' at one of theirs, if one has its
+/// events. The plan refers to what this returns.
+inline std::vector<std::unique_ptr<lent_group>> borrow_groups(group_plan& plan,
+                                                              bool must_be_steady) {
+    std::vector<std::unique_ptr<lent_group>> loans;
+    const entry_points* runtime = find_runtime();
+    const event_list& list = *plan.list;
+    size_t members = list.events.size(); // at most, for each core type
+    for (size_t at = 0; runtime != nullptr && at < plan.group_count; ++at) {
+        const event_selection& wanted = plan.groups[at];
+        if (list.events[wanted.events[0]].kind != event_kind::hardware) continue;
+        // The kernel may rotate its groups during one try.
+        if (runs_beside_others(list, wanted) && runs_beside_others(list, wanted)) continue;
+        auto loan = std::make_unique<lent_group>();
+        size_t nth = 0;
+        while (runtime->lend_group(nth, loan.get()) && !loan->serves(list, wanted)) ++nth;
+        if (!loan->serves(list, wanted) || members + loan->size > max_events ||
+            (must_be_steady && !loan->is_steady))
+            continue;
+        members += loan->size;
+        loans.push_back(std::move(loan));
+        plan.borrowed[at] = loans.back().get();
+    }
+    return loans;
+}
+
+PMC_DETAIL_END
