@@ -7,7 +7,11 @@ foreach source : run_command(list_files, meson.current_source_dir(), '*.cpp',
     if (name.startswith('sample_') or name == 'self_test') and not is_linux
         continue
     endif
-    example = executable(name, source,
+    needs_asio = name.contains('coroutine')
+    if needs_asio and not (is_linux and meson.get_compiler('cpp').has_header('asio.hpp'))
+        continue
+    endif
+    example = executable(name, source, override_options: needs_asio ? ['cpp_std=c++20'] : [],
                          dependencies: [program_dep, name.contains('benchmark') ? benchmark_dep : [],
                                         name.contains('json') ? json_dep : []],
                          export_dynamic: name == 'sample_self') # for dladdr

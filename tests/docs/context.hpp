@@ -30,6 +30,11 @@ struct request {
     std::string kind;
 };
 
+struct thread_pool {
+    void post(std::function<void()> job);
+};
+
+extern thread_pool pool;
 extern std::string text;
 extern std::vector<int> numbers;
 extern benchmark::State& state;
