@@ -2,6 +2,9 @@
 // loopback. Each request is one pmc::task, which is suspended whenever its coroutine is.
 #include <pmc/pmc.hpp>
 
+// Older versions of asio do not know that clang has standard coroutines.
+#define ASIO_HAS_CO_AWAIT 1
+#define ASIO_HAS_STD_COROUTINE 1
 #include <asio.hpp>
 
 #include <sys/wait.h>

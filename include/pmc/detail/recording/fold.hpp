@@ -172,10 +172,14 @@ public:
         if (call.is_dropped()) return;
         call.spoil(cause);
         if ((call.flags & open_call::is_stretch) == 0) tree.count_dropped(*call.place, call.cause);
-        // A coroutine that was suspended inside a stretch did not suspend the stretch.
-        if (open_call* around = calls.outer(&call);
-            cause == drop_cause::suspended && (around->flags & open_call::is_stretch) != 0)
-            around->spoil(cause);
+        // The stretches and coroutines around it may have been suspended too, and hold others' work.
+        const bool is_stretch = (call.flags & open_call::is_stretch) != 0;
+        if (is_stretch || cause == drop_cause::suspended)
+            for (open_call* around = calls.outer(&call); around != calls.root;
+                 around = calls.outer(around))
+                if ((around->flags & open_call::is_stretch) != 0 ||
+                    (is_stretch && around->name->is_in_coroutine))
+                    around->spoil(drop_cause::suspended);
         call.frame = 0;
         call.guard = 0;
     }
