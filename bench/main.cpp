@@ -15,6 +15,10 @@ struct comparison {
 
 constexpr comparison comparisons[] = {
     {"scope", "steady_clock pair"},
+    {"two reads of pmc's clock", "steady_clock pair"},
+    {"scope, recursive", "steady_clock pair"},
+    {"scope, one of two nested", "steady_clock pair"},
+    {"stretch of a task", "scope"},
     {"scope, run-time name", "steady_clock pair"},
     {"scope, off", "steady_clock pair"},
     {"group pair", "steady_clock pair"},

@@ -31,6 +31,24 @@ void fill_paths(int paths) {
     }
 }
 
+/// Each is suspended with a scope open, as a request that waits for its socket is.
+void hold_tasks(std::size_t number) {
+    struct request {
+        pmc::task::stretch running = pmc::task{"request"}.run();
+        pmc::scope open{"read"};
+        pmc::task::suspension away = running.suspend();
+    };
+    const double before = resident_mib();
+    std::vector<std::optional<request>> waiting(number);
+    for (std::optional<request>& each : waiting) each.emplace();
+    const double live = resident_mib();
+    for (int round = 0; round < 10; ++round)
+        for (std::optional<request>& each : waiting) each.emplace();
+    std::printf("%zu suspended tasks             %6.0f bytes each\n", number,
+                (live - before) * (1 << 20) / static_cast<double>(number));
+    std::printf("ten times as many that have ended %6.2f MiB more\n", resident_mib() - live);
+}
+
 } // namespace
 
 int main() {
@@ -41,10 +59,11 @@ int main() {
     const double at_start = resident_mib();
     make_calls(1'000'000);
     const double after_few = resident_mib();
-    make_calls(999'000'000);
+    make_calls(99'000'000);
     const double after_many = resident_mib();
     fill_paths(10'000);
     std::printf("the first thread, and 10^6 calls  %6.2f MiB\n", after_few - at_start);
-    std::printf("10^9 calls                        %6.2f MiB more\n", after_many - after_few);
+    std::printf("10^8 calls                        %6.2f MiB more\n", after_many - after_few);
     std::printf("10,000 paths                      %6.2f MiB more\n", resident_mib() - after_many);
+    hold_tasks(100'000);
 }

@@ -1,4 +1,5 @@
 // What an empty scope costs, and whether that changes with threads, paths and siblings.
+#include <pmc/detail/os/clock.hpp>
 #include <pmc/detail/os/threads.hpp>
 #include <pmc/pmc.hpp>
 
@@ -28,6 +29,41 @@ BENCHMARK(empty_scope)->Name("scope, 2 threads")->Setup(with_defaults)->Threads(
 BENCHMARK(empty_scope)->Name("scope, off")->Setup(with_scopes_off);
 BENCHMARK(empty_scope)->Name("scope, fallback")->Setup(with_fallback);
 
+/// What no scope can do without.
+void clock_pair(benchmark::State& state) {
+    const pmc::detail::wall_clock clock;
+    for ([[maybe_unused]] auto turn : state)
+        benchmark::DoNotOptimize(clock.ticks() - clock.ticks());
+}
+BENCHMARK(clock_pair)->Name("two reads of pmc's clock");
+
+[[gnu::noinline]] void recurse(int levels) {
+    PMC_FUNCTION();
+    if (levels > 1) recurse(levels - 1);
+}
+
+void recursive_scope(benchmark::State& state) {
+    constexpr int levels = 4;
+    recurse(levels);
+    while (state.KeepRunningBatch(levels)) recurse(levels);
+}
+BENCHMARK(recursive_scope)->Name("scope, recursive")->Setup(with_defaults);
+
+void nested_scopes(benchmark::State& state) {
+    { PMC_SCOPE("set-up"); }
+    while (state.KeepRunningBatch(2)) {
+        PMC_SCOPE("outer");
+        PMC_SCOPE("inner");
+    }
+}
+BENCHMARK(nested_scopes)->Name("scope, one of two nested")->Setup(with_defaults);
+
+void stretch(benchmark::State& state) {
+    const pmc::task task{"request"};
+    for ([[maybe_unused]] auto turn : state) const auto running = task.run();
+}
+BENCHMARK(stretch)->Name("stretch of a task")->Setup(with_defaults);
+
 void named_scope(benchmark::State& state) {
     const std::string name = "run-time name";
     { PMC_SCOPE("set-up"); }
@@ -42,13 +78,14 @@ void many_paths(benchmark::State& state) {
     std::vector<pmc::detail::site> sites(names.size());
     for (std::size_t at = 0; at < names.size(); ++at) {
         names[at] = std::to_string(at);
-        sites[at] = pmc::detail::make_site(names[at].data(), names[at].size());
+        sites[at] = {PMC_DETAIL_NEEDS_SLOW_PATH, names[at].data(), names[at].size(), "",
+                     PMC_DETAIL_NAMED_BY_TEXT};
     }
     const auto visit_all = [&] {
         for (std::size_t parent = 0; parent < Parents; ++parent) {
-            const pmc::scope outer{&std::as_const(sites)[parent]};
+            const pmc::scope outer{&sites[parent], {PMC_DETAIL_FRAME()}};
             for (std::size_t child = 0; child < Children; ++child)
-                const pmc::scope inner{&std::as_const(sites)[Parents + child]};
+                const pmc::scope inner{&sites[Parents + child], {PMC_DETAIL_FRAME()}};
         }
     };
     for (int turn = 0; turn < 300; ++turn) visit_all(); // each path sees its range of values
@@ -59,24 +96,23 @@ BENCHMARK(many_paths<1000, 9>)->Name("10,000 paths")->Setup(with_defaults);
 BENCHMARK(many_paths<1, 1>)->Name("1 sibling")->Setup(with_defaults);
 BENCHMARK(many_paths<1, 100>)->Name("100 siblings")->Setup(with_defaults);
 
-template <class Group>
+template <class... Events>
 void read_pair(benchmark::State& state) {
-    const Group group;
+    const pmc::group<Events...> group;
     for ([[maybe_unused]] auto turn : state) {
-        (void)group.read();
-        (void)group.read();
+        const auto start = group.read();
+        const auto counts = group.read() - start;
+        (pmc::keep(counts.template get<Events>().value()), ...);
     }
 }
-BENCHMARK(read_pair<pmc::group<pmc::task_clock, pmc::page_faults>>)
-    ->Name("group pair")
-    ->Setup(with_scopes_off);
+BENCHMARK(read_pair<pmc::task_clock, pmc::page_faults>)->Name("group pair")->Setup(with_scopes_off);
 
 void hardware_pair(benchmark::State& state) {
     const pmc::group<pmc::instructions, pmc::cycles> group;
     const auto start = group.read();
     if ((group.read() - start).get<pmc::cycles>().source() != pmc::source::user_page)
         return state.SkipWithError("no user page");
-    read_pair<pmc::group<pmc::instructions, pmc::cycles>>(state);
+    read_pair<pmc::instructions, pmc::cycles>(state);
 }
 BENCHMARK(hardware_pair)->Name("group pair, hardware")->Setup(with_scopes_off);
 

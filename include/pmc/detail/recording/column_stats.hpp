@@ -50,23 +50,24 @@ struct column_stats {
     }
 
 private:
-    /// At least doubles it, so that the windows left behind take less than the last one.
+    /// It grows sixfold, since the windows that are left behind are not used again.
     PMC_DETAIL_NOINLINE bool grow_window(u64 value, arena& memory) noexcept {
-        const size_t wanted = bucket_of(value);
-        const size_t margin = window == nullptr ? 4 : window->size;
-        size_t first = window == nullptr ? wanted / 4 * 4 : window->first;
-        size_t end = first + margin;
-        if (wanted < first) first = std::min(wanted, first - std::min(first, margin));
-        if (wanted >= end) end = std::min(std::max(wanted + 1, end + margin), bucket_limit);
+        const u64 least = window == nullptr ? value : min;
+        const size_t lowest = bucket_of(std::min(least, value));
+        const size_t needed = bucket_of(std::max(least + span, value)) + 1 - lowest;
+        size_t size = window == nullptr ? 4 : 6 * size_t{window->size};
+        while (size < needed) size *= 6;
+        size = std::min(size, bucket_limit);
+        const size_t first =
+            std::min(lowest - std::min(lowest, (size - needed) / 2), bucket_limit - size);
 
-        void* room = memory.allocate(sizeof(bucket_window) + (end - first) * sizeof(u64));
+        void* room = memory.allocate(sizeof(bucket_window) + size * sizeof(u64));
         if (room == nullptr) return false;
-        auto* wider =
-            new (room) bucket_window{static_cast<u32>(first), static_cast<u32>(end - first)};
-        if (window == nullptr)
-            min = value;
-        else
-            std::copy_n(window->counts(), window->size, wider->counts() + (window->first - first));
+        auto* wider = new (room) bucket_window{static_cast<u32>(first), static_cast<u32>(size)};
+        if (window != nullptr)
+            std::copy(&bucket(bucket_of(min)), &bucket(bucket_of(min + span)) + 1,
+                      wider->counts() + (bucket_of(min) - first));
+        min = least;
         bucket_zero = reinterpret_cast<std::uintptr_t>(wider->counts()) - first * sizeof(u64);
         store_release(window, wider);
         return true;

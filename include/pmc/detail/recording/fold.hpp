@@ -2,9 +2,9 @@
 // as it needs to: the thread's counters are not being charged to any scope meanwhile.
 #pragma once
 
+#include <pmc/detail/recording/call_counts.hpp>
 #include <pmc/detail/recording/costs.hpp>
 #include <pmc/detail/recording/hot_shape.hpp>
-#include <pmc/detail/recording/open_calls.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -32,19 +32,13 @@ struct alignas(8) fold_settings {
 
 class folder : public fold_settings {
 public:
-    /// A column's corrected count is a reading plus `offset`, which pmc's own cost comes out of.
-    struct column {
-        u64 offset;
-        u64 now; // corrected, as of the last reading that went through advance()
-    };
-
     call_tree tree;
     call_stack calls;
-    column columns[max_columns];
+    running_count columns[max_columns];
 
     /// Call once the tree has its layout. False if there is no memory.
     bool set_up() noexcept {
-        std::fill_n(columns, tree.layout.size, column{});
+        std::fill_n(columns, tree.layout.size, running_count{});
         return tree.set_up() && calls.set_up(tree);
     }
 
@@ -172,7 +166,8 @@ public:
         if (call.is_dropped()) return;
         call.spoil(cause);
         if ((call.flags & open_call::is_stretch) == 0) tree.count_dropped(*call.place, call.cause);
-        // The stretches and coroutines around it may have been suspended too, and hold others' work.
+        // The stretches and coroutines around it may have been suspended too, and hold others'
+        // work.
         const bool is_stretch = (call.flags & open_call::is_stretch) != 0;
         if (is_stretch || cause == drop_cause::suspended)
             for (open_call* around = calls.outer(&call); around != calls.root;
@@ -192,51 +187,9 @@ public:
                                  : cause);
     }
 
-    [[nodiscard]] size_t columns_of(const open_call& call) const noexcept {
-        return (call.flags & open_call::has_all_columns) != 0 ? tree.layout.size : tree.layout.hot;
-    }
-
-    /// What a call has counted up to the last reading, for each column. A group's gap column gets 1
-    /// if the group missed some of the call. Returns the number of columns that may have moved.
-    size_t measure(open_call& call, u64* counts) const noexcept {
-        const column_layout& layout = tree.layout;
-        const size_t size = columns_of(call);
-        const open_call::column* own = call.columns();
-        for (size_t at = 0; at < size; ++at) counts[at] = columns[at].now - own[at].start;
-        const u64 elapsed = counts[wall_column];
-        for (size_t at = 0; at < std::min(size, layout.counters); ++at)
-            counts[at] = signed_max(counts[at], at_least_zero(own[at].children));
-        for (size_t times = layout.counters; times < size; times += time_columns) {
-            // pmc's own time is only an estimate, so coverage goes by the gap, which keeps it.
-            const bool has_gap = at_least_zero(counts[times + gap_column]) != 0;
-            const u64 running = counts[times + running_column] + elapsed;
-            const u64 in_children =
-                own[times + running_column].children + own[wall_column].children;
-            u64 least = at_least_zero(in_children);
-            for (size_t at = 0; at < layout.counters && least == 0; ++at)
-                if (layout.times_of[at] == times && counts[at] != 0) least = 1;
-            counts[times + running_column] = signed_max(running, least) - counts[wall_column];
-            counts[times + missed_column] =
-                has_gap ? signed_max(counts[times + missed_column],
-                                     signed_max(own[times + missed_column].children, 1))
-                        : 0;
-            counts[times + gap_column] = has_gap ? 1 : 0;
-        }
-        return size;
-    }
-
-    /// Adds a call to a path's statistics. The columns from `size` on have stood still.
-    static void record(call_tree& tree, path& place, const u64* counts,
-                       const open_call::column* own, size_t size) noexcept {
-        ++place.calls;
-        for (size_t at = 0; at < size; ++at) {
-            column_stats& stats = place.stats()[at];
-            stats.total += counts[at];
-            stats.children += own[at].children;
-            // A distribution need not hold its zeros, since the number of calls implies them.
-            if (at < tree.layout.counters && counts[at] != 0 && is_exact(tree, counts, size, at))
-                stats.count(counts[at], tree.memory);
-        }
+    /// Puts what a call has counted into `scratch`; see count_call().
+    size_t measure(open_call& call) noexcept {
+        return count_call(tree.layout, columns, call, scratch);
     }
 
     /// Fills in a record's values and its thread.
@@ -287,12 +240,6 @@ public:
     u64 scratch[max_columns];
 
 private:
-    static bool is_exact(const call_tree& tree, const u64* counts, size_t size,
-                         size_t at) noexcept {
-        const size_t times = tree.layout.times_of[at];
-        return times == 0 || times >= size || counts[times + gap_column] == 0;
-    }
-
     void begin_call(const log_entry& entry) noexcept {
         drop_abandoned_calls(entry);
         const u64* inner = inner_cost(entry.name());
@@ -360,7 +307,7 @@ private:
             return true;
         }
 
-        const size_t size = measure(*call, scratch);
+        const size_t size = measure(*call);
         open_call::column* around = calls.top->columns();
         if (call->name->kind == name_kind::own_work) {
             // Trying out events can push the scopes' own off the PMU, which no scope has missed.
@@ -371,7 +318,7 @@ private:
                 calls.top->place->stats()[at].hidden += at_least_zero(scratch[at]);
             }
         } else if (call->place->is_reported()) {
-            record(tree, *call->place, scratch, call->columns(), size);
+            record_call(tree, *call->place, scratch, call->columns(), size);
             call->place->items += call->items;
             for (size_t at = 0; at < size; ++at) around[at].children += scratch[at];
             if (scratch[wall_column] >= call->place->slow_from)

@@ -52,7 +52,7 @@ private:
             address_of(load_racing(source.calls.top)) - address_of(source.calls.root);
         call_stack& calls = fold_.calls;
         copy_racing(calls.inner(calls.root), source.calls.inner(source.calls.root), stack_bytes);
-        copy_racing(fold_.columns, source.columns, r.layout().size * sizeof(folder::column));
+        copy_racing(fold_.columns, source.columns, r.layout().size * sizeof(running_count));
         static_cast<fold_settings&>(fold_) = load_racing<fold_settings>(source);
         if (!r.updates.is_still(seen)) return false;
 

@@ -16,7 +16,7 @@ inline void close_stretch(folder& fold, task_state& task, u64 generation) noexce
         generation != task.generation ? drop_cause::reset : fold.find_fault(call);
     if (cause != drop_cause::none) return task.spoil(cause);
     const column_layout& layout = fold.tree.layout;
-    const size_t size = fold.measure(call, fold.scratch);
+    const size_t size = fold.measure(call);
     task.add(layout, call, fold.scratch, size);
     fold.trace(call, fold.scratch, size, task.number);
     for (size_t times = layout.counters; times < size; times += time_columns)
@@ -52,13 +52,13 @@ inline saved_call* detach_calls(folder& fold, open_call& stretch) noexcept {
             fold.drop(call, drop_cause::suspended);
             continue;
         }
-        const size_t size = fold.measure(call, fold.scratch);
+        const size_t size = fold.measure(call);
         for (size_t at = 0; at < size; ++at)
             saved->call.columns()[at] = {fold.scratch[at], call.columns()[at].children};
         fold.trace(call, fold.scratch, size);
         saved->inner = std::exchange(outermost, saved);
     }
-    const size_t size = fold.columns_of(stretch);
+    const size_t size = columns_of(fold.tree.layout, stretch);
     for (size_t at = 0; at < size && outermost != nullptr; ++at)
         stretch.columns()[at].children += outermost->call.columns()[at].start;
     return outermost;

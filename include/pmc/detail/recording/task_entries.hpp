@@ -72,7 +72,7 @@ PMC_DETAIL_NOINLINE void record_task(recorder* r, task_state& task) noexcept {
 
     task.get(tree.layout, fold.scratch, r->task_columns);
     fold.scratch[tree.layout.latency] = at_least_zero(latency);
-    folder::record(tree, place, fold.scratch, r->task_columns, tree.layout.size);
+    record_call(tree, place, fold.scratch, r->task_columns, tree.layout.size);
     place.items += task.items;
     if (at_least_zero(latency) < place.slow_from) return;
     if (call_record* record = tree.add_slow_call(place, at_least_zero(latency))) {

@@ -75,7 +75,7 @@ struct alignas(8) task_state : task_head {
         store(last_layout, layout.identity);
     }
 
-    /// Adds a stretch, or the part of one up to a suspension. See folder::measure().
+    /// Adds a stretch, or the part of one up to a suspension. See count_call().
     void add(const column_layout& layout, open_call& call, const u64* counts,
              size_t size) noexcept {
         const auto add_column = [&](task_sum& sum, size_t column) {
@@ -101,7 +101,7 @@ struct alignas(8) task_state : task_head {
         store(has_tag, true);
     }
 
-    /// Gives its sums in a task's columns, as folder::record() takes them. An event that any
+    /// Gives its sums in a task's columns, as record_call() takes them. An event that any
     /// stretch could not count is left out whole, and the `children` of its gap column say so.
     void get(const column_layout& layout, u64* counts, open_call::column* own) const noexcept {
         std::fill_n(counts, layout.size, 0);
