@@ -26,11 +26,13 @@ PMC_DETAIL_INLINE void store(Value& to, typename exactly<Value>::type value) noe
 #else
 template <class Value>
 PMC_DETAIL_INLINE Value load(const Value& from) noexcept {
-    return __atomic_load_n(&from, __ATOMIC_RELAXED);
+    Value value;
+    __atomic_load(&from, &value, __ATOMIC_RELAXED); // the _n forms do not take enums
+    return value;
 }
 template <class Value>
 PMC_DETAIL_INLINE void store(Value& to, typename exactly<Value>::type value) noexcept {
-    __atomic_store_n(&to, value, __ATOMIC_RELAXED);
+    __atomic_store(&to, &value, __ATOMIC_RELAXED);
 }
 #endif
 
@@ -54,8 +56,8 @@ PMC_DETAIL_INLINE Value exchange(Value& with, typename exactly<Value>::type valu
 template <class Value>
 PMC_DETAIL_INLINE bool replace_if(Value& in, typename exactly<Value>::type expected,
                                   typename exactly<Value>::type value) noexcept {
-    return __atomic_compare_exchange_n(&in, &expected, value, false, __ATOMIC_SEQ_CST,
-                                       __ATOMIC_SEQ_CST);
+    return __atomic_compare_exchange(&in, &expected, &value, false, __ATOMIC_SEQ_CST,
+                                     __ATOMIC_SEQ_CST);
 }
 
 /// Orders this thread's accesses as a signal handler, or the kernel on this CPU, sees them.

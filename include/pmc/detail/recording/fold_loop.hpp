@@ -22,7 +22,7 @@ public:
             entry = after;
         }
         fold.calls.top = loop.top_;
-        loop.charge_recursions();
+        loop.settle_offsets();
         if (entry == end) loop.advance_to_last();
         return entry;
     }
@@ -37,16 +37,27 @@ private:
         const scope_name& name = entry.name();
         if (PMC_DETAIL_UNLIKELY(may_be_abandoned(*top_, entry))) return nullptr;
         if (&name == top_->name) return recurse(entry);
-        const bool is_stretch = name.kind == name_kind::task;
-        if (is_stretch && top_ != fold_.calls.root) return nullptr;
+        if (PMC_DETAIL_UNLIKELY(name.kind == name_kind::task)) return enter_stretch(entry);
         path* place = fold_.tree.find(*top_->place, name.hash);
         if (PMC_DETAIL_UNLIKELY(place == nullptr)) return nullptr;
-        const log_entry* rest = name.is_in_coroutine ? &entry : take_leaves(entry, *place);
-        return rest != &entry ? rest : push(entry, *place, is_stretch ? open_call::is_stretch : 0U);
+        const u64* inner = name.is_permanent ? literal_cost_ : fold_.inner_cost(name);
+        const log_entry* rest = name.is_in_coroutine ? &entry : take_leaves(entry, *place, inner);
+        return rest != &entry ? rest : push(entry, *place, inner);
+    }
+
+    PMC_DETAIL_INLINE const log_entry* enter_stretch(const log_entry& entry) noexcept {
+        path* place = fold_.tree.find(*fold_.calls.root->place, entry.name().hash);
+        if (place == nullptr || top_ >= fold_.calls.limit ||
+            (top_->flags & open_call::is_unreported) != 0)
+            return nullptr;
+        const log_entry* rest = push(entry, *place, (*fold_.costs)[cost::stretch_inner]);
+        top_->flags = open_call::is_stretch;
+        return rest;
     }
 
     /// A call with nothing inside needs no place on the stack, and in a loop the next is the same.
-    PMC_DETAIL_INLINE const log_entry* take_leaves(const log_entry& first, path& place) noexcept {
+    PMC_DETAIL_INLINE const log_entry* take_leaves(const log_entry& first, path& place,
+                                                   const u64* inner) noexcept {
         const log_entry* begin = &first;
         const u64 guard = first.guard;
         const auto is_leaf = [&](const log_entry* end) PMC_DETAIL_LAMBDA {
@@ -54,7 +65,6 @@ private:
         };
         if (!is_leaf(next(first))) return begin;
         const std::uintptr_t what = first.what;
-        const u64* inner = fold_.inner_cost(first.name());
         u64 sums[room] = {};
         u64 calls = 0;
         do {
@@ -80,15 +90,17 @@ private:
             place.stats()[at].total += sums[at];
             top_->columns()[at].children += sums[at];
         });
-        charge(inner + fold_.costs->columns, calls);
+        if (inner == literal_cost_)
+            uncharged_ += calls;
+        else
+            charge(inner + fold_.costs->columns, calls);
         return begin;
     }
 
     PMC_DETAIL_INLINE const log_entry* push(const log_entry& entry, path& place,
-                                            u32 flags) noexcept {
-        const u64* inner = fold_.inner_cost(entry.name());
+                                            const u64* inner) noexcept {
         const u64* outer = inner + fold_.costs->columns;
-        charge_recursions();
+        settle_offsets();
         u64 counts[room];
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { counts[at] = count(entry, at); });
         open_call& call = *(top_ = fold_.calls.inner(top_));
@@ -98,8 +110,7 @@ private:
         call.place = &place;
         call.name = &entry.name();
         call.began = counts[wall_column];
-        call.items = call.folded = 0;
-        call.flags = flags;
+        call.items = call.flags = call.folded = 0;
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
             call.columns()[at] = {counts[at] + inner[at] + (fold_.columns[at].offset -= outer[at]),
                                   0};
@@ -110,7 +121,7 @@ private:
     PMC_DETAIL_INLINE const log_entry* recurse(const log_entry& entry) noexcept {
         if (!top_->name->is_permanent || (top_->flags & open_call::is_unreported) != 0)
             return nullptr;
-        ++recursions_;
+        ++uncharged_;
         ++top_->folded;
         ++top_->place->recursive_calls;
         return next(entry);
@@ -125,7 +136,7 @@ private:
             --call.folded;
             return next(entry);
         }
-        charge_recursions();
+        settle_offsets();
         u64 values[room];
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
             values[at] = count(entry, at) + fold_.columns[at].offset - call.columns()[at].start;
@@ -199,8 +210,8 @@ private:
                             PMC_DETAIL_LAMBDA { fold_.columns[at].offset -= times * amounts[at]; });
     }
 
-    PMC_DETAIL_INLINE void charge_recursions() noexcept {
-        if (recursions_ != 0) charge((*fold_.costs)[cost::outer], std::exchange(recursions_, 0));
+    PMC_DETAIL_INLINE void settle_offsets() noexcept {
+        if (uncharged_ != 0) charge((*fold_.costs)[cost::outer], std::exchange(uncharged_, 0));
     }
 
     /// Most calls take no page fault, and a distribution need not hold its zeros.
@@ -235,7 +246,8 @@ private:
     folder& fold_;
     open_call* top_;
     const log_entry* end_;
-    u64 recursions_ = 0; // whose cost has not come out of the offsets yet
+    const u64* literal_cost_ = (*fold_.costs)[cost::inner];
+    u64 uncharged_ = 0; // calls with literal names whose cost has not come out of the offsets yet
 };
 
 /// Leaves the fold at the last entry's reading, if it has one.
