@@ -18,3 +18,6 @@ target_link_libraries(header_only PRIVATE pmc::pmc)
 
 add_executable(compiled EXCLUDE_FROM_ALL compiled.cpp)
 target_link_libraries(compiled PRIVATE pmc::compiled)
+
+add_executable(in_c EXCLUDE_FROM_ALL in_c.c)
+target_link_libraries(in_c PRIVATE pmc::compiled)

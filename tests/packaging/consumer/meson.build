@@ -5,3 +5,4 @@ executable('header_only', 'main.cpp', dependencies: dependency('pmc', fallback: 
 
 compiled_dep = dependency('pmc-compiled', fallback: 'pmc')
 executable('compiled', 'compiled.cpp', dependencies: compiled_dep, build_by_default: false)
+executable('in_c', 'in_c.c', dependencies: compiled_dep, build_by_default: false)

@@ -15,7 +15,7 @@ PMC_DETAIL_INLINE size_t bucket_of(u64 value) noexcept {
     u64 shift = 0;
     while ((value >> shift) >= 16) ++shift;
 #endif
-    return static_cast<size_t>(shift * 8 + (value >> shift));
+    return shift * 8 + (value >> shift);
 }
 
 constexpr u64 bucket_lowest(size_t bucket) noexcept {
