@@ -97,6 +97,14 @@ TEST_CASE("it names the function that allocates more") {
     CHECK(rows[0].numbers == std::vector<long>{2, 5, 7});
 }
 
+TEST_CASE("the stubs that lead to a library have a name too") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    const auto call_library = [] {
+        for (int turn = 0; turn < 1000; ++turn) pmc::keep(getenv(""));
+    };
+    CHECK_MENTIONS(pmc::check("steady-instructions < 9", call_library).message(), "  the PLT of ");
+}
+
 TEST_CASE("details that belong to another figure are not used") {
     SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
     const helpers::scratch_baseline scratch;
