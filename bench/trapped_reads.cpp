@@ -2,21 +2,24 @@
 // rdpmc really faults, and a signal handler answers it. For x86-64 without a PMU.
 #include "../tests/support/scripted_kernel.hpp"
 
+#include <pmc/detail/os/usage.hpp>
 #include <pmc/pmc.hpp>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <utility>
 
 namespace {
 
 using clock_type = std::chrono::steady_clock;
 
+/// CPU time, which other programs do not add to.
 template <class Work>
 double microseconds_in(const Work& work) {
-    const clock_type::time_point start = clock_type::now();
+    const std::uint64_t start = pmc::detail::read_thread_cpu_time();
     work();
-    return std::chrono::duration<double, std::micro>{clock_type::now() - start}.count();
+    return static_cast<double>(pmc::detail::read_thread_cpu_time() - start) / 1000;
 }
 
 void count_scopes(const char* events, const char* read) {

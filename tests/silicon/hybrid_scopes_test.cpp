@@ -128,4 +128,20 @@ TEST_CASE("a P-core event has a value only in the scopes that ran on a P-core") 
     CHECK(contains(table_of(seen), "did not run on that type"));
 }
 
+TEST_CASE("the same holds for a task") {
+    hybrid kernel;
+    kernel.noisy = false;
+    count_scopes(p_core_event);
+    const pmc::task request{"request"};
+    const auto run_on = [&](std::uint32_t core_type) {
+        kernel.migrate_to(core_type);
+        const auto running = request.run();
+        kernel.work(10);
+    };
+    run_on(e_core);
+    CHECK(contains(request.counts()[p_core_event].reason(), "did not run on that type"));
+    run_on(p_core);
+    CHECK(exact_value(request.counts()[p_core_event]) == 0x11 * 10);
+}
+
 } // namespace hybrid_scopes_test

@@ -91,7 +91,14 @@ struct alignas(8) task_state : task_head {
             add_column(sum.count, column);
             const size_t times = layout.times_of[column];
             if (times == 0 || size == layout.hot) continue;
-            add_column(sum.running, times + running_column);
+            if (const size_t own_time = layout.own_time_of[event]) {
+                const open_call::column* own = call.columns();
+                atomic_add(sum.running.total, counts[own_time] - counts[wall_column]);
+                atomic_add(sum.running.children,
+                           own[own_time].children - own[wall_column].children);
+            } else {
+                add_column(sum.running, times + running_column);
+            }
             add_column(sum.missed, times + missed_column);
             if (counts[times + gap_column] != 0) store(sum.has_gap, true);
         }
