@@ -51,7 +51,8 @@ inline std::vector<u64> split_among_functions(const listing& report, const path_
     u64 given = 0;
     for (const function_samples& function : row.functions) {
         samples += function.samples;
-        shares.push_back(multiply_divide(part, samples, all_samples) - given);
+        shares.push_back(all_samples == 0 ? 0
+                                          : multiply_divide(part, samples, all_samples) - given);
         given += shares.back();
     }
     shares.push_back(report.self(row, index).value - given);
