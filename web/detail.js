@@ -77,8 +77,11 @@ function functionsSection(scope) {
   const {functions} = scope.details(view.tree);
   if (functions.length === 0) return [];
   const all = functions.reduce((sum, {samples}) => sum + samples, 0);
-  const rows = functions.slice(0, mostListed).map(({name, samples}) =>
-    [nameLabel(name), readable(samples), meter(samples / all, percent(samples / all))]);
+  const rows = functions.slice(0, mostListed).map(({name, shortName, samples}) => [
+    make('span', {title: name}, nameLabel(shortName)),
+    readable(samples),
+    meter(samples / all, percent(samples / all)),
+  ]);
   const rest = functions.length - rows.length;
   return section(
     `Functions, by samples of ${report.sampling.event}`,
@@ -101,7 +104,8 @@ function slowestSection(scope) {
     // A scope's duration is its wall-time, but a task's is its latency.
     facts(listedEvents().filter(event => event !== wallTime || counts[event.index] !== duration)
       .map(event => `${event.name} ${readable(counts[event.index], event)}`)));
-  return section(thread ? 'This thread’s among the slowest calls' : 'Slowest calls',
+  const measure = scope.details(allThreads).latency ? 'latency' : 'wall-time';
+  return section(`${thread ? 'Among the slowest' : 'Slowest'} calls, by ${measure}`,
                  make('ol', {className: 'slowest'}, ...calls.map(itemOf)));
 }
 

@@ -19,7 +19,7 @@ let selectedScope;
 function hueOf(name) {
   let hash = 0;
   for (let at = 0; at < name.length; ++at) hash = (hash * 31 + name.charCodeAt(at)) % 9973;
-  return 14 + hash % 32;
+  return 8 + hash % 37;
 }
 
 function bundleName({members, parent}) {
@@ -45,7 +45,7 @@ function amountText(path) {
 function frameLabel(frame) {
   const {path, code, members} = frame;
   if (members) return bundleName(frame) + (frame.parent ? '' : ` in ${path.name}`);
-  if (code) return `${code.name}  ${plural(code.samples, 'sample')}`;
+  if (code) return `${code.shortName}  ${plural(code.samples, 'sample')}`;
   return `${path.name}  ${amountText(path)}`;
 }
 

@@ -59,6 +59,12 @@ function readMetric(reader) {
   return {name, estimated, value};
 }
 
+// A function without a symbol is named /directory/module+0xADDRESS.
+function readFunction(reader) {
+  const name = report.names[reader.number()];
+  return {name, shortName: name.replace(/^\/.*\//, ''), samples: reader.number()};
+}
+
 function readSlowCall(reader) {
   return {
     // A tag has 64 bits, which is more than a number holds.
@@ -76,7 +82,7 @@ function readRowDetails(reader) {
   const metrics = reader.list(() => readMetric(reader));
   const dropCauses = reader.list(() => ({cause: name(), calls: number()}));
   const [latency] = reader.list(() => ({p50: number(), p99: number(), max: number()}));
-  const functions = reader.list(() => ({name: name(), samples: number()}));
+  const functions = reader.list(() => readFunction(reader));
   // For each event, how much of the row's self count the samples stand for.
   const sampledParts = functions.length > 0 ? report.events.map(number) : [];
   const slowest = reader.list(() => readSlowCall(reader));

@@ -131,7 +131,7 @@ inline profile_data server() {
     data.sampling.event = "cycles";
     data.sampling.role = event_role::cycles;
     data.rows[request].functions = {{"route(std::string const&)", 20}};
-    data.rows[compress].functions = {{"deflate<true>()", 600}, {"crc32", 194}};
+    data.rows[compress].functions = {{"deflate<true>()", 600}, {"/usr/lib/libz.so.1+0x4990", 194}};
     for (const char* rare : {"memcpy", "memset", "malloc"})
         data.rows[compress].functions.push_back({rare, 2});
     return data;

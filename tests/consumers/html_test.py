@@ -135,6 +135,7 @@ class Tasks(PageTest):
         self.assertEqual(self.page.texts(".slowest li:nth-child(2) .facts > *"), [
             "900 µs", "tag 0", "on main", "at 2.00 µs",
             "wall-time 500 µs", "task-clock –", "page-faults 0"])
+        self.assertIn("Slowest calls, by latency", self.page.texts("#detail h3"))
         self.assertNotIn("tag", self.text(".slowest li:nth-child(3)"))
         self.choose_thread(1)
         self.assertEqual(len(self.page.texts(".slowest li")), 2)
@@ -147,7 +148,7 @@ class Samples(PageTest):
     def test_the_graph_goes_on_into_functions(self) -> None:
         self.open("server", "#event=task-clock&zoom=request/compress")
         self.assertEqual(self.frames(), ["compress  800 µs", "deflate<true>()  600 samples",
-                                         "crc32  194 samples", *[
+                                         "libz.so.1+0x4990  194 samples", *[
                                              f"{name}  2 samples"
                                              for name in ("memcpy", "memset", "malloc")]])
         self.assertEqual(self.width_of("deflate"), 75)

@@ -444,6 +444,12 @@ function readMetric(reader) {
   return {name, estimated, value};
 }
 
+// A function without a symbol is named /directory/module+0xADDRESS.
+function readFunction(reader) {
+  const name = report.names[reader.number()];
+  return {name, shortName: name.replace(/^\/.*\//, ''), samples: reader.number()};
+}
+
 function readSlowCall(reader) {
   return {
     // A tag has 64 bits, which is more than a number holds.
@@ -461,7 +467,7 @@ function readRowDetails(reader) {
   const metrics = reader.list(() => readMetric(reader));
   const dropCauses = reader.list(() => ({cause: name(), calls: number()}));
   const [latency] = reader.list(() => ({p50: number(), p99: number(), max: number()}));
-  const functions = reader.list(() => ({name: name(), samples: number()}));
+  const functions = reader.list(() => readFunction(reader));
   // For each event, how much of the row's self count the samples stand for.
   const sampledParts = functions.length > 0 ? report.events.map(number) : [];
   const slowest = reader.list(() => readSlowCall(reader));
@@ -787,13 +793,13 @@ const percent = fraction =>
 const tilde = (...amounts) => amounts.some(amount => amount.estimated) ? '~' : '';
 
 function figure(amount, event) {
-  if (amount.value === undefined) return missing;
+)page",
+R"page(  if (amount.value === undefined) return missing;
   return (amount.partial ? '\u2265' : '') + tilde(amount) + readable(amount.value, event);
 }
 
 const divided = (amount, divisor) =>
-)page",
-R"page(  amount.value === undefined || !divisor ? {} : {...amount, value: amount.value / divisor};
+  amount.value === undefined || !divisor ? {} : {...amount, value: amount.value / divisor};
 
 // The share of a partial whole is an upper bound. That of a partial part is not even that.
 function share(part, whole) {
@@ -1170,14 +1176,14 @@ function changeColumn(name, rank, measure, isRelative) {
   };
   const cell = scope => {
     const change = find(scope);
-    return make('span', {className: trend(change)},
+)page",
+R"page(    return make('span', {className: trend(change)},
                 isRelative ? relativeChange(change) : difference(change, view.event));
   };
   return {name, rank, key, cell};
 }
 
-)page",
-R"page(const comparisonColumns = () => [
+const comparisonColumns = () => [
   {...callsColumn, rank: 8},
   amountColumn('old', 7, scope => totalOf(scope, view.event, oldRun)),
   amountColumn('new', 6, scope => totalOf(scope, view.event, newRun)),
@@ -1392,8 +1398,11 @@ function functionsSection(scope) {
   const {functions} = scope.details(view.tree);
   if (functions.length === 0) return [];
   const all = functions.reduce((sum, {samples}) => sum + samples, 0);
-  const rows = functions.slice(0, mostListed).map(({name, samples}) =>
-    [nameLabel(name), readable(samples), meter(samples / all, percent(samples / all))]);
+  const rows = functions.slice(0, mostListed).map(({name, shortName, samples}) => [
+    make('span', {title: name}, nameLabel(shortName)),
+    readable(samples),
+    meter(samples / all, percent(samples / all)),
+  ]);
   const rest = functions.length - rows.length;
   return section(
     `Functions, by samples of ${report.sampling.event}`,
@@ -1416,7 +1425,8 @@ function slowestSection(scope) {
     // A scope's duration is its wall-time, but a task's is its latency.
     facts(listedEvents().filter(event => event !== wallTime || counts[event.index] !== duration)
       .map(event => `${event.name} ${readable(counts[event.index], event)}`)));
-  return section(thread ? 'This thread\u2019s among the slowest calls' : 'Slowest calls',
+  const measure = scope.details(allThreads).latency ? 'latency' : 'wall-time';
+  return section(`${thread ? 'Among the slowest' : 'Slowest'} calls, by ${measure}`,
                  make('ol', {className: 'slowest'}, ...calls.map(itemOf)));
 }
 
@@ -1519,15 +1529,15 @@ function bundleOf(path, parts, from, to) {
 }
 
 // The frames in depth-first order. Each has a `parent` frame, a `level`, and a `start` and `weight`
-// in counts of the event. One with `ranks` zooms to those parts of its `path`.
+)page",
+R"page(// in counts of the event. One with `ranks` zooms to those parts of its `path`.
 function layOutFrames(pixels) {
   const top = view.ranks ? bundleOf(view.zoom, partsOf(view.zoom), ...view.ranks)
                          : {path: view.zoom, weight: weightOf(view.zoom)};
   const least = top.weight * narrowestFrame / pixels;
   const frames = [];
 
-)page",
-R"page(  const place = (frame, parent, start) => {
+  const place = (frame, parent, start) => {
     frames.push(Object.assign(frame, {parent, start, level: parent ? parent.level + 1 : 0}));
     if (frame.code || (frame.members && parent)) return;
     const parts = partsOf(frame.path);
@@ -1567,7 +1577,7 @@ let selectedScope;
 function hueOf(name) {
   let hash = 0;
   for (let at = 0; at < name.length; ++at) hash = (hash * 31 + name.charCodeAt(at)) % 9973;
-  return 14 + hash % 32;
+  return 8 + hash % 37;
 }
 
 function bundleName({members, parent}) {
@@ -1593,7 +1603,7 @@ function amountText(path) {
 function frameLabel(frame) {
   const {path, code, members} = frame;
   if (members) return bundleName(frame) + (frame.parent ? '' : ` in ${path.name}`);
-  if (code) return `${code.name}  ${plural(code.samples, 'sample')}`;
+  if (code) return `${code.shortName}  ${plural(code.samples, 'sample')}`;
   return `${path.name}  ${amountText(path)}`;
 }
 
@@ -1918,7 +1928,8 @@ function changeForKey(key) {
   const at = selectedIndex();
   const {scope, open} = lines[at] ?? {};
   const page = Math.max(1, Math.floor(heightForLines() / lineHeight()) - 1);
-  const moveTo = index => selecting(lines[Math.max(0, Math.min(index, lines.length - 1))].scope);
+)page",
+R"page(  const moveTo = index => selecting(lines[Math.max(0, Math.min(index, lines.length - 1))].scope);
   switch (key) {
     case 'ArrowDown': return moveTo(at + 1);
     case 'ArrowUp': return moveTo(at - 1);
@@ -1926,8 +1937,7 @@ function changeForKey(key) {
     case 'PageUp': return moveTo(at - page);
     case 'Home': return moveTo(0);
     case 'End': return moveTo(lines.length - 1);
-)page",
-R"page(    case 'ArrowRight': return open ? moveTo(at + 1) : open === false ? folding(scope, true) : {};
+    case 'ArrowRight': return open ? moveTo(at + 1) : open === false ? folding(scope, true) : {};
     case 'ArrowLeft':
       if (open) return folding(scope, false);
       return view.layout === 'tree' && scope?.depth > 0 ? selecting(scope.parent) : {};
