@@ -204,6 +204,26 @@ TEST_CASE("new paths and their memory are charged to nobody") {
     CHECK(tally_of(seen, {"parent"}, "page-faults").correction > 100);
 }
 
+TEST_CASE("time spent asleep is not reported as pmc's own cost") {
+    count_faults("");
+    const auto cpu_nanoseconds = [] {
+        timespec now{};
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+        return static_cast<std::uint64_t>(now.tv_sec * 1'000'000'000LL + now.tv_nsec);
+    };
+    const std::uint64_t before = cpu_nanoseconds();
+    {
+        PMC_SCOPE("parent");
+        for (int turn = 0; turn < 20; ++turn) {
+            PMC_SCOPE("asleep");
+            usleep(10'000);
+        }
+    }
+    const std::uint64_t spent = cpu_nanoseconds() - before;
+    // Time that a hypervisor steals is in task-clock alone, so there is room for some.
+    CHECK(tally_of(pmc::snapshot(), {"parent"}, "task-clock").correction < spent + 100'000'000);
+}
+
 TEST_CASE("rows come depth first, in order of first use") {
     count_faults("");
     for (const char* name : {"z", "a"}) const pmc::scope outer{name};

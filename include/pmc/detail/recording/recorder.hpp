@@ -148,20 +148,20 @@ struct recorder {
         u32 locks = 0;
         const bool is_hot = needs_no_system_call(bank) && view_registers(bank, registers, locks);
         const update_sequence::update changing{updates};
-        std::fill_n(bases, columns.hot, 0);
+        for (size_t at = 0; at < columns.hot; ++at) set_base(at, 0);
         for (size_t at = 0; at < columns.registers && is_hot; ++at) {
             log->pages[at] = registers[at].page;
             log->register_numbers[at] = registers[at].number;
             active->units.unused_bits[at] = registers[at].unused;
-            bases[1 + at] = registers[at].base;
+            set_base(1 + at, registers[at].base);
         }
         const ring& software = bank.software_ring();
         log->pages[columns.registers] = columns.has_ring ? software.page() : &absent_page;
         if (is_hot && columns.has_ring) {
             locks += software.settled_lock();
             if (columns.has_task_clock)
-                bases[1 + columns.registers] = software.task_clock_less_clock();
-            if (columns.has_page_faults) bases[columns.hot - 1] = software.faults_less_head();
+                set_base(1 + columns.registers, software.task_clock_less_clock());
+            if (columns.has_page_faults) set_base(columns.hot - 1, software.faults_less_head());
         }
         log->clock = &bank.clock();
         active->units.clock_rate = bank.clock().nanoseconds(u64{1} << 32);
@@ -175,6 +175,11 @@ struct recorder {
     }
 
 private:
+    /// The fold's offset moves with the base, or the step would pass for pmc's own work.
+    void set_base(size_t column, u64 base) noexcept {
+        fold.columns[column].offset += base - std::exchange(bases[column], base);
+    }
+
     PMC_DETAIL_INLINE const u64* convert_sample() noexcept {
         layout().convert(sample, reading);
         for (size_t at = 0; at < layout().hot; ++at) reading[at] -= bases[at];
