@@ -1,6 +1,8 @@
 // Sampling on a PMU.
 #include "fixtures.hpp"
 
+#include <thread>
+
 namespace hardware_test {
 
 using namespace support;
@@ -118,6 +120,24 @@ TEST_CASE("the members that do not fit are left out, and the rest run") {
     sample_cycles(led, 2'000'000);
     CHECK(led.totals()["i4"].value() > 0);
     CHECK(led.totals()["i5"].quality() == quality::unavailable);
+}
+
+TEST_CASE("later threads are sampled on the PMU, and time on other CPUs is not scaled") {
+    SKIP_UNLESS(has_pmu() && samples_later_threads());
+    pmc::sampler sampler{"{cycles/period=200000/,instructions}:S", pmc::target::process(0)};
+    sampler.start();
+    std::thread first{[] { known_loop(2'000'000); }};
+    std::thread second{[] { known_loop(2'000'000); }};
+    first.join();
+    second.join();
+    sampler.stop();
+    const auto samples = drained(sampler);
+    const pmc::count total = sampler.totals()["instructions"];
+    CHECK(total.quality() == quality::exact);
+    CHECK(total.raw() >= 8'000'000);
+    CHECK(raw_sum(samples, "instructions") > 6'000'000);
+    CHECK(raw_sum(samples, "instructions") <= total.raw());
+    if (has_exact_pmu()) CHECK(total.raw() < 8'100'000);
 }
 
 TEST_CASE("throttling is reported, and what it spoils has no value") {
