@@ -28,7 +28,7 @@ TEST_CASE("the table gives each scope's hottest functions, and says when samples
                      "    8.1%  c\n"
                      "    6.1%  d\n"
                      "    5.1%  (2 other functions)\n\n"));
-    CHECK(has(table, "Sampled: cpu-clock, 604 times inside scopes.\n"));
+    CHECK(has(table, "Sampled: cpu-clock, with 604 samples inside scopes.\n"));
     CHECK_FALSE(has(text_of(service(false), pmc::format::table), "ample"));
 }
 

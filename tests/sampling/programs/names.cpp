@@ -2,6 +2,7 @@
 //   names [DEBUG_ROOT]       a static function, at its start and one byte in
 //   names spin               only works, for another program to sample
 //   names plugin PATH [NEW]  the hottest function of a plugin that is unloaded, and replaced by NEW
+//   names stub               the stub that calls getppid, on x86-64
 //   names chains [cut]       takes call chains, for which pmc may give a warning
 #include "work.hpp"
 
@@ -44,6 +45,12 @@ int main(int count, char** arguments) {
         };
         if (!found.empty())
             std::puts(std::max_element(found.begin(), found.end(), fewer)->first.c_str());
+#if defined(__x86_64__)
+    } else if (mode == "stub") {
+        std::uintptr_t stub = 0;
+        asm("lea getppid@PLT(%%rip), %0" : "=r"(stub));
+        std::puts(pmc::function_at(stub + 1).c_str());
+#endif
     } else if (mode == "chains") {
         pmc::sampler_options options;
         options.call_chain = true;

@@ -1,4 +1,4 @@
-"""Names and PMC_SAMPLE in whole programs, linked in several ways. PMC_LIBRARY names pmc::compiled."""
+"""Names and PMC_SAMPLE in programs that are linked in several ways to $PMC_LIBRARY."""
 
 import json
 import os
@@ -51,7 +51,7 @@ def tearDownModule() -> None:
 
 
 class Names(unittest.TestCase):
-    def test_each_link_has_names_here_and_from_another_process_and_offsets_once_stripped(self) -> None:
+    def test_each_link_has_names_inside_and_from_outside_and_offsets_once_stripped(self) -> None:
         for linker in ("bfd", "gold", "lld"):
             for kind in ("-pie", "-no-pie"):
                 with self.subTest(linker=linker, kind=kind):
@@ -61,13 +61,16 @@ class Names(unittest.TestCase):
                     self.assertEqual(run(program).stdout, "hot()\nhot()\n")
                     hottest = run("./sample_command", program, "spin").stdout.splitlines()[1]
                     self.assertEqual(hottest.split()[1], "hot()")
+                    if os.uname().machine == "x86_64":
+                        self.assertEqual(run(program, "stub").stdout, "getppid@plt\n")
 
                     run("strip", program, "-o", "stripped")
                     start, inside = run("./stripped").stdout.splitlines()
                     module, address = start.rsplit("+", 1)
                     self.assertTrue(os.path.samefile(module, f"{SCRATCH.name}/stripped"))
                     self.assertEqual(inside, f"{module}+{hex(int(address, 16) + 1)}")
-                    self.assertEqual(run("addr2line", "-fCe", program, address).stdout.split()[0], "hot()")
+                    named = run("addr2line", "-fCe", program, address).stdout
+                    self.assertEqual(named.split()[0], "hot()")
 
     def test_a_static_program_has_names(self) -> None:
         self.assertEqual(run(link("static", "names", "-static")).stdout, "hot()\nhot()\n")
@@ -76,7 +79,8 @@ class Names(unittest.TestCase):
         run("objcopy", "--only-keep-debug", "names", "names.debug")
         run("strip", "names", "-o", "bare")
         build_id = run("readelf", "-n", "bare", LC_ALL="C").stdout.split("Build ID: ")[1].split()[0]
-        place = Path(SCRATCH.name, "root/usr/lib/debug/.build-id", build_id[:2], f"{build_id[2:]}.debug")
+        place = Path(SCRATCH.name, "root/usr/lib/debug/.build-id", build_id[:2],
+                     f"{build_id[2:]}.debug")
         place.parent.mkdir(parents=True)
         shutil.copy(f"{SCRATCH.name}/scopes", place)
         self.assertIn("/bare+0x", run("./bare", "root").stdout)
@@ -86,7 +90,8 @@ class Names(unittest.TestCase):
         self.assertEqual(run("./bare").stdout, "hot()\nhot()\n")
 
     def test_an_unloaded_plugin_has_its_names_unless_its_file_was_replaced(self) -> None:
-        self.assertEqual(run(*UNPRIVILEGED, "./names", "plugin", "./first.so").stdout, "in_first()\n")
+        unloaded = run(*UNPRIVILEGED, "./names", "plugin", "./first.so")
+        self.assertEqual(unloaded.stdout, "in_first()\n")
         run("cp", "first.so", "old.so")
         run("cp", "other.so", "new.so")
         self.assertIn("/old.so+0x", run("./names", "plugin", "./old.so", "new.so").stdout)
@@ -107,7 +112,10 @@ def report(sample: str, *arguments: str, program: str = "./scopes") -> Any:
 
 def functions(found: Any) -> dict[str, dict[str, int]]:
     """Each path's samples by function, without namespaces and parameters."""
-    return {"/".join(row["path"]): {entry["name"].replace("(anonymous namespace)::", "").split("(")[0]: entry["samples"]
+    def short(name: str) -> str:
+        return name.replace("(anonymous namespace)::", "").split("(")[0]
+
+    return {"/".join(row["path"]): {short(entry["name"]): entry["samples"]
                                     for entry in row.get("functions", [])}
             for row in found["scopes"]}
 
@@ -153,8 +161,14 @@ class Scopes(unittest.TestCase):
         self.assertGreater(child["work"]["early"], 20)
         self.assertNotIn("late", child["work"])
 
+    def test_a_task_has_the_samples_of_its_stretches(self) -> None:
+        found = functions(report("cpu-clock/period=200000/", "tasks"))
+        self.assertEqual({"early", "late"} & set(found["pool"]), {"early"})
+        self.assertEqual({"early", "late"} & set(found["request"]), {"late"})
+
     def test_plugins_that_had_one_address_in_turn_keep_their_own_names(self) -> None:
-        found = functions(report("1", "plugins", "./first.so", "./other.so", "./first.so"))["plugins"]
+        loaded = ("./first.so", "./other.so", "./first.so")
+        found = functions(report("1", "plugins", *loaded))["plugins"]
         self.assertAlmostEqual(100 * found["in_first"] / sum(found.values()), 67, delta=15)
         self.assertAlmostEqual(100 * found["in_other"] / sum(found.values()), 33, delta=15)
 

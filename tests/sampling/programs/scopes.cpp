@@ -106,6 +106,16 @@ void restarts() {
     _exit(0);
 }
 
+void tasks() {
+    const pmc::task request{"request"};
+    std::thread{[request] {
+        PMC_SCOPE("pool");
+        early(20'000);
+        const auto running = request.run();
+        late(20'000);
+    }}.join();
+}
+
 /// Each plugin gets the address of the one before it, and all are gone before the scope ends.
 void plugins(char** paths) {
     PMC_SCOPE("plugins");
@@ -119,11 +129,9 @@ void plugins(char** paths) {
 } // namespace
 
 int main(int, char** arguments) {
-    const std::map<std::string, void (*)()> scenarios{{"shares", shares},
-                                                      {"long", long_call},
-                                                      {"empty", empty_scopes},
-                                                      {"faults", faults},
-                                                      {"restarts", restarts}};
+    const std::map<std::string, void (*)()> scenarios{{"shares", shares},      {"long", long_call},
+                                                      {"empty", empty_scopes}, {"faults", faults},
+                                                      {"restarts", restarts},  {"tasks", tasks}};
     if (scenarios.count(arguments[1]) != 0)
         scenarios.at(arguments[1])();
     else

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <pmc/detail/base/out_of_memory.hpp>
-#include <pmc/detail/recording/append.hpp>
-#include <pmc/detail/recording/process_state.hpp>
+#include <pmc/detail/recording/slow_path.hpp>
 
 #include <unordered_map>
 
@@ -29,11 +28,14 @@ public:
             return reinterpret_cast<std::uintptr_t>(function);
         };
         const entry_points& entry = *the_runtime.entry;
-        const std::uintptr_t own_code[] = {
-            address(load(entry.enter)),        address(load(entry.enter_named)),
-            address(load(entry.leave)),        address(load(entry.add_items)),
-            address(load(entry.tag_call)),     address(check_then_append),
-            address(load(session.last_append))};
+        const std::uintptr_t own_code[] = {address(load(entry.enter)),
+                                           address(load(entry.enter_named)),
+                                           address(load(entry.leave)),
+                                           address(load(entry.add_items)),
+                                           address(load(entry.tag_call)),
+                                           address(check_then_append),
+                                           address(slow_path),
+                                           address(load(session.last_append))};
         const sample_receiver receiver{this,         own_code,      std::size(own_code),
                                        take_summary, take_function, take_note};
         if (!session.service->report(session.choice, &receiver)) return false;

@@ -73,9 +73,10 @@ inline void add_sampling_caveats(std::vector<std::string>& said, const profile_d
     const sampling_summary& sampling = data.sampling;
     if (sampling.event.empty()) return;
     const u64 samples = all_samples(data);
-    said.push_back(concat({"Sampled: ", sampling.event, ", ", samples, " times inside scopes.",
+    said.push_back(concat({"Sampled: ", sampling.event, ", with ", samples,
+                           samples == 1 ? " sample" : " samples", " inside scopes.",
                            samples < fewest_trusted_samples
-                               ? " That is too few samples to trust; run for longer, or sample "
+                               ? " That is too few to trust; run for longer, or sample "
                                  "more often, as with PMC_SAMPLE=cpu-clock/period=100000/."
                                : ""}));
     if (sampling.lost == 0) return;

@@ -97,14 +97,17 @@ public:
         return {};
     }
 
+    [[nodiscard]] const elf_section* section_named(std::string_view name) const {
+        const std::vector<char> names = strings(section_names_);
+        for (const elf_section& section : sections_)
+            if (section.sh_name < names.size() && name == &names[section.sh_name]) return &section;
+        return nullptr;
+    }
+
     /// The file name that `objcopy --add-gnu-debuglink` left, if any.
     [[nodiscard]] std::string debug_link() const {
-        const std::vector<char> names = strings(section_names_);
-        for (size_t at = 0; at < sections_.size(); ++at)
-            if (sections_[at].sh_name < names.size() &&
-                std::strcmp(&names[sections_[at].sh_name], ".gnu_debuglink") == 0)
-                return strings(at).data();
-        return {};
+        const elf_section* link = section_named(".gnu_debuglink");
+        return link == nullptr ? "" : strings(static_cast<size_t>(link - sections_.data())).data();
     }
 
 private:

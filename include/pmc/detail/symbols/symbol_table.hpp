@@ -2,7 +2,7 @@
 // takes.
 #pragma once
 
-#include <pmc/detail/symbols/elf_file.hpp>
+#include <pmc/detail/symbols/plt.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -23,7 +23,7 @@ public:
 
 #if PMC_DETAIL_HAS_PERF()
     /// `names` is `code` itself, or its separate debug file.
-    symbol_table(const elf_file& code, const elf_file& names) {
+    symbol_table(const elf_file& code, const elf_file& names) : stubs_(read_plt_stubs(code)) {
         for (const elf_segment& segment : code.segments()) {
             if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0)
                 code_.push_back({segment.p_vaddr, segment.p_offset, segment.p_filesz});
@@ -60,6 +60,12 @@ public:
         if (best != nullptr && !best->sized && unwind_start(address).value_or(0) > start)
             return nullptr;
         return best;
+    }
+
+    [[nodiscard]] const plt_stub* stub_covering(u64 address) const noexcept {
+        for (const plt_stub& stub : stubs_)
+            if (address - stub.start < stub.size) return &stub;
+        return nullptr;
     }
 
     /// The last function start that the unwind table lists at or before the address. Stripping
@@ -143,6 +149,7 @@ private:
     }
 #endif
 
+    std::vector<plt_stub> stubs_;
     std::vector<function_symbol> functions_;
     std::vector<char> names_;
     std::vector<u64> unwind_starts_;

@@ -68,6 +68,9 @@ public:
         if (const function_symbol* symbol = table.covering(linked))
             return {demangle(table.name_of(*symbol)), address - (linked - symbol->start), module,
                     true, table.name_of(*symbol)};
+        if (const plt_stub* stub = table.stub_covering(linked))
+            return {demangle(stub->target) + "@plt", address - (linked - stub->start), module, true,
+                    stub->target};
         const u64 start = start_of(address, *module);
         return {address_text(module->path, linked - (address - start)), start, module, false};
     }
@@ -78,6 +81,8 @@ public:
         const symbol_table& table = table_of(module);
         if (const function_symbol* symbol = table.covering(linked))
             return address - (linked - symbol->start);
+        if (const plt_stub* stub = table.stub_covering(linked))
+            return address - (linked - stub->start);
         const u64 start = table.unwind_start(linked).value_or(linked);
         // Code without unwind data must not pass for part of the function before it.
         return table.covering(start) == nullptr ? address - (linked - start) : address;
