@@ -1,5 +1,4 @@
-// Stands for a module with pmc's first release, which others know by this note alone.
-asm(".pushsection .bss; .balign 8; older_runtime: .zero 8; .popsection\n"
-    ".pushsection .note.pmc, \"a\", %note; .balign 4\n"
-    ".long 4, 4, 1; .asciz \"pmc\"; .long older_runtime - .\n"
+// Stands for a module with the first release's stepper, which others know by these instructions.
+asm(".pushsection .text\n"
+    "push %r11; call *%r11; pop %r11; int3; ret; .fill 7, 1, 0xcc\n"
     ".popsection");

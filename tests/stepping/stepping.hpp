@@ -6,6 +6,7 @@
 #include <pmc/detail/stepping/software_counter.hpp>
 
 #include <csignal>
+#include <cstring>
 
 #if defined(__x86_64__)
 TYPE_TO_STRING(pmc::detail::stepper);
@@ -54,6 +55,21 @@ template <class Counter, class Work>
 std::uint64_t instructions_of(Work work) {
     return counts_of<Counter>(work).instructions;
 }
+
+template <class Work>
+step_end end_of(Work work) {
+    return run<translated_call>(work).end;
+}
+
+/// Writes a function of `nops` + 2 instructions that returns `value`.
+inline void write_function(unsigned char* at, int value, std::size_t nops) {
+    at = std::fill_n(at, nops, 0x90);
+    *at = 0xb8;
+    std::memcpy(at + 1, &value, 4);
+    at[5] = 0xc3;
+}
+
+inline int call(unsigned char* code) { return reinterpret_cast<int (*)()>(code)(); }
 
 inline volatile std::sig_atomic_t signals_seen = 0;
 inline void count_signal(int) { signals_seen = signals_seen + 1; }

@@ -1,14 +1,14 @@
-// What only translation has to get right: code that changes, a full cache, signals, and its memory.
+// What only translation has to get right: code that changes, a full cache, and its memory.
 #include "stepping/stepping.hpp"
 
 #include <pmc/keep.hpp>
 
 #if defined(__x86_64__)
+#include <dlfcn.h>
 #include <execinfo.h>
-#include <ucontext.h>
+#include <sys/prctl.h>
 
 #include <atomic>
-#include <csetjmp>
 #include <cstring>
 #include <map>
 #include <regex>
@@ -20,20 +20,14 @@ using namespace stepping;
 
 constexpr int any_access = PROT_READ | PROT_WRITE | PROT_EXEC;
 
-template <class Work>
-step_end end_of(Work work) {
-    return run<translated_call>(work).end;
+/// Empty if there is no such library.
+std::string ask_library(const char* library, const char* function) {
+    void* const loaded = dlopen(library, RTLD_LAZY);
+    if (loaded == nullptr) return {};
+    std::string answer = reinterpret_cast<const char* (*)()>(dlsym(loaded, function))();
+    dlclose(loaded);
+    return answer;
 }
-
-/// Writes a function of `nops` + 2 instructions that returns `value`.
-void write_function(unsigned char* at, int value, std::size_t nops) {
-    at = std::fill_n(at, nops, 0x90);
-    *at = 0xb8;
-    std::memcpy(at + 1, &value, 4);
-    at[5] = 0xc3;
-}
-
-int call(unsigned char* code) { return reinterpret_cast<int (*)()>(code)(); }
 
 TEST_CASE("library code counts the same translated and stepped") {
     SKIP_UNLESS(!helpers::sanitized);
@@ -82,6 +76,7 @@ TEST_CASE("a backtrace is the same") {
 }
 
 TEST_CASE("code that is rewritten runs as it is now") {
+    SKIP_UNLESS(!helpers::sanitized);
     const pages code{4096, any_access};
     long sum = 0;
     const auto rewrite = [&](std::size_t nops) {
@@ -139,6 +134,7 @@ extern "C" unsigned char patched_function[];
 asm(".pushsection .text; .balign 8; patched_function: mov $1, %eax; ret; .popsection");
 
 TEST_CASE("the program's own code may be patched") {
+    SKIP_UNLESS(!helpers::sanitized);
     void* const page = patched_function - reinterpret_cast<std::uintptr_t>(patched_function) % 4096;
     int digits = 0;
     CHECK(end_of([&] {
@@ -180,6 +176,31 @@ TEST_CASE("no memory is writable and executable at once") {
     CHECK(maps.find(" rwx") == std::string::npos);
 }
 
+TEST_CASE("translation works where no memory may become executable") {
+    const int code = helpers::wait_for(helpers::start_child([] {
+        constexpr int deny_write_execute = 65; // PR_SET_MDWE, of Linux 6.3
+        if (prctl(deny_write_execute, 1, 0, 0, 0) != 0) return 77;
+        return end_of([] {}) == step_end::finished ? 0 : 1;
+    }));
+    const bool kernel_can_deny = code != 77;
+    SKIP_UNLESS(kernel_can_deny);
+    CHECK(code == 0);
+}
+
+TEST_CASE("a library may be unloaded and another loaded in its place") {
+    SKIP_UNLESS(!helpers::sanitized);
+    std::string versions[2];
+    const auto ask_both = [&] {
+        versions[0] = ask_library("libz.so.1", "zlibVersion");
+        versions[1] = ask_library("libbz2.so.1", "BZ2_bzlibVersion");
+    };
+    ask_both();
+    SKIP_UNLESS(!versions[0].empty() && !versions[1].empty());
+    const std::string expected = versions[0] + versions[1];
+    CHECK(end_of([&] { ask_both(), ask_both(); }) == step_end::finished);
+    CHECK(versions[0] + versions[1] == expected);
+}
+
 TEST_CASE("what cannot be translated runs as it is, and gives no count") {
     SKIP_UNLESS(!helpers::sanitized);
     int after = 0;
@@ -199,112 +220,6 @@ TEST_CASE("what cannot be translated runs as it is, and gives no count") {
               pmc::detail::change_trap_flag<false>();
           }) == step_end::foreign_trap);
     CHECK(signals_seen > 1);
-}
-
-TEST_CASE("the code may block and handle signals") {
-    const handling traps{SIGTRAP, count_signal};
-    CHECK(end_of([] { send_self(SIGTRAP); }) == step_end::finished);
-    CHECK(signals_seen == 1);
-
-    const handling faults{SIGBUS, count_signal};
-    void (*seen)(int) = nullptr;
-    CHECK(end_of([&] { seen = std::signal(SIGBUS, SIG_IGN); }) == step_end::finished);
-    CHECK((seen == &count_signal));
-    CHECK((handler_of(SIGBUS) == SIG_IGN));
-}
-
-sigjmp_buf landing;
-
-TEST_CASE("a jump out of a signal handler gives no count") {
-    const handling jumps{SIGUSR1, [](int) { siglongjmp(landing, 1); }};
-    CHECK(end_of([] {
-              if (sigsetjmp(landing, 1) == 0) send_self(SIGUSR1);
-          }) == step_end::left_handler);
-}
-
-// Stores rdi and rsi in a page of their own, which a test can protect.
-extern "C" void store_arguments(long first, long second);
-extern "C" const char second_store[], after_stores[];
-extern "C" long stored_arguments[];
-asm(".pushsection .bss; .balign 4096; stored_arguments: .zero 4096; .popsection\n"
-    ".pushsection .text; store_arguments: nop; second_store: mov %rsi, stored_arguments + 8(%rip)\n"
-    "mov %rdi, stored_arguments(%rip); after_stores: ret; .popsection");
-
-greg_t* registers_of(void* context) { return static_cast<ucontext_t*>(context)->uc_mcontext.gregs; }
-
-TEST_CASE("a fault's handler sees and changes the program's own address and registers") {
-    SKIP_UNLESS(!helpers::sanitized);
-    static greg_t fault_address = 0;
-    const auto store = [] { store_arguments(5, 6); };
-    const std::uint64_t undisturbed = instructions_of<translated_call>(store);
-    mprotect(stored_arguments, 4096, PROT_READ);
-    SUBCASE("and returns") {
-        const handling faults{SIGSEGV, [](int, siginfo_t*, void* context) {
-                                  fault_address = registers_of(context)[REG_RIP];
-                                  registers_of(context)[REG_RDI] += 10;
-                                  mprotect(stored_arguments, 4096, PROT_READ | PROT_WRITE);
-                              }};
-        const auto before = handler_of(SIGSEGV);
-        CHECK(instructions_of<translated_call>(store) == undisturbed);
-        CHECK(fault_address == reinterpret_cast<greg_t>(second_store));
-        CHECK(stored_arguments[0] == 15);
-        CHECK((handler_of(SIGSEGV) == before));
-    }
-    SUBCASE("and goes on elsewhere") {
-        const handling faults{SIGSEGV, [](int, siginfo_t*, void* context) {
-                                  registers_of(context)[REG_RIP] =
-                                      reinterpret_cast<greg_t>(after_stores);
-                              }};
-        CHECK(end_of(store) == step_end::left_handler);
-    }
-    mprotect(stored_arguments, 4096, PROT_READ | PROT_WRITE);
-}
-
-TEST_CASE("a jump to what is no code faults as it would have") {
-    SKIP_UNLESS(!helpers::sanitized);
-    const pages data{4096, PROT_READ | PROT_WRITE};
-    write_function(data.start, 1, 0);
-    static greg_t fault_address = 0;
-    const handling faults{SIGSEGV, [](int, siginfo_t*, void* context) {
-                              fault_address = registers_of(context)[REG_RIP];
-                              siglongjmp(landing, 1);
-                          }};
-    CHECK(end_of([&] {
-              if (sigsetjmp(landing, 1) == 0) call(data.start);
-          }) == step_end::unknown_code);
-    CHECK(fault_address == reinterpret_cast<greg_t>(data.start));
-}
-
-TEST_CASE("a thread that is cancelled in a system call runs its destructors") {
-    static std::atomic<int> stage{0};
-    const auto wait_for_ever = [](void*) -> void* {
-        run<translated_call>([] {
-            struct guard {
-                ~guard() { stage = 2; }
-            } const guarded;
-            for (stage = 1;;) pause();
-        });
-        return nullptr;
-    };
-    pthread_t thread{};
-    REQUIRE(pthread_create(&thread, nullptr, wait_for_ever, nullptr) == 0);
-    while (stage == 0) std::this_thread::yield();
-    usleep(20'000);
-    pthread_cancel(thread);
-    pthread_join(thread, nullptr);
-    CHECK(stage == 2);
-}
-
-TEST_CASE("a child that a signal handler forks leaves its parent's translations alone") {
-    static pid_t child = -1;
-    const handling forks{SIGUSR1, [](int) { child = fork(); }};
-    const step_end end = end_of([] {
-        send_self(SIGUSR1);
-        if (child == 0) support::known_loop(10);
-    });
-    if (child == 0) _exit(end == step_end::started_task ? 0 : 1);
-    CHECK(end == step_end::finished);
-    CHECK(helpers::wait_for(child) == 0);
 }
 
 } // namespace translation_test

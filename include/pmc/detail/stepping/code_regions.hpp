@@ -58,16 +58,17 @@ public:
         return known != nullptr || !read(address) ? known : search(address);
     }
 
-    /// For a system call that changes these addresses. True if fixed code lay there.
-    PMC_DETAIL_BARE bool forget(u64 start, u64 size) noexcept {
-        bool was_fixed = false;
+    /// For a system call that changes these addresses. True if code of `kind` or a more lasting one
+    /// lay there.
+    PMC_DETAIL_BARE bool forget(u64 start, u64 size, mutability kind) noexcept {
+        bool found = false;
         for (size_t at = 0; at < count_; ++at) {
             code_region& region = regions_[at];
             if (region.readable_end <= start || start + size <= region.start) continue;
-            was_fixed = was_fixed || region.kind == mutability::fixed;
+            found = found || region.kind <= kind;
             region.start = region.end = region.readable_end = 0;
         }
-        return was_fixed;
+        return found;
     }
 
     /// Keeps the region of `wanted` even if there is no room for all.

@@ -73,9 +73,14 @@ public:
         return code;
     }
 
-    /// For a system call that maps, unmaps or protects these addresses.
-    PMC_DETAIL_BARE void forget(u64 start, u64 size) noexcept {
-        if (regions_.forget(start, size)) clear();
+    /// For a system call that unmaps these addresses, or maps something over them.
+    PMC_DETAIL_BARE void before_unmapping(u64 start, u64 size) noexcept {
+        if (regions_.forget(start, size, mutability::writable)) clear();
+    }
+
+    /// A JIT compiler does this all the time, and its blocks check themselves.
+    PMC_DETAIL_BARE void before_protecting(u64 start, u64 size) noexcept {
+        if (regions_.forget(start, size, mutability::fixed)) clear();
     }
 
     /// With counters::for_each_block, adds the blocks' counts to `totals`.

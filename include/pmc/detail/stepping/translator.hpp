@@ -147,9 +147,9 @@ private:
             if ((now.general[r10] & MAP_FIXED) == 0) break;
             [[fallthrough]];
         case SYS_munmap:
-        case SYS_mremap:
+        case SYS_mremap: code_.before_unmapping(now.general[rdi], now.general[rsi]); break;
         case SYS_mprotect:
-        case protect_with_key: code_.forget(now.general[rdi], now.general[rsi]); break;
+        case protect_with_key: code_.before_protecting(now.general[rdi], now.general[rsi]); break;
         default: break;
         }
         return code_.ways_out.system_call;

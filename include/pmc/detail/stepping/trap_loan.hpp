@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/os/system_files.hpp>
+#include <pmc/detail/stepping/other_releases.hpp>
 #include <pmc/detail/stepping/shared_counting.hpp>
 #include <pmc/detail/stepping/trap_flag.hpp>
 
@@ -10,16 +11,12 @@
 
 PMC_DETAIL_BEGIN
 
-/// step_end::running if there is none. A debugger takes every SIGTRAP for its own, and so does a
-/// release of pmc that shares no process table with this one.
+/// step_end::running if there is none. A debugger takes every SIGTRAP for its own.
 inline step_end obstacle_to_stepping() {
     const std::string status = read_system_file("/proc/thread-self/status");
     const std::string_view tracer = system_field(status, "TracerPid");
-    step_end found = tracer.empty() || tracer == "0" ? step_end::running : step_end::traced;
-    for_each_module_note([&](const module_note& note) {
-        if (note.version != PMC_DETAIL_TABLE_VERSION) found = step_end::other_release;
-    });
-    return found;
+    if (!tracer.empty() && tracer != "0") return step_end::traced;
+    return other_release_may_step() ? step_end::other_release : step_end::running;
 }
 
 /// From take() until it dies, this thread's SIGTRAP goes to the listener. That runs on a stack of
