@@ -24,6 +24,13 @@ void check_program(unsigned seed) {
     REQUIRE(mprotect(code, code_size, PROT_READ | PROT_EXEC | (seed % 5 == 0 ? PROT_WRITE : 0)) ==
             0);
 
+    // Every other pair of programs passes for a module's code, which the translator trusts most.
+    using pmc::detail::early_modules;
+    early_modules::list();
+    const std::size_t modules = early_modules::count;
+    if (seed % 4 < 2)
+        early_modules::code_starts[early_modules::count++] = reinterpret_cast<std::uintptr_t>(code);
+
     program_state initial{};
     std::mt19937_64 random{seed};
     for (std::uint64_t& value : initial.registers) value = random() >> random() % 64;
@@ -46,6 +53,7 @@ void check_program(unsigned seed) {
     CHECK(native ==
           outcome([&](auto work) { translated = instructions_of<translated_call>(work); }, 0));
     CHECK(translated == stepped);
+    early_modules::count = modules;
 }
 
 TEST_CASE("random programs run and count alike") {

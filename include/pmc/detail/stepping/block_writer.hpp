@@ -22,6 +22,7 @@ struct source_block {
     flow ends_with;
     bool may_change;
     bool is_counted;
+    bool flags_are_dead; // after its end
 };
 
 /// An indirect branch carries its target in r11, and works with rcx.
@@ -54,6 +55,10 @@ public:
                 copying_ = false;
             }
             write_copy(source.instructions[at]);
+        }
+        if (uncounted_ != 0 && source.flags_are_dead) {
+            code_.add_to(counter_, uncounted_);
+            uncounted_ = 0;
         }
         write_end(last, source.ends_with, written);
     }

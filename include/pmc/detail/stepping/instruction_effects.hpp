@@ -102,10 +102,21 @@ PMC_DETAIL_BARE bool overwrites_flags(const instruction& code) noexcept {
     return pair == 0x84 || pair == 0xa8 || (pair == 0xf6 && code.reg() == 0);
 }
 
-/// Whether it is movs, cmps, stos, lods or scas, which a prefix may repeat.
-PMC_DETAIL_BARE bool works_on_strings(const instruction& code) noexcept {
-    return code.map == 0 && code.opcode >= 0xa4 && code.opcode <= 0xaf &&
-           (code.opcode & 0xfe) != 0xa8;
+/// True for the commonest instructions that neither read the flags nor branch: push, pop, mov, lea,
+/// movzx, movsx and endbr64.
+PMC_DETAIL_BARE bool only_moves_data(const instruction& code) noexcept {
+    const unsigned opcode = code.opcode;
+    if (code.map == 1 && code.is_legacy()) return (opcode & 0xf6) == 0xb6 || opcode == 0x1e;
+    return code.map == 0 && ((opcode & 0xf0) == 0x50 || (opcode & 0xfc) == 0x88 || opcode == 0x8d ||
+                             opcode == 0x63 || (opcode & 0xf0) == 0xb0);
+}
+
+/// Whether the code from `address` overwrites the flags before anything can read them.
+PMC_DETAIL_BARE bool ignores_flags(u64 address, u64 end) noexcept {
+    for (instruction next; address < end && decoder::decode(address, end - address, next);
+         address = next.end())
+        if (!only_moves_data(next)) return overwrites_flags(next);
+    return false;
 }
 
 PMC_DETAIL_END

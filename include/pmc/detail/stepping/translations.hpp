@@ -40,11 +40,11 @@ public:
         const context runs_in = exit.runs_in;
         if (!make_room()) return find(target, runs_in, now);
         const u64 branch_end = cache.gates + exit.branch_end;
-        if (exit.is_jump && branch_end == cache.code.at && cache.find(target, runs_in) == 0) {
+        const u64 found = cache.find(target, runs_in);
+        if (found == 0 && ((exit.is_jump && branch_end == cache.code.at) || swap_ways(exit))) {
             cache.code.at -= assembler::jump_size; // the new block takes the place of the jump
             return translate_or_clear(target, runs_in, now);
         }
-        const u64 found = cache.find(target, runs_in);
         const u64 code = found != 0 ? found : translate(target, runs_in, now);
         if (code != 0) cache.code.redirect(branch_end, code);
         return code;
@@ -175,7 +175,34 @@ private:
             address = next.end();
         }
         if (address > region.end) source_.may_change = true;
+        source_.flags_are_dead = source_.size != 0 && !source_.may_change && flags_die_in(region);
         return source_.size != 0;
+    }
+
+    [[nodiscard]] PMC_DETAIL_BARE bool flags_die_in(const code_region& region) const noexcept {
+        const instruction& last = source_.instructions[source_.size - 1];
+        const flow kind = source_.ends_with;
+        if (kind != flow::onward && kind != flow::jump && kind != flow::call) return false;
+        const u64 next = kind == flow::onward ? last.end() : target_of(last);
+        return next >= region.start && ignores_flags(next, region.end);
+    }
+
+    /// Turns the newest block's `jcc taken; jmp other` into `jncc other; jmp taken`, so that the
+    /// way that is taken first can follow without a jump. False if the branch is no such thing.
+    PMC_DETAIL_BARE bool swap_ways(const block_exit& taken) noexcept {
+        const u64 branch_end = cache.gates + taken.branch_end;
+        if (taken.is_jump || branch_end + assembler::jump_size != cache.code.at ||
+            cache.blocks.items[cache.blocks.size - 1].code >= taken.branch_end)
+            return false;
+        const u64 other = cache.code.at + static_cast<u64>(value_at<std::int32_t>(branch_end + 1));
+        cache.code.put_at(branch_end - 5, static_cast<u8>(value_at<u8>(branch_end - 5) ^ 1));
+        cache.code.redirect(branch_end, other);
+        if (other == cache.stub_of(cache.exits.size - 1)) {
+            block_exit& moved = cache.exits.items[cache.exits.size - 1];
+            moved.branch_end = taken.branch_end;
+            moved.is_jump = false;
+        }
+        return true;
     }
 
     code_regions regions_;
