@@ -12,10 +12,10 @@ namespace software_measure_test {
 
 using namespace stepping;
 
+/// `allocations` has the call counted in software even beside a PMU.
 template <class Work>
-pmc::count count_of(const char* event, Work work, const pmc::measure_options& options = {}) {
-    const helpers::variable in_software{"PMC_READ", "step"};
-    return pmc::measure(event, work, options)[event];
+pmc::count count_of(const std::string& event, Work work, const pmc::measure_options& options = {}) {
+    return pmc::measure(event + ",allocations", work, options)[event];
 }
 
 /// In a process that cannot map the translator's memory, and therefore single-steps.
