@@ -138,7 +138,7 @@ TEST_CASE("string code counts the same wherever the stack lies") {
         pmc::keep(first);
         std::memcpy(second, first, sizeof first);
         pmc::keep(second);
-        return std::strcmp(first, second) + static_cast<int>(std::strlen(first));
+        return std::strcmp(first, second) == 0 ? std::strlen(first) : 0;
     };
     compare();
     std::set<std::uint64_t> seen;

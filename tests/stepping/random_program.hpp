@@ -27,10 +27,10 @@ public:
         for (const unsigned kept : {3U, 5U, 12U, 13U, 14U, 15U}) stack_operation(0x50, kept);
         bytes({0xff, 0x35}), relative(offsetof(program_state, flags)), bytes({0x9d});
         for (unsigned number = 0; number < 16; ++number)
-            if (number != rsp) with_memory(0x8b, number, 8 * number);
+            if (number != rsp) with_memory(0x8b, number, std::size_t{8} * number);
         statements(25, 0);
         for (unsigned number = 0; number < 16; ++number)
-            if (number != rsp) with_memory(0x89, number, 8 * number);
+            if (number != rsp) with_memory(0x89, number, std::size_t{8} * number);
         bytes({0x9c, 0x8f, 0x05}), relative(offsetof(program_state, flags));
         for (const unsigned kept : {15U, 14U, 13U, 12U, 5U, 3U}) stack_operation(0x58, kept);
         bytes({0xc3});

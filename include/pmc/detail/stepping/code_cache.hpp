@@ -23,7 +23,7 @@ struct cache_array {
 /// It starts out as zeroed memory.
 class code_cache {
 public:
-    /// That many take 51 MiB of addresses, of which 16 MiB are code.
+    /// That many take 50 MiB of addresses, of which 16 MiB are code.
     static constexpr u32 usual_blocks = 1 << 17;
     static constexpr u32 stub_size = 16;
     static constexpr u64 gates_size = 4096;
