@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <ctime>
 #include <map>
 #include <random>
@@ -100,6 +101,7 @@ void time_small_check(const char* budget) {
 
 int main(int argc, char**) {
     const bool native_only = argc > 1;
+    setenv("PMC_READ", "step", 1); // even beside a PMU
     if (!native_only) {
         time_small_check("instructions < 1M");
         time_small_check("steady-instructions < 1M");
