@@ -22,7 +22,8 @@ inline void take_log() noexcept {
     }
     log->append = append_unread;
     log->slow_path = slow_path;
-    log->next = log->last = nullptr;
+    store(log->next, nullptr); // a snapshot may still be looking at the log of its last thread
+    log->last = nullptr;
     log->observer = nullptr;
     log->is_ending = false;
     log->busy = 0;
