@@ -102,7 +102,7 @@ TEST_CASE("the stubs that lead to a library have a name too") {
     const auto call_library = [] {
         for (int turn = 0; turn < 1000; ++turn) pmc::keep(getenv(""));
     };
-    CHECK_MENTIONS(pmc::check("steady-instructions < 9", call_library).message(), "  the PLT of ");
+    CHECK_MENTIONS(pmc::check("steady-instructions < 9", call_library).message(), "  getenv@plt");
 }
 
 TEST_CASE("details that belong to another figure are not used") {

@@ -49,14 +49,6 @@ inline std::string short_function_name(std::string_view name) {
     return collapse_brackets(collapse_brackets(name, '<', '>'), '(', ')');
 }
 
-/// Whether the code there starts as an x86-64 PLT does: with a push or a jump through a pointer.
-inline bool starts_plt(u64 address) noexcept {
-    const auto* code = reinterpret_cast<const u8*>(address);
-    if (code[0] == 0xf3 && code[1] == 0x0f && code[2] == 0x1e) code += 4; // endbr64
-    if (code[0] == 0xf2) ++code;                                          // bnd
-    return code[0] == 0xff && (code[1] == 0x35 || code[1] == 0x25);
-}
-
 /// Keeps the symbol tables that it has read for later checks.
 class function_namer {
 public:
@@ -83,8 +75,6 @@ public:
         // A directory would differ from one runner to the next.
         std::string name = found.named ? short_function_name(found.name)
                                        : found.name.substr(found.name.rfind('/') + 1);
-        if (!found.named && starts_plt(start))
-            name = "the PLT of " + name.substr(0, name.rfind('+'));
         std::replace_if(name.begin(), name.end(), is_space, ' ');
         return name;
     }
