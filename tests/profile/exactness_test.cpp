@@ -192,6 +192,29 @@ TEST_CASE("a multiplexed scope is scaled, and within 2%") {
     for (const bool rivals_first : {false, true}) check_multiplexed(rivals_first);
 }
 
+TEST_CASE("short multiplexed scopes are within 3% in every group, and each call is right") {
+    SKIP_UNLESS(has_exact_pmu());
+    std::string events;
+    for (char digit = '0'; digit < '9'; ++digit) (events += ",instructions/name=i") += {digit, '/'};
+    count_scopes(events.c_str() + 1);
+    const std::int64_t calls = has_user_access() ? 20'000 : 4000;
+    for (std::int64_t call = 0; call < calls; ++call) {
+        PMC_SCOPE("short");
+        known_loop(300);
+    }
+    const pmc::profile seen = pmc::snapshot();
+    for (std::string event = "i0"; event != "i9"; ++event[1]) {
+        CAPTURE(event);
+        const pmc::count total = seen.at({"short"}).total[event];
+        CHECK(total.quality() == pmc::quality::scaled);
+        // Where every group needs read(), its time varies by more than such a scope takes.
+        if (has_user_access()) CHECK(std::abs(value_of(total) - 600 * calls) <= 18 * calls);
+        const auto& values = tally_of(seen, {"short"}, event).values;
+        CHECK(values.min >= 596);
+        CHECK(values.max <= 604);
+    }
+}
+
 TEST_CASE("the call in which a late group is calibrated does not pay for that") {
     SKIP_UNLESS(has_exact_pmu() && has_user_access());
     std::optional<pmc::event_set> holder{std::in_place, "{r08,r08,r08,r08,r08,r08}:D"};

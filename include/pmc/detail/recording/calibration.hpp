@@ -30,11 +30,12 @@ private:
 class calibration : folder {
 public:
     /// Call in the slow path, with the log empty and signals blocked. Null if the groups on the PMU
-    /// changed meanwhile, or there is no memory.
+    /// have changed and do not come back, or there is no memory.
     static cost_table* run(recorder& r) noexcept {
         auto* work = make_mapped<calibration>();
         if (work == nullptr) return nullptr;
         work->r_ = &r;
+        work->deadline_ = r.bank.clock().now() + patience;
         work->tree.layout = r.layout();
         cost_table* table = work->set_up() ? work->with_own_fold() : nullptr;
         destroy_mapped(work);
@@ -53,6 +54,7 @@ private:
     static constexpr size_t max_rounds = 15;
     static constexpr size_t few_rounds = 3;
     static constexpr u64 repeats = 4;
+    static constexpr u64 patience = 250'000'000; // nanoseconds, for several turns of many groups
 
     cost_table* with_own_fold() noexcept {
         thread_log& log = *r_->log;
@@ -61,11 +63,12 @@ private:
         use_fold(*this);
         log.append = append_unread;
         log.set_busy(0);
-        flush();
         state_ = r_->counting_state();
+        flush();
+        failed_ = r_->counting_state() != state_; // it was only the moment between two turns
         found_ = static_cast<cost_table*>(
             tree.memory.allocate(cost_table::bytes_for(r_->layout().size)));
-        if (found_ != nullptr) measure_all();
+        if (found_ != nullptr && !failed_) measure_all();
         log.set_busy(busy);
         log.observer = observer;
         use_fold(r_->fold);
@@ -170,15 +173,20 @@ private:
             const u32 locks = r_->bank.page_locks();
             const u64 start = probes.stopwatch(r_->bank.clock());
             flush();
+            const bool began_right = r_->counting_state() == state_;
             call(spoil);
             flush();
             const path* place = tree.first();
-            failed_ = place == nullptr || r_->is_lost || r_->counting_state() != state_;
+            failed_ = place == nullptr || r_->is_lost;
             for (size_t at = 0; at < columns && !failed_; ++at) {
                 auto& stats = const_cast<column_stats&>(place->stats()[at]);
                 totals_[at * max_rounds + kept] = static_cast<i64>(std::exchange(stats.total, 0));
                 children_[at * max_rounds + kept] =
                     static_cast<i64>(std::exchange(stats.children, 0));
+            }
+            if (!began_right || r_->counting_state() != state_) {
+                wait_for_groups();
+                continue;
             }
             const bool is_good = left_out > 0 && r_->bank.page_locks() == locks;
             ++(is_good || left_out == max_catch_ups ? kept : left_out);
@@ -197,6 +205,15 @@ private:
     static bool has_taken_long_enough(size_t rounds, u64 nanoseconds_each) noexcept {
         return rounds != 0 &&
                rounds * nanoseconds_each >= (rounds >= few_rounds ? 200'000 : 400'000);
+    }
+
+    /// Multiplexed groups take turns, and all the experiments may not fit into one.
+    void wait_for_groups() noexcept {
+        do {
+            flush();
+            failed_ = failed_ || r_->is_lost || r_->bank.clock().now() >= deadline_ ||
+                      load(uses_tasks) != with_tasks_;
+        } while (!failed_ && r_->counting_state() != state_);
     }
 
     static u64 median(i64* values, size_t size) noexcept {
@@ -287,6 +304,8 @@ private:
     } probe_task_{};
     cost_table* found_ = nullptr;
     u64 state_ = 0;
+    u64 deadline_ = 0;
+    bool with_tasks_ = load(uses_tasks); // a part of the state that never changes back
     bool failed_ = false;
     u64 empty_[max_columns];
     i64 totals_[max_columns * max_rounds];
@@ -302,6 +321,12 @@ inline const cost_table* find_costs(recorder& r) noexcept {
         for (const cost_table* known = load_acquire(events.costs); known != nullptr;
              known = known->older)
             if (known->state == r.counting_state()) return known;
+        if (tries == 0 && r.bank.group_count() != 0) {
+            // A sample that spans a change of turns shows a state that will not last.
+            r.flaws = r.bank.sample(r.sample);
+            r.settle();
+            continue;
+        }
         if (tries == max_tries || atomic_add(events.calibrations, 1) > max_calibrations) break;
         const signal_blocker no_signals;
         cost_table* measured = calibration::run(r);

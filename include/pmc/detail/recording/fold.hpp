@@ -43,8 +43,17 @@ public:
     }
 
     void use_costs(const cost_table* table) noexcept {
+        const cost_table* old = costs;
         costs = table;
         store_release(tree.costs, table);
+        // A group that came onto the PMU just as the innermost call began counts all of its cost.
+        open_call& call = *calls.top;
+        if (&call == calls.root || call.columns()[wall_column].children != 0) return;
+        const u64* inner = inner_cost(*call.name);
+        for (size_t at = 0; at < std::min(columns_of(tree.layout, call), tree.layout.counters);
+             ++at)
+            if (tree.layout.times_of[at] != 0 && (*old)[cost::inner][at] == 0)
+                call.columns()[at].start += inner[at];
     }
 
     /// What a call counts of itself. What it adds to those around it is in the next row.
