@@ -212,11 +212,13 @@ private:
     void open_ring(descriptor_table* share) noexcept {
         bool wanted = false;
         bool with_faults = false;
+        bool with_switches = false;
         for (size_t index = 0; index < event_count_; ++index) {
             wanted = wanted || wanted_from_ring(index) != basic::none;
             with_faults = with_faults || wanted_from_ring(index) == basic::ring_page_faults;
+            with_switches = with_switches || events_[index].role == event_role::context_switches;
         }
-        if (wanted) note_limit(ring_.open(with_faults, clock_, share));
+        if (wanted) note_limit(ring_.open(with_faults, with_switches, clock_, share));
         for (size_t index = 0; index < event_count_ && ring_.page() != nullptr; ++index)
             if (const basic which = wanted_from_ring(index); which != basic::none)
                 serve(index, which, source::ring);

@@ -23,20 +23,22 @@ public:
     static constexpr u64 bytes_a_fault = 8;
     static constexpr u64 bytes_a_switch = 16;
 
-    /// Returns 0 or an errno. Recording faults makes each dearer, so that is done only if wanted.
-    int open(bool with_faults, const wall_clock& clock, descriptor_table* share) noexcept {
+    /// Returns 0 or an errno. A record makes a fault or a switch dearer, so each kind is recorded
+    /// only if it is wanted.
+    int open(bool with_faults, bool with_switches, const wall_clock& clock,
+             descriptor_table* share) noexcept {
         abi::attributes attributes;
         attributes.type = abi::type_software;
         attributes.config = with_faults ? abi::software_page_faults : abi::software_dummy;
         attributes.sample_period = 1;
         attributes.read_format = abi::format_time_running | abi::format_id;
-        attributes.flags =
-            abi::disabled | abi::exclude_kernel | abi::exclude_hv | abi::context_switch;
+        attributes.flags = abi::disabled | abi::exclude_kernel | abi::exclude_hv;
+        if (with_switches) attributes.flags |= abi::context_switch;
         int error = descriptor_.open(attributes, 0, -1, -1, share);
         // Read-only, so that the kernel overwrites old records and never waits for room.
         if (error == 0) error = -kernel.map(descriptor_.number, 2 * page_size(), false, &page_);
         if (error == 0) error = -kernel.control(descriptor_.number, abi::request::enable, 0);
-        if (error == 0 && !agrees_with_read(with_faults, clock)) error = EPROTO;
+        if (error == 0 && !agrees_with_read(with_faults, with_switches, clock)) error = EPROTO;
         if (error != 0) close(true);
         return error;
     }
@@ -124,13 +126,15 @@ private:
         }
     }
 
-    bool agrees_with_read(bool with_faults, const wall_clock& clock) noexcept {
+    bool agrees_with_read(bool with_faults, bool with_switches, const wall_clock& clock) noexcept {
         if (with_faults) take_one_page_fault();
         const u32 first_lock = load(page_->lock);
-        const bool switched = !load(switches_checked) && switch_out();
+        const bool switched = !load(switches_checked[with_switches]) && switch_out();
         if (!synchronise(clock) || base_.task_clock == 0) return false;
-        if (switched && (base_.context_switches == 0 || base_lock_ == first_lock)) return false;
-        if (switched) store(switches_checked, true);
+        if (switched &&
+            ((base_.context_switches != 0) != with_switches || base_lock_ == first_lock))
+            return false;
+        if (switched) store(switches_checked[with_switches], true);
         return (base_.page_faults > 0) == with_faults;
     }
 
@@ -140,7 +144,7 @@ private:
         return read_thread_usage().context_switches != before;
     }
 
-    static inline bool switches_checked = false; // once is enough, and it takes a sleep
+    static inline bool switches_checked[2] = {}; // once is enough, and it takes a sleep
 
     perf_descriptor descriptor_;
     abi::user_page* page_ = nullptr;
