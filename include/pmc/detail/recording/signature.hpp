@@ -40,6 +40,7 @@ inline size_t write_qualified_name(std::string_view rest, char* out) noexcept {
             starts("(lambda)") || starts("(unnamed class")) {
             skip_brackets();
             put("lambda");
+            if (!take(" mutable")) take(" static");
             if (take("::operator()") && starts("<")) skip_brackets();
         } else if (starts_part && starts("operator") && rest.size() > 8 &&
                    rest.find_first_of(" ()[]<>=!+-*/%^&|~,\"", 8) == 8) {
