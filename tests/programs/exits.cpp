@@ -47,6 +47,11 @@ void fork_a_child() {
     std::exit(0);
 }
 
+int fibonacci(int index) {
+    PMC_FUNCTION();
+    return index < 2 ? index : fibonacci(index - 1) + fibonacci(index - 2);
+}
+
 } // namespace
 
 int main(int argc, char** argv) {
@@ -56,6 +61,7 @@ int main(int argc, char** argv) {
     { PMC_SCOPE("work"); }
     if (std::strcmp(way, "detached") == 0) start_detached_thread();
     if (std::strcmp(way, "fork") == 0) fork_a_child();
+    if (std::strcmp(way, "recurse") == 0) fibonacci(10);
     if (std::strcmp(way, "exit") == 0) std::exit(7);
     return 7;
 }

@@ -32,6 +32,16 @@ void destroy_mapped(Object* object) noexcept {
     unmap_memory(object, sizeof(Object));
 }
 
+/// Without exceptions, an allocation that fails ends the program. So work that pmc does unasked
+/// first looks whether this much memory is to be had.
+inline bool may_allocate(size_t bytes) noexcept {
+    if (PMC_DETAIL_HAS_EXCEPTIONS()) return true;
+    bytes += size_t{2} << 20; // malloc takes memory from the kernel in large steps
+    void* memory = map_memory(bytes);
+    if (memory != nullptr) unmap_memory(memory, bytes);
+    return memory != nullptr;
+}
+
 struct arena_chunk {
     arena_chunk* older;
     size_t size;

@@ -17,6 +17,9 @@ struct alignas(8) bucket_window {
     [[nodiscard]] bool holds(size_t bucket) const noexcept { return bucket - first < size; }
 };
 
+/// Stands for a histogram that has lost a value for lack of memory, and so is not reported.
+inline bucket_window lost_window{};
+
 struct column_stats {
     u64 total = 0;
     u64 children = 0; // the part of `total` that was spent in scopes inside
@@ -39,7 +42,13 @@ struct column_stats {
         return *reinterpret_cast<u64*>(bucket_zero + index * sizeof(u64));
     }
 
-    /// Takes a value into the range from min to max. False if there is no memory for that.
+    void lose_distribution() noexcept {
+        min = u64{1} << 63;
+        span = 0;
+        store_release(window, &lost_window);
+    }
+
+    /// Takes a value into the range from min to max. False if the distribution is lost.
     PMC_DETAIL_NOINLINE bool extend(u64 value, arena& memory) noexcept {
         if (window == nullptr || !window->holds(bucket_of(value)))
             if (!grow_window(value, memory)) return false;
@@ -52,6 +61,7 @@ struct column_stats {
 private:
     /// It grows sixfold, since the windows that are left behind are not used again.
     PMC_DETAIL_NOINLINE bool grow_window(u64 value, arena& memory) noexcept {
+        if (window == &lost_window) return false;
         const u64 least = window == nullptr ? value : min;
         const size_t lowest = bucket_of(std::min(least, value));
         const size_t needed = bucket_of(std::max(least + span, value)) + 1 - lowest;
@@ -62,7 +72,10 @@ private:
             std::min(lowest - std::min(lowest, (size - needed) / 2), bucket_limit - size);
 
         void* room = memory.allocate(sizeof(bucket_window) + size * sizeof(u64));
-        if (room == nullptr) return false;
+        if (room == nullptr) {
+            lose_distribution();
+            return false;
+        }
         auto* wider = new (room) bucket_window{static_cast<u32>(first), static_cast<u32>(size)};
         if (window != nullptr)
             std::copy(&bucket(bucket_of(min)), &bucket(bucket_of(min + span)) + 1,

@@ -21,9 +21,10 @@ public:
             if (copy == nullptr || copy->add_log(r, *seen)) return copy;
             destroy_mapped(copy);
         }
-        // Each update follows a fold, so all that had ended by then is in the tree now.
-        live_copy* copy = with_tree(r, seen ? &r.updates : nullptr);
-        if (copy != nullptr && !seen) ++copy->fold_.tree.unrecorded.lost_logs;
+        // Each update is a fold or follows one, so all that had ended is in the tree after it.
+        const bool is_whole = seen && r.updates.wait_for_pause();
+        live_copy* copy = with_tree(r, is_whole ? &r.updates : nullptr);
+        if (copy != nullptr && !is_whole) ++copy->fold_.tree.unrecorded.lost_logs;
         return copy;
     }
 
@@ -34,11 +35,8 @@ private:
         auto* copy = make_mapped<live_copy>();
         if (copy == nullptr) return nullptr;
         copy->fold_.tree.layout = r.layout();
-        if (!copy->fold_.set_up()) {
-            destroy_mapped(copy);
-            return nullptr;
-        }
-        tree_merge{copy->fold_.tree, r.fold.tree, updates}.run();
+        if (!copy->fold_.set_up() || !tree_merge{copy->fold_.tree, r.fold.tree, updates}.run())
+            destroy_mapped(std::exchange(copy, nullptr));
         return copy;
     }
 

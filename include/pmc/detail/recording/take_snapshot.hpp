@@ -44,13 +44,12 @@ inline bool gather_threads(thread_groups& all, const session*& events, u64& gene
     all.events = ended->events;
     all.unrecorded = ended->unrecorded;
     all.gave_up_names = ended->gave_up_names;
-    u64 lost_before = ended->unrecorded.out_of_memory;
     for (const thread_groups::group* each = ended->first(); each != nullptr; each = each->next)
         all.add(each->name, each->threads, each->tree);
     for (recorder* r = load_acquire(the_runtime.recorders); r != nullptr; r = r->next)
         if (r->events == events && r->generation == generation && !add_live_thread(all, *r))
             return false;
-    return all.unrecorded.out_of_memory == lost_before;
+    return !all.ran_out_of_memory;
 }
 
 /// `rows` has the row, among those of all threads, of each of the group's paths.
@@ -107,6 +106,9 @@ inline std::optional<profile_data> take_snapshot() {
     thread_groups groups;
     const session* events = nullptr;
     if (!gather_threads(groups, events, data.generation)) return std::nullopt;
+    // A kibibyte for each event of each row is enough for the snapshot and its report.
+    if (!may_allocate(groups.paths() * (events->list.events.size() + 1) * 1024))
+        return std::nullopt;
     data.machine = describe_machine();
     data.process_id = current_process_id();
     data.has_started_threads = has_started_threads();

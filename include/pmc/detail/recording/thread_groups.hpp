@@ -48,6 +48,7 @@ public:
     unrecorded_calls unrecorded; // beside those of the trees
     size_t path_limit = 4 * max_paths;
     bool gave_up_names = false;
+    bool ran_out_of_memory = false;
 
     thread_groups() noexcept = default;
     thread_groups(const thread_groups&) = delete;
@@ -58,6 +59,13 @@ public:
 
     /// In the order in which they were first added to.
     [[nodiscard]] const group* first() const noexcept { return first_; }
+
+    [[nodiscard]] size_t paths() const noexcept {
+        size_t sum = 0;
+        for (const group* each = first_; each != nullptr; each = each->next)
+            sum += each->tree.size();
+        return sum;
+    }
 
     /// Where there is no room for both, the totals keep their calls and the thread loses its name.
     void add(const thread_name& name, u64 threads, const call_tree& tree) noexcept {
@@ -104,24 +112,18 @@ private:
         return each;
     }
 
-    [[nodiscard]] size_t paths() const noexcept {
-        size_t sum = 0;
-        for (const group* each = first_; each != nullptr; each = each->next)
-            sum += each->tree.size();
-        return sum;
-    }
-
     void add_as(const thread_name& name, u64 threads, const call_tree& tree) noexcept {
         group* sum = find(name, tree);
         if (sum == nullptr) sum = make_group(name, tree.layout);
         if (sum == nullptr) {
+            ran_out_of_memory = true;
             for (const path* place = tree.first(); place != nullptr; place = place->next)
                 unrecorded.out_of_memory += place->calls + place->recursive_calls;
             return detail::add(unrecorded, tree.unrecorded);
         }
         sum->threads += threads;
         sum->tree.limit_paths(path_limit - std::min(path_limit, paths() - sum->tree.size()));
-        tree_merge{sum->tree, tree, nullptr}.run();
+        if (!tree_merge{sum->tree, tree, nullptr}.run()) ran_out_of_memory = true;
     }
 
     group* make_group(const thread_name& name, const column_layout& layout) noexcept {

@@ -21,7 +21,9 @@ public:
         : into_(into), from_(from), updates_(updates) {}
 
     /// Each path is copied as it stood between two updates. Calls that find no room are counted.
-    void run() noexcept {
+    /// False if that was for lack of memory.
+    bool run() noexcept {
+        const u64 lost_before = into_.unrecorded.out_of_memory;
         // Taken first: the paths of the calls that are traced up to here are then sure to be
         // listed.
         size_t traced = 0;
@@ -36,16 +38,19 @@ public:
         for (const path* place = from_.first(); place != nullptr;
              place = load_acquire(place->next)) {
             if (copy_ == nullptr)
-                into_.unrecorded.out_of_memory += load_racing(place->calls);
+                into_.unrecorded.out_of_memory +=
+                    load_racing(place->calls) + load_racing(place->recursive_calls);
             else
                 add_path(*place);
         }
+        const bool had_memory = into_.unrecorded.out_of_memory == lost_before;
         add(into_.unrecorded, load_racing(from_.unrecorded));
         into_.untraced += load_racing(from_.untraced);
         into_.is_full |= load(from_.is_full);
         for (const call_record* call = from_.first_traced(); traced-- > 0;
              call = load_acquire(call->next))
             add_traced(*call);
+        return had_memory;
     }
 
 private:
@@ -105,6 +110,7 @@ private:
         sum.total += from.total;
         sum.children += from.children;
         sum.hidden += from.hidden;
+        if (from.window == &lost_window) return sum.lose_distribution();
         const u64 max = from.min + from.span;
         if (from.window == nullptr || !sum.extend(from.min, into_.memory) ||
             !sum.extend(max, into_.memory))

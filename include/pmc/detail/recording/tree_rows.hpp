@@ -9,6 +9,7 @@ PMC_DETAIL_BEGIN
 /// `calls` is how many the distribution covers. Those that are in no bucket counted 0.
 inline distribution distribution_of(const column_stats& stats, u64 calls) {
     distribution values;
+    if (stats.window == &lost_window) return values;
     if (stats.window != nullptr) {
         values = {stats.min, stats.min + stats.span, bucket_of(stats.min), {}};
         values.buckets.assign(&stats.bucket(values.first_bucket),

@@ -70,7 +70,7 @@ inline std::unique_ptr<session> make_session(const session* old) {
 inline bool read_settings() noexcept {
     const session* old = load_acquire(the_runtime.events);
     std::unique_ptr<session> fresh;
-    if (!runs_within_memory([&] { fresh = make_session(old); })) return false;
+    if (!may_allocate(0) || !runs_within_memory([&] { fresh = make_session(old); })) return false;
     if (!fresh || !replace_if(the_runtime.events, old, fresh.get())) return true;
     const session* now = fresh.release();
     // Another thread may start a session meanwhile, and the last to switch must follow that one.
