@@ -67,4 +67,22 @@ TEST_CASE("paths of ended threads are limited too") {
     pmc::reset();
 }
 
+TEST_CASE("many thread names lose their own rows before the totals lose a call") {
+    SKIP_UNLESS(is_fast);
+    count_scopes("wall-time");
+    for (int thread = 0; thread < 400; ++thread)
+        std::thread{[=] {
+            pthread_setname_np(pthread_self(), ("worker " + std::to_string(thread)).c_str());
+            for (int call = 0; call < 1100; ++call) const pmc::scope guard{std::to_string(call)};
+        }}.join();
+    const pmc::profile seen = pmc::snapshot();
+    const auto& rows = data_of(seen).rows;
+    CHECK(rows.size() == 1100);
+    CHECK(std::all_of(rows.begin(), rows.end(),
+                      [](const auto& row) { return row.calls == 400 && row.threads == 400; }));
+    CHECK(data_of(seen).by_thread.front().name == "worker 0");
+    CHECK(mentions(pmc::render(seen, pmc::format::table), "(other threads)"));
+    pmc::reset();
+}
+
 } // namespace limits_test
