@@ -134,6 +134,8 @@ private:
     }
 
     void prepare(u64 limit) {
+        // Catches up with the kernel now. Unoptimised, that would lengthen the way into the call.
+        meter_.start();
         meter_.clear();
         for (u64& seen : scopes) seen = 0;
         if (software_) software_->prepare(limit);
