@@ -4,6 +4,13 @@
 
 #include <pmc/detail/recording/fold.hpp>
 
+// Without optimisation, inlined functions share no stack, and the loop would need 11 KiB of it.
+#if defined(__OPTIMIZE__)
+#define PMC_DETAIL_STEP PMC_DETAIL_INLINE
+#else
+#define PMC_DETAIL_STEP
+#endif
+
 PMC_DETAIL_BEGIN
 
 template <class Shape>
@@ -33,7 +40,7 @@ private:
 
     // Each of the next few returns the entry to go on with, or null if it has done nothing.
 
-    PMC_DETAIL_INLINE const log_entry* enter(const log_entry& entry) noexcept {
+    PMC_DETAIL_STEP const log_entry* enter(const log_entry& entry) noexcept {
         const scope_name& name = entry.name();
         if (PMC_DETAIL_UNLIKELY(may_be_abandoned(*top_, entry))) return nullptr;
         if (&name == top_->name) return recurse(entry);
@@ -45,7 +52,7 @@ private:
         return rest != &entry ? rest : push(entry, *place, inner);
     }
 
-    PMC_DETAIL_INLINE const log_entry* enter_stretch(const log_entry& entry) noexcept {
+    PMC_DETAIL_STEP const log_entry* enter_stretch(const log_entry& entry) noexcept {
         path* place = fold_.tree.find(*fold_.calls.root->place, entry.name().hash);
         if (place == nullptr || top_ >= fold_.calls.limit ||
             (top_->flags & open_call::is_unreported) != 0)
@@ -56,8 +63,8 @@ private:
     }
 
     /// A call with nothing inside needs no place on the stack, and in a loop the next is the same.
-    PMC_DETAIL_INLINE const log_entry* take_leaves(const log_entry& first, path& place,
-                                                   const u64* inner) noexcept {
+    PMC_DETAIL_STEP const log_entry* take_leaves(const log_entry& first, path& place,
+                                                 const u64* inner) noexcept {
         const log_entry* begin = &first;
         const u64 guard = first.guard;
         const auto is_leaf = [&](const log_entry* end) PMC_DETAIL_LAMBDA {
@@ -97,8 +104,8 @@ private:
         return begin;
     }
 
-    PMC_DETAIL_INLINE const log_entry* push(const log_entry& entry, path& place,
-                                            const u64* inner) noexcept {
+    PMC_DETAIL_STEP const log_entry* push(const log_entry& entry, path& place,
+                                          const u64* inner) noexcept {
         const u64* outer = inner + fold_.costs->columns;
         settle_offsets();
         u64 counts[room];
@@ -118,7 +125,7 @@ private:
         return next(entry);
     }
 
-    PMC_DETAIL_INLINE const log_entry* recurse(const log_entry& entry) noexcept {
+    PMC_DETAIL_STEP const log_entry* recurse(const log_entry& entry) noexcept {
         if (!top_->name->is_permanent || (top_->flags & open_call::is_unreported) != 0)
             return nullptr;
         ++uncharged_;
@@ -127,7 +134,7 @@ private:
         return next(entry);
     }
 
-    PMC_DETAIL_INLINE const log_entry* leave(const log_entry& entry) noexcept {
+    PMC_DETAIL_STEP const log_entry* leave(const log_entry& entry) noexcept {
         open_call& call = *top_;
         if (PMC_DETAIL_UNLIKELY(call.guard != entry.guard)) {
             if (call.folded == 0 ||
@@ -166,7 +173,7 @@ private:
         return next(entry);
     }
 
-    PMC_DETAIL_INLINE const log_entry* other(const log_entry& entry) noexcept {
+    PMC_DETAIL_STEP const log_entry* other(const log_entry& entry) noexcept {
         const log_entry* rest = next(entry);
         if (entry.is(entry_type::resume)) return rest;
         if (entry.is(entry_type::pause) && rest == end_) {
@@ -188,7 +195,7 @@ private:
     }
 
     /// For a pause that began before this log did.
-    PMC_DETAIL_INLINE bool end_pause(const log_entry& first) noexcept {
+    PMC_DETAIL_STEP bool end_pause(const log_entry& first) noexcept {
         if (!first.has_reading()) return false;
         for_each_column([&](size_t at)
                             PMC_DETAIL_LAMBDA { fold_.skip_column_to(at, count(first, at)); });
@@ -196,7 +203,7 @@ private:
         return true;
     }
 
-    PMC_DETAIL_INLINE void advance_to_last() noexcept {
+    PMC_DETAIL_STEP void advance_to_last() noexcept {
         const auto& last = *reinterpret_cast<const log_entry*>(
             address_of(end_) - entry_bytes(Shape::width(fold_.tree.layout)));
         if (!last.has_reading()) return;
@@ -205,39 +212,39 @@ private:
         });
     }
 
-    PMC_DETAIL_INLINE void charge(const u64* amounts, u64 times) noexcept {
+    PMC_DETAIL_STEP void charge(const u64* amounts, u64 times) noexcept {
         for_each_column([&](size_t at)
                             PMC_DETAIL_LAMBDA { fold_.columns[at].offset -= times * amounts[at]; });
     }
 
-    PMC_DETAIL_INLINE void settle_offsets() noexcept {
+    PMC_DETAIL_STEP void settle_offsets() noexcept {
         if (uncharged_ != 0) charge((*fold_.costs)[cost::outer], std::exchange(uncharged_, 0));
     }
 
     /// Most calls take no page fault, and a distribution need not hold its zeros.
-    PMC_DETAIL_INLINE static bool is_implied(size_t column, u64 value) noexcept {
+    PMC_DETAIL_STEP static bool is_implied(size_t column, u64 value) noexcept {
         const bool may_be_faults =
             Shape::may_have_ring && (!Shape::is_fixed || column + 1 == Shape::fixed_columns);
         return may_be_faults && value == 0;
     }
 
     /// Whether a call is among the slowest, or the clock went back during it.
-    PMC_DETAIL_INLINE static bool is_notable(const path& place, u64 wall_time) noexcept {
+    PMC_DETAIL_STEP static bool is_notable(const path& place, u64 wall_time) noexcept {
         return wall_time + clock_slack >= place.slow_from + clock_slack;
     }
 
     template <class Step>
-    PMC_DETAIL_INLINE void for_each_column(const Step& step) const noexcept {
+    PMC_DETAIL_STEP void for_each_column(const Step& step) const noexcept {
         for_each_index<Shape::fixed_columns>(fold_.tree.layout.hot, step);
     }
-    PMC_DETAIL_INLINE const log_entry* next(const log_entry& entry) const noexcept {
+    PMC_DETAIL_STEP const log_entry* next(const log_entry& entry) const noexcept {
         return entry.next(Shape::width(fold_.tree.layout));
     }
-    PMC_DETAIL_INLINE u64 count(const log_entry& entry, size_t at) const noexcept {
+    PMC_DETAIL_STEP u64 count(const log_entry& entry, size_t at) const noexcept {
         return fold_.units.count<Shape>(fold_.tree.layout, entry.reading(), at);
     }
-    PMC_DETAIL_INLINE u64 between(const log_entry& from, const log_entry& to,
-                                  size_t at) const noexcept {
+    PMC_DETAIL_STEP u64 between(const log_entry& from, const log_entry& to,
+                                size_t at) const noexcept {
         return fold_.units.between<Shape>(fold_.tree.layout, from.reading(), to.reading(), at);
     }
 
@@ -263,3 +270,5 @@ inline void fold_entries(folder& fold, const log_entry* entry, const log_entry* 
 }
 
 PMC_DETAIL_END
+
+#undef PMC_DETAIL_STEP
