@@ -1,4 +1,4 @@
-// What is kept beside a baseline to explain its failures. It never decides an outcome.
+// What is kept beside a baseline to explain its failures.
 //
 // The file has the baseline's own format and repeats its entries. The comments above an entry hold
 // the details: "# cpu FEATURES", and "# COUNT FUNCTION" for each of the heaviest functions.

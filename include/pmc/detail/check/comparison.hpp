@@ -36,6 +36,24 @@ inline outcome compare_figure(findings& out, const baseline_figure& found, doubl
     return judged;
 }
 
+/// The first release left another heap behind, which moves what the allocator costs. Its entries
+/// are those without details. Returns whether the figure passes, with a warning, for that reason.
+inline bool excuse_other_heap(findings& out, const baseline_figure& found, double recorded,
+                              const std::string& details_path) {
+    constexpr u64 most_excused = 5000; // instructions; small calls have moved by up to 2,100
+    if (!found.missing.empty() || !is_user_instructions(*found.counted)) return false;
+    const double excess = found.value - found.ceiling(recorded);
+    const u64 leeway = std::min(count_in_allocator(found.functions) / 3, most_excused);
+    if (excess <= found.rounding() || excess > static_cast<double>(leeway)) return false;
+    const baseline details = load_baseline(details_path);
+    if (!details.error.empty() || details.entries.count(found.identity) != 0) return false;
+    out.warn({found.heading(), "measured ", found.show(found.value), ", over the limit of ",
+              found.show(found.ceiling(recorded)), ". That passes, since ", details_path,
+              (" lacks the entry, so it may come from pmc 0.1.0, with which the allocator's cost "
+               "differed by as much. Record again and commit both files")});
+    return true;
+}
+
 /// Shows the entries that differ from the wanted one only in their key.
 inline void show_other_keys(findings& out, const baseline& file, const scratch_string& identity) {
     constexpr int most_shown = 3;
@@ -109,7 +127,10 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
             recordable = recordable || found.missing.empty();
             continue;
         }
-        const outcome judged = compare_figure(out, found, entry->second.value, !of_scopes);
+        const outcome judged =
+            excuse_other_heap(out, found, entry->second.value, settings.details_path)
+                ? outcome::pass
+                : compare_figure(out, found, entry->second.value, !of_scopes);
         if (judged == outcome::pass) ++passed;
         if (judged != outcome::fail) continue;
         if (!details) details = load_baseline(settings.details_path);

@@ -48,17 +48,29 @@ inline bool binds_lazily(const measured& result) {
            });
 }
 
-/// `suspects` starts with the function that is most to blame. In a stripped C library, the
-/// allocator's inner functions have no names.
+inline bool is_allocator(const function_cost& function) noexcept {
+    const std::string_view name = function.name;
+    const std::string_view last_word = name.substr(name.rfind('_') + 1);
+    return last_word == "malloc" || last_word == "calloc" || last_word == "realloc" ||
+           last_word == "free" || last_word == "cfree";
+}
+
+/// In a stripped C library, the allocator's inner functions have no names.
+inline bool may_be_allocator(const function_cost& function) noexcept {
+    return is_allocator(function) || function.name.rfind("libc.so", 0) == 0;
+}
+
+inline u64 count_in_allocator(const std::vector<function_cost>& functions) noexcept {
+    if (std::none_of(functions.begin(), functions.end(), is_allocator)) return 0;
+    u64 sum = 0;
+    for (const function_cost& function : functions)
+        if (may_be_allocator(function)) sum += function.count;
+    return sum;
+}
+
+/// `suspects` starts with the function that is most to blame.
 inline void advise_on_allocator(findings& out, const std::vector<function_cost>& suspects) {
-    const auto is_allocator = [](const function_cost& function) {
-        const std::string_view name = function.name;
-        const std::string_view last_word = name.substr(name.rfind('_') + 1);
-        return last_word == "malloc" || last_word == "calloc" || last_word == "realloc" ||
-               last_word == "free" || last_word == "cfree";
-    };
-    if ((is_allocator(suspects[0]) || suspects[0].name.rfind("libc.so", 0) == 0) &&
-        std::any_of(suspects.begin(), suspects.end(), is_allocator))
+    if (may_be_allocator(suspects[0]) && count_in_allocator(suspects) != 0)
         out.note_once({"What the allocator costs depends on what the program allocated earlier. To "
                        "leave it out, check steady-instructions and allocations."});
 }
