@@ -35,7 +35,7 @@ void subtract_readings(const point* later, const point* earlier, std::size_t siz
     }
 }
 
-count count_of_interval(const interval& found, generic_code code) {
+count count_of_interval(const interval& found, const generic_code& code) {
     using namespace detail;
     if (found.error == 0) return count_of(found, nullptr);
     return explained_count(found, list_of_generic(&code, 1).events.front(), {});

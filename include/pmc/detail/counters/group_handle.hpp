@@ -19,7 +19,7 @@ PMC_DETAIL_API group_handle* open_fixed_set(const generic_code* codes, std::size
 PMC_DETAIL_API void close_fixed_set(group_handle* handle) noexcept;
 PMC_DETAIL_API void subtract_readings(const point* later, const point* earlier, std::size_t size,
                                       interval* out) noexcept;
-PMC_DETAIL_API count count_of_interval(const interval& found, generic_code code);
+PMC_DETAIL_API count count_of_interval(const interval& found, const generic_code& code);
 
 struct fixed_set_closer {
     void operator()(group_handle* handle) const noexcept { close_fixed_set(handle); }
@@ -44,9 +44,12 @@ public:
             exported::subtract_readings(later, earlier, Size, intervals_);
     }
 
-    [[nodiscard]] PMC_DETAIL_INLINE count count_at(size_t at, generic_code code) const {
-        if (PMC_DETAIL_UNLIKELY(!is_plain_))
-            return exported::count_of_interval(intervals_[at], code);
+    [[nodiscard]] PMC_DETAIL_INLINE count count_at(size_t at, const generic_code& code) const {
+        if (PMC_DETAIL_UNLIKELY(!is_plain_)) {
+            // Moved from a local: a count that a call has built in place must stay in memory.
+            count found = exported::count_of_interval(intervals_[at], code);
+            return count{std::move(found)};
+        }
         return count{{raw_[at], 0, 0, quality::exact, source::user_page, nullptr}};
     }
 
