@@ -108,7 +108,7 @@ TEST_CASE("where register reads trap, scopes take the cheaper way and start up i
         const u64 start_up = kernel.time_reading();
         CHECK(start_up < 4'000'000);
         run_scopes(kernel, 1000);
-        const u64 cheaper = 2 * std::min<u64>(4 * 1500, system_call_time);
+        const u64 cheaper = 2 * std::min<u64>(4 * kernel.register_read_time, system_call_time);
         CHECK((kernel.time_reading() - start_up) / 1000 <= cheaper + cheaper / 10);
         CHECK(is_near(pmc::snapshot().at({"work"}).total["instructions"], 1'001'000));
     }

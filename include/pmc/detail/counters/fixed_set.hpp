@@ -13,10 +13,10 @@ public:
         : group_handle{read_without_pages}, set_(list_of_generic(codes, size), {}), size_(size),
           clock_(set_.reader().bank.clock()) {
         status_.source = source::user_page;
-        status_.stands_for_all = true;
         // The time tells this set from an earlier one at the same address.
         status_.group =
-            static_cast<u32>(reinterpret_cast<std::uintptr_t>(this) ^ clock_.now() << 8) | 1U;
+            static_cast<u32>(reinterpret_cast<std::uintptr_t>(this) ^ clock_.now() << 8) | 2U |
+            all_by_page;
         const group_reader* group = set_.reader().bank.group_of(0);
         if (group == nullptr || !group->is_mapped() || group->parts() != 1 || group->size() != size)
             return;
@@ -69,7 +69,7 @@ private:
         point all[max_events + 1]; // wall-time is always in the list
         set_.read(all);
         for (size_t at = 0; at < size_; ++at) out[at] = all[at];
-        out[0].status.group = status_.group;
+        out[0].status.group = status_.group - all_by_page;
     }
 
     /// Gets fresh times after a page has changed, and reads again. It ends in a tail call, so that

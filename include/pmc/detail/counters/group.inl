@@ -6,7 +6,7 @@
 PMC_DETAIL_BEGIN
 
 inline point point_of(const point* reading, size_t at) noexcept {
-    if (!reading->status.stands_for_all) return reading[at];
+    if ((reading->status.group & all_by_page) == 0) return reading[at];
     return {reading[at].as_end, reading[at].as_start, reading->times, reading->status};
 }
 
@@ -26,7 +26,8 @@ void close_fixed_set(group_handle* handle) noexcept {
 void subtract_readings(const point* later, const point* earlier, std::size_t size,
                        interval* out) noexcept {
     using namespace detail;
-    const bool related = later->status.group != 0 && later->status.group == earlier->status.group;
+    const bool related =
+        later->status.group != 0 && (later->status.group ^ earlier->status.group) <= all_by_page;
     for (size_t at = 0; at < size; ++at) {
         const point end = point_of(later, at);
         const point start = point_of(earlier, at);

@@ -37,7 +37,7 @@ public:
         u64 signs = 0;
         for (size_t at = 0; at < Size; ++at)
             signs |= raw_[at] = later[at].as_end - earlier[at].as_start;
-        is_plain_ = later->status.stands_for_all && earlier->status.stands_for_all &&
+        is_plain_ = (later->status.group & all_by_page) != 0 &&
                     later->status.group == earlier->status.group &&
                     later->times.gap == earlier->times.gap && !is_negative(signs);
         if (PMC_DETAIL_UNLIKELY(!is_plain_))

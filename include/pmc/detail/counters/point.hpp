@@ -89,7 +89,7 @@ private:
                     last[index],
                     {},
                     {static_cast<u16>(bank.error_of(index)), bank.source_of(index), false,
-                     bank.event_at(index).measures == quantity::task_clock, false, 0}};
+                     bank.event_at(index).measures == quantity::task_clock, 0}};
             const group_reader* group = bank.group_of(index);
             if (group == nullptr) continue;
             next.times = {last[group->times() + running_column], last[group->times() + gap_column]};

@@ -18,9 +18,9 @@ struct point_status {
     pmc::source source;
     bool on_some_cores : 1; // the running time is that on the core types which have the event
     bool is_time : 1;
-    // These two are set only in the first point of a pmc::group's reading.
-    bool stands_for_all : 1; // the user pages served all: the other points have only their counts
-    std::uint32_t group;     // tells one group from another; never 0
+    /// Set only in the first point of a pmc::group's reading: an even number other than 0 that
+    /// tells one group from another, plus all_by_page if that holds.
+    std::uint32_t group;
 };
 
 /// After a context switch, a read has slow work to do. It then samples the counter before and
@@ -50,4 +50,7 @@ using exported::group_times;
 using exported::interval;
 using exported::point;
 using exported::point_status;
+
+/// The user pages served every event of a group. Its other points then have only their counts.
+inline constexpr u32 all_by_page = 1;
 PMC_DETAIL_END
