@@ -115,6 +115,7 @@ class Doubts(unittest.TestCase):
         for keys, warning in (({"machine": {"cpu": "B"}}, "different machines: cpu A against B"),
                               ({"events": [dict(event, config=5)]}, "a different event"),
                               ({"events": [dict(event, source="rusage")]}, "ring against rusage"),
+                              ({"events": [dict(event, distorted=True)]}, "not the program's own"),
                               ({"unrecorded": {"over_path_limit": 7}}, "were not recorded"),
                               ({"notes": ["Memory ran out."]}, "new.json says: Memory ran out."),
                               ({"scopes": [scope("a", 1, dropped=3)]}, "dropped calls"),

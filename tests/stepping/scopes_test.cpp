@@ -151,6 +151,10 @@ TEST_CASE("check_scopes gates on counts from software, and the times are marked"
                    std::string::npos);
             EXPECT(pmc::render(seen, pmc::format::json).find("\"distorted\": true") !=
                    std::string::npos);
+            for (const auto format :
+                 {pmc::format::csv, pmc::format::prometheus, pmc::format::github,
+                  pmc::format::bencher, pmc::format::pprof})
+                EXPECT(pmc::render(seen, format).find("distorted") != std::string::npos);
         });
     };
     CHECK(helpers::recording([&] { return gate(100'000, pmc::outcome::pass); }));

@@ -163,6 +163,10 @@ class Comparison:
 
 def differences_in(event: str, old: Report, new: Report) -> Iterator[str]:
     before, after = old.events[event], new.events[event]
+    for report in (old, new):
+        if report.events[event].distorted:
+            yield (f"{after.name} in {report.file} is not the program's own, which ran with "
+                   "PMC_READ=step.")
     if before.encoding != after.encoding:
         yield f"{after.name} stands for a different event in each report: its type or config differs."
     sources = {before.source, after.source}

@@ -38,6 +38,7 @@ class Event(NamedTuple):
     encoding: tuple[object, object]
     source: str
     reason: str
+    distorted: bool
 
 
 @dataclass
@@ -77,7 +78,8 @@ def read_event(entry: dict[str, Any]) -> Event:
     return Event(checked(entry.get("name"), str, "an event's name"), entry.get("unit") == "ns",
                  (entry.get("type"), entry.get("config")),
                  checked(entry.get("source", ""), str, "an event's source"),
-                 checked(entry.get("reason", ""), str, "an event's reason"))
+                 checked(entry.get("reason", ""), str, "an event's reason"),
+                 entry.get("distorted") is True)
 
 
 def read_scope(row: dict[str, Any], events: dict[str, Event]) -> Scope:

@@ -41,7 +41,7 @@ inline void append_csv_count(std::string& out, const listing& report, const path
 inline void append_csv(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names events;
-    for (size_t index = 0; index < report.events; ++index) events.add(report.event_names[index]);
+    for (size_t index = 0; index < report.events; ++index) events.add(report.marked_name(index));
     const std::string items = events.add("items");
     const std::string latency = events.add("latency");
     fill_in(out, "path,calls,dropped,threads,event,quality,coverage,total,self,min,p50,p99,max\n");

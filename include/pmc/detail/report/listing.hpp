@@ -35,6 +35,12 @@ struct listing {
         return data.list->events[index];
     }
 
+    /// For formats with no place for a note, so that distorted times never join a true series.
+    [[nodiscard]] std::string marked_name(size_t index) const {
+        const bool is_distorted = counts_time(event_at(index)) && ran_translated(data);
+        return concat({event_names[index], is_distorted ? " (distorted)" : ""});
+    }
+
     /// The first event with that role, or `events` if there is none.
     [[nodiscard]] size_t event_with_role(event_role role) const noexcept {
         size_t index = 0;

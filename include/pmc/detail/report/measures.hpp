@@ -13,9 +13,9 @@ inline size_t measure_count(const listing& report) noexcept {
 }
 
 inline std::string measure_name(const listing& report, size_t measure) {
-    if (measure < report.events) return report.event_names[measure];
+    if (measure < report.events) return report.marked_name(measure);
     if (measure < 2 * report.events)
-        return concat({report.event_names[measure - report.events], " per item"});
+        return concat({report.marked_name(measure - report.events), " per item"});
     return concat({"latency ", latency_statistics[measure - 2 * report.events].name});
 }
 

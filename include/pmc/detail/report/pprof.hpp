@@ -95,7 +95,7 @@ private:
             if (leads) profile_.number(default_sample_type, type);
         };
         for (const size_t index : events_)
-            add(report_.event_names[index],
+            add(report_.marked_name(index),
                 counts_time(report_.event_at(index)) ? "nanoseconds" : "count", index == lead);
         add("calls", "count", false);
         if (is_sampled()) add("samples", "count", lead == report_.events);

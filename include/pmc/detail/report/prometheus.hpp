@@ -63,8 +63,7 @@ inline void append_family(std::string& out, const listing& report, const distinc
     const bool is_count = kind == series::total || kind == series::self;
     const bool seconds = kind == series::enabled || kind == series::running ||
                          (is_count && counts_time(report.event_at(index)));
-    std::string wanted =
-        family_prefix(kind < series::total ? "" : report.event_names[index].c_str());
+    std::string wanted = family_prefix(kind < series::total ? "" : report.marked_name(index));
     append(wanted, {suffix, seconds ? "seconds_" : ""});
     wanted.pop_back();
     const std::string family = families.add(wanted, "_");
