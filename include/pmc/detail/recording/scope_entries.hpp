@@ -132,9 +132,11 @@ template <bool Cached>
 void switch_scopes(bool on) noexcept {
     using entries = scope_entries<Cached>;
     entry_points& entry = *the_runtime.entry;
-    store(entry.leave, entries::leave);
-    store(entry.enter_named, entries::enter_named);
-    store(entry.enter_own_work, entries::enter_own_work);
+    if (load(entry.leave) == nullptr) { // only at the start, so guards may read these plainly
+        store(entry.leave, entries::leave);
+        store(entry.enter_named, entries::enter_named);
+        store(entry.enter_own_work, entries::enter_own_work);
+    }
     const auto add_items =
         entries::template note<entry_type::items, entry_type::items_with_reading>;
     const auto tag_call = entries::template note<entry_type::tag, entry_type::tag_with_reading>;

@@ -71,7 +71,7 @@ PMC_DETAIL_NOINLINE bool make_ready(bool begins_call) noexcept {
 /// The destructor of the log's key. It runs after those of thread_local objects.
 inline void end_thread(void* key_value) noexcept {
     const errno_guard keep_errno;
-    if (the_runtime.entry->reset == nullptr) return; // forked without atfork handlers
+    if (load(the_runtime.entry->reset) == nullptr) return; // forked without atfork handlers
     auto& log = *static_cast<thread_log*>(key_value);
     // Setting the key asks for another round, so that scopes in other keys' destructors count.
     if (!set_own_log(log) || &log == &ended_log || &log == &muted_log ||

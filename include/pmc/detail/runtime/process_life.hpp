@@ -44,7 +44,7 @@ inline void fill_entry_points() noexcept {
     entry.lend_group = lend_group;
     entry.snapshot = send_snapshot;
     entry.apply_settings = apply_settings;
-    entry.reset = reset_counts;
+    store(entry.reset, reset_counts);
     entry.tasks = &task_table;
     the_runtime.switch_scopes(the_runtime.events != nullptr && the_runtime.events->is_on);
 }
