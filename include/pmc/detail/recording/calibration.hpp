@@ -154,8 +154,14 @@ private:
     /// whole.
     void tidy(u64* amounts) const noexcept {
         const column_layout& layout = r_->layout();
-        for (size_t event = 0; event < layout.events; ++event)
+        for (size_t event = 0; event < layout.events; ++event) {
             if (layout.own_time_of[event] != 0) amounts[layout.own_time_of[event]] = 0;
+            // A fault or a switch in the experiments was chance, and no call is sure to have one.
+            const event_role role = r_->bank.event_at(event).role;
+            if (role >= event_role::page_faults && role <= event_role::context_switches &&
+                layout.column_of[event] != no_column)
+                amounts[layout.column_of[event]] = 0;
+        }
         for (size_t at = 0; at < r_->bank.group_count(); ++at) {
             u64* times = amounts + layout.counters + at * time_columns;
             times[gap_column] = 0;
