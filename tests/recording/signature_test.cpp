@@ -107,7 +107,9 @@ TEST_CASE("operators keep their symbols, and conversions their types") {
     CHECK_NAME(world >>= 1, "shapes::world::operator>>=");
     CHECK_NAME(world.operator->(), "shapes::world::operator->");
     CHECK_NAME(static_cast<bool>(world), "shapes::world::operator bool");
-    CHECK_NAME(static_cast<const char*>(world), "shapes::world::operator const char*");
+    static_cast<void>(static_cast<const char*>(world)); // clang++ puts a space before the star
+    CHECK(shapes::noted.rfind("shapes::world::operator const char", 0) == 0);
+    CHECK(shapes::noted.back() == '*');
 }
 
 TEST_CASE("lambdas and local classes are named after the function around them") {

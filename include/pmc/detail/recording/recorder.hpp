@@ -128,7 +128,9 @@ struct recorder {
         const update_sequence::update changing{updates};
         if (taken == route::early) active->charge_ahead(cost::before_early);
         if (taken == route::late) active->charge_ahead(cost::before_late);
-        active->charge_ahead(cost::retry, bank.clock().retries - retries);
+        // When groups change turns, the one that retries is read after those that have counted.
+        if (groups_on(bank) == groups)
+            active->charge_ahead(cost::retry, bank.clock().retries - retries);
         active->advance(convert_sample(), layout().size);
     }
 
