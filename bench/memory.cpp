@@ -2,8 +2,12 @@
 #include <pmc/detail/os/usage.hpp>
 #include <pmc/pmc.hpp>
 
+#include <sys/resource.h>
+#include <sys/wait.h>
+
 #include <cstdio>
 #include <fstream>
+#include <thread>
 
 namespace {
 
@@ -49,12 +53,46 @@ void hold_tasks(std::size_t number) {
     std::printf("ten times as many that have ended %6.2f MiB more\n", resident_mib() - live);
 }
 
+/// 400 threads, each with a name of its own and 1,100 paths, and then a snapshot. It runs in a
+/// child, which has a peak of its own.
+void run_named_threads(bool all_at_once) {
+    if (const pid_t child = fork(); child != 0) {
+        waitpid(child, nullptr, 0);
+        return;
+    }
+    std::vector<std::thread> threads(400);
+    pthread_barrier_t all_done;
+    pthread_barrier_init(&all_done, nullptr, all_at_once ? 400 : 1);
+    for (std::size_t at = 0; at < threads.size(); ++at) {
+        threads[at] = std::thread{[at, &all_done] {
+            pthread_setname_np(pthread_self(), ("worker " + std::to_string(at)).c_str());
+            for (int path = 0; path < 1100; ++path) const pmc::scope guard{std::to_string(path)};
+            pthread_barrier_wait(&all_done);
+        }};
+        if (!all_at_once) threads[at].join();
+    }
+    for (std::thread& thread : threads)
+        if (thread.joinable()) thread.join();
+    const pmc::profile seen = pmc::snapshot();
+    double calls = 0;
+    for (int path = 0; path < 1100; ++path)
+        calls += static_cast<double>(seen.at({std::to_string(path)}).calls);
+    rusage used{};
+    getrusage(RUSAGE_SELF, &used);
+    std::printf("400 named threads, %-14s %6.0f MiB at the peak; %.0f of 440000 calls kept\n",
+                all_at_once ? "all at once" : "in turn", static_cast<double>(used.ru_maxrss) / 1024,
+                calls);
+    std::fflush(stdout);
+    _exit(0);
+}
+
 } // namespace
 
 int main() {
     pmc::options options;
     options.output = "none";
     pmc::configure(options);
+    for (const bool all_at_once : {false, true}) run_named_threads(all_at_once);
     (void)resident_mib();
     const double at_start = resident_mib();
     make_calls(1'000'000);
