@@ -36,6 +36,9 @@ inline void change_setting(const char* variable, std::string_view value) {
     auto* given = new (memory) configured_value{nullptr, copy, text.size()};
     do given->older = load_acquire(this_process().settings);
     while (!replace_if(this_process().settings, given->older, given));
+    // Leak checkers do not look into the process's table, which is a mapping of its own.
+    [[gnu::used]] static const configured_value* reachable;
+    store(reachable, load_acquire(this_process().settings));
 }
 
 PMC_DETAIL_END
