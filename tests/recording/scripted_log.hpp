@@ -33,7 +33,7 @@ inline column_layout layout_of(const shape& hot) {
     layout.hot = 1 + hot.registers + (hot.has_task_clock ? 1 : 0) + (hot.has_page_faults ? 1 : 0);
     layout.events = layout.counters = layout.hot + 1;
     layout.size = layout.counters + (hot.registers == 0 ? 0 : size_t{time_columns});
-    for (u16 at = 0; at < layout.events; ++at) layout.column_of[at] = at;
+    for (size_t at = 0; at < layout.events; ++at) layout.column_of[at] = static_cast<u16>(at);
     std::fill_n(layout.times_of + 1, hot.registers, static_cast<u16>(layout.counters));
     layout.identity = layout.size;
     return layout;

@@ -60,7 +60,7 @@ struct box {
 };
 
 template <class Value>
-auto deduced(Value value) -> decltype(value < value) {
+auto deduced(Value value) -> decltype(value < 1) {
     return NOTE_NAME(), false;
 }
 

@@ -106,8 +106,8 @@ private:
 
 TEST_CASE("a coroutine's call, while another coroutine runs") {
     count_scopes(usual_events);
-    coroutine<0> request;
-    coroutine<1> other;
+    static coroutine<0> request; // a coroutine's frame is on no stack
+    static coroutine<1> other;
     for (int turn = 0; turn < 3; ++turn) {
         request.resume();
         other.resume();
@@ -121,7 +121,7 @@ TEST_CASE("a coroutine's call, while another coroutine runs") {
 
 TEST_CASE("a coroutine's call, while the same function runs for another") {
     count_scopes(usual_events);
-    coroutine<0> requests[3];
+    static coroutine<0> requests[3];
     for (int turn = 0; turn < 2; ++turn)
         for (auto& request : requests) request.resume();
     CHECK(were_dropped({"request"}, drop_cause::suspended, 3));
