@@ -30,12 +30,12 @@ BENCHMARK(empty_scope)->Name("scope, off")->Setup(with_scopes_off);
 BENCHMARK(empty_scope)->Name("scope, fallback")->Setup(with_fallback);
 
 /// What no scope can do without.
-void clock_pair(benchmark::State& state) {
+void own_clock_pair(benchmark::State& state) {
     const pmc::detail::wall_clock clock;
     for ([[maybe_unused]] auto turn : state)
         benchmark::DoNotOptimize(clock.ticks() - clock.ticks());
 }
-BENCHMARK(clock_pair)->Name("two reads of pmc's clock");
+BENCHMARK(own_clock_pair)->Name("two reads of pmc's clock");
 
 [[gnu::noinline]] void recurse(int levels) {
     PMC_FUNCTION();

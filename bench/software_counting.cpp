@@ -99,7 +99,7 @@ void time_small_check(const char* budget) {
 
 } // namespace
 
-int main(int argc, char**) {
+int main(int argc, char**) try {
     const bool native_only = argc > 1;
     setenv("PMC_READ", "step", 1); // even beside a PMU
     if (!native_only) {
@@ -111,4 +111,7 @@ int main(int argc, char**) {
     compare("SQLite", native_only, query_database);
     compare("nlohmann-json", native_only, [&] { return nlohmann::json::parse(text).size(); });
     compare("std::map", native_only, fill_map);
+} catch (const std::exception& error) {
+    std::printf("%s\n", error.what());
+    return 1;
 }

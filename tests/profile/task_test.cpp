@@ -103,7 +103,7 @@ void interleave(const Work& work) {
     std::mutex lock;
     std::deque<std::pair<std::unique_ptr<request>, int>> queue(tasks);
     const auto serve = [&] {
-        fresh_pages pages{3 * tasks * turns};
+        fresh_pages pages{std::size_t{3} * tasks * turns};
         for (;;) {
             std::unique_lock hold{lock};
             if (queue.empty()) return;
@@ -174,7 +174,7 @@ TEST_CASE("a task's instructions are within 10 a stretch, and 10 a suspension") 
         CHECK(each.min >= 16'000 - 120);
         CHECK(each.max <= 16'000 + 120);
         const std::int64_t around = value_of(seen.at({"around"}).total["instructions"]);
-        CHECK(std::abs(around / (4 * tasks) - 200) <= 14);
+        CHECK(std::abs(around / tasks / 4 - 200) <= 14);
     }
 }
 

@@ -97,6 +97,7 @@ void try_in_phase(const char* name, const Work& work) {
 
 } // namespace
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the names are reserved
 extern "C" void* mmap(void* at, size_t size, int access, int flags, int file,
                       off_t offset) noexcept {
     if (!fails())

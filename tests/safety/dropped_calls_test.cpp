@@ -3,6 +3,8 @@
 
 #include "support/traps.hpp"
 
+#include <pmc/detail/os/clock.hpp>
+
 #include <sys/prctl.h>
 
 #include <csetjmp>

@@ -108,7 +108,7 @@ private:
                                           const u64* inner) noexcept {
         const u64* outer = inner + fold_.costs->columns;
         settle_offsets();
-        u64 counts[room];
+        u64 counts[room] = {};
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { counts[at] = count(entry, at); });
         open_call& call = *(top_ = fold_.calls.inner(top_));
         call.guard = entry.guard;
@@ -144,7 +144,7 @@ private:
             return next(entry);
         }
         settle_offsets();
-        u64 values[room];
+        u64 values[room] = {};
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
             values[at] = count(entry, at) + fold_.columns[at].offset - call.columns()[at].start;
         });

@@ -209,7 +209,7 @@ private:
                                  : stretch.thread;
         auto& task = *static_cast<task_state*>(stretch.task);
         if (task.generation != load(the_runtime.generation)) task.spoil(drop_cause::reset);
-        if (r == nullptr || thread != r->log) {
+        if (calls == nullptr || thread != r->log) {
             task.spoil(drop_cause::other_thread);
             the_runtime.tell_of_end(thread, stretch.id);
         } else if ((calls->top->flags & open_call::is_unreported) != 0 && calls->top->folded > 0) {

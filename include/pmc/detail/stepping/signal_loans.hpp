@@ -145,6 +145,7 @@ private:
 
     PMC_DETAIL_BARE static bool install(int signal) noexcept {
         action next; // NOLINT: zeroing it may call memset
+        next.handler = next.flags = 0;
         if (!change_action(signal, nullptr, &next)) return false;
         if (next.handler == reinterpret_cast<u64>(&on_signal)) return true;
         // A fault that no one handles needs no address.
@@ -165,6 +166,7 @@ private:
     /// A handler that the program has installed meanwhile stays.
     PMC_DETAIL_BARE static void uninstall(int signal) noexcept {
         action current; // NOLINT: zeroing it may call memset
+        current.handler = 0;
         if (change_action(signal, nullptr, &current) &&
             current.handler == reinterpret_cast<u64>(&on_signal))
             change_action(signal, &hosts[signal], nullptr);
