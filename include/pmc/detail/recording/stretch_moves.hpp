@@ -9,11 +9,13 @@ PMC_DETAIL_BEGIN
 
 /// Ends the innermost call, which is a stretch. What it counted goes to the task, and is left out
 /// of the calls around it.
-inline void close_stretch(folder& fold, task_state& task, u64 generation) noexcept {
+inline void close_stretch(recorder& r, task_state& task) noexcept {
+    folder& fold = *r.active;
     open_call& call = *fold.calls.top;
     fold.calls.top = fold.calls.outer(&call);
-    const drop_cause cause =
-        generation != task.generation ? drop_cause::reset : fold.find_fault(call);
+    // A recorder made in the middle of configure() may have new events and the old generation.
+    const bool is_current = r.generation == task.generation && r.events == task.events;
+    const drop_cause cause = is_current ? fold.find_fault(call) : drop_cause::reset;
     if (cause != drop_cause::none) return task.spoil(cause);
     const column_layout& layout = fold.tree.layout;
     const size_t size = fold.measure(call);

@@ -65,7 +65,7 @@ PMC_DETAIL_NOINLINE void record_task(recorder* r, task_state& task) noexcept {
     path& place = tree.child(tree.special(name_kind::root), task.name, task.began);
     if (!place.is_reported()) return tree.count_unrecorded(1);
     const u64 latency = fold.clock() - task.began;
-    if (task.generation != r->generation) task.spoil(drop_cause::reset);
+    if (task.generation != r->generation || task.events != r->events) task.spoil(drop_cause::reset);
     if (!task.has_run()) task.spoil(drop_cause::never_ran);
     if (is_negative(latency + clock_slack)) task.spoil(drop_cause::clock_reset);
     if (task.cause != drop_cause::none) return tree.count_dropped(place, task.cause);
@@ -119,7 +119,7 @@ struct task_entries {
         auto& task = *static_cast<task_state*>(stretch->task);
         if (open_call* call = find_stretch(paused.recording, *stretch)) {
             paused.recording->active->unwind_to(call, drop_cause::out_of_order);
-            close_stretch(*paused.recording->active, task, paused.recording->generation);
+            close_stretch(*paused.recording, task);
         }
         if (state != nullptr && drop_reference(*state)) std::free(state);
         if (!drop_reference(task)) return;
@@ -147,7 +147,7 @@ struct task_entries {
         state->id = stretch->id;
         state->calls = detach_calls(fold, *call);
         state->layout = fold.tree.layout.identity;
-        close_stretch(fold, task, paused.recording->generation);
+        close_stretch(*paused.recording, task);
         fold.charge(cost::pause);
         retain_task(state);
         store_release(state->is_away, true);
