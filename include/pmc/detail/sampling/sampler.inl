@@ -4,6 +4,7 @@
 #include <pmc/detail/counters/counts.inl>
 #include <pmc/detail/sampling/open_sampler.hpp>
 #include <pmc/detail/sampling/scope_service.hpp>
+#include <pmc/sampler.hpp>
 
 PMC_DETAIL_API_BEGIN
 
