@@ -197,7 +197,8 @@ TEST_CASE("short multiplexed scopes are within 3% in every group, and each call 
     std::string events;
     for (char digit = '0'; digit < '9'; ++digit) (events += ",instructions/name=i") += {digit, '/'};
     count_scopes(events.c_str() + 1);
-    const std::int64_t calls = has_user_access() ? 20'000 : 4000;
+    const bool by_registers = has_user_access();
+    const std::int64_t calls = by_registers ? 20'000 : 4000;
     for (std::int64_t call = 0; call < calls; ++call) {
         PMC_SCOPE("short");
         known_loop(300);
@@ -208,11 +209,13 @@ TEST_CASE("short multiplexed scopes are within 3% in every group, and each call 
         const pmc::count total = seen.at({"short"}).total[event];
         CHECK(total.quality() == pmc::quality::scaled);
         // Where every group needs read(), its time varies by more than such a scope takes.
-        if (has_user_access()) CHECK(std::abs(value_of(total) - 600 * calls) <= 18 * calls);
+        if (by_registers) CHECK(std::abs(value_of(total) - 600 * calls) <= 18 * calls);
         const auto& values = tally_of(seen, {"short"}, event).values;
         CHECK(values.min >= 596);
         CHECK(values.max <= 604);
     }
+    CHECK((pmc::render(seen, pmc::format::table).find("Estimates for") == std::string::npos) ==
+          by_registers);
 }
 
 TEST_CASE("the call in which a late group is calibrated does not pay for that") {

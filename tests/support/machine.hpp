@@ -19,13 +19,15 @@ inline constexpr bool is_scripted = false;
 #endif
 inline bool has_scripted_registers = false;
 
-inline int open_user_event(unsigned type, unsigned long long config, unsigned config1 = 0) {
+inline int open_user_event(unsigned type, unsigned long long config, unsigned config1 = 0,
+                           bool is_pinned = false) {
     perf_event_attr attributes{};
     attributes.size = sizeof attributes;
     attributes.type = type;
     attributes.config = config;
     attributes.config1 = config1;
     attributes.exclude_kernel = 1;
+    attributes.pinned = is_pinned ? 1 : 0;
     return static_cast<int>(syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0));
 }
 
@@ -42,7 +44,8 @@ inline bool has_pmu() {
 inline bool has_user_access() {
     if (is_scripted) return has_scripted_registers;
 #if defined(__aarch64__)
-    const int descriptor = open_user_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 2);
+    // Pinned, or it has no index while the scopes' events are multiplexed.
+    const int descriptor = open_user_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 2, true);
 #else
     const int descriptor = open_user_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
 #endif

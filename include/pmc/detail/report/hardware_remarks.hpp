@@ -1,5 +1,5 @@
-// Remarks on a report's hardware counts: zeros from counters that never moved, and miss rates
-// above 100%.
+// Remarks on a report's hardware counts: zeros from counters that never moved, rough estimates, and
+// miss rates above 100%.
 #pragma once
 
 #include <pmc/detail/events/remarks.hpp>
@@ -15,6 +15,21 @@ inline bool may_have_miss_rates(const listing& report) noexcept {
     return false;
 }
 
+/// The times that scale a count vary, from one read() to the next, by more than such scopes take.
+inline bool has_rough_estimates(const listing& report) noexcept {
+    constexpr u64 short_call = 20'000; // nanoseconds
+    const size_t wall_time = report.event_with_role(event_role::wall_time);
+    if (wall_time == report.events) return false;
+    for (const path_row& row : report.data.rows) {
+        if (report.total(row, wall_time).value >= row.calls * short_call) continue;
+        for (size_t index = 0; index < report.events; ++index)
+            if (report.data.statuses[index].source == source::read &&
+                report.total(row, index).quality == quality::scaled)
+                return true;
+    }
+    return false;
+}
+
 /// Whole sentences.
 inline std::vector<std::string> hardware_remarks(const listing& report) {
     std::vector<std::string> said;
@@ -24,6 +39,10 @@ inline std::vector<std::string> hardware_remarks(const listing& report) {
             append(unmoved, {unmoved.empty() ? "" : ", ", report.event_names[index]});
     if (!unmoved.empty())
         said.push_back(concat({"Always 0: ", unmoved, ": ", never_moved_remark, '.'}));
+
+    if (has_rough_estimates(report))
+        said.emplace_back("Estimates for scopes under 20 us can be several times off, since their "
+                          "multiplexed events need read(). Count fewer events at once.");
 
     if (!may_have_miss_rates(report)) return said;
     const auto remark_on_rows = [&](const std::vector<path_row>& rows) {
