@@ -95,10 +95,12 @@ template <int Function>
 class coroutine {
 public:
     [[gnu::noinline]] void resume() {
-        if (guard_) return guard_.reset();
-        guard_.emplace(Function == 0 ? PMC_DETAIL_SITE("request", PMC_DETAIL_NAMED_BY_TEXT)
-                                     : PMC_DETAIL_SITE("other", PMC_DETAIL_NAMED_BY_TEXT),
-                       pmc::detail::frame_address{PMC_DETAIL_FRAME()});
+        if (guard_)
+            guard_.reset();
+        else
+            guard_.emplace(Function == 0 ? PMC_DETAIL_SITE("request", PMC_DETAIL_NAMED_BY_TEXT)
+                                         : PMC_DETAIL_SITE("other", PMC_DETAIL_NAMED_BY_TEXT),
+                           pmc::detail::frame_address{PMC_DETAIL_FRAME()});
         pmc::keep(this); // no tail call
     }
 

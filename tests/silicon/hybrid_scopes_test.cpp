@@ -59,7 +59,8 @@ TEST_CASE("a migration at any instruction of a scope neither faults nor gives a 
             u64 step = 0;
             happened = false;
             const auto migrate = [&] {
-                if (step++ != migrations || support::stop_stepping) return;
+                if (kernel.is_updating_times || step++ != migrations || support::stop_stepping)
+                    return;
                 kernel.hold_counters(1);
                 kernel.migrate_to(there);
                 happened = support::stop_stepping = true;

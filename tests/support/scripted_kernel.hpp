@@ -29,6 +29,8 @@ public:
 
     std::size_t reads = 0;          // of scripted events
     std::size_t register_reads = 0; // emulated rdpmc instructions
+    /// The real kernel has interrupts off meanwhile, so a test that steps must not migrate here.
+    volatile bool is_updating_times = false;
 
     scripted_kernel() {
         user_access = can_emulate_;
@@ -126,7 +128,11 @@ private:
         ++self->reads;
         if (leader->id == 0 || leader->closed) return -EBADF;
         if (leader->failed) return 0;
+        self->is_updating_times = true;
+        pmc::detail::compiler_barrier();
         self->update_times(*leader);
+        pmc::detail::compiler_barrier();
+        self->is_updating_times = false;
         std::size_t used = 3;
         for (const scripted_event& event : self->events) {
             if (event.leader != leader) continue;
