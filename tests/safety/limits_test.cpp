@@ -50,7 +50,9 @@ TEST_CASE("nesting stops at the depth limit, and the calls around it are right")
     CHECK(data_of(seen).rows.size() == 256);
     CHECK(data_of(seen).rows.back().calls == 1);
     CHECK(data_of(seen).unrecorded.over_depth_limit == levels - 256);
-    CHECK(has_faults(seen, {"even"}, 10));
+    // A sanitizer takes faults of its own, in proportion to the code that runs.
+    CHECK((is_sanitized ? value_of(seen.at({"even"}).total["page-faults"]) >= 10
+                        : has_faults(seen, {"even"}, 10)));
 }
 
 TEST_CASE("paths of ended threads are limited too") {
