@@ -74,7 +74,27 @@ template <class WithScopes>
     });
 }
 
+/// The one call that finds the log full folds all of it.
+template <class Region>
+void print_longest(const char* what, const Region& region) {
+    auto least = std::chrono::nanoseconds::max();
+    for (int round = 0; round < 20; ++round) {
+        std::chrono::nanoseconds longest{};
+        for (int call = 0; call < 256; ++call) {
+            const auto start = std::chrono::steady_clock::now();
+            region();
+            longest = std::max(longest, std::chrono::steady_clock::now() - start);
+        }
+        least = std::min(least, longest);
+    }
+    std::printf("%-46s %6.0f instructions\n", what, static_cast<double>(least.count()) / 2);
+}
+
 void print_unusual_scopes() {
+    print_longest("  the longest pause, in nested scopes", [] {
+        PMC_SCOPE("outer");
+        PMC_SCOPE("inner");
+    });
     print("  two, one inside the other", [] {
         PMC_SCOPE("outer");
         PMC_SCOPE("inner");
