@@ -119,6 +119,7 @@ private:
     void measure_tasks(cost_table& found, spoilers none) noexcept {
         probe_task_.task.references = probe_task_.suspension.references = ~size_t{0} / 2;
         probe_task_.task.name = name_from_text("task", name_kind::task);
+        probe_task_.task.events = r_->events;
         probe_task_.suspension.task = &probe_task_.task;
         const auto measure_both = [&](experiment call, cost inside, cost whole) {
             probe_task_.task.generation = r_->generation;
