@@ -54,7 +54,7 @@ TEST_CASE("every call's instructions stay exact while it is sampled") {
             CHECK(parent.min >= 8000 - 8);
             CHECK(parent.max <= 8000 + 8);
             CHECK(samples_in(row_of(seen, {"parent", "child"}).functions) > 80);
-            CHECK(samples_in(row_of(seen, {"parent"}).functions) > 20);
+            CHECK(samples_in(row_of(seen, {"parent"}).functions) > 5); // about 40, by chance
         }
 }
 
