@@ -95,7 +95,8 @@ private:
         measure(found[cost::outer], literal_scopes, none, max_rounds, found[cost::inner]);
         measure(found[cost::named_outer], named_scopes, none, few_rounds, found[cost::named_inner]);
         measure(found[cost::note], notes, none, few_rounds);
-        for (const cost kind : {cost::outer, cost::named_outer, cost::note}) {
+        constexpr cost repeated[] = {cost::outer, cost::named_outer, cost::note};
+        for (const cost kind : repeated) {
             subtract(found[kind], found[cost::inner]);
             divide(found[kind], repeats);
         }

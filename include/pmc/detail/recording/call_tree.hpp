@@ -198,7 +198,7 @@ private:
         if (room == nullptr) return nullptr;
         auto* made = new (room) path{hash, mix_bits(hash)};
         made->name = &name;
-        std::uninitialized_default_construct_n(made->stats(), layout.size);
+        for (size_t at = 0; at < layout.size; ++at) new (made->stats() + at) column_stats;
         return made;
     }
 
