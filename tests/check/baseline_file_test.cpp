@@ -33,9 +33,9 @@ TEST_CASE("a format 1 baseline is read, and written back as it was") {
     const baseline read = parse_baseline(format_1);
     CHECK(read.error.empty());
     CHECK(read.entries.size() == 4);
-    CHECK(read.entries.at("sort/1000 | instructions | x86_64 gcc-12 optimised stepped").value ==
+    CHECK(read.entries.find("sort/1000 | instructions | x86_64 gcc-12 optimised stepped")->value ==
           20370);
-    CHECK(read.entries.begin()->first.rfind(escape_field("#a|b;c\\\n ").append(" | "), 0) == 0);
+    CHECK(read.entries.all()[0]->identity.rfind(escape_field("#a|b;c\\\n ").append(" | "), 0) == 0);
     CHECK(baseline_text(read) == format_1);
 }
 

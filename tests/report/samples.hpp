@@ -63,7 +63,7 @@ inline profile_data empty(std::vector<event> events, bool has_pmu = true) {
         data.statuses.push_back(status);
     }
     event_list list;
-    list.events = events;
+    list.events.assign(events.begin(), events.end());
     data.list = std::make_shared<event_list>(list);
     return data;
 }
@@ -73,7 +73,7 @@ inline u32 add_row(profile_data& data, u32 parent, const std::string& name) {
     row.parent = parent;
     row.name = name;
     row.threads = 1;
-    row.tallies = std::vector<tally>(data.statuses.size());
+    row.tallies.resize(data.statuses.size());
     return static_cast<u32>(data.rows.size() - 1);
 }
 
@@ -104,7 +104,7 @@ inline u32 add_scope(profile_data& data, u32 parent, const std::string& name, u6
 
 /// Gives all rows to one thread name.
 inline void name_thread(profile_data& data, const std::string& name) {
-    data.by_thread = std::vector<thread_rows>(1);
+    data.by_thread = hidden_vector<thread_rows>(1);
     data.by_thread[0].name = name;
     data.by_thread[0].threads = 1;
     data.by_thread[0].rows = data.rows;

@@ -33,7 +33,7 @@ std::vector<char> vdso_bytes() {
 
 TEST_CASE("a static function is named from its first byte to its last, and no further") {
     symbolizer names;
-    const std::vector<function_range> found = names.find("_ZN12symbols_testL11hidden_awayEi");
+    const hidden_vector<function_range> found = names.find("_ZN12symbols_testL11hidden_awayEi");
     REQUIRE(found.size() == 1);
     const function_range& range = found[0];
     CHECK(range.start == address_of(&hidden_away));
@@ -48,7 +48,7 @@ TEST_CASE("a static function is named from its first byte to its last, and no fu
 TEST_CASE("a C name is not demangled, and an alias that people know wins") {
     CHECK(pmc::function_at(address_of(&f)) == "f");
     symbolizer names;
-    const std::vector<function_range> found = names.find("__libc_malloc");
+    const hidden_vector<function_range> found = names.find("__libc_malloc");
     SKIP_UNLESS(!found.empty());
     CHECK(names.name_of(found[0].start) == "malloc");
 }
@@ -63,7 +63,7 @@ TEST_CASE("an address outside all code is only a number") {
 TEST_CASE("the vDSO has names") {
     SKIP_UNLESS(getauxval(AT_SYSINFO_EHDR) != 0);
     symbolizer names;
-    std::vector<function_range> found = names.find("__vdso_clock_gettime");
+    hidden_vector<function_range> found = names.find("__vdso_clock_gettime");
     if (found.empty()) found = names.find("__kernel_clock_gettime");
     REQUIRE(found.size() == 1);
     CHECK(found[0].module->path == "[vdso]");

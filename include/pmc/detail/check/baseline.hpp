@@ -1,10 +1,9 @@
 // pmc::check_baseline: one call against what it cost before.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/check/budget.hpp>
 #include <pmc/detail/check/comparison.hpp>
-
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -22,10 +21,10 @@ inline u64 steps_for_baseline(std::string_view name, const resolved_limits& allo
         const scratch_string identity = identity_of(name, term, counted, build, source::step);
         if (!settings.compares() || settings.path.empty()) return no_ceiling;
         const baseline file = load_baseline(settings.path);
-        const auto entry = file.entries.find(identity);
+        const baseline_entry* entry = file.entries.find(identity);
         baseline_figure planned;
         planned.allowance = &term;
-        return entry == file.entries.end() ? no_ceiling : planned.ceiling(entry->second.value);
+        return entry == nullptr ? no_ceiling : planned.ceiling(entry->value);
     });
 }
 
@@ -76,7 +75,7 @@ inline verdict check_against_baseline(std::string_view name, std::string_view te
     measured result = std::move(ran); // so that freeing it is hidden too
     findings found;
     discount_other_threads(found, result, name);
-    std::vector<baseline_figure> figures;
+    hidden_vector<baseline_figure> figures;
     figures.reserve(allowances.limits.size());
     for (const limit& term : allowances.limits)
         figures.push_back(figure_of_call(name, term, result, build));

@@ -4,6 +4,7 @@
 // the details: "# cpu FEATURES", and "# COUNT FUNCTION" for each of the heaviest functions.
 #pragma once
 
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/check/baseline_figure.hpp>
 #include <pmc/detail/check/cpu_features.hpp>
 #include <pmc/detail/check/excess.hpp>
@@ -25,19 +26,19 @@ inline bool has_details(const baseline_figure& found) noexcept {
 /// Brings the details into line with `recorded`, which the caller has locked and has just given
 /// the figures. Returns what went wrong.
 inline std::string record_details(const std::string& path, const baseline& recorded,
-                                  const std::vector<baseline_figure>& figures) {
+                                  const hidden_vector<baseline_figure>& figures) {
     if (std::none_of(figures.begin(), figures.end(), has_details)) return {};
     return update_baseline(path, [&](baseline& details) {
         details.first_comments = "# pmc writes this file to explain failures of the baseline "
                                  "beside it. Commit both.\n";
-        for (auto entry = details.entries.begin(); entry != details.entries.end();)
-            entry = recorded.entries.count(entry->first) != 0 ? std::next(entry)
-                                                              : details.entries.erase(entry);
+        for (const baseline_entry* entry : details.entries.all())
+            if (recorded.entries.find(entry->identity) == nullptr)
+                details.entries.erase(entry->identity);
         const scratch_string features[] = {cpu_features(false), cpu_features(true)};
         for (const baseline_figure& found : figures) {
-            if (!found.missing.empty() || !has_details(found) ||
-                recorded.entries.at(found.identity).value != found.value)
-                continue;
+            if (!found.missing.empty() || !has_details(found)) continue;
+            const baseline_entry* kept = recorded.entries.find(found.identity);
+            if (kept == nullptr || kept->value != found.value) continue;
             baseline_entry& entry = details.entries[found.identity];
             entry.value = found.value;
             entry.comments =
@@ -78,10 +79,9 @@ inline void list_growth(findings& out, const baseline_figure& found, const entry
     const auto growth = [&](const function_cost& function) {
         return saturating_subtract(function.count, before.count_of(function.name));
     };
-    std::vector<function_cost> grown = found.functions;
-    std::stable_sort(grown.begin(), grown.end(), [&](const auto& left, const auto& right) {
-        return growth(left) > growth(right);
-    });
+    hidden_vector<function_cost> grown = found.functions;
+    sort_by(grown,
+            [&](const auto& left, const auto& right) { return growth(left) > growth(right); });
     for (size_t at = 0; at < std::min(grown.size(), functions_listed); ++at) {
         const function_cost& function = grown[at];
         if (growth(function) == 0) break;
@@ -121,11 +121,11 @@ inline void explain_change(findings& out, const baseline_figure& found, double r
                            const baseline& details, const std::string& path) {
     if (!has_details(found)) return;
     const bool grew = found.value > recorded;
-    const auto entry = details.entries.find(found.identity);
+    const baseline_entry* entry = details.entries.find(found.identity);
     // A merge, an edit or an older pmc may have changed one file without the other.
-    const bool current = details.error.empty() && entry != details.entries.end() &&
-                         found.same(entry->second.value, recorded);
-    const entry_details before{current ? entry->second.comments : std::string_view{}};
+    const bool current =
+        details.error.empty() && entry != nullptr && found.same(entry->value, recorded);
+    const entry_details before{current ? entry->comments : std::string_view{}};
     if (grew && !before.functions.empty()) {
         list_growth(out, found, before);
     } else if (grew && !found.functions.empty()) {

@@ -1,6 +1,7 @@
 // A figure that is compared with a baseline's entry, or recorded as one.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/check/baseline_key.hpp>
 #include <pmc/detail/check/function_costs.hpp>
 #include <pmc/detail/check/limits.hpp>
@@ -25,7 +26,7 @@ struct baseline_figure {
     source from = source::none;
     std::string missing; // why `value` is at best a lower bound; empty if it is exact
     bool never_moved = false;
-    std::vector<function_cost> functions;
+    hidden_vector<function_cost> functions;
     double items_per_call = 0; // if `value` is per item
 
     [[nodiscard]] double rounding() const noexcept {
@@ -75,12 +76,15 @@ struct baseline_family {
     }
 
     /// Its entries in `file` that none of the figures has.
-    [[nodiscard]] baseline::entry_map vanished(const baseline& file,
-                                               const std::vector<baseline_figure>& figures) const {
-        baseline::entry_map unseen;
-        for (const auto& entry : file.entries)
-            if (holds(entry.first)) unseen.insert(entry);
-        for (const baseline_figure& found : figures) unseen.erase(found.identity);
+    [[nodiscard]] entry_list vanished(const baseline& file,
+                                      const hidden_vector<baseline_figure>& figures) const {
+        entry_list unseen;
+        if (suffixes.empty()) return unseen;
+        baseline_entries seen;
+        for (const baseline_figure& found : figures) seen[found.identity];
+        for (const baseline_entry* entry : file.entries.starting_with(prefix))
+            if (holds(entry->identity) && seen.find(entry->identity) == nullptr)
+                unseen.push_back(entry);
         return unseen;
     }
 };

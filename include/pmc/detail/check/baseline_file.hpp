@@ -1,11 +1,11 @@
 // The baseline file: a version line, then sorted lines of `name | event | key | value`.
 #pragma once
 
+#include <pmc/detail/check/baseline_entries.hpp>
 #include <pmc/detail/check/figures.hpp>
 #include <pmc/detail/check/locked_file.hpp>
 
 #include <cstring>
-#include <map>
 
 PMC_DETAIL_BEGIN
 
@@ -46,16 +46,8 @@ inline scratch_string identity_suffix(std::string_view event, std::string_view k
 /// As the file has it. A cost per item may be tiny.
 inline scratch_string entry_figure(double value) { return figure(value, value < 1 ? 9 : 6); }
 
-struct baseline_entry {
-    double value = 0;
-    scratch_string comments; // the lines above it, which move with it
-};
-
 struct baseline {
-    using entry_map = std::map<scratch_string, baseline_entry, std::less<>,
-                               scratch_allocator<std::pair<const scratch_string, baseline_entry>>>;
-
-    entry_map entries; // by the first three fields
+    baseline_entries entries;
     scratch_string first_comments;
     scratch_string last_comments;
     bool exists = false;
@@ -140,8 +132,8 @@ inline baseline parse_baseline(std::string_view text) {
 inline scratch_string baseline_text(const baseline& written) {
     scratch_string text =
         scratch_concat({written.first_comments, "pmc-baseline ", baseline_format, '\n'});
-    for (const auto& [identity, entry] : written.entries)
-        append(text, {entry.comments, identity, " | ", entry_figure(entry.value), '\n'});
+    for (const baseline_entry* entry : written.entries.all())
+        append(text, {entry->comments, entry->identity, " | ", entry_figure(entry->value), '\n'});
     append(text, {written.last_comments});
     return text;
 }

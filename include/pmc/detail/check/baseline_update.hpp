@@ -18,23 +18,27 @@ struct recorded_range {
 /// comparing both make one, so that they leave the heap alike.
 class run_history {
 public:
-    run_history(const std::string& path, const std::vector<baseline_figure>& figures) {
-        for (const baseline_figure& found : figures)
-            ranges_.push_back(&all().by_entry[concat({path, '\n', found.identity})]);
+    run_history(const std::string& path, const hidden_vector<baseline_figure>& figures) {
+        for (const baseline_figure& found : figures) {
+            all().ranges.resize(all().places.size() + 1);
+            const std::string entry = concat({path, '\n', found.identity});
+            places_.push_back(all().places.try_emplace(entry, all().places.size()).first->second);
+        }
     }
 
     /// Of the figure at that position.
-    recorded_range& operator[](size_t at) const noexcept { return *ranges_[at]; }
+    recorded_range& operator[](size_t at) const noexcept { return all().ranges[places_[at]]; }
 
     /// A program that compares and then records has begun a new run.
     void forget() const noexcept {
-        for (recorded_range* range : ranges_) *range = {};
+        for (const size_t place : places_) all().ranges[place] = {};
     }
 
 private:
     struct shared_ranges {
         std::mutex lock;
-        std::map<std::string, recorded_range> by_entry;
+        std::map<std::string, size_t> places; // in `ranges`, by file and entry
+        hidden_vector<recorded_range> ranges;
     };
     static shared_ranges& all() {
         static auto* const shared = new shared_ranges; // checks may run in static destructors
@@ -42,15 +46,15 @@ private:
     }
 
     std::lock_guard<std::mutex> locked_{all().lock};
-    std::vector<recorded_range*> ranges_;
+    std::vector<size_t> places_;
 };
 
 /// Of two figures for one entry it keeps the greater, against which both pass.
 inline void record_figure(findings& out, const baseline_figure& found, recorded_range& range,
                           const std::string& path, baseline& file) {
-    const auto entry = file.entries.find(found.identity);
-    const bool again = range.process == current_process_id() && entry != file.entries.end() &&
-                       found.same(entry->second.value, range.most);
+    const baseline_entry* entry = file.entries.find(found.identity);
+    const bool again = range.process == current_process_id() && entry != nullptr &&
+                       found.same(entry->value, range.most);
     const double least = again ? std::min(range.least, found.value) : found.value;
     const double most = again ? std::max(range.most, found.value) : found.value;
     if (most > found.ceiling(least) + found.rounding())
@@ -66,14 +70,15 @@ inline void record_figure(findings& out, const baseline_figure& found, recorded_
 }
 
 inline void record_in_baseline(findings& out, const baseline_settings& settings,
-                               const std::vector<baseline_figure>& figures,
+                               const hidden_vector<baseline_figure>& figures,
                                const baseline_family& family, const run_history& history) {
     if (settings.path.empty())
         return out.add(outcome::fail,
                        {"PMC_BASELINE_UPDATE is set, but PMC_BASELINE names no file"});
     findings recorded = out; // its lines hold only once the file is written
     const auto record_all = [&](baseline& file) {
-        for (const auto& entry : family.vanished(file, figures)) file.entries.erase(entry.first);
+        for (const baseline_entry* entry : family.vanished(file, figures))
+            file.entries.erase(entry->identity);
         for (size_t at = 0; at < figures.size(); ++at)
             if (figures[at].missing.empty())
                 record_figure(recorded, figures[at], history[at], settings.path, file);

@@ -1,6 +1,7 @@
 // pmc::check: one call against fixed limits.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/check/excess.hpp>
 #include <pmc/detail/check/limit_events.hpp>
 
@@ -148,7 +149,7 @@ inline void judge_metric(findings& found, const limit& term, const counts_data& 
     found.add(outcome::unmeasured, {term.text, ": its divisor is 0", origin});
 }
 
-inline void judge_budget(findings& found, const std::vector<limit>& limits,
+inline void judge_budget(findings& found, const hidden_vector<limit>& limits,
                          const measured& result) {
     for (const limit& term : limits) {
         if (metric_of(term) != nullptr)

@@ -1,6 +1,7 @@
 // Counts one call at a time, and takes out what counting it and the scopes inside it cost.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/check/meter.hpp>
 #include <pmc/detail/check/software_values.hpp>
 #include <pmc/measure.hpp>
@@ -14,7 +15,7 @@ struct call_counts {
     u64 at_least = 0;  // instructions, if counting in software reached its limit
     u64 in_linker = 0; // instructions that ran in the dynamic linker
     /// Where the instructions ran, pmc's own few among them. Only translation can tell.
-    std::vector<code_count> by_address = {};
+    hidden_vector<code_count> by_address = {};
     bool started_thread = false; // as far as counting in software saw
 };
 
@@ -84,7 +85,7 @@ private:
     [[nodiscard]] const event& event_at(size_t at) const noexcept { return list()->events[at]; }
 
     void try_software(bound_call nothing) {
-        const std::vector<event>& events = list()->events;
+        const hidden_vector<event>& events = list()->events;
         software_.emplace(std::any_of(events.begin(), events.end(), needs_allocator));
         gross_counts(nothing, largest_u64);
         own_steps_ = last_.instructions;
@@ -102,10 +103,11 @@ private:
         if (step_limit_ == 0 && !only_software) return missing;
         std::string cause = "measure_options::step_limit is 0, which forbids counting in software";
         if (end == step_end::finished) end = step_end::no_allocator;
+        const bool has_obstacle = obstacle_ != step_end::finished;
         if (step_limit_ != 0)
-            cause = explain_step_end(software_ ? end : obstacle_.value_or(end),
+            cause = explain_step_end(software_ || !has_obstacle ? end : obstacle_,
                                      step_limit_ - (step_limit_ == default_step_limit ? 1 : 0));
-        if (!software_ && !only_software && !obstacle_) return missing;
+        if (!software_ && !only_software && !has_obstacle) return missing;
         count_data data = data_of(missing);
         data.reason = share_reason(
             software_ || only_software ? cause : concat({missing.reason(), " (and ", cause, ')'}));
@@ -225,7 +227,7 @@ private:
     exported::empty_scopes* calibrations_;
     unsigned pauses_ = 0;
     std::optional<software_counter> software_;
-    std::optional<step_end> obstacle_; // why there is none, though one was needed
+    step_end obstacle_ = step_end::finished; // why there is none, though one was needed
     software_result last_{};
     u64 own_steps_ = 0;
     cost_list own_cost_;

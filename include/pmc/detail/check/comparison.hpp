@@ -1,10 +1,10 @@
 // Comparing figures with the baseline file.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/check/baseline_update.hpp>
 
 #include <optional>
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -46,7 +46,7 @@ inline bool excuse_other_heap(findings& out, const baseline_figure& found, doubl
     const u64 leeway = std::min(count_in_allocator(found.functions) / 3, most_excused);
     if (excess <= found.rounding() || excess > static_cast<double>(leeway)) return false;
     const baseline details = load_baseline(details_path);
-    if (!details.error.empty() || details.entries.count(found.identity) != 0) return false;
+    if (!details.error.empty() || details.entries.find(found.identity) != nullptr) return false;
     out.warn({found.heading(), "measured ", found.show(found.value), ", over the limit of ",
               found.show(found.ceiling(recorded)), ". That passes, since ", details_path,
               (" lacks the entry, so it may come from pmc 0.1.0, with which the allocator's cost "
@@ -55,15 +55,13 @@ inline bool excuse_other_heap(findings& out, const baseline_figure& found, doubl
 }
 
 /// Shows the entries that differ from the wanted one only in their key.
-inline void show_other_keys(findings& out, const baseline& file, const scratch_string& identity) {
-    constexpr int most_shown = 3;
-    const scratch_string stem = identity.substr(0, identity.rfind(" | ") + 3);
-    auto entry = file.entries.lower_bound(stem);
-    for (int shown = 0; shown < most_shown && entry != file.entries.end() &&
-                        entry->first.compare(0, stem.size(), stem) == 0;
-         ++shown, ++entry)
-        out.note({"  under another key, so not comparable: ", entry->first, " | ",
-                  entry_figure(entry->second.value)});
+inline void show_other_keys(findings& out, const baseline& file, std::string_view identity) {
+    constexpr size_t most_shown = 3;
+    const entry_list others =
+        file.entries.starting_with(identity.substr(0, identity.rfind(" | ") + 3));
+    for (size_t at = 0; at < std::min(others.size(), most_shown); ++at)
+        out.note({"  under another key, so not comparable: ", others[at]->identity, " | ",
+                  entry_figure(others[at]->value)});
 }
 
 inline void explain_lack(findings& out, const baseline_figure& found, const baseline& file,
@@ -90,16 +88,16 @@ inline void explain_failure(findings& out, const baseline_figure& found, double 
 
 /// A scope that was recorded per call is compared per call, even though it counts items now.
 inline void keep_recorded_unit(baseline_figure& found, const baseline& file) {
-    if (found.items_per_call == 0 || file.entries.count(found.identity) != 0) return;
+    if (found.items_per_call == 0 || file.entries.find(found.identity) != nullptr) return;
     scratch_string per_call = found.identity;
     per_call.erase(per_call.rfind(" | ") - per_item_unit.size(), per_item_unit.size());
-    if (file.entries.count(per_call) == 0) return;
+    if (file.entries.find(per_call) == nullptr) return;
     found.identity = std::move(per_call);
     found.value *= std::exchange(found.items_per_call, 0);
 }
 
 inline void explain_vanished(findings& out, const std::string& path, std::string_view identity,
-                             double recorded, const std::vector<baseline_figure>& figures) {
+                             double recorded, const hidden_vector<baseline_figure>& figures) {
     const std::string_view name = identity.substr(0, identity.find(" | "));
     const bool ran = std::any_of(figures.begin(), figures.end(), [&](const baseline_figure& found) {
         return found.name() == name;
@@ -110,7 +108,7 @@ inline void explain_vanished(findings& out, const std::string& path, std::string
 }
 
 inline void compare_with_baseline(findings& out, const baseline_settings& settings,
-                                  std::vector<baseline_figure>& figures,
+                                  hidden_vector<baseline_figure>& figures,
                                   const baseline_family& family) {
     const std::string& path = settings.path;
     const baseline file = path.empty() ? baseline{} : load_baseline(path);
@@ -121,23 +119,22 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
     bool recordable = false;
     for (baseline_figure& found : figures) {
         keep_recorded_unit(found, file);
-        const auto entry = file.entries.find(found.identity);
-        if (entry == file.entries.end()) {
+        const baseline_entry* entry = file.entries.find(found.identity);
+        if (entry == nullptr) {
             explain_lack(out, found, file, path);
             recordable = recordable || found.missing.empty();
             continue;
         }
-        const outcome judged =
-            excuse_other_heap(out, found, entry->second.value, settings.details_path)
-                ? outcome::pass
-                : compare_figure(out, found, entry->second.value, !of_scopes);
+        const outcome judged = excuse_other_heap(out, found, entry->value, settings.details_path)
+                                   ? outcome::pass
+                                   : compare_figure(out, found, entry->value, !of_scopes);
         if (judged == outcome::pass) ++passed;
         if (judged != outcome::fail) continue;
         if (!details) details = load_baseline(settings.details_path);
-        explain_failure(out, found, entry->second.value, *details, settings.details_path);
+        explain_failure(out, found, entry->value, *details, settings.details_path);
     }
-    for (const auto& [identity, entry] : family.vanished(file, figures))
-        explain_vanished(out, path, identity, entry.value, figures);
+    for (const baseline_entry* entry : family.vanished(file, figures))
+        explain_vanished(out, path, entry->identity, entry->value, figures);
     const auto has_items = [](const baseline_figure& found) { return found.items_per_call != 0; };
     if (of_scopes)
         out.note({passed, " of ", figures.size(),
@@ -151,7 +148,7 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
 }
 
 /// Compares or records, as PMC_BASELINE_UPDATE says.
-inline void apply_baseline(findings& out, std::vector<baseline_figure>& figures,
+inline void apply_baseline(findings& out, hidden_vector<baseline_figure>& figures,
                            const baseline_family& family) {
     const baseline_settings settings;
     for (const baseline_figure& found : figures)

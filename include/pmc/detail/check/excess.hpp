@@ -18,7 +18,7 @@ inline scratch_string right_aligned(std::initializer_list<piece> text) {
     return padded.insert(0, padded.size() < width ? width - padded.size() : 1, ' ');
 }
 
-inline void list_heaviest(findings& out, const std::vector<function_cost>& functions) {
+inline void list_heaviest(findings& out, const hidden_vector<function_cost>& functions) {
     if (functions.empty()) return;
     out.note({right_aligned({"count"}), "  heaviest functions"});
     for (size_t at = 0; at < std::min(functions.size(), functions_listed); ++at)
@@ -60,7 +60,7 @@ inline bool may_be_allocator(const function_cost& function) noexcept {
     return is_allocator(function) || function.name.rfind("libc.so", 0) == 0;
 }
 
-inline u64 count_in_allocator(const std::vector<function_cost>& functions) noexcept {
+inline u64 count_in_allocator(const hidden_vector<function_cost>& functions) noexcept {
     if (std::none_of(functions.begin(), functions.end(), is_allocator)) return 0;
     u64 sum = 0;
     for (const function_cost& function : functions)
@@ -69,7 +69,7 @@ inline u64 count_in_allocator(const std::vector<function_cost>& functions) noexc
 }
 
 /// `suspects` starts with the function that is most to blame.
-inline void advise_on_allocator(findings& out, const std::vector<function_cost>& suspects) {
+inline void advise_on_allocator(findings& out, const hidden_vector<function_cost>& suspects) {
     if (may_be_allocator(suspects[0]) && count_in_allocator(suspects) != 0)
         out.note_once({"What the allocator costs depends on what the program allocated earlier. To "
                        "leave it out, check steady-instructions and allocations."});

@@ -59,7 +59,7 @@ public:
         // The same allocation whatever the text, within reason: see scratch.hpp.
         std::string message;
         message.reserve(4000);
-        message.append(message_);
+        message.append(message_.data(), message_.size());
         return {outcome_, skipped, std::move(message)};
     }
 

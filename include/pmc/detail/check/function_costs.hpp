@@ -1,6 +1,8 @@
 // Adds up a call's counts by function.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/stepping/step_result.hpp>
 #include <pmc/detail/symbols/symbolizer.hpp>
@@ -8,7 +10,6 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -58,6 +59,12 @@ public:
         return found == modules_.end() ? nullptr : &*found;
     }
 
+    /// The module's place in the order of loading, or one past the last.
+    [[nodiscard]] u64 module_number(u64 address) const noexcept {
+        const code_module* module = module_of(address);
+        return module == nullptr ? modules_.size() : static_cast<u64>(module - modules_.data());
+    }
+
     /// Code outside all modules, such as a JIT compiler's, counts as one function at 0.
     u64 start_of(u64 address) {
         const code_module* module = module_of(address);
@@ -82,33 +89,33 @@ public:
 private:
     struct shared_tables {
         std::mutex lock;
-        symbolizer names{std::vector<code_module>{}};
+        symbolizer names{hidden_vector<code_module>{}};
     };
     static shared_tables& tables() {
         static auto* const shared = new shared_tables; // checks may run in static destructors
         return *shared;
     }
 
-    std::vector<code_module> modules_ = loaded_modules();
+    hidden_vector<code_module> modules_ = loaded_modules();
     std::lock_guard<std::mutex> locked_{tables().lock};
 };
 
 /// The functions with the most of the `total` of `counted`, heaviest first. `callable` is the
 /// address of the function that the measurement called.
-inline std::vector<function_cost> heaviest_functions(const std::vector<code_count>& blocks,
-                                                     const event& counted, u64 total,
-                                                     u64 callable) {
+inline hidden_vector<function_cost> heaviest_functions(const hidden_vector<code_count>& blocks,
+                                                       const event& counted, u64 total,
+                                                       u64 callable) {
     if (blocks.empty() || !is_counted_in_software(counted)) return {};
     const auto part = is_steady_instructions(counted) ? &code_count::steady
                       : is_allocations(counted)       ? &code_count::allocations
                                                       : &code_count::instructions;
     function_namer names;
     // By module first, so that the order of allocations does not depend on address randomisation.
-    std::map<std::pair<const code_module*, u64>, u64> by_start;
+    std::map<std::pair<u64, u64>, u64> by_start;
     u64 unplaced = total;
     for (const code_count& block : blocks) {
         if (block.*part != 0)
-            by_start[{names.module_of(block.address), names.start_of(block.address)}] +=
+            by_start[{names.module_number(block.address), names.start_of(block.address)}] +=
                 block.*part;
         unplaced = saturating_subtract(unplaced, block.*part);
     }
@@ -119,11 +126,11 @@ inline std::vector<function_cost> heaviest_functions(const std::vector<code_coun
     if (is_allocations(counted) && unplaced != 0)
         by_name["calls of the allocator through a pointer"] = unplaced;
 
-    std::vector<function_cost> functions;
+    hidden_vector<function_cost> functions;
     functions.reserve(by_name.size());
     for (const auto& [name, count] : by_name) functions.push_back({name, count});
-    std::stable_sort(functions.begin(), functions.end(),
-                     [](const auto& left, const auto& right) { return left.count > right.count; });
+    sort_by(functions,
+            [](const auto& left, const auto& right) { return left.count > right.count; });
     functions.resize(std::min(functions.size(), functions_kept));
     return functions;
 }

@@ -1,12 +1,11 @@
 // From the names in a list of limits to the events that must be counted.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/check/limits.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/parse.hpp>
-
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -21,7 +20,7 @@ inline size_t event_of(const limit& term, const event_list& list) noexcept {
 }
 
 /// Each name stays in its column, so that a message about the list fits what was typed.
-inline std::string names_in(std::string_view text, const std::vector<limit>& limits) {
+inline std::string names_in(std::string_view text, const hidden_vector<limit>& limits) {
     std::string names;
     for (const limit& term : limits) {
         const limit* first = limits.data();

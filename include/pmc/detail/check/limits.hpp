@@ -1,9 +1,8 @@
 // The text of budgets ("instructions <= 12k") and of allowances ("instructions +2%").
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/check/figures.hpp>
-
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -34,7 +33,7 @@ struct limit {
 
 /// Refers to the text that it was read from.
 struct limit_list {
-    std::vector<limit> limits;
+    hidden_vector<limit> limits;
     std::string error;
 };
 

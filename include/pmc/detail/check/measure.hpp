@@ -1,6 +1,7 @@
 // Runs a callable as its measure_options say, and keeps the best of its runs.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/check/call_counter.hpp>
 #include <pmc/detail/check/findings.hpp>
 #include <pmc/detail/check/handoff_watch.hpp>
@@ -13,7 +14,7 @@
 
 PMC_DETAIL_BEGIN
 
-inline u64 instructions_in(const std::vector<code_count>& blocks) noexcept {
+inline u64 instructions_in(const hidden_vector<code_count>& blocks) noexcept {
     u64 sum = 0;
     for (const code_count& block : blocks) sum += block.instructions;
     return sum;
@@ -24,8 +25,8 @@ struct measured {
     std::vector<count> most; // without a value unless every run was exact
     u64 at_least = 0;        // see call_counts
     u64 in_linker = 0;
-    std::vector<code_count> by_address = {}; // of the run with the fewest instructions
-    u64 callable = 0;                        // the address of the function that was called
+    hidden_vector<code_count> by_address = {}; // of the run with the fewest instructions
+    u64 callable = 0;                          // the address of the function that was called
     bool warmed_up = false;
     work_elsewhere elsewhere = {};
 
@@ -93,7 +94,7 @@ public:
 private:
     template <class Predicate>
     [[nodiscard]] bool any_event(const Predicate& holds) const {
-        const std::vector<event>& events = counter_.list()->events;
+        const hidden_vector<event>& events = counter_.list()->events;
         return std::any_of(events.begin(), events.end(), holds);
     }
 

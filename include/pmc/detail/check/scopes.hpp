@@ -1,6 +1,7 @@
 // pmc::check_scopes: a whole program's scopes against what they cost before.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/check/comparison.hpp>
 #include <pmc/detail/check/limit_events.hpp>
 #include <pmc/detail/check/meter.hpp>
@@ -19,7 +20,7 @@ struct scope_suffixes {
 
 /// Adds a figure for each path that has ended a call: per item if it counts items, else per call.
 /// `prefix` starts every name.
-inline void add_scope_figures(std::vector<baseline_figure>& figures, const profile_data& profile,
+inline void add_scope_figures(hidden_vector<baseline_figure>& figures, const profile_data& profile,
                               size_t at, baseline_figure found, const std::string& prefix,
                               const scope_suffixes& suffixes) {
     std::vector<std::string> names(profile.rows.size());
@@ -62,14 +63,14 @@ inline std::string explain_uncounted(const profile_data& profile, const limit& t
 }
 
 inline void judge_scopes(findings& found, const profile_data& profile, std::string_view program,
-                         const std::vector<limit>& allowances, const char* build) {
+                         const hidden_vector<limit>& allowances, const char* build) {
     if (profile.list == nullptr)
         return found.add(outcome::unmeasured,
                          {"the program counts no scopes: it must include <pmc/pmc.hpp>, without "
                           "PMC_DISABLE or PMC_EVENTS=off"});
     baseline_family family;
     append(family.prefix, {program.empty() ? "scopes" : "scopes of ", escape_field(program), ';'});
-    std::vector<baseline_figure> figures;
+    hidden_vector<baseline_figure> figures;
     for (const limit& term : allowances) {
         const std::string uncounted = explain_uncounted(profile, term);
         if (!uncounted.empty()) {

@@ -1,12 +1,13 @@
 // What the other threads of this process are doing, from procfs and their CPU clocks.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/check/locked_file.hpp>
 #include <pmc/detail/os/usage.hpp>
 
 #include <algorithm>
 #include <memory>
-#include <vector>
 
 #if PMC_DETAIL_HAS_PERF()
 #include <dirent.h>
@@ -22,7 +23,7 @@ struct thread_status {
 };
 
 struct thread_census {
-    std::vector<thread_status> threads; // by id; empty without procfs
+    hidden_vector<thread_status> threads; // by id; empty without procfs
     // The CPU time of the threads that have ended is the process's less the living threads'.
     // Those run on while their clocks are read, so it is known only to lie in a range.
     i64 ended_time_at_least = 0;
@@ -77,8 +78,7 @@ inline thread_census take_thread_census() {
     while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr)
         if (entry->d_name[0] != '.')
             census.threads.push_back({static_cast<int>(std::strtol(entry->d_name, nullptr, 10))});
-    std::sort(census.threads.begin(), census.threads.end(),
-              [](const auto& left, const auto& right) { return left.id < right.id; });
+    sort_by(census.threads, [](const auto& left, const auto& right) { return left.id < right.id; });
     if (census.threads.size() > 1)
         for (thread_status& thread : census.threads) read_thread_state(thread);
 

@@ -2,15 +2,14 @@
 #pragma once
 
 #include <pmc/counts.hpp>
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/metrics.hpp>
-
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
 /// The metrics that these counts support, given one count for each event of the list.
-inline std::vector<metric_value> metrics_of(const event_list& list, const count* values) {
+inline hidden_vector<metric_value> metrics_of(const event_list& list, const count* values) {
     metric_input inputs[max_events + 1];
     for (size_t at = 0; at < list.events.size(); ++at) {
         const std::optional<u64> value = values[at].value();

@@ -53,9 +53,9 @@ counts reading::operator-(const reading& earlier) const {
 }
 
 event_set::event_set(std::string_view events, target whom)
-    : open_(std::make_shared<detail::open_set>(detail::parse_events(events),
-                                               detail::open_options{whom})),
-      set_(std::make_shared<detail::set_description>(*open_, whom)) {
+    : open_(detail::make_hidden_shared<detail::open_set>(detail::parse_events(events),
+                                                         detail::open_options{whom})),
+      set_(detail::make_hidden_shared<detail::set_description>(*open_, whom)) {
     (void)read();
 }
 

@@ -1,11 +1,11 @@
 // Both sides of lending a group; see lent_group.hpp.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/counters/bank.hpp>
 #include <pmc/detail/os/process_table.hpp>
 
 #include <memory>
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -33,9 +33,9 @@ inline void describe_loan(const group_reader& group, const event_list& list,
 
 /// Points each planned group that does not fit beside the scopes' at one of theirs, if one has its
 /// events. The plan refers to what this returns.
-inline std::vector<std::unique_ptr<lent_group>> borrow_groups(group_plan& plan,
-                                                              bool must_be_steady) {
-    std::vector<std::unique_ptr<lent_group>> loans;
+inline hidden_vector<std::unique_ptr<lent_group>> borrow_groups(group_plan& plan,
+                                                                bool must_be_steady) {
+    hidden_vector<std::unique_ptr<lent_group>> loans;
     const entry_points* runtime = find_runtime();
     const event_list& list = *plan.list;
     size_t members = list.events.size(); // at most, for each core type

@@ -1,6 +1,7 @@
 // The open counters behind an event_set or a group.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/counters/lending.hpp>
 #include <pmc/detail/counters/own_id.hpp>
 #include <pmc/detail/counters/point.hpp>
@@ -35,14 +36,14 @@ inline std::vector<int> threads_of_process(int process) {
 class open_set {
 public:
     open_set(event_list events, open_options options)
-        : list_(std::make_shared<const event_list>(std::move(events))),
+        : list_(make_hidden_shared<const event_list>(std::move(events))),
           target_(with_own_id(options.target)) {
         const errno_guard keep_errno;
         options.syscall_only = options.syscall_only || forces_syscalls(setting("PMC_READ"));
         if (counts_cpu(options)) options.cpu_core_type = core_type_of_cpu(*list_, options);
         const auto plan = std::make_unique<group_plan>();
         make_plan(*plan, *list_, options);
-        std::vector<std::unique_ptr<lent_group>> loans;
+        hidden_vector<std::unique_ptr<lent_group>> loans;
         if (options.may_borrow) loans = borrow_groups(*plan, options.pinned);
         if (target_.type() == target::kind::process)
             open_threads(*plan, options);
@@ -99,7 +100,7 @@ private:
 
     std::shared_ptr<const event_list> list_;
     pmc::target target_;
-    std::vector<std::unique_ptr<point_reader>> readers_;
+    hidden_vector<std::unique_ptr<point_reader>> readers_;
 };
 
 PMC_DETAIL_END

@@ -126,7 +126,7 @@ inline void set_affinities(event_list& list) noexcept {
 inline void settle_groups(event_list& list, const pmu_set& pmus) {
     if (list.error.empty() && is_overfull(list)) list.error = too_many_events;
     if (!list.error.empty()) {
-        list.events = {};
+        list.events.clear();
         list.named_metrics = 0;
     }
     if (!has_wall_time(list)) add_generic(list, {type_wall_clock, 0}, pmus);

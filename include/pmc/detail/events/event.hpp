@@ -1,6 +1,7 @@
 // An event as the kernel needs it, and a list of them as the user wrote it.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/events/generic_code.hpp>
 
 #include <string>
@@ -128,7 +129,7 @@ struct event {
 
 struct event_list {
     /// In the order given. wall-time is always among them: last, unless it was named.
-    std::vector<event> events;
+    hidden_vector<event> events;
     /// The sysfs types of the core PMUs on a hybrid CPU. Empty on any other.
     std::vector<u32> core_types;
     /// Whether those are Intel's, which have some counter registers in common.

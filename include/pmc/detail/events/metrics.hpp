@@ -1,10 +1,9 @@
 // Figures derived from counts.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/events/lookup.hpp>
 #include <pmc/detail/events/metric_table.hpp>
-
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -84,9 +83,9 @@ inline double evaluate_metric(const event_list& list, const metric_definition& m
 }
 
 /// The metrics that the counts support, each once, given one input for each event of the list.
-inline std::vector<metric_value> compute_metrics(const event_list& list,
-                                                 const metric_input* inputs) {
-    std::vector<metric_value> values;
+inline hidden_vector<metric_value> compute_metrics(const event_list& list,
+                                                   const metric_input* inputs) {
+    hidden_vector<metric_value> values;
     u64 done = 0;
     for (const metric_definition& metric : metric_table::rows) {
         const double value = evaluate_metric(list, metric, inputs);

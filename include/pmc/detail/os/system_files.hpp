@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/base/errno_guard.hpp>
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/base/text.hpp>
 
 #include <cstdio>
@@ -61,7 +62,7 @@ inline std::vector<std::string> list_system_directory(std::string_view path) {
     if (!directory) return names;
     while (const dirent* entry = ::readdir(directory.get()))
         if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
-    std::sort(names.begin(), names.end());
+    sort_by(names, [](const std::string& left, const std::string& right) { return left < right; });
 #else
     (void)path;
 #endif

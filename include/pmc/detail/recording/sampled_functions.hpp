@@ -68,7 +68,7 @@ private:
     void add(u64 path, const char* name, u64 samples) {
         const auto row = rows_.find(path);
         if (row == rows_.end()) return; // it began after the rows were taken
-        std::vector<function_samples>& functions = data_.rows[row->second].functions;
+        hidden_vector<function_samples>& functions = data_.rows[row->second].functions;
         const auto [place, is_new] =
             places_.try_emplace(concat({row->second, '/', name}), functions.size());
         if (is_new) functions.push_back({name, 0});

@@ -116,7 +116,7 @@ inline std::optional<profile_data> take_snapshot() {
     data.unrecorded.reentrant = load(the_runtime.reentrant_calls);
     data.unrecorded.out_of_memory += load(the_runtime.calls_without_memory);
     if (events->is_on) {
-        data.list = std::make_shared<const event_list>(events->list);
+        data.list = make_hidden_shared<const event_list>(events->list);
         add_rows(groups, data);
         add_statuses(groups.events, data);
         if (!add_sampled_functions(events->sampling, groups, data)) return std::nullopt;

@@ -89,7 +89,7 @@ inline path_row row_of(const path& place, const column_layout& layout, u64 start
 
 /// The fold keeps no account of the fixed costs that it takes out, but they follow from the calls.
 inline void add_corrections(row_merger& merged, const call_tree& tree,
-                            const std::vector<const path*>& paths, const std::vector<u32>& rows) {
+                            const hidden_vector<const path*>& paths, const std::vector<u32>& rows) {
     for (size_t event = 0; event < tree.layout.events && tree.costs != nullptr; ++event) {
         const size_t column = tree.layout.column_of[event];
         if (column == no_column) continue;
@@ -108,7 +108,7 @@ inline void add_corrections(row_merger& merged, const call_tree& tree,
 
 /// Returns the row of each of the tree's paths.
 inline std::vector<u32> add_tree(row_merger& merged, const call_tree& tree, u64 started_at) {
-    std::vector<const path*> paths;
+    hidden_vector<const path*> paths;
     std::vector<u32> rows;
     for (const path* place = tree.first(); place != nullptr; place = place->next) {
         const u32 parent = place->depth > 1 ? rows[place->parent->index] : no_parent;

@@ -45,7 +45,7 @@ inline std::vector<std::string> hardware_remarks(const listing& report) {
                           "multiplexed events need read(). Count fewer events at once.");
 
     if (!may_have_miss_rates(report)) return said;
-    const auto remark_on_rows = [&](const std::vector<path_row>& rows) {
+    const auto remark_on_rows = [&](const hidden_vector<path_row>& rows) {
         for (const path_row& row : rows) {
             for (const metric_value& metric : report.metrics(row)) {
                 const std::string remark = remark_on(*metric.definition, metric.value) + '.';

@@ -81,7 +81,7 @@ inline std::string packed_count(const tally& counted, u64 calls, const event_sta
 }
 
 /// One event's count for each of a path's rows, of which the last is that of all threads.
-inline void pack_counts(std::string& out, const std::vector<const path_row*>& rows, size_t event,
+inline void pack_counts(std::string& out, const hidden_vector<const path_row*>& rows, size_t event,
                         const event_status& status) {
     tally sum;
     for (const path_row* row : rows) {

@@ -17,13 +17,13 @@ PMC_DETAIL_BEGIN
 
 /// A path's rows, and the tree that each is in: 0 for all threads, or N for the Nth thread name.
 struct path_rows {
-    std::vector<const path_row*> rows;
+    hidden_vector<const path_row*> rows;
     std::vector<u64> trees;
 };
 
 inline void append_page_paths(std::string& out, const listing& report, page_names& names) {
     const profile_data& data = report.data;
-    std::vector<path_rows> paths(data.rows.size());
+    hidden_vector<path_rows> paths(data.rows.size());
     const auto add = [](path_rows& path, const path_row& row, size_t tree) {
         path.rows.push_back(&row);
         path.trees.push_back(tree);

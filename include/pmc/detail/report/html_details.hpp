@@ -37,8 +37,8 @@ inline void pack_metrics(std::string& out, const listing& report, const path_row
         const estimate total = report.total(row, index);
         exact[index] = {total.quality == quality::exact, static_cast<double>(total.value), 0, 0};
     }
-    const std::vector<metric_value> from_exact = compute_metrics(*report.data.list, exact);
-    const std::vector<metric_value> metrics = report.metrics(row);
+    const hidden_vector<metric_value> from_exact = compute_metrics(*report.data.list, exact);
+    const hidden_vector<metric_value> metrics = report.metrics(row);
     pack(out, {metrics.size()});
     for (const metric_value& metric : metrics) {
         bool is_estimate = true;

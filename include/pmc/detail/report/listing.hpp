@@ -2,6 +2,7 @@
 // events and paths.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/report/distinct_names.hpp>
 #include <pmc/detail/report/user_text.hpp>
@@ -63,7 +64,7 @@ struct listing {
         return false;
     }
 
-    [[nodiscard]] std::vector<metric_value> metrics(const path_row& row) const {
+    [[nodiscard]] hidden_vector<metric_value> metrics(const path_row& row) const {
         metric_input inputs[max_events + 1];
         for (size_t index = 0; index < events; ++index) {
             const estimate found = total(row, index);
@@ -75,13 +76,13 @@ struct listing {
     }
 
     const profile_data& data;
-    size_t events;                // how many there are
-    distinct_names event_names;   // printable
-    std::vector<listed_row> rows; // depth first
+    size_t events;                  // how many there are
+    distinct_names event_names;     // printable
+    hidden_vector<listed_row> rows; // depth first
 
 private:
     /// Appends, depth first, a tree in which every parent comes before its children.
-    void append_tree(const std::vector<path_row>& tree, const thread_rows* thread) {
+    void append_tree(const hidden_vector<path_row>& tree, const thread_rows* thread) {
         std::vector<u32> descendants(tree.size());
         for (size_t at = tree.size(); at-- > 0;)
             if (tree[at].parent != no_parent) descendants[tree[at].parent] += descendants[at] + 1;

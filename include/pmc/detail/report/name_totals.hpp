@@ -9,7 +9,7 @@ PMC_DETAIL_BEGIN
 
 /// Whether the row's counts are part of the total of an ancestor with the same name. An ancestor
 /// none of whose calls has ended has no total.
-inline bool is_inside_same_name(const std::vector<path_row>& rows, const path_row& row) noexcept {
+inline bool is_inside_same_name(const hidden_vector<path_row>& rows, const path_row& row) noexcept {
     for (u32 at = row.parent; at != no_parent; at = rows[at].parent)
         if (rows[at].calls != 0 && rows[at].name == row.name) return true;
     return false;
@@ -40,7 +40,7 @@ inline profile_data totals_of_repeated_names(const profile_data& data) {
 
     profile_data names;
     names.list = data.list;
-    names.statuses = data.statuses;
+    names.statuses = hidden_vector<event_status>(data.statuses);
     std::unordered_map<std::string, size_t> row_of;
     for (const path_row& row : data.rows) {
         if (paths[row.name] == 1) continue;

@@ -93,7 +93,8 @@ inline stream stream_behind(const std::string& path) noexcept {
     struct stat named {};
     struct stat opened {};
     if (::stat(path.c_str(), &named) != 0) return stream::none;
-    for (const stream out : {stream::output, stream::error})
+    constexpr stream standard[] = {stream::output, stream::error};
+    for (const stream out : standard)
         if (::fstat(static_cast<int>(out), &opened) == 0 && opened.st_dev == named.st_dev &&
             opened.st_ino == named.st_ino)
             return out;

@@ -1,6 +1,7 @@
 // The columns that a table could have, and the text of their cells.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/report/listing.hpp>
 
 #include <algorithm>
@@ -184,7 +185,7 @@ private:
 
     const listing& report_;
     const std::vector<u32>& shown_;
-    std::vector<table_column> columns_;
+    hidden_vector<table_column> columns_;
 };
 
 PMC_DETAIL_END

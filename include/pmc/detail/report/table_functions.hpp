@@ -24,7 +24,7 @@ inline void append_function_line(std::string& out, std::string_view name, u64 sa
 }
 
 inline void append_functions_of(std::string& out, std::string_view path,
-                                const std::vector<function_samples>& functions, size_t width) {
+                                const hidden_vector<function_samples>& functions, size_t width) {
     constexpr size_t most_shown = 5;
     const u64 samples = samples_in(functions);
     const std::string figures =

@@ -1,8 +1,8 @@
 // Which rows a table shows when it cannot show them all.
 #pragma once
 
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/report/listing.hpp>
-#include <pmc/detail/report/sorted_indices.hpp>
 
 #include <algorithm>
 #include <vector>

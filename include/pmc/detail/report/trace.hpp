@@ -1,9 +1,9 @@
 // Chrome's trace events, which Perfetto reads too: a slice for each recorded call.
 #pragma once
 
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/report/listing.hpp>
 #include <pmc/detail/report/pattern.hpp>
-#include <pmc/detail/report/sorted_indices.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -37,7 +37,7 @@ inline std::vector<u32> stretches_by_task(const trace_data& trace) {
 
 /// Flow events, which viewers draw as an arrow from each stretch of a task to the next.
 inline void append_task_links(std::string& out, const profile_data& data) {
-    const std::vector<trace_slice>& slices = data.trace.slices;
+    const hidden_vector<trace_slice>& slices = data.trace.slices;
     const std::vector<u32> stretches = stretches_by_task(data.trace);
     for (size_t at = 0; at < stretches.size(); ++at) {
         const trace_slice& slice = slices[stretches[at]];

@@ -14,13 +14,13 @@ inline profile_data snapshot_of(const task_state& task) {
     column_layout layout;
     lay_out_task_columns(layout, task.events->list);
     std::vector<u64> counts(layout.size);
-    std::vector<open_call::column> own(layout.size);
+    hidden_vector<open_call::column> own(layout.size);
     task.get(layout, counts.data(), own.data());
-    std::vector<column_stats> stats(layout.size);
+    hidden_vector<column_stats> stats(layout.size);
     for (size_t at = 0; at < layout.size; ++at) stats[at] = {counts[at], own[at].children};
 
     profile_data data;
-    data.list = std::make_shared<const event_list>(task.events->list);
+    data.list = make_hidden_shared<const event_list>(task.events->list);
     path_row& row = data.rows.emplace_back();
     const drop_cause cause = load(task.cause);
     const bool has_counts = task.has_run() && cause == drop_cause::none;

@@ -29,21 +29,19 @@ public:
     }
 
     std::string name_of(u64 address, int process) {
-        std::vector<code_module> modules = mapped_modules(process); // an exec may have changed them
+        hidden_vector<code_module> modules =
+            mapped_modules(process); // an exec may have changed them
         const std::lock_guard<std::mutex> lock{mutex_};
-        const auto known =
-            std::find_if(others_.begin(), others_.end(),
-                         [&](const other_process& one) { return one.id == process; });
-        if (known != others_.end()) {
-            if (modules.empty()) modules = std::move(known->modules);
-            others_.erase(known);
-        }
-        if (others_.size() == most_remembered) others_.erase(others_.begin());
+        const auto is_it = [&](const other_process& one) { return one.id == process; };
+        const auto known = std::find_if(others_.begin(), others_.end(), is_it);
+        if (known != others_.end() && modules.empty()) modules = std::move(known->modules);
+        erase_where(others_, is_it);
+        if (others_.size() == most_remembered) erase_first(others_);
         others_.push_back({process, std::move(modules)});
         return tables_.name_of(address, holder(others_.back().modules, address));
     }
 
-    /// Calls `use(symbolizer&, const std::vector<code_module>& loaded)`.
+    /// Calls `use(symbolizer&, const hidden_vector<code_module>& loaded)`.
     template <class Use>
     void with_tables(const Use& use) {
         const std::lock_guard<std::mutex> lock{mutex_};
@@ -63,7 +61,7 @@ public:
     void stop_following(const std::shared_ptr<thread_watch>& watch) noexcept {
         const std::lock_guard<std::mutex> lock{mutex_};
         runs_within_memory([&] { drain(*watch); });
-        watches_.erase(std::remove(watches_.begin(), watches_.end(), watch), watches_.end());
+        erase_where(watches_, [&](const auto& other) { return other.get() == watch.get(); });
     }
 
     /// For a watch that it follows, which another thread may be draining.
@@ -73,7 +71,7 @@ public:
     }
 
     /// The last of the modules that holds the address, or null.
-    static const code_module* holder(const std::vector<code_module>& modules,
+    static const code_module* holder(const hidden_vector<code_module>& modules,
                                      u64 address) noexcept {
         for (size_t at = modules.size(); at-- > 0;)
             if (modules[at].holds(address)) return &modules[at];
@@ -85,7 +83,7 @@ private:
 
     struct other_process {
         int id;
-        std::vector<code_module> modules;
+        hidden_vector<code_module> modules;
     };
 
     explicit function_names(const function_names* parents) : parents_(parents) {}
@@ -109,20 +107,20 @@ private:
         const auto replaced = [&](const code_module& old) {
             return old.start < module.end && module.start < old.end;
         };
-        past_.erase(std::remove_if(past_.begin(), past_.end(), replaced), past_.end());
-        if (past_.size() == most_remembered) past_.erase(past_.begin());
+        erase_where(past_, replaced);
+        if (past_.size() == most_remembered) erase_first(past_);
         past_.push_back(module);
     }
 
     [[maybe_unused]] const function_names* parents_; // so that a leak checker can reach it
     fork_mark mark_;
     std::mutex mutex_;
-    symbolizer tables_{std::vector<code_module>{}};
+    symbolizer tables_{hidden_vector<code_module>{}};
     u64 changes_ = 0;
-    std::vector<code_module> loaded_;
-    std::vector<code_module> past_; // oldest first; some may still be loaded
-    std::vector<other_process> others_;
-    std::vector<std::shared_ptr<thread_watch>> watches_;
+    hidden_vector<code_module> loaded_;
+    hidden_vector<code_module> past_; // oldest first; some may still be loaded
+    hidden_vector<other_process> others_;
+    hidden_vector<std::shared_ptr<thread_watch>> watches_;
 };
 
 PMC_DETAIL_END

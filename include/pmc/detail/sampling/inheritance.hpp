@@ -111,7 +111,7 @@ private:
     }
 
     const sampling_plan& plan_;
-    std::vector<planned_group> groups_;
+    hidden_vector<planned_group> groups_;
     std::vector<int> cpus_;
     int process_;
     sampler_options options_;

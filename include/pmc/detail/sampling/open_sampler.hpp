@@ -223,7 +223,7 @@ private:
     std::optional<target_watch> watch_;
 
     int wakeups_ = -1;
-    std::vector<sampled_thread*> polled_; // by key in the wakeup set
+    hidden_vector<sampled_thread*> polled_; // by key in the wakeup set
     std::atomic<bool> draining_{false};
     bool checks_chains_ = false;
     chain_check chains_;

@@ -1,6 +1,7 @@
 // Opening a plan's groups on each thread that a target has now.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/counters/trial.hpp>
 #include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/sampling/request.hpp>
@@ -37,7 +38,7 @@ public:
 
         for (bool opened = false; !opened;) { // each failure leaves one more event out
             streams_.clear();
-            const std::vector<planned_group> groups = plan_.groups();
+            const hidden_vector<planned_group> groups = plan_.groups();
             if (groups.empty()) return plan_.first_reason();
             opened = true;
             for (const planned_group& group : groups) {

@@ -1,6 +1,7 @@
 // Which events of a list sample, and which are read along with them.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/refusal.hpp>
 #include <pmc/detail/events/modifiers.hpp>
@@ -21,7 +22,7 @@ struct planned_group {
 class sampling_plan {
 public:
     explicit sampling_plan(event_list list)
-        : list_(std::make_shared<const event_list>(std::move(list))),
+        : list_(make_hidden_shared<const event_list>(std::move(list))),
           reasons_(list_->events.size()) {
         for (size_t at = 0; at < size(); ++at) {
             const event& counted = (*this)[at];
@@ -51,8 +52,8 @@ public:
     }
 
     /// Groups the events that are still in. If a leader is out, the next event in its braces leads.
-    std::vector<planned_group> groups() {
-        std::vector<planned_group> all;
+    hidden_vector<planned_group> groups() {
+        hidden_vector<planned_group> all;
         for (size_t at = 0; at < size(); ++at) {
             if (reasons_[at]) continue;
             size_t group = 0;
@@ -91,7 +92,7 @@ public:
         format.on_some_cpus = group.per_core_type;
         counts_data& blank = data_of(format.blank);
         event_list listed = *list_;
-        listed.events = {};
+        listed.events.clear();
         for (size_t at = 0; at < size(); ++at) {
             bool member = false;
             bool repeats = false;
@@ -104,7 +105,7 @@ public:
             listed.events.push_back((*this)[at]);
             blank.values.push_back(data_of(all).values[at]);
         }
-        blank.list = std::make_shared<const event_list>(std::move(listed));
+        blank.list = make_hidden_shared<const event_list>(std::move(listed));
         return format;
     }
 

@@ -1,6 +1,7 @@
 // Each thread's reading at its previous sample in one buffer.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/base/integers.hpp>
 
 #include <algorithm>
@@ -49,7 +50,7 @@ private:
         return oldest;
     }
 
-    std::vector<previous_reading> readings_;
+    hidden_vector<previous_reading> readings_;
     std::vector<u64> values_;
     size_t members_;
     size_t current_ = 0;

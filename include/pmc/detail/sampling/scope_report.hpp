@@ -19,7 +19,8 @@ inline bool is_own_symbol(std::string_view symbol) noexcept {
 
 class place_namer {
 public:
-    place_namer(const mapping_log& log, symbolizer& tables, const std::vector<code_module>& loaded,
+    place_namer(const mapping_log& log, symbolizer& tables,
+                const hidden_vector<code_module>& loaded,
                 const std::vector<std::uintptr_t>& own_code)
         : log_(log), tables_(tables), loaded_(loaded), own_code_(own_code) {}
 
@@ -41,19 +42,20 @@ private:
         if (place.mapping == mapping_log::unknown) // as without /proc
             return log_.overflowed() && loaded != nullptr && !loaded->is_own_program ? nullptr
                                                                                      : loaded;
-        const auto [entry, is_new] = past_.try_emplace(place.mapping);
-        if (is_new) entry->second = module_from_the_past(log_[place.mapping]);
+        if (place.mapping >= past_.size()) past_.resize(place.mapping + 1);
+        code_module& past = past_[place.mapping];
+        if (past.end == 0) past = module_from_the_past(log_[place.mapping]);
         // The loader knows more, such as the build id.
-        const bool is_loaded = loaded != nullptr && log_.is_current(place.mapping) &&
-                               loaded->path == entry->second.path;
-        return is_loaded ? loaded : &entry->second;
+        const bool is_loaded =
+            loaded != nullptr && log_.is_current(place.mapping) && loaded->path == past.path;
+        return is_loaded ? loaded : &past;
     }
 
     const mapping_log& log_;
     symbolizer& tables_;
-    const std::vector<code_module>& loaded_;
+    const hidden_vector<code_module>& loaded_;
     const std::vector<std::uintptr_t>& own_code_;
-    std::map<u32, code_module> past_;
+    hidden_vector<code_module> past_; // by mapping, filled in when first needed
 };
 
 using samples_by_function = std::map<std::pair<u64, std::string>, u64>; // by path and name
@@ -62,7 +64,7 @@ inline samples_by_function name_samples(const scope_samples& shared,
                                         const std::vector<std::uintptr_t>& own_code) {
     samples_by_function functions;
     function_names::shared().with_tables(
-        [&](symbolizer& tables, const std::vector<code_module>& loaded) {
+        [&](symbolizer& tables, const hidden_vector<code_module>& loaded) {
             place_namer namer{shared.mappings, tables, loaded, own_code};
             shared.table.for_each([&](const sampled_place& place, u64 samples) {
                 std::string name = namer.name_of(place);

@@ -2,6 +2,7 @@
 // buffer, so layouts never mix and a loss has one owner.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/os/descriptor.hpp>
 #include <pmc/detail/sampling/buffer.hpp>
 #include <pmc/detail/sampling/decoder.hpp>
@@ -15,8 +16,8 @@ PMC_DETAIL_BEGIN
 /// A group as it is open on one thread.
 struct sampled_thread {
     int id;
-    std::vector<perf_descriptor> descriptors; // leader first
-    std::atomic<bool> ended{false};           // with all that inherited the group from it
+    hidden_vector<perf_descriptor> descriptors; // leader first
+    std::atomic<bool> ended{false};             // with all that inherited the group from it
     fork_mark mark;
 
     sampled_thread(int thread, size_t members) : id(thread), descriptors(members) {}
@@ -53,7 +54,7 @@ class sample_stream {
 public:
     std::vector<size_t> members; // indexes of events, leader first
     /// One thread, or if the group is inherited, each thread of the process on one CPU.
-    std::vector<std::unique_ptr<sampled_thread>> threads;
+    hidden_vector<std::unique_ptr<sampled_thread>> threads;
 
     sample_stream(std::vector<size_t> events, const sample_format& format)
         : members(std::move(events)), decoder_(format) {}
@@ -133,6 +134,6 @@ private:
     std::optional<u64> full_at_; // the head when a drain last found no room
 };
 
-using sample_streams = std::vector<std::unique_ptr<sample_stream>>;
+using sample_streams = hidden_vector<std::unique_ptr<sample_stream>>;
 
 PMC_DETAIL_END

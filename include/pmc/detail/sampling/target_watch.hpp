@@ -28,7 +28,7 @@ public:
             names_ = &function_names::shared();
         if (names_ == nullptr && whom_.type() != target::kind::process) return;
         for (const int thread : threads_) {
-            watches_.push_back(std::make_shared<thread_watch>(thread));
+            watches_.push_back(make_hidden_shared<thread_watch>(thread));
             if (names_ != nullptr) names_->follow(watches_.back());
         }
     }
@@ -52,7 +52,7 @@ private:
     std::vector<int> threads_;
     fork_mark mark_;
     function_names* names_ = nullptr; // null for another process
-    std::vector<std::shared_ptr<thread_watch>> watches_;
+    hidden_vector<std::shared_ptr<thread_watch>> watches_;
 };
 
 PMC_DETAIL_END

@@ -1,11 +1,11 @@
 // What a sampler's events have counted in all, read from the counters and not from the samples.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/sampling/plan.hpp>
 #include <pmc/detail/sampling/stream.hpp>
 
 #include <map>
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -49,10 +49,9 @@ public:
     }
 
 private:
-    struct times {
-        u64 enabled = 0; // the longest on any CPU: each CPU's copy is enabled all the time
-        u64 running = 0; // over all CPUs
-    };
+    /// The time enabled, which is the longest on any CPU since each CPU's copy is enabled all the
+    /// time, and the time running, over all CPUs.
+    using times = std::pair<u64, u64>;
 
     void add(const sample_stream& stream, const sampled_thread& thread, bool throttled) {
         const reading_layout layout = stream.format().reading();
@@ -89,7 +88,7 @@ private:
             sum.source = source::read;
             if (can_lose_counters) {
                 times& family = inherited_[{stream.members[member], thread.id}];
-                family = {std::max(family.enabled, enabled), family.running + running};
+                family = {std::max(family.first, enabled), family.second + running};
             }
             if (!fault.reason) continue;
             sum.quality = fault.quality;
@@ -103,14 +102,15 @@ private:
         constexpr u64 millisecond = 1'000'000;
         u64 missed = 0;
         for (const auto& [key, family] : inherited_) {
-            const u64 gap = saturating_subtract(family.enabled, family.running);
-            if (key.first == event && gap > millisecond + family.enabled / 50) missed += gap;
+            const auto [enabled, running] = family;
+            const u64 gap = saturating_subtract(enabled, running);
+            if (key.first == event && gap > millisecond + enabled / 50) missed += gap;
         }
         return missed;
     }
 
     const sampling_plan& plan_;
-    std::vector<count_data> sums_; // a reason marks a count that can have no value
+    hidden_vector<count_data> sums_; // a reason marks a count that can have no value
     std::map<std::pair<size_t, int>, times> inherited_; // by event and first thread
 };
 

@@ -1,6 +1,7 @@
 // What happened between two snapshots. It works on raw sums, so scaling covers the interval alone.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
 #include <algorithm>
@@ -39,14 +40,11 @@ inline void deduct(distribution& from, const distribution& earlier) {
 
 /// What remains are the slowest calls of the interval, though there may be fewer, or none. A call
 /// that has ended can lose its place among the slowest but never gain one.
-inline void deduct(std::vector<slow_call>& from, const std::vector<slow_call>& earlier) {
+inline void deduct(hidden_vector<slow_call>& from, const hidden_vector<slow_call>& earlier) {
     for (const slow_call& old : earlier)
-        from.erase(std::remove_if(from.begin(), from.end(),
-                                  [&](const slow_call& call) {
-                                      return call.start == old.start &&
-                                             call.duration == old.duration;
-                                  }),
-                   from.end());
+        erase_where(from, [&](const slow_call& call) {
+            return call.start == old.start && call.duration == old.duration;
+        });
 }
 
 inline void deduct(path_row& from, const path_row& earlier) {
@@ -74,7 +72,7 @@ inline void deduct(path_row& from, const path_row& earlier) {
 }
 
 /// Subtracts from each row the earlier row of the same path.
-inline void deduct(std::vector<path_row>& rows, const std::vector<path_row>& earlier) {
+inline void deduct(hidden_vector<path_row>& rows, const hidden_vector<path_row>& earlier) {
     std::unordered_map<std::string, size_t> known; // by parent and name
     for (size_t at = 0; at < earlier.size(); ++at)
         known[concat({earlier[at].parent, '/', earlier[at].name})] = at;
@@ -89,7 +87,7 @@ inline void deduct(std::vector<path_row>& rows, const std::vector<path_row>& ear
 }
 
 /// Removes the rows in and under which no call ended. Returns each row's new place, or no_parent.
-inline std::vector<u32> remove_idle_rows(std::vector<path_row>& rows) {
+inline std::vector<u32> remove_idle_rows(hidden_vector<path_row>& rows) {
     std::vector<u32> places(rows.size()); // at first, 1 for a row that stays
     for (size_t at = rows.size(); at-- > 0;) {
         if (rows[at].calls != 0 || rows[at].dropped != 0) places[at] = 1;

@@ -1,12 +1,12 @@
 // The functions that samples found inside scopes.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/events/event.hpp>
 
-#include <algorithm>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -24,23 +24,21 @@ struct sampling_summary {
 };
 
 /// Puts the function with the most samples first, and removes those that have none.
-inline void rank_functions(std::vector<function_samples>& functions) {
-    std::sort(functions.begin(), functions.end(),
-              [](const function_samples& one, const function_samples& other) {
-                  return one.samples != other.samples ? one.samples > other.samples
-                                                      : one.name < other.name;
-              });
+inline void rank_functions(hidden_vector<function_samples>& functions) {
+    sort_by(functions, [](const function_samples& one, const function_samples& other) {
+        return one.samples != other.samples ? one.samples > other.samples : one.name < other.name;
+    });
     while (!functions.empty() && functions.back().samples == 0) functions.pop_back();
 }
 
-inline u64 samples_in(const std::vector<function_samples>& functions) noexcept {
+inline u64 samples_in(const hidden_vector<function_samples>& functions) noexcept {
     u64 sum = 0;
     for (const function_samples& function : functions) sum += function.samples;
     return sum;
 }
 
-inline void deduct(std::vector<function_samples>& from,
-                   const std::vector<function_samples>& earlier) {
+inline void deduct(hidden_vector<function_samples>& from,
+                   const hidden_vector<function_samples>& earlier) {
     std::unordered_map<std::string, size_t> known;
     for (size_t at = 0; at < earlier.size(); ++at) known[earlier[at].name] = at;
     for (function_samples& function : from)

@@ -7,7 +7,7 @@
 PMC_DETAIL_BEGIN
 
 inline profile make_profile(profile_data data) {
-    return profile{std::make_shared<const profile_data>(std::move(data))};
+    return profile{make_hidden_shared<const profile_data>(std::move(data))};
 }
 
 inline const profile_data& data_of(const profile& snapshot) noexcept {

@@ -1,6 +1,7 @@
 // A snapshot as plain data. It holds raw sums, which never decrease; scaling comes later.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/event.hpp>
 #include <pmc/detail/os/machine.hpp>
@@ -60,24 +61,24 @@ struct path_row {
     u64 recursive_calls = 0; // calls folded into an outer one
     u64 dropped = 0;         // calls that could not be counted; not among `calls`
     u64 threads = 0;
-    std::vector<tally> tallies; // one for each event
+    hidden_vector<tally> tallies; // one for each event
 
     std::vector<u64> dropped_by_cause; // indexed by drop_cause; empty if none was dropped
     u64 items = 0;                     // what add_items() gave in the calls that have ended
-    std::vector<slow_call> slowest;    // the slowest first
+    hidden_vector<slow_call> slowest;  // the slowest first
     distribution latency;              // from a task's beginning to its end; empty for a scope
     bool mixes_functions = false;      // PMC_FUNCTION gave different functions this one name
 
     /// The samples taken while this path was the innermost, most first. Only in profile_data::rows.
-    std::vector<function_samples> functions;
+    hidden_vector<function_samples> functions;
 };
 
 /// All threads that have one name.
 struct thread_rows {
     std::string name;
     u64 threads = 0;
-    std::vector<path_row> rows; // parents first
-    std::vector<u32> merged;    // for each row, the same path in profile_data::rows
+    hidden_vector<path_row> rows; // parents first
+    std::vector<u32> merged;      // for each row, the same path in profile_data::rows
 };
 
 struct event_status {
@@ -112,9 +113,9 @@ struct trace_thread {
 struct trace_data {
     bool recorded = false;
     u64 left_out = 0; // calls that came after the buffer was full
-    std::vector<trace_thread> threads;
-    std::vector<trace_slice> slices; // each thread's in the order they ended
-    std::vector<u64> values;         // one for each slice and event, slice by slice
+    hidden_vector<trace_thread> threads;
+    hidden_vector<trace_slice> slices; // each thread's in the order they ended
+    std::vector<u64> values;           // one for each slice and event, slice by slice
 };
 
 inline constexpr size_t max_paths = 65536;
@@ -128,10 +129,10 @@ struct profile_data {
     u64 taken_at = 0;   // on the clock of trace_slice::start
 
     std::shared_ptr<const event_list> list; // null in an empty profile
-    std::vector<event_status> statuses;     // one for each event
+    hidden_vector<event_status> statuses;   // one for each event
 
-    std::vector<path_row> rows; // depth first, siblings in order of first use
-    std::vector<thread_rows> by_thread;
+    hidden_vector<path_row> rows; // depth first, siblings in order of first use
+    hidden_vector<thread_rows> by_thread;
     unrecorded_calls unrecorded;
     std::vector<std::string> notes; // whole sentences: limits reached, settings not understood
     trace_data trace;

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <pmc/detail/base/hash.hpp>
+#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
 #include <algorithm>
-#include <numeric>
 #include <unordered_map>
 #include <vector>
 
@@ -37,8 +38,8 @@ inline void merge(path_row& into, const path_row& from) {
 
 class row_merger {
 public:
-    std::vector<path_row> rows;  // parents first
-    std::vector<u64> first_used; // for each row
+    hidden_vector<path_row> rows; // parents first
+    std::vector<u64> first_used;  // for each row
 
     /// Adds a row's figures to those of a path, and returns that path's row.
     u32 add(u32 parent, std::string_view name, u64 used_at, const path_row& figures) {
@@ -71,28 +72,22 @@ private:
 
 /// Empties the merger into rows that are depth first, with siblings in order of first use.
 /// `moved_to` gets each row's new index.
-inline std::vector<path_row> take_depth_first(row_merger& merged, std::vector<u32>& moved_to) {
+inline hidden_vector<path_row> take_depth_first(row_merger& merged, std::vector<u32>& moved_to) {
     const size_t size = merged.rows.size();
     std::vector<u32> subtree(size, 1);
     for (size_t at = size; at-- > 0;)
         if (merged.rows[at].parent != no_parent) subtree[merged.rows[at].parent] += subtree[at];
-    std::vector<u32> by_time(size);
-    std::iota(by_time.begin(), by_time.end(), 0);
-    std::sort(by_time.begin(), by_time.end(), [&](u32 left, u32 right) {
-        return std::pair{merged.first_used[left], left} <
-               std::pair{merged.first_used[right], right};
-    });
 
     // First each row's distance from its parent, then its place.
     moved_to.assign(size, 0);
     std::vector<u32> placed_below(size + 1);
-    for (const u32 at : by_time) {
+    for (const u32 at : sorted_indices(merged.first_used)) {
         u32& placed =
             placed_below[merged.rows[at].parent == no_parent ? size : merged.rows[at].parent];
         moved_to[at] = placed;
         placed += subtree[at];
     }
-    std::vector<path_row> ordered(size);
+    hidden_vector<path_row> ordered(size);
     for (size_t at = 0; at < size; ++at) {
         path_row& row = merged.rows[at];
         if (row.parent != no_parent) {

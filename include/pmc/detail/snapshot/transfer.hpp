@@ -62,8 +62,8 @@ private:
         bytes += text;
     }
 
-    template <class Element>
-    void put(const std::vector<Element>& elements) {
+    template <class Element, class Allocator>
+    void put(const std::vector<Element, Allocator>& elements) {
         put(elements.size());
         for (const Element& element : elements) put(element);
     }
@@ -109,15 +109,15 @@ private:
         next_ += size;
     }
 
-    template <class Element>
-    void get(std::vector<Element>& elements) {
+    template <class Element, class Allocator>
+    void get(std::vector<Element, Allocator>& elements) {
         elements.resize(take<size_t>());
         for (Element& element : elements) get(element);
     }
 
     template <class Value>
     void get(std::shared_ptr<const Value>& pointer) {
-        if (take<bool>()) pointer = std::make_shared<const Value>(take<Value>());
+        if (take<bool>()) pointer = make_hidden_shared<const Value>(take<Value>());
     }
 
     const char* next_;

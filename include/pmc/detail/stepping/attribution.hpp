@@ -1,9 +1,8 @@
 // Says where in the program a translated call's counts arose.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/stepping/translations.hpp>
-
-#include <vector>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
@@ -47,9 +46,9 @@ inline bool asks_for_memory(const block& caller, const allocator_entries& alloca
 
 /// Empty if not every block's count was kept. An allocation through a pointer to a function, as
 /// zlib and SQLite may make it, is charged to no block.
-inline std::vector<code_count> counts_by_address(const translations& code,
-                                                 const allocator_entries& allocator) {
-    std::vector<code_count> counts;
+inline hidden_vector<code_count> counts_by_address(const translations& code,
+                                                   const allocator_entries& allocator) {
+    hidden_vector<code_count> counts;
     if (!code.has_all_blocks()) return counts;
     counts.reserve(code.cache.blocks.size);
     for (u32 at = 0; at < code.cache.blocks.size; ++at) {

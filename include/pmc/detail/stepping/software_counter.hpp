@@ -12,7 +12,7 @@ PMC_DETAIL_BEGIN
 
 struct software_result : step_result {
     own_faults faults; // among those that the thread took during the call
-    std::vector<code_count> by_address;
+    hidden_vector<code_count> by_address;
 };
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()

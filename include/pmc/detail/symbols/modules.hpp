@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/base/errno_guard.hpp>
+#include <pmc/detail/base/hidden_std.hpp>
 #include <pmc/detail/base/out_of_memory.hpp>
 #include <pmc/detail/symbols/elf_file.hpp>
 #include <pmc/detail/symbols/mappings.hpp>
@@ -63,13 +64,13 @@ inline file_identity identity_of_file(const char* path) noexcept {
 }
 
 /// The executable mappings of files that /proc lists for a process; 0 is this one.
-inline std::vector<code_module> mapped_modules(int process) {
+inline hidden_vector<code_module> mapped_modules(int process) {
     const errno_guard keep_errno;
     const std::string directory = process == 0 ? "/proc/self" : concat({"/proc/", process});
     // The paths of a process in a container mean other files here.
     const bool own_files = identity_of_file((directory + "/ns/mnt").c_str()).inode ==
                            identity_of_file("/proc/self/ns/mnt").inode;
-    std::vector<code_module> modules;
+    hidden_vector<code_module> modules;
     for_each_code_mapping((directory + "/maps").c_str(), [&](const code_mapping& mapping) {
         if (!mapping.is_module()) return;
         code_module module = module_from(mapping);
@@ -108,10 +109,10 @@ inline code_module describe_module(const dl_phdr_info& loaded) {
 }
 
 /// This process's modules, in the order of loading.
-inline std::vector<code_module> loaded_modules() {
+inline hidden_vector<code_module> loaded_modules() {
     const errno_guard keep_errno;
     struct listing {
-        std::vector<code_module> modules;
+        hidden_vector<code_module> modules;
         bool whole = true;
     } list;
     // No exception may pass through the C library, which holds a lock here.
@@ -128,7 +129,7 @@ inline std::vector<code_module> loaded_modules() {
     // The loader's paths may be relative to a directory that the program has left since. The
     // kernel's are copied in the loader's order, since its own is random, and allocating in a
     // random order would change what malloc costs in later checks.
-    std::vector<code_mapping> mappings(list.modules.size());
+    hidden_vector<code_mapping> mappings(list.modules.size());
     for_each_code_mapping("/proc/self/maps", [&](const code_mapping& mapping) {
         for (size_t at = 0; at < mappings.size(); ++at)
             if (mapping.holds(list.modules[at].start)) mappings[at] = mapping;
@@ -156,8 +157,8 @@ inline u64 module_changes() noexcept {
 }
 #else
 inline file_identity identity_of_file(const char*) noexcept { return {}; }
-inline std::vector<code_module> mapped_modules(int) { return {}; }
-inline std::vector<code_module> loaded_modules() { return {}; }
+inline hidden_vector<code_module> mapped_modules(int) { return {}; }
+inline hidden_vector<code_module> loaded_modules() { return {}; }
 inline u64 module_changes() noexcept { return 0; }
 #endif
 

@@ -2,6 +2,8 @@
 // short library function may spend a good part of its time in one.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/symbols/elf_file.hpp>
 
 PMC_DETAIL_BEGIN
@@ -14,7 +16,7 @@ struct plt_stub {
 
 #if PMC_DETAIL_HAS_PERF() && defined(__x86_64__) && defined(__LP64__)
 /// A stub jumps through a word of the global offset table, whose relocation names the function.
-inline std::vector<plt_stub> read_plt_stubs(const elf_file& file) {
+inline hidden_vector<plt_stub> read_plt_stubs(const elf_file& file) {
     const elf_section* table = file.section_of_type(SHT_DYNSYM);
     if (table == nullptr) return {};
     const std::vector<elf_symbol> symbols = file.read<elf_symbol>(*table);
@@ -28,9 +30,9 @@ inline std::vector<plt_stub> read_plt_stubs(const elf_file& file) {
     const auto before = [](const Elf64_Rela& one, const Elf64_Rela& other) {
         return one.r_offset < other.r_offset;
     };
-    std::sort(relocations.begin(), relocations.end(), before);
+    sort_by(relocations, before);
 
-    std::vector<plt_stub> stubs;
+    hidden_vector<plt_stub> stubs;
     for (const char* name : {".plt", ".plt.sec", ".plt.got"}) {
         const elf_section* section = file.section_named(name);
         if (section == nullptr) continue;
@@ -55,7 +57,7 @@ inline std::vector<plt_stub> read_plt_stubs(const elf_file& file) {
     return stubs;
 }
 #elif PMC_DETAIL_HAS_PERF()
-inline std::vector<plt_stub> read_plt_stubs(const elf_file&) { return {}; }
+inline hidden_vector<plt_stub> read_plt_stubs(const elf_file&) { return {}; }
 #endif
 
 PMC_DETAIL_END

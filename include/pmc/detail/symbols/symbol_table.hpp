@@ -2,6 +2,8 @@
 // takes.
 #pragma once
 
+#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/sorting.hpp>
 #include <pmc/detail/symbols/plt.hpp>
 
 #include <algorithm>
@@ -35,7 +37,7 @@ public:
 #endif
 
     /// In order of address. Aliases have an entry each.
-    [[nodiscard]] const std::vector<function_symbol>& functions() const noexcept {
+    [[nodiscard]] const hidden_vector<function_symbol>& functions() const noexcept {
         return functions_;
     }
 
@@ -121,10 +123,9 @@ private:
                 {symbol.st_value, sized ? symbol.st_size : section.sh_size - into_section,
                  symbol.st_name, sized, ELF64_ST_BIND(symbol.st_info) != STB_LOCAL});
         }
-        std::sort(functions_.begin(), functions_.end(),
-                  [](const function_symbol& one, const function_symbol& other) {
-                      return one.start < other.start;
-                  });
+        sort_by(functions_, [](const function_symbol& one, const function_symbol& other) {
+            return one.start < other.start;
+        });
         u64 next_start = largest_u64;
         for (size_t at = functions_.size(); at-- > 0;) {
             function_symbol& function = functions_[at];
@@ -149,11 +150,11 @@ private:
     }
 #endif
 
-    std::vector<plt_stub> stubs_;
-    std::vector<function_symbol> functions_;
+    hidden_vector<plt_stub> stubs_;
+    hidden_vector<function_symbol> functions_;
     std::vector<char> names_;
     std::vector<u64> unwind_starts_;
-    std::vector<code_segment> code_;
+    hidden_vector<code_segment> code_;
 };
 
 PMC_DETAIL_END

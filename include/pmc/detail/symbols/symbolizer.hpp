@@ -38,9 +38,10 @@ public:
     /// For the modules that are loaded now.
     symbolizer() : modules_(loaded_modules()) {}
     /// Where modules overlap, the first one counts.
-    explicit symbolizer(std::vector<code_module> modules) noexcept : modules_(std::move(modules)) {}
+    explicit symbolizer(hidden_vector<code_module> modules) noexcept
+        : modules_(std::move(modules)) {}
 
-    [[nodiscard]] const std::vector<code_module>& modules() const noexcept { return modules_; }
+    [[nodiscard]] const hidden_vector<code_module>& modules() const noexcept { return modules_; }
 
     [[nodiscard]] const code_module* module_of(u64 address) const noexcept {
         for (const code_module& module : modules_)
@@ -89,8 +90,8 @@ public:
     }
 
     /// Every function that the linker knows by this name, in the order of modules().
-    std::vector<function_range> find(std::string_view symbol) {
-        std::vector<function_range> found;
+    hidden_vector<function_range> find(std::string_view symbol) {
+        hidden_vector<function_range> found;
         for (const code_module& module : modules_) {
             const symbol_table& table = table_of(module);
             for (const function_symbol& function : table.functions()) {
@@ -124,8 +125,8 @@ private:
         return table_of(module).address_of_offset(offset).value_or(offset);
     }
 
-    std::vector<code_module> modules_;
-    std::vector<known_file> files_;
+    hidden_vector<code_module> modules_;
+    hidden_vector<known_file> files_;
 };
 
 PMC_DETAIL_END

@@ -1,0 +1,58 @@
+// The standard library's containers for pmc::detail's types, in forms that export nothing.
+//
+// g++ exports a member template of a visible class, whatever its template arguments are. The C++
+// library has such members behind std::allocator, std::make_shared, std::sort, std::map and all
+// that copies over a range, as a vector's assignment and erase() do. Enums are never hidden either.
+// tests/builds finds the symbols that escape.
+#pragma once
+
+#include <pmc/detail/base/platform.hpp>
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+PMC_DETAIL_BEGIN
+
+/// Allocates as std::allocator does, but is not the type that the library has special code for.
+template <class Value>
+struct hidden_allocator {
+    using value_type = Value;
+
+    hidden_allocator() noexcept = default;
+    template <class Other>
+    hidden_allocator(const hidden_allocator<Other>&) noexcept {}
+
+    Value* allocate(std::size_t count) { return std::allocator<Value>{}.allocate(count); }
+    void deallocate(Value* values, std::size_t count) noexcept {
+        std::allocator<Value>{}.deallocate(values, count);
+    }
+    bool operator==(const hidden_allocator&) const noexcept { return true; }
+    bool operator!=(const hidden_allocator&) const noexcept { return false; }
+};
+
+template <class Value>
+using hidden_vector = std::vector<Value, hidden_allocator<Value>>;
+
+template <class Value, class Predicate>
+void erase_where(hidden_vector<Value>& values, const Predicate& is_unwanted) {
+    const auto kept = std::remove_if(values.begin(), values.end(), is_unwanted) - values.begin();
+    while (values.size() > static_cast<std::size_t>(kept)) values.pop_back();
+}
+
+template <class Value>
+void erase_first(hidden_vector<Value>& values) {
+    for (std::size_t at = 1; at < values.size(); ++at) values[at - 1] = std::move(values[at]);
+    values.pop_back();
+}
+
+/// As std::make_shared. The owner knows only an address and a function, so all types share its
+/// code.
+template <class Value, class... Arguments>
+std::shared_ptr<Value> make_hidden_shared(Arguments&&... arguments) {
+    auto* value = new std::remove_const_t<Value>(std::forward<Arguments>(arguments)...);
+    void (*destroy)(void*) = [](void* old) { delete static_cast<Value*>(old); };
+    return {std::shared_ptr<void>{static_cast<void*>(value), destroy}, value};
+}
+
+PMC_DETAIL_END
