@@ -8,6 +8,23 @@
 
 PMC_DETAIL_BEGIN
 
+/// The details beside a baseline, which are read only if a figure is over its limit.
+class details_file {
+public:
+    explicit details_file(const std::string& path) noexcept : path_(path) {}
+
+    [[nodiscard]] const std::string& path() const noexcept { return path_; }
+
+    const baseline& content() {
+        if (!content_) content_ = load_baseline(path_);
+        return *content_;
+    }
+
+private:
+    const std::string& path_;
+    std::optional<baseline> content_;
+};
+
 /// Adds a line about the figure, unless it passes and `list_passes` is false.
 inline outcome compare_figure(findings& out, const baseline_figure& found, double recorded,
                               bool list_passes) {
@@ -39,16 +56,16 @@ inline outcome compare_figure(findings& out, const baseline_figure& found, doubl
 /// The first release left another heap behind, which moves what the allocator costs. Its entries
 /// are those without details. Returns whether the figure passes, with a warning, for that reason.
 inline bool excuse_other_heap(findings& out, const baseline_figure& found, double recorded,
-                              const std::string& details_path) {
+                              details_file& file) {
     constexpr u64 most_excused = 5000; // instructions; small calls have moved by up to 2,100
     if (!found.missing.empty() || !is_user_instructions(*found.counted)) return false;
     const double excess = found.value - found.ceiling(recorded);
     const u64 leeway = std::min(count_in_allocator(found.functions) / 3, most_excused);
     if (excess <= found.rounding() || excess > static_cast<double>(leeway)) return false;
-    const baseline details = load_baseline(details_path);
+    const baseline& details = file.content();
     if (!details.error.empty() || details.entries.find(found.identity) != nullptr) return false;
     out.warn({found.heading(), "measured ", found.show(found.value), ", over the limit of ",
-              found.show(found.ceiling(recorded)), ". That passes, since ", details_path,
+              found.show(found.ceiling(recorded)), ". That passes, since ", file.path(),
               (" lacks the entry, so it may come from pmc 0.1.0, with which the allocator's cost "
                "differed by as much. Record again and commit both files")});
     return true;
@@ -78,8 +95,8 @@ inline void explain_lack(findings& out, const baseline_figure& found, const base
 }
 
 inline void explain_failure(findings& out, const baseline_figure& found, double recorded,
-                            const baseline& details, const std::string& details_path) {
-    explain_change(out, found, recorded, details, details_path);
+                            details_file& details) {
+    explain_change(out, found, recorded, details.content(), details.path());
     if (found.call == nullptr || found.value < recorded) return;
     advise_on_functions(out, *found.counted, found.from,
                         "record the earlier code and run this one with PMC_READ=step");
@@ -114,7 +131,7 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
     const baseline file = path.empty() ? baseline{} : load_baseline(path);
     if (!file.error.empty()) return out.add(outcome::fail, {file.error});
     const bool of_scopes = !family.suffixes.empty();
-    std::optional<baseline> details;
+    details_file details{settings.details_path};
     size_t passed = 0;
     bool recordable = false;
     for (baseline_figure& found : figures) {
@@ -125,13 +142,11 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
             recordable = recordable || found.missing.empty();
             continue;
         }
-        const outcome judged = excuse_other_heap(out, found, entry->value, settings.details_path)
+        const outcome judged = excuse_other_heap(out, found, entry->value, details)
                                    ? outcome::pass
                                    : compare_figure(out, found, entry->value, !of_scopes);
         if (judged == outcome::pass) ++passed;
-        if (judged != outcome::fail) continue;
-        if (!details) details = load_baseline(settings.details_path);
-        explain_failure(out, found, entry->value, *details, settings.details_path);
+        if (judged == outcome::fail) explain_failure(out, found, entry->value, details);
     }
     for (const baseline_entry* entry : family.vanished(file, figures))
         explain_vanished(out, path, entry->identity, entry->value, figures);
