@@ -2,6 +2,7 @@
 #include <pmc/adapters/benchmark.hpp>
 #include <pmc/check.hpp>
 
+#include "support/errors.hpp"
 #include "support/loads.hpp"
 #include "support/machine.hpp"
 
@@ -113,17 +114,7 @@ void expect_counter(const collector& results, const std::string& name, const cha
 /// Returns what was written to stderr.
 std::string run_benchmarks(collector& results, const char* events) {
     setenv("PMC_EVENTS", events, 1);
-    std::FILE* errors = std::tmpfile();
-    const int original = dup(STDERR_FILENO);
-    dup2(fileno(errors), STDERR_FILENO);
-    benchmark::RunSpecifiedBenchmarks(&results);
-    dup2(original, STDERR_FILENO);
-    close(original);
-    std::string text(4096, '\0');
-    std::rewind(errors);
-    text.resize(std::fread(text.data(), 1, text.size(), errors));
-    std::fclose(errors);
-    return text;
+    return support::errors_of([&] { benchmark::RunSpecifiedBenchmarks(&results); });
 }
 
 } // namespace
