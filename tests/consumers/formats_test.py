@@ -13,7 +13,7 @@ import unittest
 
 from producer import report
 
-SAMPLES = ("no-pmu", "troubled", "awkward", "requests", "empty")
+SAMPLES = ("no-pmu", "troubled", "unmoved", "awkward", "requests", "empty")
 
 
 def strict_json(text):
@@ -69,7 +69,7 @@ class SameTotals(unittest.TestCase):
         self.assertEqual(data["scopes"][1]["counts"]["cycles"], {"quality": "unavailable"})
 
     def test_every_format_has_the_same_counts_and_no_others(self):
-        for sample in ("no-pmu", "troubled", "empty"):
+        for sample in ("no-pmu", "troubled", "unmoved", "empty"):
             totals = json_figures(sample, "total")
             for key in ("total", "self", "min", "p50", "p99", "max"):
                 self.assertEqual({(row["path"], row["event"]): int(row[key])
@@ -158,6 +158,27 @@ class TasksAndItems(unittest.TestCase):
         self.assertEqual([(event["ph"], event["id"], event["ts"], event["tid"])
                           for event in strict_json(report("requests", "trace"))["traceEvents"]
                           if "id" in event], [("s", 1, 1, 78), ("t", 1, 3, 79), ("f", 1, 5, 78)])
+
+
+class CounterThatNeverMoved(unittest.TestCase):
+    def test_csv_has_a_line_without_figures_after_its_0(self):
+        rows = [row for row in csv_rows("unmoved") if row["path"] == "main/parse"]
+        self.assertEqual([(row["event"], row["quality"], row["total"]) for row in rows],
+                         [("cache-misses", "exact", "0"),
+                          ("cache-misses (counter never moved)", "not_counted", ""),
+                          ("page-faults", "exact", "0"), ("wall-time", "exact", "1000")])
+        self.assertEqual(report("unmoved", "csv").count("never moved"), 1)
+        self.assertEqual({line.count(",") for line in report("unmoved", "csv").splitlines()}, {12})
+
+    def test_prometheus_keeps_the_counter_and_adds_a_gauge(self):
+        values = dict(prometheus_samples("unmoved"))
+        self.assertEqual(values['pmc_cache_misses_total{scope="main/parse"}'], "0")
+        self.assertEqual({name: value for name, value in values.items() if "never_moved" in name},
+                         {'pmc_never_moved{event="cache-misses"}': "1"})
+
+    def test_other_reports_have_no_remark(self):
+        for format_name in ("csv", "prometheus"):
+            self.assertNotIn("moved", report("troubled", format_name))
 
 
 class AwkwardNames(unittest.TestCase):

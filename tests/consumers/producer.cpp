@@ -69,10 +69,21 @@ profile_data awkward() {
     return data;
 }
 
+/// A counter that has never moved, beside a true 0, under a scope that is still open.
+profile_data unmoved() {
+    profile_data data = empty({hardware("cache-misses", 3), page_faults()});
+    data.statuses[0].never_moved = true;
+    add_call(data, add_row(data, add_row(data, no_parent, "main"), "parse"), {0, 0, 1000});
+    for (tally& counted : data.rows[0].tallies) counted = {};
+    name_thread(data, "worker");
+    return data;
+}
+
 profile_data sample(const std::string& name) {
     if (name == "no-pmu") return service(false);
     if (name == "sampled") return sampled_service();
     if (name == "troubled") return troubled();
+    if (name == "unmoved") return unmoved();
     if (name == "awkward") return awkward();
     if (name == "requests") return requests();
     if (name == "large") return large(10000, 10);
@@ -83,8 +94,8 @@ profile_data sample(const std::string& name) {
 
 int main(int count, char** arguments) {
     if (count != 3) {
-        std::puts(
-            "usage: producer no-pmu|sampled|troubled|awkward|requests|large|empty DESTINATIONS");
+        std::puts("usage: producer no-pmu|sampled|troubled|unmoved|awkward|requests|large|empty "
+                  "DESTINATIONS");
         return 2;
     }
     (void)std::setlocale(LC_ALL, "");

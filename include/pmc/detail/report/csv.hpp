@@ -1,5 +1,5 @@
-// One line for each path and event, so the columns are the same whatever was counted. Items and
-// a task's latency have lines of their own, as if they were events.
+// One line for each path and event, so the columns are the same whatever was counted. Items, a
+// task's latency and remarks have lines of their own, as if they were events.
 #pragma once
 
 #include <pmc/detail/report/listing.hpp>
@@ -44,6 +44,10 @@ inline void append_csv(std::string& out, const listing& report) {
     for (size_t index = 0; index < report.events; ++index) events.add(report.marked_name(index));
     const std::string items = events.add("items");
     const std::string latency = events.add("latency");
+    std::vector<std::string> remarks(report.events);
+    for (size_t index = 0; index < report.events; ++index)
+        if (report.never_moved(index))
+            remarks[index] = events.add(concat({events[index], " (counter never moved)"}));
     fill_in(out, "path,calls,dropped,threads,event,quality,coverage,total,self,min,p50,p99,max\n");
     for (size_t at = 0; at < report.rows.size(); ++at) {
         const path_row& row = *report.rows[at].row;
@@ -56,6 +60,9 @@ inline void append_csv(std::string& out, const listing& report) {
             begin_line(events[index]);
             append_csv_count(out, report, row, index);
             out.push_back('\n');
+            if (remarks[index].empty() || !report.total(row, index).known) continue;
+            begin_line(remarks[index]);
+            fill_in(out, ",not_counted,,,,,,,\n");
         }
         if (row.items != 0) {
             begin_line(items);

@@ -35,7 +35,7 @@ inline std::vector<std::string> hardware_remarks(const listing& report) {
     std::vector<std::string> said;
     std::string unmoved;
     for (size_t index = 0; index < report.events; ++index)
-        if (report.data.statuses[index].never_moved && report.has_values(index))
+        if (report.never_moved(index))
             append(unmoved, {unmoved.empty() ? "" : ", ", report.event_names[index]});
     if (!unmoved.empty())
         said.push_back(concat({"Always 0: ", unmoved, ": ", never_moved_remark, '.'}));

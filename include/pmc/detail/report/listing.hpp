@@ -64,6 +64,11 @@ struct listing {
         return false;
     }
 
+    /// Whether the event has values, all 0, from a counter that may not work.
+    [[nodiscard]] bool never_moved(size_t index) const noexcept {
+        return data.statuses[index].never_moved && has_values(index);
+    }
+
     [[nodiscard]] hidden_vector<metric_value> metrics(const path_row& row) const {
         metric_input inputs[max_events + 1];
         for (size_t index = 0; index < events; ++index) {

@@ -1,6 +1,7 @@
 // Prometheus's text format. Counters must never go down, so these are raw sums, never scaled.
 #pragma once
 
+#include <pmc/detail/events/remarks.hpp>
 #include <pmc/detail/report/listing.hpp>
 #include <pmc/detail/report/pattern.hpp>
 
@@ -101,6 +102,18 @@ inline void append_latencies(std::string& out, const listing& report, const dist
     }
 }
 
+/// A family of its own, since a new label would begin a new series when the counter first moves.
+inline void append_never_moved(std::string& out, const listing& report) {
+    const size_t start = out.size();
+    for (size_t index = 0; index < report.events; ++index) {
+        if (!report.never_moved(index)) continue;
+        if (out.size() == start)
+            fill_in(out, "# HELP pmc_never_moved 1 if $.\n# TYPE pmc_never_moved gauge\n",
+                    {never_moved_remark});
+        fill_in(out, "pmc_never_moved{event=@} 1\n", {report.event_names[index]});
+    }
+}
+
 inline void append_prometheus(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names families;
@@ -114,6 +127,7 @@ inline void append_prometheus(std::string& out, const listing& report) {
     // These come last, so that an event with the same name keeps its family.
     append_family(out, report, paths, families, series::items, 0);
     append_latencies(out, report, paths, families.add("pmc_latency_seconds", "_"));
+    append_never_moved(out, report);
     const unrecorded_calls& lost = report.data.unrecorded;
     fill_in(out, family_heading, {unrecorded, "Calls that belong to no scope.", unrecorded});
     fill_in(out,
