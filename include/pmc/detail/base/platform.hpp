@@ -80,7 +80,6 @@
 // clang-format on
 
 // For code whose cost is calibrated, and which must therefore be the same wherever it is called.
-// NOINLINE is also for a helper with many callers, which would compile slowly if each had a copy.
 #if defined(__GNUC__)
 #define PMC_DETAIL_INLINE __attribute__((always_inline)) inline
 #define PMC_DETAIL_NOINLINE __attribute__((noinline)) inline

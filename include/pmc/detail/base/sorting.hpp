@@ -29,7 +29,7 @@ private:
 };
 
 /// The numbers below `size`, in that order.
-PMC_DETAIL_NOINLINE std::vector<u32> sorted_indices(size_t size, index_order order) {
+inline std::vector<u32> sorted_indices(size_t size, index_order order) {
     std::vector<u32> indices(size);
     for (u32 at = 0; at < size; ++at) indices[at] = at;
     std::sort(indices.data(), indices.data() + size,

@@ -67,13 +67,6 @@ inline void append_page_events(std::string& out, const listing& report) {
     }
 }
 
-/// The first event in that role, or report.events.
-inline size_t event_in_role(const listing& report, event_role role) noexcept {
-    size_t index = 0;
-    while (index < report.events && report.event_at(index).role != role) ++index;
-    return index;
-}
-
 inline std::string page_data(const profile_data& data, size_t lead) {
     const listing report{data, false};
     page_names names;
@@ -82,7 +75,7 @@ inline std::string page_data(const profile_data& data, size_t lead) {
             R"({"machine": {"cpu": @, "arch": @, "kernel": @}, "lead": $, "wallTime": $, )"
             R"("events": [)",
             {data.machine.cpu, data.machine.arch, data.machine.kernel, lead,
-             event_in_role(report, event_role::wall_time)});
+             report.event_with_role(event_role::wall_time)});
     append_page_events(out, report);
     fill_in(out, "], \"hasEstimates\": $,\n\"paths\": [", {json_bool(has_estimates(report))});
     append_page_paths(out, report, names);
