@@ -126,6 +126,10 @@ void print_unusual_scopes() {
     });
     const pmc::task request{"request"};
     print("stretch of a task", [&] { const auto running = request.run(); });
+    {
+        PMC_SCOPE("worker");
+        print("  inside a scope", [&] { const auto running = request.run(); });
+    }
     auto running = request.run();
     print("suspending it and resuming", [&] { const auto away = running.suspend(); });
     print("task with one stretch", [] { const auto once = pmc::task{"short"}.run(); });

@@ -15,19 +15,44 @@ constexpr int calls = 100;
 }
 
 /// measure() leaves out the cost of scopes, unless they do not know that it is looking.
-void empty_scopes_unobserved() {
+void unobserved(void (*scopes)()) {
     const pmc::detail::entry_points& runtime = *pmc::detail::find_runtime();
     pmc::detail::scope_observer* observer = runtime.observe(nullptr);
-    for (int turn = 0; turn < 100; ++turn) empty_scopes();
+    for (int turn = 0; turn < 100; ++turn) scopes();
     runtime.observe(observer);
+}
+
+/// The budget is for 10,000 turns of a loop, which takes 2 instructions a turn itself.
+void check_cost(const char* budget, void (*scopes)()) {
+    count_scopes("instructions,cycles");
+    unobserved(scopes);
+    PMC_CHECK(budget, [scopes] { unobserved(scopes); });
 }
 
 TEST_CASE("an empty scope with instructions and cycles takes at most 250 instructions") {
     SKIP_UNLESS(has_exact_pmu() && has_user_access());
-    count_scopes("instructions,cycles");
-    empty_scopes_unobserved();
-    // 10,000 calls, and 2 instructions a call for the loop.
-    PMC_CHECK("instructions <= 2.52M, instructions > 1M", empty_scopes_unobserved);
+    check_cost("instructions <= 2.52M, instructions > 1M", empty_scopes);
+}
+
+TEST_CASE("nested scopes, notes and stretches stay in the fold's loop") {
+    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    check_cost("instructions <= 7.2M, instructions > 2M", [] {
+        for (int turn = 0; turn < calls; ++turn) {
+            PMC_SCOPE("outer");
+            PMC_SCOPE("inner");
+        }
+    });
+    check_cost("instructions <= 3.3M, instructions > 1M", [] {
+        for (int turn = 0; turn < calls; ++turn) {
+            PMC_SCOPE("with items");
+            pmc::add_items(3);
+        }
+    });
+    check_cost("instructions <= 9.5M, instructions > 2M", [] {
+        PMC_SCOPE("worker");
+        const pmc::task request{"request"};
+        for (int turn = 0; turn < calls; ++turn) const auto running = request.run();
+    });
 }
 
 TEST_CASE("a scope that is off takes at most 10 instructions") {

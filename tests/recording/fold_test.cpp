@@ -67,6 +67,37 @@ TEST_CASE("recursion is one call's worth of counts") {
     });
 }
 
+TEST_CASE("two functions of one name are noticed, though the path is known by the second call") {
+    scope_name first = literal("update");
+    scope_name second = first;
+    first.method = 1;
+    second.method = 2;
+    scripted_log log;
+    for (const scope_name* name : {&first, &second, &first}) call(log, *name, 1, 10);
+    for (int turn = 0; turn < 3; ++turn) call(log, other, 1, 10);
+    in_every_way(log, [](rows_by_path& rows, const call_tree&) {
+        CHECK(rows.at("update").mixes_functions);
+        CHECK_FALSE(rows.at("other").mixes_functions);
+    });
+}
+
+TEST_CASE("a pause with no call open may last over notes, and is in no later call") {
+    scripted_log log;
+    for (int turn = 0; turn < 10; ++turn) {
+        log.pause(5000);
+        if (turn % 2 == 0) log.note(entry_type::items, 7);
+        log.enter(outer, 1, 1);
+        call(log, inner, 2, 10);
+        log.leave(1, 1);
+    }
+    for (const way chosen : ways)
+        for (size_t log_size = 1; log_size <= 6; ++log_size) {
+            const path_row row = rows_of(log.fold(chosen, log_size)->tree).at("outer");
+            CHECK(wall_time(row) == 100);
+            CHECK(row.items == 0);
+        }
+}
+
 TEST_CASE("pmc's own work is charged to nobody, and the scopes in it have no rows") {
     scripted_log log;
     log.enter(outer, 1, 1);

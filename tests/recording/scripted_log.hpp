@@ -41,8 +41,7 @@ inline column_layout layout_of(const shape& hot) {
 
 /// As a macro's site has it.
 inline scope_name literal(std::string_view text, bool is_in_coroutine = false) {
-    scope_name name = name_from_text(text, name_kind::scope);
-    name.is_permanent = true;
+    scope_name name = name_from_literal(text);
     name.is_in_coroutine = is_in_coroutine;
     return name;
 }
@@ -76,14 +75,14 @@ public:
 
     explicit scripted_log(const shape& hot = shapes[1]) : layout(layout_of(hot)) {
         costs_.resize(cost_table::bytes_for(layout.size) / sizeof(u64));
-        auto& table = *new (costs_.data()) cost_table{nullptr, 0, layout.size};
+        auto& table = *new (costs_.data()) cost_table{};
         for (size_t at = 0; at < layout.size; ++at)
             for (const auto& [kind, ticks] : {std::pair{cost::inner, inner},
                                               {cost::outer, outer},
                                               {cost::named_inner, named_inner},
                                               {cost::named_outer, named_outer},
                                               {cost::note, note_cost}})
-                table[kind][at] = count_in(at, ticks, 0);
+                table.set(kind, at, count_in(at, ticks, 0));
     }
 
     /// What a column counts in that time. Each register runs at a rate of its own.
@@ -115,7 +114,7 @@ public:
         add({word_of(kind), number, 0, 0});
     }
 
-    /// The next entry must end it.
+    /// The next entry that has a reading ends it.
     void pause(u64 ticks) {
         add({word_of(entry_type::pause), 0, 0, 0});
         work(ticks, 1);
@@ -129,14 +128,16 @@ public:
         fold->tree.layout = layout;
         REQUIRE(fold->set_up());
         fold->use_costs(reinterpret_cast<const cost_table*>(costs_.data()));
-        fold->is_hot = chosen != way::whole_readings;
+        expect_readings(*fold, chosen != way::whole_readings);
         std::fill_n(fold->units.unused_bits, layout.registers, 16);
         for (size_t first = 0; first < steps_.size(); first += log_size) {
             std::vector<u64> words;
             for (size_t at = first; at < std::min(first + log_size, steps_.size()); ++at)
                 write(words, steps_[at], fold->is_hot);
+            const size_t used = words.size();
+            words.resize(used + sizeof(log_entry) / sizeof(u64));
             const auto* entry = reinterpret_cast<const log_entry*>(words.data());
-            const auto* end = reinterpret_cast<const log_entry*>(words.data() + words.size());
+            auto* end = reinterpret_cast<log_entry*>(words.data() + used);
             if (chosen != way::entry_by_entry) fold_entries(*fold, entry, end);
             for (; chosen == way::entry_by_entry && entry != end;
                  entry = entry->next(fold->width())) {

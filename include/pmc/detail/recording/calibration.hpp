@@ -66,18 +66,24 @@ private:
         state_ = r_->counting_state();
         flush();
         failed_ = r_->counting_state() != state_; // it was only the moment between two turns
-        found_ = static_cast<cost_table*>(
-            tree.memory.allocate(cost_table::bytes_for(r_->layout().size)));
-        if (found_ != nullptr && !failed_) measure_all();
+        for (u64* amounts : found_) std::fill_n(amounts, size(), 0);
+        if (!failed_) measure_all();
         log.set_busy(busy);
         log.observer = observer;
         use_fold(r_->fold);
-        if (found_ == nullptr || failed_) return nullptr;
-        const size_t bytes = cost_table::bytes_for(found_->columns);
-        void* kept = allocate_for_good(bytes);
-        return kept == nullptr ? nullptr
-                               : static_cast<cost_table*>(std::memcpy(kept, found_, bytes));
+        void* room = failed_ ? nullptr : allocate_for_good(cost_table::bytes_for(size()));
+        if (room == nullptr) return nullptr;
+        auto* table = new (room) cost_table{nullptr, state_};
+        for (size_t kind = 0; kind < cost_kinds; ++kind) {
+            tidy(found_[kind]);
+            for (size_t at = 0; at < size(); ++at)
+                table->set(static_cast<cost>(kind), at, found_[kind][at]);
+        }
+        return table;
     }
+
+    [[nodiscard]] size_t size() const noexcept { return tree.layout.size; }
+    u64* found(cost kind) noexcept { return found_[static_cast<size_t>(kind)]; }
 
     void use_fold(folder& fold) noexcept {
         const update_sequence::update changing{r_->updates};
@@ -86,23 +92,22 @@ private:
 
     void measure_all() noexcept {
         thread_log& log = *r_->log;
-        cost_table& found = *found_ = {nullptr, state_, r_->layout().size};
         u32 unused = 0;
         const spoilers none{&unused, &unused};
 
         // With scopes inside, the difference from `empty` is what they add to the one around them.
         measure(empty_, spoiled, none, max_rounds);
-        measure(found[cost::outer], literal_scopes, none, max_rounds, found[cost::inner]);
-        measure(found[cost::named_outer], named_scopes, none, few_rounds, found[cost::named_inner]);
-        measure(found[cost::note], notes, none, few_rounds);
+        measure(found(cost::outer), literal_scopes, none, max_rounds, found(cost::inner));
+        measure(found(cost::named_outer), named_scopes, none, few_rounds, found(cost::named_inner));
+        measure(found(cost::note), notes, none, few_rounds);
         constexpr cost repeated[] = {cost::outer, cost::named_outer, cost::note};
         for (const cost kind : repeated) {
-            subtract(found[kind], found[cost::inner]);
-            divide(found[kind], repeats);
+            subtract(found(kind), found(cost::inner));
+            divide(found(kind), repeats);
         }
         const auto measure_extra = [&](cost kind, experiment call, spoilers spoil) {
-            measure(found[kind], call, spoil, few_rounds);
-            subtract(found[kind], empty_);
+            measure(found(kind), call, spoil, few_rounds);
+            subtract(found(kind), empty_);
         };
         measure_extra(cost::note_with_reading, note_into_full_log, none);
         measure_extra(cost::after, spoiled, {&log.first_lock, &unused});
@@ -110,14 +115,13 @@ private:
             measure_extra(cost::before_early, spoiled, {&unused, &log.first_lock});
             measure_extra(cost::before_late, spoiled, {&unused, &log.all_locks});
         }
-        subtract(found[cost::note_with_reading], found[cost::after]);
-        measure_retry(found, {&unused, &log.first_lock});
-        if (load(uses_tasks)) measure_tasks(found, none);
-        for (size_t kind = 0; kind < cost_kinds; ++kind) tidy(found[static_cast<cost>(kind)]);
+        subtract(found(cost::note_with_reading), found(cost::after));
+        measure_retry({&unused, &log.first_lock});
+        if (load(uses_tasks)) measure_tasks(none);
     }
 
     /// A stretch is left out of the call around it, unless its task is of another generation.
-    void measure_tasks(cost_table& found, spoilers none) noexcept {
+    void measure_tasks(spoilers none) noexcept {
         probe_task_.task.references = probe_task_.suspension.references = ~size_t{0} / 2;
         probe_task_.task.name = name_from_text("task", name_kind::task);
         probe_task_.task.events = r_->events;
@@ -126,29 +130,29 @@ private:
             probe_task_.task.generation = r_->generation;
             measure(empty_, call, none, few_rounds);
             probe_task_.task.generation = 0;
-            measure(found[whole], call, none, few_rounds);
-            std::copy_n(found[whole], found.columns, found[inside]);
-            subtract(found[inside], empty_);
+            measure(found(whole), call, none, few_rounds);
+            std::copy_n(found(whole), size(), found(inside));
+            subtract(found(inside), empty_);
         };
         measure_both(stretch<false>, cost::stretch_inner, cost::stretch_outer);
         measure_both(stretch<true>, cost::suspension, cost::pause);
-        subtract(found[cost::suspension], found[cost::stretch_inner]);
-        subtract(found[cost::pause], found[cost::stretch_outer]);
-        divide(found[cost::pause], 2);
-        subtract(found[cost::stretch_outer], found[cost::inner]);
+        subtract(found(cost::suspension), found(cost::stretch_inner));
+        subtract(found(cost::pause), found(cost::stretch_outer));
+        divide(found(cost::pause), 2);
+        subtract(found(cost::stretch_outer), found(cost::inner));
     }
 
-    void measure_retry(cost_table& found, spoilers at_end) noexcept {
+    void measure_retry(spoilers at_end) noexcept {
         u64 snapshots = 0; // in one sample
         for (size_t at = 0; at < r_->bank.group_count(); ++at)
             snapshots += static_cast<u64>(r_->bank.group_at(at).was_read_by_page());
         if (snapshots == 0) return;
         r_->bank.rehearse_retries(true);
-        measure(found[cost::retry], spoiled, at_end, few_rounds);
+        measure(found(cost::retry), spoiled, at_end, few_rounds);
         r_->bank.rehearse_retries(false);
-        subtract(found[cost::retry], empty_);
-        subtract(found[cost::retry], found[cost::before_early]);
-        divide(found[cost::retry], snapshots);
+        subtract(found(cost::retry), empty_);
+        subtract(found(cost::retry), found(cost::before_early));
+        divide(found(cost::retry), snapshots);
     }
 
     /// Coverage is judged by the gap as it is, and a group that is off the PMU runs for no time.
@@ -175,7 +179,6 @@ private:
     /// it. A change to a page sends calls another way, so such rounds are left out, like the first.
     void measure(u64* outer, experiment call, spoilers spoil, size_t rounds,
                  u64* inside = nullptr) noexcept {
-        const size_t columns = found_->columns;
         u64 quickest = largest_u64;
         for (size_t kept = 0, left_out = 0; kept < rounds && !failed_;) {
             const u32 locks = r_->bank.page_locks();
@@ -186,7 +189,7 @@ private:
             flush();
             const path* place = tree.first();
             failed_ = place == nullptr || r_->is_lost;
-            for (size_t at = 0; at < columns && !failed_; ++at) {
+            for (size_t at = 0; at < size() && !failed_; ++at) {
                 auto& stats = const_cast<column_stats&>(place->stats()[at]);
                 totals_[at * max_rounds + kept] = static_cast<i64>(std::exchange(stats.total, 0));
                 children_[at * max_rounds + kept] =
@@ -201,7 +204,7 @@ private:
             quickest = std::min(quickest, probes.stopwatch(r_->bank.clock()) - start);
             if (has_taken_long_enough(kept, quickest)) rounds = kept;
         }
-        for (size_t at = 0; at < columns; ++at) {
+        for (size_t at = 0; at < size(); ++at) {
             outer[at] = median(totals_ + at * max_rounds, rounds);
             if (inside != nullptr) inside[at] = median(children_ + at * max_rounds, rounds);
         }
@@ -230,12 +233,12 @@ private:
     }
 
     void subtract(u64* from, const u64* amounts) const noexcept {
-        for (size_t at = 0; at < found_->columns; ++at) from[at] -= amounts[at];
+        for (size_t at = 0; at < size(); ++at) from[at] -= amounts[at];
     }
 
     /// Rounds to the nearest.
     void divide(u64* amounts, u64 by) const noexcept {
-        for (size_t at = 0; at < found_->columns; ++at) {
+        for (size_t at = 0; at < size(); ++at) {
             const u64 size =
                 ((is_negative(amounts[at]) ? 0 - amounts[at] : amounts[at]) + by / 2) / by;
             amounts[at] = is_negative(amounts[at]) ? 0 - size : size;
@@ -310,11 +313,11 @@ private:
         task_event sums[max_events + 1];
         suspension_state suspension;
     } probe_task_{};
-    cost_table* found_ = nullptr;
     u64 state_ = 0;
     u64 deadline_ = 0;
     bool with_tasks_ = load(uses_tasks); // a part of the state that never changes back
     bool failed_ = false;
+    u64 found_[cost_kinds][max_columns];
     u64 empty_[max_columns];
     i64 totals_[max_columns * max_rounds];
     i64 children_[max_columns * max_rounds];

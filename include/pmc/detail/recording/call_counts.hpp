@@ -22,21 +22,23 @@ inline size_t count_call(const column_layout& layout, const running_count* colum
                          u64* counts) noexcept {
     const size_t size = columns_of(layout, call);
     const open_call::column* own = call.columns();
-    for (size_t at = 0; at < size; ++at) counts[at] = columns[at].now - own[at].start;
-    const u64 elapsed = counts[wall_column];
-    for (size_t at = 0; at < std::min(size, layout.counters); ++at)
-        counts[at] = signed_max(counts[at], at_least_zero(own[at].children));
+    const u64 elapsed = columns[wall_column].now - own[wall_column].start;
+    for (size_t at = 0, counters = std::min(size, layout.counters); at < counters; ++at)
+        counts[at] = signed_max(columns[at].now - own[at].start, at_least_zero(own[at].children));
     for (size_t times = layout.counters; times < size; times += time_columns) {
+        const auto counted = [&](size_t time) {
+            return columns[times + time].now - own[times + time].start;
+        };
         // pmc's own time is only an estimate, so coverage goes by the gap, which keeps it.
-        const bool has_gap = at_least_zero(counts[times + gap_column]) != 0;
-        const u64 running = counts[times + running_column] + elapsed;
+        const bool has_gap = at_least_zero(counted(gap_column)) != 0;
+        const u64 running = counted(running_column) + elapsed;
         const u64 in_children = own[times + running_column].children + own[wall_column].children;
         u64 least = at_least_zero(in_children);
         for (size_t at = 0; at < layout.counters && least == 0; ++at)
             if (layout.times_of[at] == times && counts[at] != 0) least = 1;
         counts[times + running_column] = signed_max(running, least) - counts[wall_column];
         counts[times + missed_column] =
-            has_gap ? signed_max(counts[times + missed_column],
+            has_gap ? signed_max(counted(missed_column),
                                  signed_max(own[times + missed_column].children, 1))
                     : 0;
         counts[times + gap_column] = has_gap ? 1 : 0;
@@ -57,8 +59,10 @@ inline void record_call(call_tree& tree, path& place, const u64* counts,
         column_stats& stats = place.stats()[at];
         stats.total += counts[at];
         stats.children += own[at].children;
-        // A distribution need not hold its zeros, since the number of calls implies them.
-        if (at < tree.layout.counters && counts[at] != 0 && is_exact(tree, counts, size, at))
+        // The number of calls implies the zeros, but the fold's loop expects a bucket for most.
+        const bool is_implied =
+            counts[at] == 0 && at + (tree.layout.has_page_faults ? 1 : 0) >= tree.layout.hot;
+        if (at < tree.layout.counters && !is_implied && is_exact(tree, counts, size, at))
             stats.count(counts[at], tree.memory);
     }
 }

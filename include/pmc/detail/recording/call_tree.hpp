@@ -35,13 +35,13 @@ struct alignas(8) call_record {
 
 /// Statistics for each column follow it.
 struct alignas(8) path {
-    u64 hash = 0;      // of all its names
+    u64 hash = 0; // of all its names
+    const scope_name* name = nullptr;
     u64 salt = 0;      // with a name's hash, gives that of a child
     u64 calls = 0;     // those that have a total, which leaves out recursive ones
     u64 slow_from = 0; // a call that takes this long is among the slowest
     u64 recursive_calls = 0;
     u64 items = 0;
-    const scope_name* name = nullptr;
     path* parent = nullptr;
     path* next = nullptr; // parents come before their children
     u64 first_used = 0;
@@ -196,8 +196,7 @@ private:
     path* make_path(const scope_name& name, u64 hash) noexcept {
         void* room = memory.allocate(sizeof(path) + layout.size * sizeof(column_stats));
         if (room == nullptr) return nullptr;
-        auto* made = new (room) path{hash, mix_bits(hash)};
-        made->name = &name;
+        auto* made = new (room) path{hash, &name, mix_bits(hash)};
         for (size_t at = 0; at < layout.size; ++at) new (made->stats() + at) column_stats;
         return made;
     }

@@ -32,10 +32,24 @@ struct column_stats {
     /// Whether a value lies from min to max.
     [[nodiscard]] bool covers(u64 value) const noexcept { return value - min <= span; }
 
+    /// Takes a value into the range from min to max, unless the window has no bucket for it.
+    PMC_DETAIL_INLINE bool admit(u64 value) noexcept {
+        if (!PMC_DETAIL_UNLIKELY(!covers(value))) return true;
+        if (window == nullptr || !window->holds(bucket_of(value))) return false;
+        const u64 max = std::max(min + span, value);
+        min = std::min(min, value);
+        span = max - min;
+        return true;
+    }
+
+    /// The same, with a wider window if need be. False if the distribution is lost.
+    bool extend(u64 value, arena& memory) noexcept {
+        return admit(value) || grow_window(value, memory);
+    }
+
     /// Adds one call's value to the distribution.
-    PMC_DETAIL_INLINE void count(u64 value, arena& memory) noexcept {
-        if (PMC_DETAIL_UNLIKELY(!covers(value)) && !extend(value, memory)) return;
-        ++bucket(bucket_of(value));
+    void count(u64 value, arena& memory) noexcept {
+        if (extend(value, memory)) ++bucket(bucket_of(value));
     }
 
     [[nodiscard]] u64& bucket(size_t index) const noexcept {
@@ -46,16 +60,6 @@ struct column_stats {
         min = u64{1} << 63;
         span = 0;
         store_release(window, &lost_window);
-    }
-
-    /// Takes a value into the range from min to max. False if the distribution is lost.
-    PMC_DETAIL_NOINLINE bool extend(u64 value, arena& memory) noexcept {
-        if (window == nullptr || !window->holds(bucket_of(value)))
-            if (!grow_window(value, memory)) return false;
-        const u64 max = std::max(min + span, value);
-        min = std::min(min, value);
-        span = max - min;
-        return true;
     }
 
 private:
@@ -83,7 +87,7 @@ private:
         min = least;
         bucket_zero = reinterpret_cast<std::uintptr_t>(wider->counts()) - first * sizeof(u64);
         store_release(window, wider);
-        return true;
+        return admit(value);
     }
 };
 

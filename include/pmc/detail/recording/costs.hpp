@@ -26,26 +26,40 @@ enum class cost : u8 {
 };
 inline constexpr size_t cost_kinds = static_cast<size_t>(cost::after) + 1;
 
-/// Shared by the threads that count in the same way, and never changed once they can see it. A
-/// number for each kind of cost and each column follows it; some stand for negative ones.
+/// One kind of cost, by column. Some numbers stand for negative ones.
+struct cost_row {
+    const u64* first;
+
+    PMC_DETAIL_INLINE u64 operator[](size_t column) const noexcept {
+        return first[column * cost_kinds];
+    }
+    /// The second of a pair.
+    [[nodiscard]] PMC_DETAIL_INLINE cost_row outer() const noexcept { return {first + 1}; }
+};
+
+/// Shared by the threads that count in the same way, and never changed once they can see it. Each
+/// column's costs follow it.
 struct cost_table {
     const cost_table* older;
     u64 state; // see recorder::counting_state()
-    size_t columns;
 
     static constexpr size_t bytes_for(size_t columns) noexcept {
         return sizeof(cost_table) + cost_kinds * columns * sizeof(u64);
     }
-    u64* operator[](cost kind) noexcept {
-        return reinterpret_cast<u64*>(this + 1) + static_cast<size_t>(kind) * columns;
+    void set(cost kind, size_t column, u64 amount) noexcept {
+        reinterpret_cast<u64*>(this + 1)[column * cost_kinds + static_cast<size_t>(kind)] = amount;
     }
-    const u64* operator[](cost kind) const noexcept { return const_cast<cost_table&>(*this)[kind]; }
+    PMC_DETAIL_INLINE cost_row operator[](cost kind) const noexcept {
+        // As one address, from which each column is a fixed step.
+        return {reinterpret_cast<const u64*>(as_loaded(reinterpret_cast<std::uintptr_t>(this + 1) +
+                                                       static_cast<size_t>(kind) * sizeof(u64)))};
+    }
 };
 
-/// Until they are known. Having no columns, it gives the same zeros for every kind.
+/// Until they are known.
 struct zero_costs {
     cost_table table;
-    u64 zeros[max_columns];
+    u64 zeros[cost_kinds * max_columns];
 };
 inline zero_costs no_costs;
 

@@ -22,10 +22,14 @@ struct alignas(8) fold_context {
     stack_bounds bounds;
 };
 
+class folder;
+
 struct alignas(8) fold_settings {
     fold_context context;
     const cost_table* costs = &no_costs.table;
     hot_units units;
+    /// See fold_loop.hpp. Null where it cannot be used.
+    const log_entry* (*loop)(folder& fold, const log_entry* entry) noexcept = nullptr;
     bool is_hot = false;   // the log has hot readings, and not a count for every column
     bool is_paused = true; // until the next entry, readings advance nothing
 };
@@ -49,23 +53,15 @@ public:
         // A group that came onto the PMU just as the innermost call began counts all of its cost.
         open_call& call = *calls.top;
         if (&call == calls.root || call.columns()[wall_column].children != 0) return;
-        const u64* inner = inner_cost(*call.name);
         for (size_t at = 0; at < std::min(columns_of(tree.layout, call), tree.layout.counters);
              ++at)
             if (tree.layout.times_of[at] != 0 && (*old)[cost::inner][at] == 0)
-                call.columns()[at].start += inner[at];
-    }
-
-    /// What a call counts of itself. What it adds to those around it is in the next row.
-    [[nodiscard]] PMC_DETAIL_INLINE const u64* inner_cost(const scope_name& name) const noexcept {
-        return (*costs)[name.is_permanent              ? cost::inner
-                        : name.kind == name_kind::task ? cost::stretch_inner
-                                                       : cost::named_inner];
+                call.columns()[at].start += (*costs)[call.name->inner_cost][at];
     }
 
     /// Takes a cost out of every open call.
     void charge(cost kind) noexcept {
-        const u64* amounts = (*costs)[kind];
+        const cost_row amounts = (*costs)[kind];
         for (size_t at = 0, size = logged_columns(); at < size; ++at) exclude(at, amounts[at]);
     }
 
@@ -76,7 +72,7 @@ public:
 
     /// Takes out a cost that falls before the next reading.
     void charge_ahead(cost kind, u64 times = 1) noexcept {
-        const u64* amounts = (*costs)[kind];
+        const cost_row amounts = (*costs)[kind];
         for (size_t at = 0; at < tree.layout.size; ++at) columns[at].offset -= amounts[at] * times;
     }
 
@@ -106,13 +102,11 @@ public:
 
     /// Charges all up to this reading to nobody. It takes the same instructions every time.
     void skip_to(const u64* reading, size_t size) noexcept {
-        for (size_t at = 0; at < size; ++at) skip_column_to(at, reading[at]);
-    }
-
-    PMC_DETAIL_INLINE void skip_column_to(size_t at, u64 value) noexcept {
-        const u64 skipped = value + columns[at].offset - columns[at].now;
-        columns[at].offset -= skipped;
-        calls.top->place->stats()[at].hidden += signed_max(skipped, 0);
+        for (size_t at = 0; at < size; ++at) {
+            const u64 skipped = reading[at] + columns[at].offset - columns[at].now;
+            columns[at].offset -= skipped;
+            calls.top->place->stats()[at].hidden += signed_max(skipped, 0);
+        }
     }
 
     /// Does what an entry says, at the last reading. False if it ends a call that is not open.
@@ -125,6 +119,7 @@ public:
         switch (static_cast<entry_type>(entry.what)) {
         case entry_type::leave: return end_call(entry);
         case entry_type::pause: is_paused = true; break;
+        case entry_type::end_of_log:
         case entry_type::resume:
         case entry_type::request: break;
         case entry_type::items:
@@ -149,7 +144,6 @@ public:
         const scope_name* name = entry.name().is_permanent ? &entry.name() : place->name;
         call = {entry.guard, entry.frame, entry.caller, place, name, clock(), 0, 0, 0, 0, {}};
         if (!place->is_reported()) call.flags |= open_call::is_unreported;
-        if (name->kind == name_kind::task) call.flags |= open_call::is_stretch;
         if (context.trace_calls != nullptr && place->is_reported()) {
             if (atomic_add(*context.trace_calls, 1) <= max_trace_calls)
                 call.flags |= open_call::is_traced;
@@ -174,15 +168,12 @@ public:
     void drop(open_call& call, drop_cause cause) noexcept {
         if (call.is_dropped()) return;
         call.spoil(cause);
-        if ((call.flags & open_call::is_stretch) == 0) tree.count_dropped(*call.place, call.cause);
-        // The stretches and coroutines around it may have been suspended too, and hold others'
-        // work.
-        const bool is_stretch = (call.flags & open_call::is_stretch) != 0;
-        if (is_stretch || cause == drop_cause::suspended)
+        if (!call.is_stretch()) tree.count_dropped(*call.place, call.cause);
+        // Stretches and coroutines around it may have been suspended too, and hold others' work.
+        if (call.is_stretch() || cause == drop_cause::suspended)
             for (open_call* around = calls.outer(&call); around != calls.root;
                  around = calls.outer(around))
-                if ((around->flags & open_call::is_stretch) != 0 ||
-                    (is_stretch && around->name->is_in_coroutine))
+                if (around->is_stretch() || (call.is_stretch() && around->name->is_in_coroutine))
                     around->spoil(drop_cause::suspended);
         call.frame = 0;
         call.guard = 0;
@@ -251,9 +242,9 @@ public:
 private:
     void begin_call(const log_entry& entry) noexcept {
         drop_abandoned_calls(entry);
-        const u64* inner = inner_cost(entry.name());
+        const cost_row inner = (*costs)[entry.name().inner_cost];
         const size_t size = logged_columns();
-        for (size_t at = 0; at < size; ++at) exclude(at, inner[costs->columns + at]);
+        for (size_t at = 0; at < size; ++at) exclude(at, inner.outer()[at]);
         open_call* call = push(entry);
         if (call == nullptr) return;
         if (!is_hot) widen();

@@ -16,119 +16,145 @@ PMC_DETAIL_BEGIN
 template <class Shape>
 class fold_loop {
 public:
-    /// Returns the first entry that it cannot take.
-    PMC_DETAIL_NOINLINE static const log_entry* run(folder& fold, const log_entry* entry,
-                                                    const log_entry* end) noexcept {
-        fold_loop loop{fold, end};
-        if (fold.is_paused && !loop.end_pause(*entry)) return entry;
-        while (entry != end) {
-            const log_entry* after = entry->is_enter()              ? loop.enter(*entry)
-                                     : entry->is(entry_type::leave) ? loop.leave(*entry)
-                                                                    : loop.other(*entry);
-            if (after == nullptr) break;
-            entry = after;
+    /// Returns the first entry that it cannot take, which may be the end of the log.
+    PMC_DETAIL_NOINLINE static const log_entry* run(folder& fold, const log_entry* entry) noexcept {
+        for (;;) {
+            // No function is called while this lives, so its members can stay in registers.
+            fold_loop loop{fold};
+            entry = loop.take_entries(entry);
+            if (!loop.has_slow_call_) return entry;
+            fold.keep_slow_call(*fold.calls.inner(fold.calls.top), fold.scratch,
+                                fold.tree.layout.hot);
         }
-        fold.calls.top = loop.top_;
-        loop.settle_offsets();
-        if (entry == end) loop.advance_to_last();
-        return entry;
     }
 
 private:
-    fold_loop(folder& fold, const log_entry* end) noexcept
-        : fold_(fold), top_(fold.calls.top), end_(end) {}
+    PMC_DETAIL_STEP explicit fold_loop(folder& fold) noexcept : fold_(fold) {
+        for_each_column([&](size_t at)
+                            PMC_DETAIL_LAMBDA { offsets_[at] = fold.columns[at].offset; });
+    }
+
+    PMC_DETAIL_STEP const log_entry* take_entries(const log_entry* entry) noexcept {
+        if (fold_.is_paused && !end_pause(*entry)) return entry;
+        while (!has_slow_call_) {
+            const log_entry* after = entry->is_enter()              ? enter(*entry)
+                                     : entry->is(entry_type::leave) ? leave(*entry)
+                                                                    : other(*entry);
+            if (after == nullptr) break;
+            entry = after;
+        }
+        fold_.calls.top = top_;
+        for_each_column([&](size_t at)
+                            PMC_DETAIL_LAMBDA { fold_.columns[at].offset = offsets_[at]; });
+        if (entry->is(entry_type::end_of_log)) advance_to_entry_before(*entry);
+        return entry;
+    }
 
     // Each of the next few returns the entry to go on with, or null if it has done nothing.
 
     PMC_DETAIL_STEP const log_entry* enter(const log_entry& entry) noexcept {
         const scope_name& name = entry.name();
-        if (PMC_DETAIL_UNLIKELY(may_be_abandoned(*top_, entry))) return nullptr;
-        if (&name == top_->name) return recurse(entry);
-        if (PMC_DETAIL_UNLIKELY(name.kind == name_kind::task)) return enter_stretch(entry);
+        // A stretch has no frame, and so says nothing of the calls around it.
+        if (PMC_DETAIL_UNLIKELY(may_be_abandoned(*top_, entry)) &&
+            (name.kind != name_kind::task || top_->is_dropped()))
+            return nullptr;
+        if (&name == top_->name && name.kind == name_kind::scope) return recurse(entry);
         path* place = fold_.tree.find(*top_->place, name.hash);
-        if (PMC_DETAIL_UNLIKELY(place == nullptr)) return nullptr;
-        const u64* inner = name.is_permanent ? literal_cost_ : fold_.inner_cost(name);
-        const log_entry* rest = name.is_in_coroutine ? &entry : take_leaves(entry, *place, inner);
+        if (PMC_DETAIL_UNLIKELY(place == nullptr)) {
+            if (name.kind != name_kind::task || top_ >= fold_.calls.limit ||
+                (top_->flags & open_call::is_unreported) != 0)
+                return nullptr;
+            place = fold_.tree.find(*fold_.calls.root->place, name.hash);
+            if (place == nullptr) return nullptr;
+        }
+        if (PMC_DETAIL_UNLIKELY(place->name != &name)) place->note_function(name);
+        const cost_row inner = costs_[name.inner_cost];
+        const bool may_be_leaf =
+            next(entry)->what <= word_of(entry_type::tag) && !name.is_in_coroutine;
+        const log_entry* rest = may_be_leaf ? take_leaves(entry, *place, inner) : &entry;
         return rest != &entry ? rest : push(entry, *place, inner);
     }
 
-    PMC_DETAIL_STEP const log_entry* enter_stretch(const log_entry& entry) noexcept {
-        path* place = fold_.tree.find(*fold_.calls.root->place, entry.name().hash);
-        if (place == nullptr || top_ >= fold_.calls.limit ||
-            (top_->flags & open_call::is_unreported) != 0)
-            return nullptr;
-        const log_entry* rest = push(entry, *place, (*fold_.costs)[cost::stretch_inner]);
-        top_->flags = open_call::is_stretch;
-        return rest;
-    }
-
-    /// A call with nothing inside needs no place on the stack, and in a loop the next is the same.
+    /// A call with no other inside needs no place on the stack, and in a loop the next is the same.
+    /// This stops at a call that is unlike the earlier ones.
     PMC_DETAIL_STEP const log_entry* take_leaves(const log_entry& first, path& place,
-                                                 const u64* inner) noexcept {
+                                                 cost_row inner) noexcept {
         const log_entry* begin = &first;
-        const u64 guard = first.guard;
-        const auto is_leaf = [&](const log_entry* end) PMC_DETAIL_LAMBDA {
-            return end < end_ && end->is(entry_type::leave) && end->guard == guard;
-        };
-        if (!is_leaf(next(first))) return begin;
         const std::uintptr_t what = first.what;
+        const u64 guard = first.guard;
         u64 sums[room] = {};
         u64 calls = 0;
         do {
-            u64 values[room];
-            const bool is_usual = for_all_indexes<Shape::fixed_columns>(
-                fold_.tree.layout.hot, [&](size_t at) PMC_DETAIL_LAMBDA {
-                    const u64 counted = between(*begin, *next(*begin), at) - inner[at];
-                    values[at] = at_least_zero(counted);
-                    return !(at == wall_column && is_notable(place, counted)) &&
-                           (is_implied(at, values[at]) || place.stats()[at].covers(values[at]));
+            const log_entry* end = next(*begin);
+            u64 notes = 0;
+            if (PMC_DETAIL_UNLIKELY(!end->is(entry_type::leave))) {
+                for (; !end->has_reading(); end = next(*end)) ++notes;
+                if (!end->is(entry_type::leave)) break;
+            }
+            u64 values[room] = {};
+            for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
+                values[at] = between(*begin, *end, at) - inner[at];
+            });
+            if (PMC_DETAIL_UNLIKELY(notes != 0))
+                for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
+                    values[at] -= notes * costs_[cost::note][at];
                 });
-            if (PMC_DETAIL_UNLIKELY(!is_usual)) break;
+            if (PMC_DETAIL_UNLIKELY(end->guard != guard || !are_usual(values, place))) break;
             for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
                 sums[at] += values[at];
                 if (!is_implied(at, values[at])) ++place.stats()[at].bucket(bucket_of(values[at]));
             });
+            for (const log_entry* note = begin; PMC_DETAIL_UNLIKELY(notes != 0); --notes) {
+                if ((note = next(*note))->is(entry_type::items)) place.items += note->guard;
+                charge(costs_[cost::note], 1);
+            }
             ++calls;
-            begin = next(*next(*begin));
-        } while (is_leaf(next(*begin)) && begin->what == what && begin->guard == guard);
+            begin = next(*end);
+        } while (begin->what == what && begin->guard == guard);
 
         place.calls += calls;
+        charge(inner.outer(), calls);
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
             place.stats()[at].total += sums[at];
             top_->columns()[at].children += sums[at];
         });
-        if (inner == literal_cost_)
-            uncharged_ += calls;
-        else
-            charge(inner + fold_.costs->columns, calls);
         return begin;
     }
 
+    /// Raises a leaf's values to 0. False if it is among the slowest calls, the clock went back
+    /// during it, or it has a new minimum or maximum.
+    PMC_DETAIL_STEP bool are_usual(u64* values, const path& place) const noexcept {
+        return values[wall_column] + clock_slack < place.slow_from + clock_slack &&
+               for_all_columns([&](size_t at) PMC_DETAIL_LAMBDA {
+                   values[at] = at_least_zero(values[at]);
+                   return is_implied(at, values[at]) || place.stats()[at].covers(values[at]);
+               });
+    }
+
     PMC_DETAIL_STEP const log_entry* push(const log_entry& entry, path& place,
-                                          const u64* inner) noexcept {
-        const u64* outer = inner + fold_.costs->columns;
-        settle_offsets();
-        u64 counts[room] = {};
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { counts[at] = count(entry, at); });
+                                          cost_row inner) noexcept {
+        const log_entry begin = entry;
+        const u64 began = count(entry, wall_column);
+        u64 starts[room];
+        for_each_column([&](size_t at)
+                            PMC_DETAIL_LAMBDA { starts[at] = count(entry, at) + inner[at]; });
         open_call& call = *(top_ = fold_.calls.inner(top_));
-        call.guard = entry.guard;
-        call.frame = entry.frame;
-        call.caller = entry.caller;
-        call.place = &place;
-        call.name = &entry.name();
-        call.began = counts[wall_column];
-        call.items = call.flags = call.folded = 0;
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            call.columns()[at] = {counts[at] + inner[at] + (fold_.columns[at].offset -= outer[at]),
-                                  0};
+            call.columns()[at] = {starts[at] + (offsets_[at] -= inner.outer()[at]), 0};
         });
+        call.guard = begin.guard;
+        call.frame = begin.frame;
+        call.caller = begin.caller;
+        call.place = &place;
+        call.name = &begin.name();
+        call.began = began;
+        call.items = call.flags = call.folded = 0;
         return next(entry);
     }
 
     PMC_DETAIL_STEP const log_entry* recurse(const log_entry& entry) noexcept {
-        if (!top_->name->is_permanent || (top_->flags & open_call::is_unreported) != 0)
-            return nullptr;
-        ++uncharged_;
+        if ((top_->flags & open_call::is_unreported) != 0) return nullptr;
+        charge(costs_[entry.name().inner_cost].outer(), 1);
         ++top_->folded;
         ++top_->place->recursive_calls;
         return next(entry);
@@ -143,53 +169,51 @@ private:
             --call.folded;
             return next(entry);
         }
-        settle_offsets();
-        u64 values[room] = {};
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            values[at] = count(entry, at) + fold_.columns[at].offset - call.columns()[at].start;
-        });
-        path& place = *call.place;
-        if (PMC_DETAIL_UNLIKELY((call.flags & ~u32{open_call::has_tag}) != 0 ||
-                                entry.frame >= call.frame ||
-                                is_negative(values[wall_column] + clock_slack)))
+        if (PMC_DETAIL_UNLIKELY((call.flags & ~u32{open_call::has_notes}) != 0 ||
+                                entry.frame >= call.frame))
             return nullptr;
+        path& place = *call.place;
+        u64 values[room] = {};
+        const bool fits = for_all_columns([&](size_t at) PMC_DETAIL_LAMBDA {
+            const u64 counted = count(entry, at) + offsets_[at] - call.columns()[at].start;
+            values[at] = signed_max(counted, call.columns()[at].children);
+            return !(at == wall_column && is_negative(counted + clock_slack)) &&
+                   (is_implied(at, values[at]) || place.stats()[at].admit(values[at]));
+        });
+        if (PMC_DETAIL_UNLIKELY(!fits)) return nullptr;
+
         top_ = fold_.calls.outer(top_);
         ++place.calls;
-        place.items += call.items;
+        if (PMC_DETAIL_UNLIKELY(call.flags != 0)) place.items += call.items;
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            const u64 children = call.columns()[at].children;
-            const u64 value = values[at] = signed_max(values[at], children);
-            if (is_implied(at, value)) return;
+            if (is_implied(at, values[at])) return;
             column_stats& stats = place.stats()[at];
-            stats.total += value;
-            stats.children += children;
-            top_->columns()[at].children += value;
-            stats.count(value, fold_.tree.memory);
+            stats.total += values[at];
+            stats.children += call.columns()[at].children;
+            top_->columns()[at].children += values[at];
+            ++stats.bucket(bucket_of(values[at]));
         });
         if (PMC_DETAIL_UNLIKELY(values[wall_column] >= place.slow_from)) {
             for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { fold_.scratch[at] = values[at]; });
-            fold_.keep_slow_call(call, fold_.scratch, fold_.tree.layout.hot);
+            has_slow_call_ = true;
         }
         return next(entry);
     }
 
     PMC_DETAIL_STEP const log_entry* other(const log_entry& entry) noexcept {
         const log_entry* rest = next(entry);
+        if (entry.is(entry_type::end_of_log)) return nullptr;
         if (entry.is(entry_type::resume)) return rest;
-        if (entry.is(entry_type::pause) && rest == end_) {
-            fold_.is_paused = true;
-            return rest;
-        }
         if (entry.is(entry_type::pause) && rest->has_reading()) {
-            for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-                const u64 skipped = between(entry, *rest, at);
-                fold_.columns[at].offset -= skipped;
-                top_->place->stats()[at].hidden += at_least_zero(skipped);
-            });
+            if (rest->is(entry_type::end_of_log))
+                fold_.is_paused = true;
+            else
+                for_each_column([&](size_t at)
+                                    PMC_DETAIL_LAMBDA { skip(at, between(entry, *rest, at)); });
             return rest;
         }
         if (entry.has_reading()) return nullptr;
-        charge((*fold_.costs)[cost::note], 1);
+        charge(costs_[cost::note], 1);
         top_->take_note(entry);
         return rest;
     }
@@ -197,28 +221,30 @@ private:
     /// For a pause that began before this log did.
     PMC_DETAIL_STEP bool end_pause(const log_entry& first) noexcept {
         if (!first.has_reading()) return false;
-        for_each_column([&](size_t at)
-                            PMC_DETAIL_LAMBDA { fold_.skip_column_to(at, count(first, at)); });
         fold_.is_paused = false;
+        if (top_ == fold_.calls.root) return true;
+        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
+            skip(at, count(first, at) + offsets_[at] - fold_.columns[at].now);
+        });
         return true;
     }
 
-    PMC_DETAIL_STEP void advance_to_last() noexcept {
+    PMC_DETAIL_STEP void skip(size_t at, u64 amount) noexcept {
+        offsets_[at] -= amount;
+        top_->place->stats()[at].hidden += at_least_zero(amount);
+    }
+
+    PMC_DETAIL_STEP void advance_to_entry_before(const log_entry& end) noexcept {
         const auto& last = *reinterpret_cast<const log_entry*>(
-            address_of(end_) - entry_bytes(Shape::width(fold_.tree.layout)));
+            address_of(&end) - entry_bytes(Shape::width(fold_.tree.layout)));
         if (!last.has_reading()) return;
         for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            fold_.columns[at].now = count(last, at) + fold_.columns[at].offset;
+            fold_.columns[at].now = count(last, at) + offsets_[at];
         });
     }
 
-    PMC_DETAIL_STEP void charge(const u64* amounts, u64 times) noexcept {
-        for_each_column([&](size_t at)
-                            PMC_DETAIL_LAMBDA { fold_.columns[at].offset -= times * amounts[at]; });
-    }
-
-    PMC_DETAIL_STEP void settle_offsets() noexcept {
-        if (uncharged_ != 0) charge((*fold_.costs)[cost::outer], std::exchange(uncharged_, 0));
+    PMC_DETAIL_STEP void charge(cost_row amounts, u64 times) noexcept {
+        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { offsets_[at] -= times * amounts[at]; });
     }
 
     /// Most calls take no page fault, and a distribution need not hold its zeros.
@@ -228,11 +254,10 @@ private:
         return may_be_faults && value == 0;
     }
 
-    /// Whether a call is among the slowest, or the clock went back during it.
-    PMC_DETAIL_STEP static bool is_notable(const path& place, u64 wall_time) noexcept {
-        return wall_time + clock_slack >= place.slow_from + clock_slack;
+    template <class Step>
+    PMC_DETAIL_STEP bool for_all_columns(const Step& step) const noexcept {
+        return for_all_indexes<Shape::fixed_columns>(fold_.tree.layout.hot, step);
     }
-
     template <class Step>
     PMC_DETAIL_STEP void for_each_column(const Step& step) const noexcept {
         for_each_index<Shape::fixed_columns>(fold_.tree.layout.hot, step);
@@ -241,32 +266,50 @@ private:
         return entry.next(Shape::width(fold_.tree.layout));
     }
     PMC_DETAIL_STEP u64 count(const log_entry& entry, size_t at) const noexcept {
-        return fold_.units.count<Shape>(fold_.tree.layout, entry.reading(), at);
+        return units_.count<Shape>(fold_.tree.layout, entry.reading(), at);
     }
     PMC_DETAIL_STEP u64 between(const log_entry& from, const log_entry& to,
                                 size_t at) const noexcept {
-        return fold_.units.between<Shape>(fold_.tree.layout, from.reading(), to.reading(), at);
+        return units_.between<Shape>(fold_.tree.layout, from.reading(), to.reading(), at);
     }
 
     static constexpr size_t room = Shape::is_fixed ? Shape::fixed_columns : max_hot_columns;
 
     folder& fold_;
-    open_call* top_;
-    const log_entry* end_;
-    const u64* literal_cost_ = (*fold_.costs)[cost::inner];
-    u64 uncharged_ = 0; // calls with literal names whose cost has not come out of the offsets yet
+    // Copies, which the compiler may keep in registers.
+    open_call* top_ = fold_.calls.top;
+    const cost_table& costs_ = *fold_.costs;
+    const hot_units units_ = fold_.units;
+    u64 offsets_[room];
+    bool has_slow_call_ = false; // that has just ended, and whose counts are in `scratch`
 };
 
-/// Leaves the fold at the last entry's reading, if it has one.
-inline void fold_entries(folder& fold, const log_entry* entry, const log_entry* end) noexcept {
-    const auto loop = with_shape_of(fold.tree.layout,
-                                    [](auto shape) { return &fold_loop<decltype(shape)>::run; });
-    const bool can_loop = fold.is_hot && fold.context.trace_calls == nullptr;
-    for (const size_t width = fold.width(); entry != end; entry = entry->next(width)) {
-        if (can_loop && (entry = loop(fold, entry, end)) == end) break;
+/// Says whether the log has hot readings from now on.
+inline void expect_readings(folder& fold, bool are_hot) noexcept {
+    const auto loop = [](auto shape) { return &fold_loop<decltype(shape)>::run; };
+    fold.is_hot = are_hot;
+    fold.loop = are_hot && fold.context.trace_calls == nullptr
+                    ? with_shape_of(fold.tree.layout, loop)
+                    : nullptr;
+}
+
+PMC_DETAIL_NOINLINE void fold_unusual_entries(folder& fold, const log_entry* entry) noexcept {
+    const size_t width = fold.width();
+    while (!entry->is(entry_type::end_of_log)) {
         fold.advance(*entry);
         fold.apply(*entry);
+        entry = entry->next(width);
+        if (fold.loop != nullptr && !entry->is(entry_type::end_of_log))
+            entry = fold.loop(fold, entry);
     }
+}
+
+/// Leaves the fold at the last entry's reading, if it has one. There must be room at `end`.
+PMC_DETAIL_INLINE void fold_entries(folder& fold, const log_entry* entry, log_entry* end) noexcept {
+    if (entry == end) return;
+    end->what = word_of(entry_type::end_of_log);
+    if (fold.loop != nullptr) entry = fold.loop(fold, entry);
+    if (entry != end) fold_unusual_entries(fold, entry);
 }
 
 PMC_DETAIL_END

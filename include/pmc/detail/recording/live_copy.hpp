@@ -65,7 +65,7 @@ private:
         if (fold_.context.trace_calls != nullptr) fold_.context.trace_calls = &trace_calls;
         if (has_log) {
             fold_entries(fold_, reinterpret_cast<const log_entry*>(entries_),
-                         reinterpret_cast<const log_entry*>(entries_ + log_bytes));
+                         reinterpret_cast<log_entry*>(entries_ + log_bytes));
             drop_calls_ended_elsewhere(fold_, *r.log, false);
         }
         fold_.context.trace_calls = nullptr;

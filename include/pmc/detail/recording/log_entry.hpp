@@ -9,15 +9,16 @@ PMC_DETAIL_BEGIN
 
 /// Even and small, which tells them from the address of a name and leaves a bit for the slow path.
 enum class entry_type : std::uintptr_t {
+    end_of_log = 0, // put there by the fold
     leave = 2,
-    pause = 4,   // what is counted from here to the next entry is charged to nobody
-    resume = 6,  // ends a pause, and does nothing else
-    request = 8, // runs a function in the slow path; see thread_log.hpp
     // Notes are about the innermost call. They have no reading, but for when they fill the log.
-    items = 10,
-    tag = 12,
-    items_with_reading = 14,
-    tag_with_reading = 16,
+    items = 4,
+    tag = 6,
+    items_with_reading = 8,
+    tag_with_reading = 10,
+    pause = 12,   // what is counted from here to the next entry is charged to nobody
+    resume = 14,  // ends a pause, and does nothing else
+    request = 16, // runs a function in the slow path; see thread_log.hpp
 };
 
 constexpr std::uintptr_t word_of(entry_type kind) noexcept {

@@ -14,11 +14,12 @@ struct alignas(8) open_call {
     };
 
     enum flag : u32 {
-        has_all_columns = 1, // otherwise only the hot ones are set, and the rest have stood still
+        has_items = 1,
         has_tag = 2,
-        is_unreported = 4, // pmc's own work, or beyond a limit
-        is_stretch = 8,
-        is_spoiled = 16, // it will be dropped when it ends
+        has_notes = has_items | has_tag,
+        has_all_columns = 4, // otherwise only the hot ones are set, and the rest have stood still
+        is_unreported = 8,   // pmc's own work, or beyond a limit
+        is_spoiled = 16,     // it will be dropped when it ends
         is_traced = 32,
     };
 
@@ -36,10 +37,12 @@ struct alignas(8) open_call {
 
     column* columns() noexcept { return reinterpret_cast<column*>(this + 1); }
     [[nodiscard]] bool is_dropped() const noexcept { return frame == 0; }
+    [[nodiscard]] bool is_stretch() const noexcept { return name->kind == name_kind::task; }
 
     void take_note(const log_entry& note) noexcept {
         if (note.is(entry_type::items) || note.is(entry_type::items_with_reading)) {
             items += note.guard;
+            flags |= has_items;
         } else {
             tag = note.guard;
             flags |= has_tag;
@@ -127,6 +130,7 @@ public:
         return true;
     }
 
+    [[nodiscard]] bool is_empty() const noexcept { return top == root; }
     [[nodiscard]] open_call* outer(const open_call* call) const noexcept {
         return reinterpret_cast<open_call*>(address_of(call) - stride);
     }

@@ -116,10 +116,13 @@ struct recorder {
 
     /// Empties the log into the tree, and moves on to its last reading.
     void fold_log() noexcept {
-        const log_entry* end = log->next;
-        if (end == first_entry()) return;
+        if (log->next == first_entry()) return;
         const update_sequence::update changing{updates};
-        fold_entries(*active, first_entry(), end);
+        fold_log_in_update();
+    }
+
+    PMC_DETAIL_INLINE void fold_log_in_update() noexcept {
+        fold_entries(*active, first_entry(), log->next);
         store(log->next, first_entry());
     }
 
@@ -171,7 +174,7 @@ struct recorder {
         // If that lock has moved since the sample, the next sample will show it.
         store(log->first_lock, is_hot ? load(log->pages[0]->lock) : 0);
         groups = groups_on(bank);
-        active->is_hot = is_hot;
+        expect_readings(*active, is_hot);
         size_log();
         return is_hot;
     }
@@ -190,11 +193,12 @@ private:
 
     void size_log() noexcept {
         const size_t size = log->entry_size = entry_bytes(active->width());
-        const size_t bytes = std::min(max_log_entries, max_log_bytes / size) * size;
+        // The fold marks the end in one more entry.
+        const size_t bytes = std::min(max_log_entries, max_log_bytes / size - 1) * size;
         log->last = reinterpret_cast<log_entry*>(entries + bytes - size);
         store(log->next, first_entry());
         // The hot path must find the log's pages present.
-        for (; touched_ < bytes; touched_ += sizeof(u64)) entries[touched_] = 0;
+        for (; touched_ <= bytes; touched_ += sizeof(u64)) entries[touched_] = 0;
     }
 
     size_t touched_ = 0;

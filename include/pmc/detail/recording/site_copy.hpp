@@ -44,8 +44,7 @@ inline const scope_name* copy_site(site& place, const log_entry& first_use,
         qualified = {text + place.size, write_qualified_name(signature, text + place.size)};
     if (place.naming == PMC_DETAIL_NAMED_BY_METHOD && !qualified.empty()) name = qualified;
 
-    auto* copy = new (memory) scope_name{name_from_text(name, name_kind::scope)};
-    copy->is_permanent = true;
+    auto* copy = new (memory) scope_name{name_from_literal(name)};
     copy->is_in_coroutine = !is_local(first_use.guard, first_use.frame, stack_pointer);
     copy->function = hash_text(signature);
     if (place.naming == PMC_DETAIL_NAMED_BY_FUNCTION) copy->method = hash_text(qualified);

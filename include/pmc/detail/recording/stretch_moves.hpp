@@ -13,14 +13,13 @@ inline void close_stretch(recorder& r, task_state& task) noexcept {
     folder& fold = *r.active;
     open_call& call = *fold.calls.top;
     fold.calls.top = fold.calls.outer(&call);
-    // A recorder made in the middle of configure() may have new events and the old generation.
-    const bool is_current = r.generation == task.generation && r.events == task.events;
-    const drop_cause cause = is_current ? fold.find_fault(call) : drop_cause::reset;
+    const drop_cause cause = task.is_counted_by(r) ? fold.find_fault(call) : drop_cause::reset;
     if (cause != drop_cause::none) return task.spoil(cause);
     const column_layout& layout = fold.tree.layout;
     const size_t size = fold.measure(call);
     task.add(layout, call, fold.scratch, size);
     fold.trace(call, fold.scratch, size, task.number);
+    if (fold.calls.is_empty()) return;
     for (size_t times = layout.counters; times < size; times += time_columns)
         fold.scratch[times + gap_column] = 0; // only a mark by now
     for (size_t at = 0; at < size; ++at) fold.exclude(at, fold.scratch[at]);
@@ -28,8 +27,7 @@ inline void close_stretch(recorder& r, task_state& task) noexcept {
 
 /// Null if the call has to be dropped.
 inline saved_call* save_call(const call_tree& tree, const open_call& call) noexcept {
-    if (call.is_dropped() || (call.flags & (open_call::is_stretch | open_call::is_unreported)) != 0)
-        return nullptr;
+    if (call.is_dropped() || call.is_stretch() || !call.place->is_reported()) return nullptr;
     const size_t fixed = sizeof(saved_call) + tree.layout.size * sizeof(open_call::column);
     const std::string_view text = call.name->is_permanent ? "" : call.name->text;
     auto* room = static_cast<char*>(std::calloc(1, fixed + text.size()));
@@ -43,8 +41,7 @@ inline saved_call* save_call(const call_tree& tree, const open_call& call) noexc
 /// Takes the calls inside a stretch off the stack, and returns the outermost.
 inline saved_call* detach_calls(folder& fold, open_call& stretch) noexcept {
     for (open_call* call = fold.calls.top; call != &stretch; call = fold.calls.outer(call))
-        if ((call->flags & open_call::is_stretch) != 0)
-            fold.unwind_to(fold.calls.outer(call), drop_cause::out_of_order);
+        if (call->is_stretch()) fold.unwind_to(fold.calls.outer(call), drop_cause::out_of_order);
     saved_call* outermost = nullptr;
     for (; fold.calls.top != &stretch; fold.calls.top = fold.calls.outer(fold.calls.top)) {
         open_call& call = *fold.calls.top;
@@ -71,10 +68,11 @@ inline void free_calls(saved_call* saved) noexcept {
 }
 
 /// Opens a suspended stretch and its scopes again.
-inline void attach_stretch(folder& fold, const suspension_state& state, u64 generation) noexcept {
+inline void attach_stretch(recorder& r, const suspension_state& state) noexcept {
+    folder& fold = *r.active;
     open_call* stretch = fold.push({address_of(&state.task->name), state.id, no_frame, 0});
     if (!fold.is_hot) fold.widen();
-    const drop_cause cause = generation != state.task->generation ? drop_cause::reset
+    const drop_cause cause = !state.task->is_counted_by(r) ? drop_cause::reset
                              : state.layout != fold.tree.layout.identity
                                  ? drop_cause::other_counters
                                  : drop_cause::none;
@@ -85,7 +83,7 @@ inline void attach_stretch(folder& fold, const suspension_state& state, u64 gene
         fold.widen();
         call->items = saved->call.items;
         call->tag = saved->call.tag;
-        call->flags |= saved->call.flags & open_call::has_tag;
+        call->flags |= saved->call.flags & open_call::has_notes;
         call->spoil(saved->call.cause_if_spoiled());
         call->spoil(cause);
         for (size_t at = 0; at < fold.tree.layout.size && cause == drop_cause::none; ++at) {
@@ -98,11 +96,10 @@ inline void attach_stretch(folder& fold, const suspension_state& state, u64 gene
         }
     }
     // pmc's cost on both sides of the suspension falls into each of them.
-    const u64* spent = (*fold.costs)[cost::suspension];
     for (open_call* call = fold.calls.top; stretch != nullptr && call >= stretch;
          call = fold.calls.outer(call))
         for (size_t at = 0; at < fold.logged_columns(); ++at)
-            call->columns()[at].start += spent[at];
+            call->columns()[at].start += (*fold.costs)[cost::suspension][at];
 }
 
 PMC_DETAIL_END

@@ -26,8 +26,8 @@ public:
         pause_log(*log_, address_of(PMC_DETAIL_FRAME()));
         if (log_->observer != nullptr) log_->observer->pause(*log_->observer);
         if ((recording = log_->current) == nullptr) return;
-        recording->fold_log();
         recording->updates.begin_update();
+        recording->fold_log_in_update();
     }
     paused_log(const paused_log&) = delete;
     paused_log& operator=(const paused_log&) = delete;
@@ -35,7 +35,12 @@ public:
         if (recording != nullptr) recording->updates.end_update();
         if (log_ == nullptr) return;
         if (log_->observer != nullptr) log_->observer->resume(*log_->observer);
-        log_->append(nullptr, 0, 0, *log_, word_of(entry_type::resume), 0);
+        // With no call open, the pause may as well last until the next entry.
+        if (recording != nullptr && log_->observer == nullptr &&
+            recording->active->calls.is_empty())
+            log_->set_busy(0);
+        else
+            log_->append(nullptr, 0, 0, *log_, word_of(entry_type::resume), 0);
     }
 
     recorder* recording = nullptr;
@@ -65,7 +70,7 @@ PMC_DETAIL_NOINLINE void record_task(recorder* r, task_state& task) noexcept {
     path& place = tree.child(tree.special(name_kind::root), task.name, task.began);
     if (!place.is_reported()) return tree.count_unrecorded(1);
     const u64 latency = fold.clock() - task.began;
-    if (task.generation != r->generation || task.events != r->events) task.spoil(drop_cause::reset);
+    if (!task.is_counted_by(*r)) task.spoil(drop_cause::reset);
     if (!task.has_run()) task.spoil(drop_cause::never_ran);
     if (is_negative(latency + clock_slack)) task.spoil(drop_cause::clock_reset);
     if (task.cause != drop_cause::none) return tree.count_dropped(place, task.cause);
@@ -200,10 +205,17 @@ private:
     }
 
     /// The stretch's call on this thread. Without one, the task is spoiled.
-    static open_call* find_stretch(recorder* r, const stretch_handle& stretch) noexcept {
+    PMC_DETAIL_INLINE static open_call* find_stretch(recorder* r,
+                                                     const stretch_handle& stretch) noexcept {
         call_stack* calls = r == nullptr ? nullptr : &r->active->calls;
-        if (open_call* call = calls == nullptr ? nullptr : calls->find(stretch.id, calls->top))
-            return call;
+        open_call* call = calls == nullptr ? nullptr : calls->find(stretch.id, calls->top);
+        if (PMC_DETAIL_UNLIKELY(call == nullptr)) lose_stretch(r, stretch);
+        return call;
+    }
+
+    PMC_DETAIL_NOINLINE static void lose_stretch(recorder* r,
+                                                 const stretch_handle& stretch) noexcept {
+        call_stack* calls = r == nullptr ? nullptr : &r->active->calls;
         const void* thread = stretch.suspension && stretch.suspension->thread
                                  ? stretch.suspension->thread
                                  : stretch.thread;
@@ -218,7 +230,6 @@ private:
         } else {
             task.spoil(drop_cause::out_of_order);
         }
-        return nullptr;
     }
 
     /// Resumes a stretch, unless it has ended meanwhile.
@@ -231,7 +242,7 @@ private:
         const errno_guard keep_errno;
         if (recorder* r = paused.recording) {
             r->active->charge(cost::pause);
-            if (is_away) attach_stretch(*r->active, state, r->generation);
+            if (is_away) attach_stretch(*r, state);
         }
         if (is_away) {
             state.thread = log;

@@ -24,6 +24,11 @@ inline void lay_out_task_columns(column_layout& layout, const event_list& list) 
 struct task_sum {
     u64 total;
     u64 children;
+
+    PMC_DETAIL_INLINE void add(u64 count, u64 inside) noexcept {
+        if (count != 0) atomic_add(total, count);
+        if (inside != 0) atomic_add(children, inside);
+    }
 };
 
 struct task_event {
@@ -62,7 +67,12 @@ struct alignas(8) task_state : task_head {
 
     [[nodiscard]] bool has_run() const noexcept { return load(last_layout) != 0; }
 
-    void note_sources(const column_layout& layout) noexcept {
+    /// A recorder made in the middle of configure() may have new events and the old generation.
+    [[nodiscard]] bool is_counted_by(const recorder& r) const noexcept {
+        return r.generation == generation && r.events == events;
+    }
+
+    PMC_DETAIL_NOINLINE void note_sources(const column_layout& layout) noexcept {
         for (size_t event = 0; event < layout.events; ++event) {
             task_event& sum = sums()[event];
             if (layout.column_of[event] != no_column) {
@@ -78,34 +88,33 @@ struct alignas(8) task_state : task_head {
     /// Adds a stretch, or the part of one up to a suspension. See count_call().
     void add(const column_layout& layout, open_call& call, const u64* counts,
              size_t size) noexcept {
-        const auto add_column = [&](task_sum& sum, size_t column) {
-            if (counts[column] != 0) atomic_add(sum.total, counts[column]);
-            if (const u64 inside = call.columns()[column].children)
-                atomic_add(sum.children, inside);
-        };
         if (load(last_layout) != layout.identity) note_sources(layout);
-        for (size_t event = 0; event < layout.events; ++event) {
-            task_event& sum = sums()[event];
-            const size_t column = layout.column_of[event];
-            if (column >= size) continue;
-            add_column(sum.count, column);
-            const size_t times = layout.times_of[column];
-            if (times == 0 || size == layout.hot) continue;
-            if (const size_t own_time = layout.own_time_of[event]) {
-                const open_call::column* own = call.columns();
-                atomic_add(sum.running.total, counts[own_time] - counts[wall_column]);
-                atomic_add(sum.running.children,
-                           own[own_time].children - own[wall_column].children);
-            } else {
-                add_column(sum.running, times + running_column);
-            }
-            add_column(sum.missed, times + missed_column);
-            if (counts[times + gap_column] != 0) store(sum.has_gap, true);
-        }
+        for (size_t event = 0, events = layout.events; event < events; ++event)
+            if (const size_t column = layout.column_of[event]; column < size)
+                sums()[event].count.add(counts[column], call.columns()[column].children);
+        if (size > layout.counters) add_times(layout, call.columns(), counts);
         if (call.items != 0) atomic_add(items, call.items);
         if ((call.flags & open_call::has_tag) == 0) return;
         store(tag, call.tag);
         store(has_tag, true);
+    }
+
+    PMC_DETAIL_NOINLINE void add_times(const column_layout& layout, const open_call::column* own,
+                                       const u64* counts) noexcept {
+        for (size_t event = 0; event < layout.events; ++event) {
+            const size_t column = layout.column_of[event];
+            const size_t times = column == no_column ? 0 : layout.times_of[column];
+            if (times == 0) continue;
+            task_event& sum = sums()[event];
+            if (const size_t own_time = layout.own_time_of[event])
+                sum.running.add(counts[own_time] - counts[wall_column],
+                                own[own_time].children - own[wall_column].children);
+            else
+                sum.running.add(counts[times + running_column],
+                                own[times + running_column].children);
+            sum.missed.add(counts[times + missed_column], own[times + missed_column].children);
+            if (counts[times + gap_column] != 0) store(sum.has_gap, true);
+        }
     }
 
     /// Gives its sums in a task's columns, as record_call() takes them. An event that any

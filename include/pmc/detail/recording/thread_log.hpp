@@ -50,11 +50,11 @@ struct thread_log {
     static constexpr std::uintptr_t is_muted = 2; // scopes in pmc's own allocations do not count
     static constexpr std::uintptr_t has_ended = 3;
 
+    log_entry* next = nullptr; // first, since arm64's releasing store takes no offset
+    log_entry* last = nullptr; // the entry that fills the log
     /// 0 if an entry may be appended. While one is, a stack address in the code that does it.
     std::uintptr_t busy = 0;
     append_function append = nullptr;
-    log_entry* next = nullptr;
-    log_entry* last = nullptr; // the entry that fills the log
     size_t entry_size = 0;
 
     u32 first_lock = no_locks; // what the first page's lock must be before the registers are read
@@ -106,9 +106,9 @@ inline void send_request(thread_log& log, log_request& request) noexcept {
     log.append(&request, 0, 0, log, word_of(entry_type::request) | PMC_DETAIL_NEEDS_SLOW_PATH, 0);
 }
 
-inline thread_log missing_log{thread_log::is_missing};
-inline thread_log muted_log{thread_log::is_muted};
-inline thread_log ended_log{thread_log::has_ended};
+inline thread_log missing_log{nullptr, nullptr, thread_log::is_missing};
+inline thread_log muted_log{nullptr, nullptr, thread_log::is_muted};
+inline thread_log ended_log{nullptr, nullptr, thread_log::has_ended};
 
 // A thread's log is the value of a key. In a shared object, a thread_local variable may call malloc
 // on first use, so only an executable keeps a copy in one.
