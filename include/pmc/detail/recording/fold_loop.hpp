@@ -88,7 +88,8 @@ private:
             const log_entry* end = next(*begin);
             u64 notes = 0;
             if (PMC_DETAIL_UNLIKELY(!end->is(entry_type::leave))) {
-                for (; !end->has_reading(); end = next(*end)) ++notes;
+                for (; end->is(entry_type::items) || end->is(entry_type::tag); end = next(*end))
+                    ++notes;
                 if (!end->is(entry_type::leave)) break;
             }
             u64 values[room] = {};
