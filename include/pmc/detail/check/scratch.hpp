@@ -91,13 +91,17 @@ struct scratch_allocator {
     scratch_allocator(const scratch_allocator<Other>&) noexcept {}
 
     Value* allocate(size_t count) {
-        return static_cast<Value*>(this_threads_scratch.allocate(count * sizeof(Value)));
+        return static_cast<Value*>(this_threads_scratch.allocate(count * value_size));
     }
     void deallocate(Value* values, size_t count) noexcept {
-        this_threads_scratch.deallocate(values, count * sizeof(Value));
+        this_threads_scratch.deallocate(values, count * value_size);
     }
     bool operator==(const scratch_allocator&) const noexcept { return true; }
     bool operator!=(const scratch_allocator&) const noexcept { return false; }
+
+private:
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the values may be pointers
+    static constexpr size_t value_size = sizeof(Value);
 };
 
 using scratch_string = std::basic_string<char, std::char_traits<char>, scratch_allocator<char>>;
