@@ -8,6 +8,7 @@
 #include <pmc/sample.hpp>
 
 #include <optional>
+#include <utility>
 
 PMC_DETAIL_BEGIN
 
@@ -61,14 +62,16 @@ struct sample_gaps {
     /// No sample was taken then, so none was lost.
     u64 skipped_periods = 0;
 
+    void note_sample(const ring_record& record, const sample_format& format) noexcept {
+        if (!format.has_lost) return;
+        const u64 all = record[format.reading_at() + reading_layout::lost_at];
+        skipped_periods = std::max(skipped_periods, saturating_subtract(all, dropped));
+    }
+
     void note(const ring_record& record, const sample_format& format, bool is_sample) noexcept {
         constexpr size_t number_dropped_at = 2;
-        if (is_sample && format.has_lost) {
-            const u64 all = record[format.reading_at() + reading_layout::lost_at];
-            skipped_periods = std::max(skipped_periods, saturating_subtract(all, dropped));
-        }
-        if (!is_sample && (record.type == abi::record_sample || record.type == record_damaged))
-            ++unreadable;
+        if (is_sample) return note_sample(record, format);
+        if (record.type == abi::record_sample || record.type == record_damaged) ++unreadable;
         if (record.type == abi::record_lost && record.words > number_dropped_at)
             dropped += record[number_dropped_at];
         if (record.type == abi::record_throttle) ++throttled;
@@ -79,7 +82,7 @@ struct sample_gaps {
 class sample_decoder {
 public:
     explicit sample_decoder(const sample_format& format)
-        : format_(format),
+        : format_(format), reading_at_(format.reading_at()), reading_(format.reading()),
           previous_(format.inherited ? threads_remembered : 1, format.positions.size()),
           throttled_reason_(share_reason(throttled_reason)),
           forgotten_reason_(share_reason(
@@ -96,12 +99,11 @@ public:
     }
 
     /// The sample in a record, valid until the next call. Null for any other record.
-    const sample* decode(const ring_record& record) noexcept {
-        const std::optional<sample_shape> shape = shape_of(record, format_);
-        gaps_.note(record, format_, shape.has_value());
-        if (record.type == abi::record_throttle || record.type == abi::record_unthrottle)
-            note_throttling(record);
-        if (!shape) return nullptr;
+    PMC_DETAIL_INLINE const sample* decode(const ring_record& record) noexcept {
+        if (is_plain_sample(record))
+            gaps_.note_sample(record, format_);
+        else if (!read_other(record))
+            return nullptr;
 
         const auto ids = record.fields_at<task_ids>(sample_format::ids_at);
         sample_.ip_ = record[sample_format::ip_at];
@@ -111,8 +113,6 @@ public:
         sample_.lost_before_ = gaps_.dropped + gaps_.unreadable - lost_reported_;
         lost_reported_ += sample_.lost_before_;
         read_counts(record);
-        read_call_chain(record, *shape);
-        read_branches(record, *shape);
         return &sample_;
     }
 
@@ -125,6 +125,24 @@ private:
         int thread;
     };
 
+    /// Most samples have no field of varying length, and so need no shape_of().
+    [[nodiscard]] bool is_plain_sample(const ring_record& record) const noexcept {
+        return record.type == abi::record_sample && record.words == plain_words_ &&
+               record[reading_at_] == reading_.members;
+    }
+
+    /// Reads a sample's fields of varying length. False for a record that is no sample.
+    PMC_DETAIL_NOINLINE bool read_other(const ring_record& record) noexcept {
+        const std::optional<sample_shape> shape = shape_of(record, format_);
+        gaps_.note(record, format_, shape.has_value());
+        if (record.type == abi::record_throttle || record.type == abi::record_unthrottle)
+            note_throttling(record);
+        if (!shape) return false;
+        read_call_chain(record, *shape);
+        read_branches(record, *shape);
+        return true;
+    }
+
     void note_throttling(const ring_record& record) noexcept {
         constexpr size_t stream_id_at = 3;
         if (record.words <= stream_id_at) return;
@@ -134,33 +152,42 @@ private:
         if (record.type == abi::record_unthrottle) previous.paused = true;
     }
 
-    void read_counts(const ring_record& record) noexcept {
+    PMC_DETAIL_INLINE void read_counts(const ring_record& record) noexcept {
         previous_reading& previous =
             previous_.of(format_.inherited ? record[sample_format::stream_id_at] : 0);
         const quality timed = read_times(record, previous);
-        const shared_reason doubt = previous.forgotten ? forgotten_reason_
-                                    : previous.paused  ? throttled_reason_
-                                                       : nullptr;
-        if (previous.forgotten) sample_.enabled_ = sample_.running_ = 0;
-        std::vector<count>& values = data_of(sample_.counts_).values;
-        for (size_t member = 0; member < format_.positions.size(); ++member) {
-            const u64 total = record[format_.reading_at() + format_.reading().value_at(member)];
-            u64& before = previous_.value(member);
-            const quality judged = !doubt && total >= before ? timed : quality::unknown_coverage;
-            values[format_.positions[member]] =
+        // In locals, since the compiler must assume that each store in the loop changes them.
+        const ring_record words = record;
+        const size_t reading_at = reading_at_;
+        const reading_layout reading = reading_;
+        const size_t* positions = format_.positions.data();
+        count* values = data_of(sample_.counts_).values.data();
+        u64* totals = previous_.totals();
+        for (size_t member = 0; member < reading.members; ++member) {
+            const u64 total = words[reading_at + reading.value_at(member)];
+            const u64 before = std::exchange(totals[member], total);
+            values[positions[member]] =
                 count{{saturating_subtract(total, before), sample_.enabled_, sample_.running_,
-                       judged, source::ring, doubt}};
-            before = total;
+                       total >= before ? timed : quality::unknown_coverage, source::ring, nullptr}};
         }
-        previous.paused = previous.pauses_after_next;
-        previous.pauses_after_next = previous.forgotten = false;
+        if (PMC_DETAIL_UNLIKELY(previous.forgotten || previous.paused)) doubt_counts(previous);
+        previous.paused = std::exchange(previous.pauses_after_next, false);
+    }
+
+    PMC_DETAIL_NOINLINE void doubt_counts(previous_reading& previous) noexcept {
+        const shared_reason& reason = previous.forgotten ? forgotten_reason_ : throttled_reason_;
+        if (std::exchange(previous.forgotten, false)) sample_.enabled_ = sample_.running_ = 0;
+        for (const size_t position : format_.positions) {
+            count& value = data_of(sample_.counts_).values[position];
+            value = count{{value.raw(), sample_.enabled_, sample_.running_,
+                           quality::unknown_coverage, source::ring, reason}};
+        }
     }
 
     quality read_times(const ring_record& record, previous_reading& previous) noexcept {
-        const u64 running = record[format_.reading_at() + reading_layout::running_at];
-        const u64 enabled = format_.on_some_cpus
-                                ? running
-                                : record[format_.reading_at() + reading_layout::enabled_at];
+        const u64 running = record[reading_at_ + reading_layout::running_at];
+        const u64 enabled =
+            format_.on_some_cpus ? running : record[reading_at_ + reading_layout::enabled_at];
         const bool follows_untimed = previous.untimed;
         previous.untimed = enabled <= previous.enabled || running <= previous.running;
         sample_.enabled_ = previous.untimed ? 0 : enabled - previous.enabled;
@@ -199,6 +226,10 @@ private:
     }
 
     sample_format format_;
+    size_t reading_at_;
+    reading_layout reading_;
+    size_t plain_words_ =
+        format_.chain_depth == 0 && !format_.has_branches ? reading_at_ + reading_.words() : 0;
     previous_readings previous_;
     shared_reason throttled_reason_;
     shared_reason forgotten_reason_;

@@ -27,16 +27,18 @@ public:
         : readings_(threads), values_(threads * members), members_(members) {}
 
     previous_reading& of(u64 id) noexcept {
-        if (readings_[current_].id != id) current_ = find_or_replace(id);
-        readings_[current_].last_use = ++uses_;
+        if (PMC_DETAIL_UNLIKELY(readings_[current_].id != id)) {
+            readings_[current_].last_use = ++uses_;
+            current_ = find_or_replace(id);
+        }
         return readings_[current_];
     }
 
-    /// A member's total in the reading that of() returned last.
-    u64& value(size_t member) noexcept { return values_[current_ * members_ + member]; }
+    /// The members' totals in the reading that of() returned last.
+    u64* totals() noexcept { return &values_[current_ * members_]; }
 
 private:
-    size_t find_or_replace(u64 id) noexcept {
+    PMC_DETAIL_NOINLINE size_t find_or_replace(u64 id) noexcept {
         size_t oldest = 0;
         for (size_t at = 0; at < readings_.size(); ++at) {
             if (readings_[at].id == id) return at;
