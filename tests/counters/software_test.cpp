@@ -86,6 +86,28 @@ TEST_CASE("the ring counts on after it has wrapped, with no system call") {
     }));
 }
 
+TEST_CASE("a sample that is settled after a further switch has none of the faults since") {
+    SKIP_UNLESS(support::has_perf());
+    const pmc::detail::wall_clock clock;
+    pmc::detail::ring ring;
+    REQUIRE(ring.open(true, true, clock, nullptr) == 0);
+    const auto faults_across = [&](std::size_t before_sample, std::size_t after_sample) {
+        pmc::detail::ring_counts start;
+        pmc::detail::ring_counts end;
+        u64 then = 0;
+        if (!ring.sample(clock, then, start)) ring.settle(then, clock, start);
+        take_faults(before_sample);
+        sleep_microseconds(100);
+        const bool is_settled = ring.sample(clock, then, end);
+        take_faults(after_sample);
+        sleep_microseconds(100);
+        if (!is_settled) ring.settle(then, clock, end);
+        return end.page_faults - start.page_faults;
+    };
+    CHECK(least_of_five([&] { return faults_across(7, 200); }) == 7); // the ring wraps meanwhile
+    ring.close(true);
+}
+
 TEST_CASE("read() counts the same") {
     SKIP_UNLESS(support::has_perf());
     CHECK(counts_known_truths(with_syscalls(software_events), source::read));

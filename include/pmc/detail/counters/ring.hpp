@@ -8,6 +8,7 @@
 
 #include <pmc/detail/counters/refusal.hpp>
 #include <pmc/detail/os/descriptor.hpp>
+#include <pmc/detail/os/sampling_abi.hpp>
 #include <pmc/detail/os/usage.hpp>
 
 PMC_DETAIL_BEGIN
@@ -84,6 +85,8 @@ public:
         if (lock_before_clock_ == base_lock_) {
             out.task_clock -= base_time_ - then;
             out.page_faults -= (base_head_ - seen_head_) / bytes_a_fault;
+        } else {
+            out.page_faults -= faults_since_sample();
         }
         return true;
     }
@@ -114,6 +117,19 @@ private:
             return 0;
         }
         return ring_unsteady;
+    }
+
+    /// For when switches lie among them. If their records are overwritten, they stay in the count.
+    [[nodiscard]] u64 faults_since_sample() const noexcept {
+        const size_t bytes = page_size();
+        if (base_head_ - seen_head_ >= bytes) return 0;
+        const auto* records = reinterpret_cast<const abi::record_header*>(
+            reinterpret_cast<const char*>(page_) + bytes);
+        u64 faults = 0;
+        for (u64 at = seen_head_; at < base_head_; at += sizeof *records)
+            faults +=
+                load(records[at % bytes / sizeof *records].type) == abi::record_sample ? 1U : 0U;
+        return faults;
     }
 
     bool synchronise(const wall_clock& clock) noexcept {
