@@ -20,6 +20,9 @@ inline constexpr const char* no_branch_stack_reason =
     "AMD's BRS or LbrExtV2, Arm's BRBE), which most virtual machines lack; sample without "
     "branch_stack";
 
+inline constexpr const char* too_many_members_reason =
+    "the braces hold more events than there are counters; use fewer";
+
 /// An event is opened on all threads and core types or on none, so that no total lacks a part.
 class stream_opener {
 public:
@@ -76,6 +79,7 @@ private:
             plan_.leave_out(member, explain_refusal(plan_[member], dead_counter));
             return false;
         }
+        if (!has_counters(group)) return false;
         for (size_t type = 0; type < max_core_types; ++type) {
             if ((group.core_types >> type & 1) == 0) continue;
             group_request request{plan_, group, options_};
@@ -89,6 +93,25 @@ private:
                 streams_.push_back(std::make_unique<sample_stream>(group.members, request.format));
                 streams_.back()->threads.push_back(std::move(outcome.opened));
             }
+        }
+        return true;
+    }
+
+    /// A group that needs the watchdog's counter opens, and never runs. So this leaves out the
+    /// first member that the rest cannot run with, unless others hold every counter for now.
+    bool has_counters(const planned_group& group) {
+        if (group.hardware_members < 2) return true;
+        open_options options;
+        options.syscall_only = true;
+        event_selection tried;
+        for (const size_t member : group.members) {
+            if (plan_[member].kind != event_kind::hardware) continue;
+            tried.add(member);
+            const trial_result trial = try_group(plan_.list(), tried, options, false);
+            if (trial.runs) continue;
+            if (trial.error != 0 || tried.size == 1) break; // the real opening explains an error
+            plan_.leave_out(member, too_many_members_reason);
+            return false;
         }
         return true;
     }
@@ -113,7 +136,7 @@ private:
         };
         if ((error != EINVAL && error != EOPNOTSUPP) || !opens(request.counting_attributes(member)))
             return explain_refusal(request.member(member), error, whom_);
-        if (member != 0) return "the braces hold more events than there are counters; use fewer";
+        if (member != 0) return too_many_members_reason;
         group_request plain = request;
         plain.format.has_branches = false;
         if (options_.branch_stack && opens(plain.leader_attributes()))
