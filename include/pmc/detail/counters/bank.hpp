@@ -50,6 +50,7 @@ public:
                 (counts_self(options) || events_[index].kind == event_kind::wall_clock))
                 find_last_resort(index);
         if (options.in_software) stepped_.open(events_, event_count_, errors_, sources_);
+        has_other_sources_ = ring_.page() != nullptr || uses_usage_ || stepped_.is_wanted();
         clock_.previous = clock_.now();
     }
 
@@ -63,18 +64,14 @@ public:
     /// that the cost can be subtracted.
     PMC_DETAIL_NOINLINE unsigned sample(u64* out) noexcept {
         unsigned flaws = 0;
-        for (size_t group = 0; group < group_count_; ++group)
-            flaws |= groups_[group].sample(clock_, out);
-        ring_counts from_ring;
-        if (ring_.page() == nullptr)
-            clock_.previous = clock_.now();
-        else
-            flaws |= static_cast<unsigned>(!ring_.sample(clock_, clock_.previous, from_ring)) *
-                     sample_unsettled;
-        put_basics(out, clock_.previous, from_ring, uses_usage_);
-        if (PMC_DETAIL_UNLIKELY(stepped_.is_wanted()) && !stepped_.sample(out))
-            flaws |= sample_lost;
-        return flaws;
+        for (group_reader *group = groups_, *end = group + group_count_; group != end; ++group)
+            flaws |= group->sample(clock_, out);
+        if (!has_other_sources_) {
+            const u64 now = clock_.previous = clock_.now();
+            for (size_t at = 0, size = basic_count_; at < size; ++at) out[basics_[at].column] = now;
+            return flaws;
+        }
+        return flaws | sample_other_sources(out);
     }
 
     /// See sample_clock.
@@ -258,6 +255,20 @@ private:
         (which == basic::usage_task_clock ? uses_cpu_time_ : uses_getrusage_) = true;
     }
 
+    PMC_DETAIL_NOINLINE unsigned sample_other_sources(u64* out) noexcept {
+        unsigned flaws = 0;
+        ring_counts from_ring;
+        if (ring_.page() == nullptr)
+            clock_.previous = clock_.now();
+        else
+            flaws = static_cast<unsigned>(!ring_.sample(clock_, clock_.previous, from_ring)) *
+                    sample_unsettled;
+        put_basics(out, clock_.previous, from_ring, uses_usage_);
+        if (PMC_DETAIL_UNLIKELY(stepped_.is_wanted()) && !stepped_.sample(out))
+            flaws |= sample_lost;
+        return flaws;
+    }
+
     PMC_DETAIL_INLINE void put_basics(u64* out, u64 now, const ring_counts& from_ring,
                                       bool with_usage) const noexcept {
         u64 values[static_cast<size_t>(basic::none)] = {
@@ -287,6 +298,7 @@ private:
     sample_clock clock_;
     size_t group_count_ = 0;
     size_t basic_count_ = 0;
+    bool has_other_sources_ = false; // than the groups and the clock
     bool uses_usage_ = false;
     bool uses_cpu_time_ = false;
     bool uses_getrusage_ = false;

@@ -36,17 +36,7 @@ public:
 
     /// For the owning thread. It costs the same each time, while the way of reading is the same.
     PMC_DETAIL_INLINE unsigned sample(sample_clock& clock, u64* out) noexcept {
-        const bool has_pages = is_mapped();
-        if (has_pages && sample_by_page(clock, out))
-            return static_cast<unsigned>(locks_ != anchor_locks_) * sample_unsettled;
-        const u64 start = has_pages ? clock.now() : 0;
-        anchor_locks_ = largest_u64;
-        if (by_page_ && !is_own()) return sample_lost;
-        const unsigned flaws = sample_by_syscall(clock, out);
-        if (!has_pages) return flaws;
-        clock.stalled += clock.now() - start;
-        // If the group came back meanwhile, it would count the rest of this slow path.
-        return flaws | (has_registers() ? unsigned{sample_unsettled} : 0);
+        return is_mapped() ? sample_mapped(clock, out) : sample_by_syscall(clock, out);
     }
 
     /// Gives the last sample its times, after a page has changed. False if a descriptor is lost.
@@ -96,7 +86,18 @@ public:
     }
 
 private:
-    static constexpr int max_tries = 4;
+    PMC_DETAIL_NOINLINE unsigned sample_mapped(sample_clock& clock, u64* out) noexcept {
+        if (sample_by_page(clock, out))
+            return static_cast<unsigned>(locks_ != anchor_locks_) * sample_unsettled;
+        const u64 start = clock.now();
+        anchor_locks_ = largest_u64;
+        if (by_page_ && !is_own()) return sample_lost;
+        by_page_ = false;
+        const unsigned flaws = sample_by_syscall(clock, out);
+        clock.stalled += clock.now() - start;
+        // If the group came back meanwhile, it would count the rest of this slow path.
+        return flaws | (has_registers() ? unsigned{sample_unsettled} : 0);
+    }
 
     PMC_DETAIL_INLINE bool try_snapshot(const wall_clock& clock, u64* out, u64& ticks,
                                         u32 forced_failure) noexcept {
@@ -109,9 +110,9 @@ private:
     PMC_DETAIL_INLINE bool sample_by_page(sample_clock& clock, u64* out) noexcept {
         u64 ticks = 0;
         u32 forced_failure = clock.rehearsal;
-        for (int tries = 1; !try_snapshot(clock, out, ticks, forced_failure);
+        for (unsigned tries = 1; !try_snapshot(clock, out, ticks, forced_failure);
              ++tries, forced_failure = 0) {
-            if (tries == max_tries || !has_registers()) return false;
+            if (tries == max_catch_ups || !has_registers()) return false;
             ++clock.retries;
         }
         sampled_at_ = clock.nanoseconds(ticks);
@@ -121,29 +122,43 @@ private:
     }
 
     PMC_DETAIL_INLINE void put_times(u64* out, group_times times) const noexcept {
-        out[times_ + running_column] = times.running;
-        out[times_ + missed_column] = out[times_ + gap_column] = times.gap + load(stopped_);
+        u64* columns = out + times_;
+        columns[missed_column] = columns[gap_column] = times.gap + load(stopped_);
+        columns[running_column] = times.running;
     }
 
     PMC_DETAIL_INLINE unsigned sample_by_syscall(const sample_clock& clock, u64* out) noexcept {
-        group_times times = last_times_;
+        group_times times;
         const int error = read(out, times);
-        if (error == descriptor_lost) return sample_lost;
-        // A pinned group that has lost its counters gives no values.
-        for (size_t at = 0; is_hardware() && at < size(); ++at) {
-            if (error == 0) member(at).last_value = out[column(at)];
-            out[column(at)] = member(at).last_value;
-        }
+        if (PMC_DETAIL_UNLIKELY(error != 0)) return repeat_last_sample(clock, out, error);
+        for (group_member *next = &member(0), *end = next + size(); next != end; ++next)
+            next->last_value = out[next->column];
         const u64 ran = times.running - last_times_.running;
         const u64 waited = times.gap - last_times_.gap;
-        is_on_ = ran != 0 && at_least_zero(waited) == 0;
-        // Times that stand still while the thread runs mean that the group was stopped.
-        if (PMC_DETAIL_UNLIKELY((ran | waited) == 0 && self_))
-            store(stopped_, stopped_ + at_least_zero(clock.now() - clock.previous) + 1);
         last_times_ = times;
-        by_page_ = false;
+        if (PMC_DETAIL_UNLIKELY((ran | waited) == 0)) note_stop(clock);
         put_times(out, times);
+        const unsigned has_run = ran != 0 ? 1 : 0;
+        const unsigned has_waited = static_cast<i64>(waited) > 0 ? 1 : 0;
+        is_on_ = has_run > has_waited;
+        // After a change of turns, only the next sample can tell whether the group is on the PMU.
+        return (has_run & has_waited) * sample_unsettled;
+    }
+
+    /// A pinned group that has lost its counters gives no values.
+    PMC_DETAIL_NOINLINE unsigned repeat_last_sample(const sample_clock& clock, u64* out,
+                                                    int error) noexcept {
+        if (error == descriptor_lost) return sample_lost;
+        for (size_t at = 0; at < size(); ++at) out[column(at)] = member(at).last_value;
+        is_on_ = false;
+        note_stop(clock);
+        put_times(out, last_times_);
         return 0;
+    }
+
+    /// Times that stand still while the thread runs mean that the group was stopped.
+    void note_stop(const sample_clock& clock) noexcept {
+        if (self_) store(stopped_, stopped_ + at_least_zero(clock.now() - clock.previous) + 1);
     }
 
     size_t times_ = 0;

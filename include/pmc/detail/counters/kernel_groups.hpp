@@ -125,12 +125,24 @@ private:
     PMC_DETAIL_INLINE static int read_part(const perf_descriptor& leader, size_t size,
                                            group_record& record) noexcept {
         const size_t bytes = group_record::bytes_for(size);
-        long got = 0;
-        int tries = 0;
-        // Another process's group cannot be read while a new thread is inheriting it.
-        do got = read_directly(leader.number, &record, bytes);
-        while (PMC_DETAIL_UNLIKELY(got == -ECHILD) && ++tries < 1000);
-        if (got == static_cast<long>(bytes) && record.members[0].id == leader.id) return 0;
+        const long got = read_directly(leader.number, &record, bytes);
+        if (PMC_DETAIL_UNLIKELY(!is_whole(leader, record, bytes, got)))
+            return read_again(leader, record, bytes, got);
+        return 0;
+    }
+
+    PMC_DETAIL_INLINE static bool is_whole(const perf_descriptor& leader,
+                                           const group_record& record, size_t bytes,
+                                           long got) noexcept {
+        return got == static_cast<long>(bytes) && record.members[0].id == leader.id;
+    }
+
+    /// Another process's group cannot be read while a new thread is inheriting it.
+    PMC_DETAIL_NOINLINE static int read_again(const perf_descriptor& leader, group_record& record,
+                                              size_t bytes, long got) noexcept {
+        for (int tries = 1; got == -ECHILD && tries < 1000; ++tries)
+            got = kernel.read(leader.number, &record, bytes);
+        if (is_whole(leader, record, bytes, got)) return 0;
         return got == 0 && leader.is_own() ? pinned_out : descriptor_lost;
     }
 

@@ -46,6 +46,13 @@ PMC_DETAIL_INLINE long read_inline(int descriptor, void* buffer, size_t size) no
                      : "D"(long{descriptor}), "S"(buffer), "d"(size)
                      : "rcx", "r11", "memory");
     return result;
+#elif PMC_DETAIL_ARM64() && defined(__LP64__)
+    register long result __asm__("x0") = descriptor;
+    register void* second __asm__("x1") = buffer;
+    register size_t third __asm__("x2") = size;
+    register long number __asm__("x8") = SYS_read;
+    __asm__ volatile("svc #0" : "+r"(result) : "r"(second), "r"(third), "r"(number) : "memory");
+    return result;
 #else
     const errno_guard keep_errno;
     return result_or_error(::syscall(SYS_read, descriptor, buffer, size));
