@@ -50,30 +50,43 @@ private:
     /// A page changed under the first sample, which therefore came later than usual.
     void take_out_retries() noexcept {
         const u64 taken = bank.clock().retries - retries_;
-        u64 cost[max_events + 1] = {};
-        u64 rehearsed = 0;
-        for (unsigned tries = 0; !rehearse_retries(cost, rehearsed); ++tries)
-            if (tries == max_catch_ups || !bank.settle(third_)) return;
-        for (size_t index = 0; index < bank.event_count() && rehearsed != 0; ++index)
+        const rehearsal plain = rehearse(as_loaded(0));
+        const rehearsal retried = rehearse(as_loaded(1));
+        if (!plain.is_good || !retried.is_good || retried.retries == 0) return;
+        for (size_t index = 0; index < bank.event_count(); ++index)
             if (bank.source_of(index) == source::user_page)
-                first_[index] -= at_least_zero(cost[index]) * taken / rehearsed;
+                first_[index] -= at_least_zero(retried.counts[index] - plain.counts[index]) *
+                                 taken / retried.retries;
     }
 
-    /// What some retries cost: the difference between two pairs of samples, one with and one
-    /// without them. False if a page changed meanwhile.
-    bool rehearse_retries(u64* cost, u64& rehearsed) noexcept {
-        unsigned flaws = 0;
-        for (const bool with_retries : {false, true}) {
-            bank.rehearse_retries(with_retries);
-            flaws |= bank.sample(second_);
-            rehearsed = 0 - bank.clock().retries;
+    /// What lies between two samples.
+    struct rehearsal {
+        u64 counts[max_events + 1];
+        u64 retries;
+        bool is_good; // no page changed meanwhile
+    };
+
+    /// The least of a few pairs, since an interrupt adds to the counts. Both kinds must run the
+    /// same code, so the compiler is not told which this is.
+    PMC_DETAIL_NOINLINE rehearsal rehearse(u64 with_retries) noexcept {
+        rehearsal least{};
+        bank.rehearse_retries(with_retries != 0);
+        for (unsigned tries = 0, pairs = 0; pairs < 3 && tries < max_catch_ups; ++tries) {
+            unsigned flaws = bank.sample(second_);
+            const u64 retries = bank.clock().retries;
             flaws |= bank.sample(third_);
-            rehearsed += bank.clock().retries;
-            for (size_t index = 0; index < bank.event_count(); ++index)
-                cost[index] = third_[index] - second_[index] - (with_retries ? cost[index] : 0);
+            if (flaws != 0 && !bank.settle(third_)) break;
+            if (flaws != 0) continue;
+            for (size_t index = 0; index < bank.event_count(); ++index) {
+                const u64 counted = third_[index] - second_[index];
+                least.counts[index] = pairs == 0 ? counted : std::min(least.counts[index], counted);
+            }
+            least.retries = bank.clock().retries - retries;
+            least.is_good = true;
+            ++pairs;
         }
         bank.rehearse_retries(false);
-        return flaws == 0;
+        return least;
     }
 
     void read_as_guest(point* out) noexcept {
