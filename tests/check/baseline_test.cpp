@@ -9,7 +9,8 @@ namespace baseline_test {
 
 using pmc::outcome;
 
-pmc::verdict check_loop(std::uint64_t iterations, const pmc::measure_options& options = {}) {
+pmc::verdict check_loop(std::uint64_t iterations,
+                        const pmc::measure_options& options = helpers::without_interrupts()) {
     return pmc::check_baseline(
         "loop", "instructions +2%", [=] { support::known_loop(iterations); }, options);
 }
@@ -26,7 +27,7 @@ void record_faults(std::size_t count, const std::string& name = "a") {
 }
 
 TEST_CASE("3% more work fails +2%, and unchanged work passes every time") {
-    SKIP_UNLESS(helpers::counts_exactly() && !helpers::sanitized);
+    SKIP_UNLESS(helpers::counts_truly() && !helpers::sanitized);
     const helpers::scratch_baseline scratch;
     {
         const helpers::variable update{"PMC_BASELINE_UPDATE", "1"};
@@ -157,7 +158,7 @@ TEST_CASE("a baseline that is far exceeded fails with the whole count") {
 }
 
 TEST_CASE("a failure says when the CPU's features differ from the recording's") {
-    SKIP_UNLESS(helpers::counts_exactly() && !helpers::sanitized);
+    SKIP_UNLESS(helpers::counts_truly() && !helpers::sanitized);
     const helpers::scratch_baseline scratch;
     REQUIRE(helpers::recording([] { return check_loop(1000); }).outcome() == outcome::pass);
     CHECK_OMITS(check_loop(1100).message(), "features");
@@ -173,7 +174,7 @@ TEST_CASE("a failure says when the CPU's features differ from the recording's") 
 }
 
 TEST_CASE("damaged details decide nothing") {
-    SKIP_UNLESS(helpers::counts_exactly() && !helpers::sanitized);
+    SKIP_UNLESS(helpers::counts_truly() && !helpers::sanitized);
     const helpers::scratch_baseline scratch;
     std::ofstream{scratch.path + ".details"} << "<<<<<<< HEAD\n";
     const auto record = [] { CHECK(check_loop(1000).outcome() == outcome::pass); };

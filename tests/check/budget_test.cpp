@@ -29,7 +29,7 @@ pmc::verdict judge(const char* text, std::vector<pmc::count> values) {
 pmc::count exact(std::uint64_t value) { return pmc::detail::exact_count(value, pmc::source::read); }
 
 TEST_CASE("a loop of 10,000 instructions is between 9900 and 10100") {
-    SKIP_UNLESS(helpers::counts_exactly());
+    SKIP_UNLESS(helpers::counts_truly());
     const pmc::verdict within = pmc::check("instructions <= 10100", ten_thousand_instructions);
     CHECK_MESSAGE(within.outcome() == outcome::pass, within.message());
     CHECK(static_cast<bool>(within));
@@ -102,13 +102,16 @@ TEST_CASE("a metric uses an input that another limit names in its own way") {
 }
 
 TEST_CASE("a metric is judged from the PMU") {
-    SKIP_UNLESS(support::has_exact_pmu());
-    const pmc::verdict found = pmc::check("ipc > 0.49, ipc < 0.51", ten_thousand_instructions);
+    SKIP_UNLESS(support::has_true_pmu());
+    const char* budget =
+        support::has_exact_pmu() ? "ipc > 0.49, ipc < 0.51" : "ipc > 0.02, ipc < 20";
+    const pmc::verdict found =
+        pmc::check(budget, ten_thousand_instructions, helpers::without_interrupts());
     CHECK_MESSAGE(found.outcome() == outcome::pass, found.message());
 }
 
 TEST_CASE("a counter that opens and never moves passes no budget") {
-    SKIP_UNLESS(support::has_exact_pmu()); // the emulated PMU has two such events
+    SKIP_UNLESS(support::has_emulated_pmu()); // the emulated PMU has two such events
     const pmc::verdict found =
         pmc::check("stalled-cycles-frontend == 0", ten_thousand_instructions);
     CHECK_MESSAGE(found.outcome() == outcome::unmeasured, found.message());

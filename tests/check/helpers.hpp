@@ -4,6 +4,8 @@
 #include "support/loads.hpp"
 #include "support/machine.hpp"
 
+#include <pmc/check.hpp>
+
 #include <doctest/doctest.h>
 
 #include <dirent.h>
@@ -23,6 +25,15 @@ inline constexpr bool can_step = false;
 
 inline bool steps() { return can_step && !support::has_pmu(); }
 inline bool counts_exactly() { return steps() || support::has_exact_pmu(); }
+/// Exactly, or but for what interrupts add.
+inline bool counts_truly() { return steps() || support::has_true_pmu(); }
+
+/// Where interrupts add to a count, the least of a few short runs is exact all the same.
+inline pmc::measure_options without_interrupts() {
+    pmc::measure_options options;
+    if (!counts_exactly()) options.repeats = 10;
+    return options;
+}
 
 /// A sanitizer adds instructions and page faults to the code under test, and may delay signals.
 #if defined(__has_feature)

@@ -51,13 +51,14 @@ void check_all() {
         pages.touch(10);
     }
     const pmc::verdict found = pmc::check_scopes(
-        support::has_exact_pmu() ? "instructions +1%, page-faults +0" : "page-faults +0");
+        support::has_emulated_pmu() ? "instructions +1%, page-faults +0" : "page-faults +0");
     CHECK_MESSAGE(found.outcome() == pmc::outcome::pass, found.message());
 }
 
 TEST_CASE("the first release's baseline still passes") {
     const bool built_alike = std::string{PMC_DETAIL_BUILD()} == "gcc-12 optimised" && !hardened;
-    SKIP_UNLESS(built_alike && (helpers::can_step ? helpers::steps() : support::has_exact_pmu()));
+    SKIP_UNLESS(built_alike &&
+                (helpers::can_step ? helpers::steps() : support::has_emulated_pmu()));
     const helpers::scratch_baseline scratch;
     scratch.write(recorded);
     check_all();

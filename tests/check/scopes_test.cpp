@@ -41,7 +41,7 @@ void in_loop(const Body& body) {
 }
 
 TEST_CASE("scopes inside a measurement are not charged to it, even on their first call") {
-    SKIP_UNLESS(helpers::counts_exactly() && !helpers::sanitized);
+    SKIP_UNLESS(helpers::counts_truly() && !helpers::sanitized);
     const std::uint64_t plain = instructions_of([] { in_loop([] { support::known_loop(10); }); });
     void (*const scoped[])() = {[] {
                                     in_loop([] {
@@ -67,7 +67,8 @@ TEST_CASE("scopes inside a measurement are not charged to it, even on their firs
         // The compiler arranges each scope's few inline instructions as it likes.
         CHECK(first <= plain + 4 * scopes_in_loop + 20);
         CHECK(first >= plain - 4 * scopes_in_loop);
-        CHECK(instructions_of(work) == first);
+        const auto change = static_cast<std::int64_t>(instructions_of(work) - first);
+        CHECK(std::abs(change) <= support::interrupts_in(static_cast<std::int64_t>(first)));
     }
 }
 
@@ -117,11 +118,13 @@ TEST_CASE("scopes around and inside a stepped call drop it") {
 }
 
 TEST_CASE("a scope around a check pays for the call, not for setting it up") {
-    SKIP_UNLESS(support::has_exact_pmu());
+    SKIP_UNLESS(support::has_true_pmu());
+    const std::string budget = "instructions >= 10001, instructions <= " +
+                               std::to_string(10'001 + support::interrupts_in(10'001));
     pmc::outcome found{};
     {
         PMC_SCOPE("around counting");
-        found = pmc::check("instructions == 10001", [] { support::known_loop(5000); }).outcome();
+        found = pmc::check(budget, [] { support::known_loop(5000); }).outcome();
     }
     CHECK(found == outcome::pass);
     CHECK(row_named("around counting").calls == 1);
@@ -191,7 +194,7 @@ TEST_CASE("check_scopes gates instructions only with a PMU") {
         CHECK(found.outcome() == outcome::unmeasured);
         CHECK_MENTIONS(found.message(), helpers::can_step ? "PMC_READ=step" : "instructions +");
     }
-    SKIP_UNLESS(support::has_exact_pmu());
+    SKIP_UNLESS(support::has_true_pmu());
     record("instructions +2%");
     run_program(3, 100, false);
     CHECK(pmc::check_scopes("instructions +2%").outcome() == outcome::pass);

@@ -2,6 +2,7 @@
 #include "check/helpers.hpp"
 
 #include <pmc/check.hpp>
+#include <pmc/detail/os/process_threads.hpp>
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -62,7 +63,7 @@ TEST_CASE("a callable that starts a thread is unmeasured, whatever counts it") {
     for (const char* budget : {"page-faults <= 10", "task-clock <= 10s", "cs <= 1k",
                                "page-faults <= 1M, wall-time < 100s"})
         CHECK_MESSAGE(blames_thread(pmc::check(budget, start_and_join)), budget);
-    if (helpers::counts_exactly())
+    if (helpers::counts_truly())
         CHECK(blames_thread(pmc::check("instructions <= 1M", start_and_join)));
     CHECK(pmc::check("wall-time < 100s", start_and_join).outcome() == outcome::pass);
 
@@ -151,6 +152,9 @@ TEST_CASE("nor does one that keeps starting threads") {
 }
 
 TEST_CASE("a callable that sleeps alone gets no warning, and one that starts a process does") {
+    // The threads of earlier tests run on in the kernel for a moment after they are joined.
+    for (int tries = 0; pmc::detail::list_threads(getpid()).size() > 1 && tries < 1000; ++tries)
+        usleep(1000);
     CHECK_OMITS(pmc::check("page-faults <= 1M", [] { usleep(1000); }).message(), "warning");
     SKIP_UNLESS(pmc::measure("page-faults", spin)["page-faults"].source() != pmc::source::rusage);
     const auto run_child = [] { helpers::wait_for(helpers::start_child([] { return 0; })); };

@@ -52,10 +52,10 @@ inline bool refuse_perf(int error) {
                         SECCOMP_RET_ALLOW);
 }
 
-/// From here on, any system call but a sleep or an exit ends the child.
+/// From here on, any system call but a sleep, an exit or a return from a signal ends the child.
 inline bool forbid_system_calls() {
     return prctl(PR_SET_DUMPABLE, 0) == 0 &&
-           filter_calls({SYS_nanosleep, SYS_exit_group}, SECCOMP_RET_ALLOW,
+           filter_calls({SYS_nanosleep, SYS_exit_group, SYS_rt_sigreturn}, SECCOMP_RET_ALLOW,
                         SECCOMP_RET_KILL_PROCESS);
 }
 

@@ -38,11 +38,11 @@ TEST_CASE("diagnose describes this machine") {
 }
 
 TEST_CASE("diagnose names the emulated PMU's events that always read 0") {
-    SKIP_UNLESS(support::has_exact_pmu());
+    SKIP_UNLESS(support::has_emulated_pmu());
     const std::string text = pmc::diagnose();
     CAPTURE(text);
     CHECK(row(text, "PMU") == "armv8_pmuv3");
-    CHECK(std::stoi(row(text, "usable counters")) == 6);
+    CHECK(std::stoul(row(text, "usable counters")) == support::emulated_counters());
     CHECK(contains(row(text, "always 0"), "stalled-cycles-frontend") ==
           support::can_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND));
 }

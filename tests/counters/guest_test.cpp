@@ -95,7 +95,7 @@ TEST_CASE("a true 0 stays a 0") {
 }
 
 TEST_CASE("the emulated PMU's dead event has no value") {
-    SKIP_UNLESS(support::has_exact_pmu() &&
+    SKIP_UNLESS(support::has_emulated_pmu() &&
                 support::can_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND));
     const pmc::group<pmc::stalled_cycles_frontend> group;
     CHECK(

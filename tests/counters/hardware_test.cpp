@@ -41,12 +41,17 @@ template <class Counters>
 void check_known_loop(const Counters& counters, source from) {
     CHECK(relative_error(least_for_loop(counters, 1'000'000, SYS_nanosleep, from), 2'000'000) <
           0.05);
-    if (!support::has_exact_pmu()) return;
+    if (!support::has_true_pmu()) return;
     const u64 constant = least_for_loop(counters, 1, SYS_getppid, from) - 2;
     CHECK(constant < 1000);
     for (const u64 iterations : {1U, 1000U, 300'000U})
-        for (const long call : {SYS_getppid, SYS_nanosleep})
-            CHECK(least_for_loop(counters, iterations, call, from) == 2 * iterations + constant);
+        for (const long call : {SYS_getppid, SYS_nanosleep}) {
+            const auto truth = static_cast<std::int64_t>(2 * iterations + constant);
+            const auto found =
+                static_cast<std::int64_t>(least_for_loop(counters, iterations, call, from));
+            CHECK(found >= truth);
+            CHECK(found <= truth + support::interrupts_in(truth));
+        }
 }
 
 TEST_CASE("a known loop reads 2N and a constant through the user page, also across sleeps") {
@@ -70,7 +75,7 @@ TEST_CASE("without user access, the loop is counted with read()") {
 }
 
 TEST_CASE("that there is no user access is noticed even among context switches") {
-    SKIP_UNLESS(support::has_exact_pmu() && !has_user_page());
+    SKIP_UNLESS(support::has_emulated_pmu() && !has_user_page());
     const support::rival other;
     int mapped = 0;
     for (int turn = 0; turn < 100; ++turn) {
@@ -85,7 +90,7 @@ TEST_CASE("reading the user page makes no system call") {
     CHECK(passes_in_some_child([] {
         const pair group;
         const pmc::event_set set{"instructions,cycles"};
-        const bool may_sleep = support::has_exact_pmu(); // there, the page has a clock
+        const bool may_sleep = support::has_emulated_pmu(); // there, the page has a clock
         EXPECT(forbid_system_calls());
         const auto start = group.read();
         (void)set.read();
@@ -126,7 +131,7 @@ TEST_CASE("a fork child leaves its parent's hardware counters alone, and can ope
 }
 
 TEST_CASE("a 64-bit counter is counted where it cannot have user access too") {
-    SKIP_UNLESS(support::has_exact_pmu());
+    SKIP_UNLESS(support::has_emulated_pmu());
     const pmc::event_set set{"armv8_pmuv3/inst_retired,long,name=instructions/"};
     CHECK(relative_error(exact_value(count_loop(set, 500'000, SYS_getppid)), 1'000'000) < 0.01);
 }

@@ -176,7 +176,7 @@ events/inst_retired event=0x0008
 }
 
 TEST_CASE("a real arm64 kernel counts a generic event on the core type that it names") {
-    SKIP_UNLESS(support::has_exact_pmu());
+    SKIP_UNLESS(support::has_emulated_pmu());
     using namespace pmc::detail;
     const std::string tree =
         concat({"bus/event_source/devices/big/\ntype ", read_pmu_file("armv8_pmuv3", "type"),

@@ -6,8 +6,11 @@ using namespace helpers;
 
 constexpr u64 long_loop_milliseconds = 100;
 
-/// Scaling assumes a steady pace, which only the emulated machine keeps.
-double allowed_error(double when_steady) { return support::has_exact_pmu() ? when_steady : 0.5; }
+/// Scaling assumes a steady pace, which only the emulated machine keeps, and interrupts spoil.
+double allowed_error(double when_steady) {
+    if (support::has_exact_pmu()) return when_steady;
+    return support::is_emulated_silicon() ? 3 * when_steady : 0.5;
+}
 
 std::string copies(const char* event, std::size_t number) {
     std::string text;
@@ -95,9 +98,9 @@ TEST_CASE("a list that needs every counter still counts while one is held") {
     }
 }
 
-TEST_CASE("the emulated PMU has six general counters") {
-    SKIP_UNLESS(support::has_exact_pmu());
-    CHECK(pmc::usable_counters() == 6U);
+TEST_CASE("the emulated PMU has six general counters, of which a watchdog takes one") {
+    SKIP_UNLESS(support::has_emulated_pmu());
+    CHECK(pmc::usable_counters() == support::emulated_counters());
 }
 
 } // namespace multiplexing_test

@@ -32,7 +32,7 @@ using pair = pmc::group<pmc::instructions, pmc::cycles>;
 }
 
 TEST_CASE("two reads of a group and both their values take at most 200 instructions") {
-    SKIP_UNLESS(support::has_exact_pmu() && has_user_page());
+    SKIP_UNLESS(support::has_emulated_pmu() && has_user_page());
     const u64 nothing = instructions_in(do_nothing);
     const u64 reads = instructions_in(read_twice) - nothing;
     const u64 values = instructions_in(fetch_both_values) - nothing;

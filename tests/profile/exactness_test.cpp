@@ -1,4 +1,5 @@
-// Instruction counts against loops of known length. They are exact only under emulation.
+// Instruction counts against loops of known length. Interrupts add to them, and to the costs
+// that calibration finds.
 #include "support/loads.hpp"
 #include "support/machine.hpp"
 #include "support/rival.hpp"
@@ -14,8 +15,8 @@ void check_each_call(const pmc::profile& seen, path names, std::int64_t truth, s
     const auto& values = tally_of(seen, names, "instructions").values;
     CAPTURE(names.end()[-1]);
     REQUIRE(!values.buckets.empty());
-    CHECK(static_cast<std::int64_t>(values.min) >= truth - slack);
-    CHECK(static_cast<std::int64_t>(values.max) <= truth + slack);
+    CHECK(static_cast<std::int64_t>(values.min) >= truth - slack - interrupts_in(0));
+    CHECK(static_cast<std::int64_t>(values.max) <= truth + slack + interrupts_in(truth));
 }
 
 // Parents have a loop of their own, so that too much correction shows as well as too little.
@@ -57,7 +58,7 @@ void check_run_scopes(const pmc::profile& seen) {
 }
 
 TEST_CASE("each call is within 4 instructions of the truth, and a parent within 4 a child") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_emulated_pmu());
     for (const char* events : {"instructions,cycles", "instructions", "instructions,page-faults,cs",
                                "cycles,instructions,r08,r11,task-clock,page-faults", ""})
         for (const char* read : {"", "syscall"}) {
@@ -81,8 +82,8 @@ TEST_CASE("each call is within 4 instructions of the truth, and a parent within 
 }
 
 TEST_CASE("calls stay exact while another thread takes the CPU away") {
-    SKIP_UNLESS(has_exact_pmu());
-    const int calls = has_user_access() ? 60'000 : 2000;
+    SKIP_UNLESS(has_true_pmu());
+    const int calls = !has_user_access() ? 2000 : is_emulated_silicon() ? 15'000 : 60'000;
     for (const char* events : {"instructions,cycles", "instructions,page-faults,cs"}) {
         CAPTURE(std::string{events});
         count_scopes(events);
@@ -112,18 +113,18 @@ void check_calibrations(int sessions, const char* one, const char* other, const 
 }
 
 TEST_CASE("so do calls whose costs were calibrated meanwhile") {
-    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    SKIP_UNLESS(has_true_pmu() && has_user_access());
     check_calibrations(80, "instructions,cycles", "instructions,page-faults,cs", "");
 }
 
 TEST_CASE("so do calls by read(), which has no page to show a switch") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_true_pmu());
     check_calibrations(50, "instructions,page-faults,cs,task-clock",
                        "instructions,cs,task-clock,cpu-clock", "syscall");
 }
 
 TEST_CASE("so do the intervals of an event_set, which measure() builds on") {
-    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    SKIP_UNLESS(has_true_pmu() && has_user_access());
     count_scopes("off");
     const pmc::event_set events{"instructions"};
     const rival other;
@@ -138,11 +139,12 @@ TEST_CASE("so do the intervals of an event_set, which measure() builds on") {
         most = std::max(most, counted);
     }
     CHECK(least > 100);
-    CHECK(most - least <= 8); // an atomic update that is interrupted runs again
+    // An atomic update that is interrupted runs again.
+    CHECK(most - least <= 8 + interrupts_in(least));
 }
 
 TEST_CASE("many children leave their parent within 4 each, wherever the table holds them") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_true_pmu());
     count_scopes("instructions,cycles");
     for (int turn = 0; turn < 3; ++turn) {
         PMC_SCOPE("parent");
@@ -161,8 +163,7 @@ TEST_CASE("many children leave their parent within 4 each, wherever the table ho
 constexpr std::int64_t uncalibrated_call = 3000;
 
 void check_multiplexed(bool rivals_first) {
-    constexpr const char* all_counters_twice =
-        "{r08,r08,r08,r08,r08,r08},{r08,r08,r08,r08,r08,r08}";
+    const std::string all_counters_twice = all_emulated_counters() + "," + all_emulated_counters();
     count_scopes("wall-time");
     { PMC_SCOPE("has a recorder"); }
     const pmc::event_set early{rivals_first ? all_counters_twice : "wall-time"};
@@ -179,8 +180,10 @@ void check_multiplexed(bool rivals_first) {
     for (const pmc::counts& total : {seen.at({"long"}).total, seen.at({"long", "short"}).total}) {
         CHECK(total["instructions"].quality() == pmc::quality::scaled);
         CHECK(total["instructions"].coverage() < 0.7);
-        CHECK(std::abs(value_of(total["instructions"]) - 80'000'000) < 1'600'000);
-        CHECK(total.metric("ipc").value_or(0) == doctest::Approx(0.5).epsilon(0.01));
+        CHECK(std::abs(value_of(total["instructions"]) - 80'000'000) <
+              (has_exact_pmu() ? 1'600'000 : 6'400'000));
+        CHECK(total.metric("ipc").value_or(0) ==
+              doctest::Approx(0.5).epsilon(has_exact_pmu() ? 0.01 : 0.1));
     }
     // Calls that were partly covered, or not at all, stay out of the distribution. The first that
     // is covered may end before its cost is known.
@@ -188,17 +191,19 @@ void check_multiplexed(bool rivals_first) {
 }
 
 TEST_CASE("a multiplexed scope is scaled, and within 2%") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_emulated_pmu());
     for (const bool rivals_first : {false, true}) check_multiplexed(rivals_first);
 }
 
 TEST_CASE("short multiplexed scopes are within 3% in every group, and each call is right") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_emulated_pmu());
     std::string events;
     for (char digit = '0'; digit < '9'; ++digit) (events += ",instructions/name=i") += {digit, '/'};
     count_scopes(events.c_str() + 1);
     const bool by_registers = has_user_access();
     const std::int64_t calls = by_registers ? 20'000 : 4000;
+    // The time that interrupts take inside pmc's own code stays in the estimate.
+    const std::int64_t error_each = has_exact_pmu() ? 18 : 120;
     for (std::int64_t call = 0; call < calls; ++call) {
         PMC_SCOPE("short");
         known_loop(300);
@@ -209,19 +214,18 @@ TEST_CASE("short multiplexed scopes are within 3% in every group, and each call 
         const pmc::count total = seen.at({"short"}).total[event];
         CHECK(total.quality() == pmc::quality::scaled);
         // Where every group needs read(), its time varies by more than such a scope takes.
-        if (by_registers) CHECK(std::abs(value_of(total) - 600 * calls) <= 18 * calls);
+        if (by_registers) CHECK(std::abs(value_of(total) - 600 * calls) <= error_each * calls);
         const auto& values = tally_of(seen, {"short"}, event).values;
-        CHECK(values.min >= 596);
-        // With read(), a rare call keeps some of pmc's own cost.
-        CHECK(values.max <= (by_registers ? 604U : 2000U));
+        CHECK(values.min >= 596 - interrupts_in(0));
+        CHECK(values.max <= 604 + interrupts_in(600));
     }
     CHECK((pmc::render(seen, pmc::format::table).find("Estimates for") == std::string::npos) ==
           by_registers);
 }
 
 TEST_CASE("the call in which a late group is calibrated does not pay for that") {
-    SKIP_UNLESS(has_exact_pmu() && has_user_access());
-    std::optional<pmc::event_set> holder{std::in_place, "{r08,r08,r08,r08,r08,r08}:D"};
+    SKIP_UNLESS(has_emulated_pmu() && has_user_access());
+    std::optional<pmc::event_set> holder{std::in_place, all_emulated_counters() + ":D"};
     count_scopes("instructions");
     { PMC_SCOPE("starved"); }
     holder.reset();
@@ -237,8 +241,8 @@ TEST_CASE("the call in which a late group is calibrated does not pay for that") 
 }
 
 TEST_CASE("a scope whose group never ran is not counted") {
-    SKIP_UNLESS(has_exact_pmu());
-    const pmc::event_set holder{"{r08,r08,r08,r08,r08,r08}:D"};
+    SKIP_UNLESS(has_emulated_pmu());
+    const pmc::event_set holder{all_emulated_counters() + ":D"};
     count_scopes("instructions,task-clock");
     for (int turn = 0; turn < 3; ++turn) {
         PMC_SCOPE("starved");
@@ -250,8 +254,7 @@ TEST_CASE("a scope whose group never ran is not counted") {
 }
 
 TEST_CASE("on any PMU, a long loop is within 1%") {
-    const bool is_emulated = pmc::detail::describe_machine().cpu.find("implementer 0x00") == 0;
-    SKIP_UNLESS(has_pmu() && (has_exact_pmu() || !is_emulated)); // two emulated CPUs count wildly
+    SKIP_UNLESS(has_true_pmu());
     count_scopes("instructions,cycles");
     {
         PMC_SCOPE("loop");

@@ -32,7 +32,7 @@ TEST_CASE("items go to the innermost call, once it has ended, wherever the log f
 }
 
 TEST_CASE("a note adds nothing to its scope's instructions") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_true_pmu());
     count_scopes("instructions,cycles");
     for (int turn = 0; turn < 1000; ++turn) {
         PMC_SCOPE("noted");
@@ -40,8 +40,8 @@ TEST_CASE("a note adds nothing to its scope's instructions") {
         known_loop(100);
     }
     const pmc::profile seen = pmc::snapshot();
-    CHECK(tally_of(seen, {"noted"}, "instructions").values.min >= 200 - 8);
-    CHECK(tally_of(seen, {"noted"}, "instructions").values.max <= 200 + 8);
+    CHECK(tally_of(seen, {"noted"}, "instructions").values.min >= 200 - 8 - interrupts_in(0));
+    CHECK(tally_of(seen, {"noted"}, "instructions").values.max <= 200 + 8 + interrupts_in(200));
 }
 
 void serve(std::uint64_t id, unsigned milliseconds) {

@@ -30,12 +30,12 @@ void check_cost(const char* budget, void (*scopes)()) {
 }
 
 TEST_CASE("an empty scope with instructions and cycles takes at most 250 instructions") {
-    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    SKIP_UNLESS(has_emulated_pmu() && has_user_access());
     check_cost("instructions <= 2.52M, instructions > 1M", empty_scopes);
 }
 
 TEST_CASE("nested scopes, notes and stretches stay in the fold's loop") {
-    SKIP_UNLESS(has_exact_pmu() && has_user_access());
+    SKIP_UNLESS(has_emulated_pmu() && has_user_access());
     check_cost("instructions <= 7.2M, instructions > 2M", [] {
         for (int turn = 0; turn < calls; ++turn) {
             PMC_SCOPE("outer");
@@ -56,7 +56,7 @@ TEST_CASE("nested scopes, notes and stretches stay in the fold's loop") {
 }
 
 TEST_CASE("a scope that is off takes at most 10 instructions") {
-    SKIP_UNLESS(has_exact_pmu() ||
+    SKIP_UNLESS(has_emulated_pmu() ||
                 pmc::measure("instructions", [] {})["instructions"].source() == pmc::source::step);
     count_scopes("off");
     PMC_CHECK("instructions <= 1200, instructions > 300", empty_scopes);
@@ -82,7 +82,7 @@ long switches_so_far() {
 }
 
 TEST_CASE("with the default events, a read() comes only after a switch") {
-    SKIP_UNLESS(has_perf() && (!has_pmu() || (has_exact_pmu() && has_user_access())));
+    SKIP_UNLESS(has_perf() && (!has_pmu() || (has_emulated_pmu() && has_user_access())));
     count_scopes("");
     empty_scopes();
     const long switches = switches_so_far();

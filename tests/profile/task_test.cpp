@@ -145,7 +145,7 @@ TEST_CASE("100 tasks that are interleaved over 4 threads have exact page faults"
 }
 
 TEST_CASE("a task's instructions are within 10 a stretch, and 10 a suspension") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_true_pmu());
     for (const char* read : {"", "syscall"}) {
         count_tasks("instructions,cycles", read);
         std::vector<pmc::task> all;
@@ -172,7 +172,7 @@ TEST_CASE("a task's instructions are within 10 a stretch, and 10 a suspension") 
         const pmc::profile seen = pmc::snapshot();
         const auto& each = tally_of(seen, {"request"}, "instructions").values;
         CHECK(each.min >= 16'000 - 120);
-        CHECK(each.max <= 16'000 + 120);
+        CHECK(each.max <= 16'000 + 120 + interrupts_in(16'000));
         const std::int64_t around = value_of(seen.at({"around"}).total["instructions"]);
         CHECK(std::abs(around / tasks / 4 - 200) <= 14);
     }

@@ -19,7 +19,7 @@ void sample_cycles(pmc::sampler& sampler, std::uint64_t cycles) {
 }
 
 TEST_CASE("2,000,000 cycles at period 100,000 give 20 samples that add up") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_emulated_pmu());
     pmc::sampler sampler{"{cycles/period=100000/,instructions}:S"};
     sample_cycles(sampler, 2'000'000);
     const auto samples = drained(sampler);
@@ -38,7 +38,7 @@ TEST_CASE("2,000,000 cycles at period 100,000 give 20 samples that add up") {
 }
 
 TEST_CASE("a group that refresh() stops has no count outside its samples") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_emulated_pmu());
     pmc::sampler sampler{"{cycles/period=100000/,instructions}:S"};
     sampler.refresh(20);
     known_loop(1'000'000);
@@ -50,7 +50,7 @@ TEST_CASE("a group that refresh() stops has no count outside its samples") {
 }
 
 TEST_CASE("under multiplexing, samples show running < enabled and are scaled") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_emulated_pmu());
     pmc::sampler sampler{"{cycles/period=100000/,instructions}:S"};
     std::vector<int> rivals(12);
     for (int& rival : rivals)
@@ -59,6 +59,7 @@ TEST_CASE("under multiplexing, samples show running < enabled and are scaled") {
     for (const int rival : rivals) close(rival);
 
     std::size_t scaled = 0;
+    std::uint64_t counted = 0;
     std::uint64_t estimate = 0;
     std::uint64_t enabled = 0;
     for (const pmc::sample& sample : drained(sampler)) {
@@ -66,6 +67,7 @@ TEST_CASE("under multiplexing, samples show running < enabled and are scaled") {
         const bool shared = sample.time_running() < sample.time_enabled();
         REQUIRE(instructions.quality() == (shared ? quality::scaled : quality::exact));
         scaled += shared ? 1 : 0;
+        counted += instructions.raw();
         estimate += instructions.value().value_or(0);
         enabled += sample.time_enabled();
     }
@@ -73,7 +75,8 @@ TEST_CASE("under multiplexing, samples show running < enabled and are scaled") {
     CHECK(sampler.totals()["instructions"].quality() == quality::scaled);
     // An instruction takes 2 ns, and the kernel's sampling takes some of the time.
     CHECK(estimate <= enabled / 2);
-    CHECK(estimate >= enabled / 3);
+    // One interrupt in a sample that spans a wait for counters takes much from its estimate.
+    CHECK(estimate >= (has_exact_pmu() ? enabled / 3 : counted + 1));
 }
 
 TEST_CASE("cycles sample alone, and beside a group with another layout") {
@@ -108,18 +111,21 @@ TEST_CASE("hardware and software events share a group under either leader") {
 }
 
 TEST_CASE("the members that do not fit are left out, and the rest run") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_emulated_pmu());
     std::string events = "{cpu-clock/period=100000/";
     for (int at = 0; at < 8; ++at) events += pmc::detail::concat({",instructions/name=i", at, "/"});
     pmc::sampler sampler{events + "}:S"};
     sample_cycles(sampler, 2'000'000);
-    CHECK(drained(sampler).at(0).counts()["i5"].value() > 0);
-    CHECK(mentions(sampler.totals()["i6"].reason(), "more events than there are counters"));
+    const auto member = [](unsigned nth) { return pmc::detail::concat({"i", nth - 1}); };
+    const unsigned counters = emulated_counters();
+    CHECK(drained(sampler).at(0).counts()[member(counters)].value() > 0);
+    CHECK(mentions(sampler.totals()[member(counters + 1)].reason(),
+                   "more events than there are counters"));
 
     pmc::sampler led{"{instructions/period=100000/" + events.substr(events.find(',')) + "}:S"};
     sample_cycles(led, 2'000'000);
-    CHECK(led.totals()["i4"].value() > 0);
-    CHECK(led.totals()["i5"].quality() == quality::unavailable);
+    CHECK(led.totals()[member(counters - 1)].value() > 0);
+    CHECK(led.totals()[member(counters)].quality() == quality::unavailable);
 }
 
 TEST_CASE("later threads are sampled on the PMU, and time on other CPUs is not scaled") {
@@ -137,11 +143,11 @@ TEST_CASE("later threads are sampled on the PMU, and time on other CPUs is not s
     CHECK(total.raw() >= 8'000'000);
     CHECK(raw_sum(samples, "instructions") > 6'000'000);
     CHECK(raw_sum(samples, "instructions") <= total.raw());
-    if (has_exact_pmu()) CHECK(total.raw() < 8'100'000);
+    if (has_true_pmu()) CHECK(total.raw() < 8'100'000);
 }
 
 TEST_CASE("throttling is reported, and what it spoils has no value") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_emulated_pmu());
     pmc::sampler sampler{"{cycles/period=200/,instructions}:S"};
     sample_cycles(sampler, 12'000'000);
     const std::uint64_t pauses = sampler.throttled();

@@ -34,8 +34,12 @@ std::vector<int> open_descriptors() {
     return numbers;
 }
 
-bool maps_a_buffer() {
-    return mentions(pmc::detail::read_system_file("/proc/self/maps"), "[perf_event]");
+int mapped_buffers() {
+    std::ifstream maps{"/proc/self/maps"};
+    int found = 0;
+    for (std::string line; std::getline(maps, line);)
+        found += mentions(line, "[perf_event]") ? 1 : 0;
+    return found;
 }
 
 TEST_CASE("draining and looking up counts allocate nothing") {
@@ -80,6 +84,7 @@ TEST_CASE("a visitor that throws leaves the other samples for the next drain") {
 TEST_CASE("descriptors close on exec, and none is left, nor a mapping") {
     SKIP_UNLESS(has_perf());
     const std::vector<int> before = open_descriptors();
+    const int buffers_before = mapped_buffers();
     {
         const pmc::sampler sampler{"{page-faults,task-clock}:S,minor-faults"};
         std::size_t added = 0;
@@ -89,11 +94,11 @@ TEST_CASE("descriptors close on exec, and none is left, nor a mapping") {
             ++added;
         }
         CHECK(added == 4);
-        CHECK(maps_a_buffer());
+        CHECK(mapped_buffers() > buffers_before);
         CHECK(pmc::sampler{"page-faults,cpu-clock/period=1/"}.error() != "");
     }
     CHECK(open_descriptors() == before);
-    CHECK_FALSE(maps_a_buffer());
+    CHECK(mapped_buffers() == buffers_before);
 }
 
 TEST_CASE("errno is left alone") {
@@ -148,6 +153,7 @@ TEST_CASE("a visitor may fork") {
 TEST_CASE("when the host closes and reuses every descriptor, its files are left alone") {
     SKIP_UNLESS(has_perf());
     CHECK(status_of(spawn([] {
+              const int buffers_before = mapped_buffers();
               std::optional<pmc::sampler> sampler{std::in_place, "{page-faults,task-clock}:S"};
               sampler->start();
               fault(10);
@@ -164,7 +170,7 @@ TEST_CASE("when the host closes and reuses every descriptor, its files are left 
               (void)sampler->lost();
               sampler.reset();
               if (lseek(numbers.back(), 0, SEEK_CUR) != 0) return 5;
-              return open_descriptors() == numbers && !maps_a_buffer() ? 0 : 6;
+              return open_descriptors() == numbers && mapped_buffers() == buffers_before ? 0 : 6;
           })) == 0);
 }
 

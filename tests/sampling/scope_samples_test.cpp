@@ -128,12 +128,13 @@ TEST_CASE("PMC_SAMPLE's value names one event, or is refused with the reason") {
 }
 
 TEST_CASE("1 samples cycles only if a counter is left beside the scopes' events") {
-    SKIP_UNLESS(has_exact_pmu());
+    SKIP_UNLESS(has_emulated_pmu());
     sampling_choice roomy;
     choose_sampling(roomy, "1", "instructions");
     CHECK(roomy.sampled.name == "cycles");
     std::string all_counters = "cycles";
-    for (int at = 0; at < 6; ++at) all_counters += concat({",instructions/name=i", at, "/"});
+    for (unsigned at = 0; at < emulated_counters(); ++at)
+        all_counters += concat({",instructions/name=i", at, "/"});
     sampling_choice crowded;
     choose_sampling(crowded, "1", all_counters);
     CHECK(crowded.sampled.name == "cpu-clock");

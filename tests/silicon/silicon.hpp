@@ -1,7 +1,7 @@
 // Scripted machines that behave as real ones do: noisy, with a counter lost to the NMI watchdog.
 #pragma once
 
-#define PMC_TEST_SILICON
+#define PMC_TEST_SCRIPTED
 
 #include "counters/helpers.hpp"
 #include "events/trees.hpp"

@@ -9,14 +9,14 @@
 
 namespace support {
 
-#if defined(PMC_TEST_SILICON)
+#if defined(PMC_TEST_SCRIPTED)
 /// A scripted PMU sees no real instructions, so it is told of them; see tests/silicon.
 inline void (*report_instructions)(std::uint64_t) = [](std::uint64_t) {};
 #endif
 
 /// Executes exactly 2 x iterations instructions, for at least one iteration.
 [[gnu::always_inline]] inline void known_loop(std::uint64_t iterations) {
-#if defined(PMC_TEST_SILICON)
+#if defined(PMC_TEST_SCRIPTED)
     report_instructions(2 * iterations);
 #endif
 #if defined(__x86_64__)

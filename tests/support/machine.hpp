@@ -6,13 +6,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <string>
 
 namespace support {
 
-#if defined(PMC_TEST_SILICON)
+#if defined(PMC_TEST_SCRIPTED)
 inline constexpr bool is_scripted = true; // see tests/silicon
 #else
 inline constexpr bool is_scripted = false;
@@ -65,6 +67,34 @@ inline bool has_user_access() {
 /// Instruction counts are exact only in the emulated machine with one CPU, which sets this.
 inline bool has_exact_pmu() {
     return !is_scripted && std::getenv("PMC_TEST_EXACT") != nullptr && has_pmu();
+}
+
+/// The emulated machine with one CPU, made to misbehave; see tests/vm/as_silicon.cpp.
+inline bool is_emulated_silicon() { return std::getenv("PMC_TEST_SILICON") != nullptr; }
+
+/// For tests that name the emulated PMU's events, or rely on its steady pace.
+inline bool has_emulated_pmu() { return has_exact_pmu() || is_emulated_silicon(); }
+
+/// Whether instruction counts are true but for interrupts. Emulated CPUs count each other's.
+inline bool has_true_pmu() {
+    if (has_emulated_pmu()) return true;
+    std::ifstream cpus{"/proc/cpuinfo"};
+    for (std::string line; std::getline(cpus, line);)
+        if (line == "CPU implementer\t: 0x00") return false;
+    return has_pmu() && !is_scripted;
+}
+
+/// The most that interrupts add to a count of so many instructions.
+inline std::int64_t interrupts_in(std::int64_t instructions) {
+    return has_pmu() && !has_exact_pmu() ? 12 + instructions / 10'000 : 0;
+}
+
+/// The emulated PMU's general counters, less the watchdog's.
+inline unsigned emulated_counters() { return is_emulated_silicon() ? 5 : 6; }
+
+/// A group that takes them all.
+inline std::string all_emulated_counters() {
+    return is_emulated_silicon() ? "{r08,r08,r08,r08,r08}" : "{r08,r08,r08,r08,r08,r08}";
 }
 
 /// Tells the test command that a source was checked against a known truth.

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include <atomic>
+#include <chrono>
 #include <ctime>
 #include <random>
 #include <thread>
@@ -13,7 +14,8 @@ namespace support {
 /// Wakes in bursts, so that a switch also falls into pmc's catching up with the one before.
 class rival {
 public:
-    rival() = default;
+    explicit rival(std::chrono::nanoseconds longest_rest = std::chrono::microseconds{200})
+        : longest_rest_(static_cast<unsigned>(longest_rest.count())) {}
     rival(const rival&) = delete;
     rival& operator=(const rival&) = delete;
     ~rival() {
@@ -26,12 +28,13 @@ private:
         prctl(PR_SET_TIMERSLACK, 1);
         std::minstd_rand random{1};
         for (unsigned turn = 0; !done_; ++turn) {
-            const unsigned longest = turn % 4 == 0 ? 200'000 : 14'000;
+            const unsigned longest = turn % 4 == 0 ? longest_rest_ : 14'000;
             const timespec time{0, static_cast<long>(2000 + random() % longest)};
             nanosleep(&time, nullptr);
         }
     }
 
+    unsigned longest_rest_;
     std::atomic<bool> done_{false};
     std::thread thread_{[this] { run(); }};
 };
