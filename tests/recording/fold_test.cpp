@@ -192,4 +192,31 @@ TEST_CASE("a call that its group missed in part is in the sums, but not in the d
     CHECK(counted.values.max == 500);
 }
 
+TEST_CASE("a call has the costs of the groups that it begins to count with") {
+    const scripted_log log{shapes[3]};
+    // The first counter's group is on the PMU in one table, and off it in the other.
+    std::vector<u64> on(cost_table::bytes_for(log.layout.size) / sizeof(u64));
+    std::vector<u64> off = on;
+    auto* const with_group = new (on.data()) cost_table{};
+    const auto* const without_group = new (off.data()) cost_table{};
+    with_group->set(cost::inner, 1, 80);
+    const u64 at_entry[7] = {};
+    const u64 at_end[7] = {100, 580};
+    for (int changes = 0; changes < 5; ++changes) {
+        CAPTURE(changes);
+        folder fold;
+        fold.tree.layout = log.layout;
+        REQUIRE(fold.set_up());
+        fold.use_costs(changes % 2 == 0 ? with_group : without_group);
+        fold.advance(at_entry, 7);
+        fold.apply({address_of(&outer), 1, 9, 0});
+        for (int left = changes - 1; left >= 0; --left)
+            fold.use_costs(left % 2 == 0 ? with_group : without_group);
+        fold.advance(at_end, 7);
+        fold.use_costs(without_group); // too late to matter
+        fold.apply({word_of(entry_type::leave), 1, 8, 0});
+        CHECK(rows_of(fold.tree).at("outer").tallies[1].total.count == 500);
+    }
+}
+
 } // namespace recording::fold_test

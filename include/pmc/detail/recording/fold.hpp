@@ -50,13 +50,15 @@ public:
         const cost_table* old = costs;
         costs = table;
         store_release(tree.costs, table);
-        // A group that came onto the PMU just as the innermost call began counts all of its cost.
+        // Groups can change turns, even twice, between a call's entry and the reading that it counts
+        // from. It has the costs of those that are on the PMU in the end.
         open_call& call = *calls.top;
-        if (&call == calls.root || call.columns()[wall_column].children != 0) return;
-        for (size_t at = 0; at < std::min(columns_of(tree.layout, call), tree.layout.counters);
-             ++at)
-            if (tree.layout.times_of[at] != 0 && (*old)[cost::inner][at] == 0)
-                call.columns()[at].start += (*costs)[call.name->inner_cost][at];
+        if (&call == calls.root) return;
+        const cost inner = call.name->inner_cost;
+        const u64 began = call.columns()[wall_column].start - (*old)[inner][wall_column];
+        if (began != columns[wall_column].now) return;
+        for (size_t at = 0; at < columns_of(tree.layout, call); ++at)
+            call.columns()[at].start = columns[at].now + (*costs)[inner][at];
     }
 
     /// Takes a cost out of every open call.
