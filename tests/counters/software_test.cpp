@@ -108,6 +108,25 @@ TEST_CASE("a sample that is settled after a further switch has none of the fault
     ring.close(true);
 }
 
+TEST_CASE("a new ring takes no page fault to settle a sample after a further switch") {
+    SKIP_UNLESS(support::has_perf());
+    const auto faults_of_settling = [] {
+        const pmc::detail::wall_clock clock;
+        pmc::detail::ring ring;
+        REQUIRE(ring.open(true, true, clock, nullptr) == 0);
+        pmc::detail::ring_counts before;
+        pmc::detail::ring_counts after;
+        u64 then = 0;
+        ring.sample(clock, then, before);
+        sleep_microseconds(100);
+        REQUIRE(ring.settle(then, clock, before));
+        if (!ring.sample(clock, then, after)) ring.settle(then, clock, after);
+        ring.close(true);
+        return after.page_faults - before.page_faults;
+    };
+    CHECK(least_of_five(faults_of_settling) == 0);
+}
+
 TEST_CASE("read() counts the same") {
     SKIP_UNLESS(support::has_perf());
     CHECK(counts_known_truths(with_syscalls(software_events), source::read));

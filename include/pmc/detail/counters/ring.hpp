@@ -38,6 +38,7 @@ public:
         int error = descriptor_.open(attributes, 0, -1, -1, share);
         // Read-only, so that the kernel overwrites old records and never waits for room.
         if (error == 0) error = -kernel.map(descriptor_.number, 2 * page_size(), false, &page_);
+        if (error == 0) load(records()->type); // or settle() would take a page fault of its own
         if (error == 0) error = -kernel.control(descriptor_.number, abi::request::enable, 0);
         if (error == 0 && !agrees_with_read(with_faults, with_switches, clock)) error = EPROTO;
         if (error != 0) close(true);
@@ -119,16 +120,19 @@ private:
         return ring_unsteady;
     }
 
+    [[nodiscard]] const abi::record_header* records() const noexcept {
+        return reinterpret_cast<const abi::record_header*>(reinterpret_cast<const char*>(page_) +
+                                                           page_size());
+    }
+
     /// For when switches lie among them. If their records are overwritten, they stay in the count.
     [[nodiscard]] u64 faults_since_sample() const noexcept {
         const size_t bytes = page_size();
         if (base_head_ - seen_head_ >= bytes) return 0;
-        const auto* records = reinterpret_cast<const abi::record_header*>(
-            reinterpret_cast<const char*>(page_) + bytes);
+        constexpr size_t step = sizeof(abi::record_header);
         u64 faults = 0;
-        for (u64 at = seen_head_; at < base_head_; at += sizeof *records)
-            faults +=
-                load(records[at % bytes / sizeof *records].type) == abi::record_sample ? 1U : 0U;
+        for (u64 at = seen_head_; at < base_head_; at += step)
+            faults += load(records()[at % bytes / step].type) == abi::record_sample ? 1U : 0U;
         return faults;
     }
 
