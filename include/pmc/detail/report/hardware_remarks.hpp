@@ -15,7 +15,8 @@ inline bool may_have_miss_rates(const listing& report) noexcept {
     return false;
 }
 
-/// The times that scale a count vary, from one read() to the next, by more than such scopes take.
+/// A group that waits for counters is read with read(), whose time varies by more than such scopes
+/// take. Those times scale the counts.
 inline bool has_rough_estimates(const listing& report) noexcept {
     constexpr u64 short_call = 20'000; // nanoseconds
     const size_t wall_time = report.event_with_role(event_role::wall_time);
@@ -23,7 +24,7 @@ inline bool has_rough_estimates(const listing& report) noexcept {
     for (const path_row& row : report.data.rows) {
         if (report.total(row, wall_time).value >= row.calls * short_call) continue;
         for (size_t index = 0; index < report.events; ++index)
-            if (report.data.statuses[index].source == source::read &&
+            if (row.tallies[index].total.missed != 0 &&
                 report.total(row, index).quality == quality::scaled)
                 return true;
     }
@@ -42,7 +43,7 @@ inline std::vector<std::string> hardware_remarks(const listing& report) {
 
     if (has_rough_estimates(report))
         said.emplace_back("Estimates for scopes under 20 us can be several times off, since their "
-                          "multiplexed events need read(). Count fewer events at once.");
+                          "events were multiplexed. Count fewer events at once.");
 
     if (!may_have_miss_rates(report)) return said;
     const auto remark_on_rows = [&](const hidden_vector<path_row>& rows) {
