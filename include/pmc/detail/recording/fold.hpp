@@ -50,8 +50,8 @@ public:
         const cost_table* old = costs;
         costs = table;
         store_release(tree.costs, table);
-        // Groups can change turns, even twice, between a call's entry and the reading that it counts
-        // from. It has the costs of those that are on the PMU in the end.
+        // Groups can change turns, even twice, between a call's entry and the reading that it
+        // counts from. It has the costs of those that are on the PMU in the end.
         open_call& call = *calls.top;
         if (&call == calls.root) return;
         const cost inner = call.name->inner_cost;
