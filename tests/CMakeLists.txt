@@ -40,7 +40,7 @@ foreach(suite IN LISTS suites)
     endif()
     file(GLOB sources CONFIGURE_DEPENDS ${suite}/*_test.cpp)
     pmc_add_program(pmc_test_${suite} SOURCES ${sources} LIBRARIES ${libraries})
-    if(suite MATCHES "^(events|libpfm|symbols)$") # they count nothing, and so build faster
+    if(suite MATCHES "^(events|libpfm|report|symbols)$") # they count nothing, and so build faster
         target_compile_options(pmc_test_${suite} PRIVATE -O0)
     endif()
     add_test(NAME ${suite} COMMAND pmc_test_${suite})

@@ -11,7 +11,8 @@ left_out=()
 # usage: job NAME COMMAND...
 # Starts the command once a core is free. Exit status 77 means skipped.
 job() {
-  while (($(jobs -pr | wc -l) >= cores)); do sleep 0.1; done
+  # macOS has bash 3, which lacks -n.
+  while (($(jobs -pr | wc -l) >= cores)); do wait -n 2>/dev/null || sleep 0.1; done
   run_and_record "$@" </dev/null &
 }
 
