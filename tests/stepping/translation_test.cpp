@@ -29,18 +29,26 @@ std::string ask_library(const char* library, const char* function) {
     return answer;
 }
 
+[[gnu::noinline]] void use_libraries() {
+    char text[64];
+    std::snprintf(text, sizeof text, "%f %s", 3.25, "and more");
+    try {
+        throw std::runtime_error{text};
+    } catch (const std::exception& error) {
+        pmc::keep(std::strlen(error.what()));
+    }
+    std::map<int, int> squares;
+    for (int at = 0; at < 5; ++at) squares[at] = at * at;
+}
+
 TEST_CASE("library code counts the same translated and stepped") {
     SKIP_UNLESS(!helpers::sanitized);
+    // String functions take other ways near the end of a page, so checks align the stack too.
     const auto work = [] {
-        char text[64];
-        std::snprintf(text, sizeof text, "%f %s", 3.25, "and more");
-        try {
-            throw std::runtime_error{text};
-        } catch (const std::exception& error) {
-            pmc::keep(std::strlen(error.what()));
-        }
-        std::map<int, int> squares;
-        for (int at = 0; at < 5; ++at) squares[at] = at * at;
+        alignas(4096) char page[4096];
+        pmc::keep(&page);
+        use_libraries();
+        pmc::keep(&page);
     };
     work();
     work(); // now the heap's lists stay as they are
