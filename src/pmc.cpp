@@ -10,8 +10,6 @@
 #include <pmc/detail/check/check.inl>
 #include <pmc/detail/check/loop_meter.inl>
 #include <pmc/detail/counters/counts.inl>
-#include <pmc/detail/counters/diagnose.inl>
-#include <pmc/detail/counters/event_set.inl>
 #include <pmc/detail/counters/group.inl>
 #include <pmc/detail/report/report.inl>
 #include <pmc/detail/runtime/control.inl>

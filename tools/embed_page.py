@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pmc_diff.bundle import page_around_data
 
-HEADER = Path(__file__).resolve().parent.parent / "include/pmc/detail/report/html_page.hpp"
+HEADER = Path(__file__).resolve().parent.parent / "include/pmc/detail/report/formats/html_page.hpp"
 LONGEST_LITERAL = 16000  # MSVC refuses more than 16,380 bytes
 
 

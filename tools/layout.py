@@ -19,16 +19,17 @@ LIBRARY_SOURCE = ROOT / "src/pmc.cpp"
 HEADERS = sorted(path.relative_to(INCLUDE).as_posix()
                  for path in INCLUDE.rglob("*") if path.is_file())
 
-FLOORS = {"base": 0, "os": 1, "events": 2, "counters": 3, "stepping": 3, "symbols": 3,
-          "snapshot": 4, "recording": 5, "sampling": 5, "report": 6, "check": 6, "runtime": 7,
-          "top": 8, "adapters": 9}
+FLOORS = {"base": 0, "abi": 1, "os": 2, "events": 3, "symbols": 4, "software": 5, "counters": 6,
+          "snapshot": 7, "recording": 8, "sampling": 8, "report": 9, "check": 9, "runtime": 10,
+          "top": 11, "adapters": 12}
 
 # The headers that users include are on top. Only they bring in bodies.
 TOP = {"scope.hpp", "scope.h", "pmc.hpp", "group.hpp", "check.hpp", "sampler.hpp"}
 
 # The other public headers only declare, and sit on the floor of what they describe.
 DECLARATIONS = {
-    "base": ["version.hpp", "keep.hpp", "task.hpp"],
+    "base": ["version.hpp", "keep.hpp"],
+    "abi": ["task.hpp"],
     "os": ["quality.hpp", "target.hpp"],
     "events": ["event_tags.hpp"],
     "counters": ["count.hpp", "counts.hpp", "diagnose.hpp", "event_set.hpp"],
@@ -72,7 +73,7 @@ def reached_from(starts: Iterable[str]) -> set[str]:
 
 def floor_name(header: str) -> str:
     match header.split("/")[1:]:
-        case ["detail", directory, _] | ["adapters" as directory, _]:
+        case ["detail", directory, _, *_] | ["adapters" as directory, _]:
             return directory
         case [name] if name in TOP:
             return "top"

@@ -1,4 +1,4 @@
-// Reads the report's data. include/pmc/detail/report/html_data.hpp describes how it is packed.
+// Reads the report's data. include/pmc/detail/report/formats/html.hpp describes how it is packed.
 import {byId} from './dom.js';
 
 export const report = JSON.parse(byId('report').textContent);

@@ -83,7 +83,5 @@ PMC_DETAIL_API_END
 
 #if PMC_DETAIL_HEADER_ONLY()
 #include <pmc/detail/counters/counts.inl>
-#include <pmc/detail/counters/diagnose.inl>
-#include <pmc/detail/counters/event_set.inl>
 #include <pmc/detail/counters/group.inl>
 #endif

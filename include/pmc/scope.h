@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include <pmc/detail/base/scope_calls.h>
+#include <pmc/detail/abi/scope_calls.h>
 #include <pmc/version.hpp>
 
 #if defined(__cplusplus)
@@ -18,7 +18,7 @@ PMC_DETAIL_HIDDEN PMC_DETAIL_INLINE void pmc_add_items(uint64_t items) noexcept 
 }
 
 #elif defined(__linux__) && !defined(PMC_DISABLE)
-#include <pmc/detail/base/c_guard.h>
+#include <pmc/detail/abi/c_guard.h>
 
 #define PMC_SCOPE(name) PMC_DETAIL_SCOPE("" name "", PMC_DETAIL_NAMED_BY_TEXT)
 #define PMC_FUNCTION() PMC_DETAIL_SCOPE(__func__, PMC_DETAIL_NAMED_BY_FUNCTION)

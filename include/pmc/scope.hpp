@@ -2,7 +2,7 @@
 // includes <pmc/pmc.hpp> in at least one file, or links pmc::compiled. See docs/scopes.md.
 #pragma once
 
-#include <pmc/detail/base/guard.hpp>
+#include <pmc/detail/abi/guard.hpp>
 #include <pmc/task.hpp>
 
 /// Counts from here to the end of the block. The name must be a string literal.

@@ -2,7 +2,7 @@
 // docs/tasks.md.
 #pragma once
 
-#include <pmc/detail/base/task_calls.hpp>
+#include <pmc/detail/abi/task_calls.hpp>
 
 PMC_DETAIL_API_BEGIN
 

@@ -3,7 +3,7 @@
 
 #include <pmc/check.hpp>
 #include <pmc/detail/check/scopes.hpp>
-#include <pmc/detail/events/default_events.hpp>
+#include <pmc/detail/events/parse.hpp>
 #include <pmc/pmc.hpp>
 
 namespace scopes_test {

@@ -2,7 +2,7 @@
 #include "html_samples.hpp"
 #include "report/samples.hpp"
 
-#include <pmc/detail/report/output.hpp>
+#include <pmc/detail/report/output/output.hpp>
 
 #include <clocale>
 #include <cstdio>

@@ -1,7 +1,7 @@
 // What cloud guests and sandboxes do to counters, on a scripted PMU.
 #include "helpers.hpp"
 
-#include <pmc/detail/events/default_events.hpp>
+#include <pmc/detail/events/parse.hpp>
 
 namespace guest_test {
 using namespace helpers;

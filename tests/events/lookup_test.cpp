@@ -1,7 +1,7 @@
 // Finding events by name, and making them from tags.
 #include "helpers.hpp"
 
-#include <pmc/detail/events/generic_list.hpp>
+#include <pmc/detail/events/arrangement.hpp>
 #include <pmc/event_tags.hpp>
 
 namespace lookup_test {

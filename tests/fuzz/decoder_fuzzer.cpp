@@ -3,7 +3,7 @@
 //   clang++ -std=c++17 -O1 -g -fsanitize=fuzzer -Iinclude tests/fuzz/decoder_fuzzer.cpp
 //       -o /tmp/decoder_fuzzer
 //   /tmp/decoder_fuzzer -max_len=1024 -max_total_time=60
-#include <pmc/detail/stepping/translations.hpp>
+#include <pmc/detail/software/translations.hpp>
 
 #include <cstdio>
 #include <cstdlib>

@@ -5,7 +5,7 @@
 //   /tmp/samples_fuzzer -max_len=2050 -use_value_profile=1 -max_total_time=180
 #include "sampling/fake_ring.hpp"
 
-#include <pmc/detail/sampling/thread_watch.hpp>
+#include <pmc/detail/sampling/function_names.hpp>
 
 #include <cstdlib>
 

@@ -1,6 +1,6 @@
 // A snapshot on its way from one module to another.
-#include <pmc/detail/events/default_events.hpp>
-#include <pmc/detail/snapshot/profile_access.hpp>
+#include <pmc/detail/events/parse.hpp>
+#include <pmc/detail/snapshot/profile.inl>
 #include <pmc/detail/snapshot/transfer.hpp>
 #include <pmc/pmc.hpp>
 

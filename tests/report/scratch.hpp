@@ -3,7 +3,7 @@
 
 #include "report/samples.hpp"
 
-#include <pmc/detail/report/output.hpp>
+#include <pmc/detail/report/output/output.hpp>
 
 #include <doctest/doctest.h>
 

@@ -1,7 +1,7 @@
 // The parts behind PMC_SAMPLE, without the scope runtime. Page faults make the samples exact.
 #include "fixtures.hpp"
 
-#include <pmc/detail/sampling/scope_report.hpp>
+#include <pmc/detail/sampling/scope_service.hpp>
 
 #include <thread>
 
@@ -168,10 +168,10 @@ TEST_CASE("a full table keeps counting by path, and threads lose no sample") {
 }
 
 TEST_CASE("pmc's own symbols are told from a user's that merely mention pmc") {
-    CHECK(is_own_symbol("_ZN3pmc2v26detail5enterEv"));
-    CHECK(is_own_symbol("_ZZNK3pmc9v2_libcxx7profile2atEvENKUlvE_clEv"));
+    CHECK(is_own_symbol("_ZN3pmc2v36detail5enterEv"));
+    CHECK(is_own_symbol("_ZZNK3pmc9v3_libcxx7profile2atEvENKUlvE_clEv"));
     CHECK_FALSE(is_own_symbol("_ZN3pmc6clique6searchEv"));
-    CHECK_FALSE(is_own_symbol("_Z4workRKN3pmc2v27profileE"));
+    CHECK_FALSE(is_own_symbol("_Z4workRKN3pmc2v37profileE"));
     CHECK_FALSE(is_own_symbol("pmc_like"));
     CHECK_FALSE(is_own_symbol(""));
 }

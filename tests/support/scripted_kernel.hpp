@@ -10,8 +10,8 @@
 #include "scripted_pmu.hpp"
 #include "traps.hpp"
 
-#include <pmc/detail/os/probes.hpp>
-#include <pmc/detail/os/valgrind.hpp>
+#include <pmc/detail/counters/trial.hpp>
+#include <pmc/detail/os/cpu.hpp>
 
 #include <vector>
 

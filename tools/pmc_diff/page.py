@@ -1,6 +1,6 @@
 """The HTML report of a comparison.
 
-include/pmc/detail/report/html_data.hpp describes the page's data. Here a path has a row for each
+include/pmc/detail/report/formats/html.hpp describes the page's data. Here a path has a row for each
 run that has it, in place of one for each thread name.
 """
 

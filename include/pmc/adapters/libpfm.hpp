@@ -6,8 +6,8 @@
 
 #if PMC_DETAIL_HAS_PERF()
 
-#include <pmc/detail/base/errno_guard.hpp>
-#include <pmc/detail/events/modifiers.hpp>
+#include <pmc/detail/base/host_safety.hpp>
+#include <pmc/detail/events/names.hpp>
 #include <pmc/detail/events/spelling.hpp>
 
 // libpfm's header gives way to the kernel's only if that one comes first.

@@ -46,15 +46,15 @@
 // The inline namespace changes with whatever changes the layout of pmc's classes: the release, and
 // the C++ library's own layout. So no linker takes one module's code for another's that differs.
 #if defined(_LIBCPP_VERSION)
-#define PMC_DETAIL_NAMESPACE v2_libcxx
+#define PMC_DETAIL_NAMESPACE v3_libcxx
 #elif defined(_GLIBCXX_DEBUG) && !_GLIBCXX_USE_CXX11_ABI
-#define PMC_DETAIL_NAMESPACE v2_debug_cxx98
+#define PMC_DETAIL_NAMESPACE v3_debug_cxx98
 #elif defined(_GLIBCXX_DEBUG)
-#define PMC_DETAIL_NAMESPACE v2_debug
+#define PMC_DETAIL_NAMESPACE v3_debug
 #elif defined(__GLIBCXX__) && !_GLIBCXX_USE_CXX11_ABI
-#define PMC_DETAIL_NAMESPACE v2_cxx98
+#define PMC_DETAIL_NAMESPACE v3_cxx98
 #else
-#define PMC_DETAIL_NAMESPACE v2
+#define PMC_DETAIL_NAMESPACE v3
 #endif
 
 // g++ warns about a public class that has a member of a hidden type, which is the intent here.

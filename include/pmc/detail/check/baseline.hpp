@@ -1,7 +1,7 @@
 // pmc::check_baseline: one call against what it cost before.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/budget.hpp>
 #include <pmc/detail/check/comparison.hpp>
 

@@ -4,7 +4,7 @@
 // the details: "# cpu FEATURES", and "# COUNT FUNCTION" for each of the heaviest functions.
 #pragma once
 
-#include <pmc/detail/base/sorting.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/baseline_figure.hpp>
 #include <pmc/detail/check/cpu_features.hpp>
 #include <pmc/detail/check/excess.hpp>

@@ -1,7 +1,7 @@
 // A figure that is compared with a baseline's entry, or recorded as one.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/baseline_key.hpp>
 #include <pmc/detail/check/function_costs.hpp>
 #include <pmc/detail/check/limits.hpp>

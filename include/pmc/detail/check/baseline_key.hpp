@@ -5,8 +5,8 @@
 #include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/lookup.hpp>
-#include <pmc/detail/os/machine.hpp>
 #include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/os/system_files.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -1,7 +1,7 @@
 // pmc::check: one call against fixed limits.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/excess.hpp>
 #include <pmc/detail/check/limit_events.hpp>
 

@@ -1,7 +1,7 @@
 // Counts one call at a time, and takes out what counting it and the scopes inside it cost.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/meter.hpp>
 #include <pmc/detail/check/software_values.hpp>
 #include <pmc/measure.hpp>

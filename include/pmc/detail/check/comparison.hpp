@@ -1,7 +1,7 @@
 // Comparing figures with the baseline file.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/baseline_update.hpp>
 
 #include <optional>

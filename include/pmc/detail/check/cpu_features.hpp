@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/check/locked_file.hpp>
-#include <pmc/detail/os/environment.hpp>
+#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
 #include <algorithm>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <pmc/detail/check/scratch.hpp>
-#include <pmc/detail/events/remarks.hpp>
+#include <pmc/detail/events/metrics.hpp>
+#include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/os/settings.hpp>
-#include <pmc/detail/os/valgrind.hpp>
 #include <pmc/verdict.hpp>
 
 #include <cstdio>

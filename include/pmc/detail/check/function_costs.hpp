@@ -1,10 +1,9 @@
 // Adds up a call's counts by function.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
-#include <pmc/detail/base/sorting.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/event_kinds.hpp>
-#include <pmc/detail/stepping/step_result.hpp>
+#include <pmc/detail/software/step_result.hpp>
 #include <pmc/detail/symbols/symbolizer.hpp>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // From the names in a list of limits to the events that must be counted.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/check/limits.hpp>
 #include <pmc/detail/counters/make_count.hpp>

@@ -1,7 +1,7 @@
 // The text of budgets ("instructions <= 12k") and of allowances ("instructions +2%").
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/figures.hpp>
 
 PMC_DETAIL_BEGIN

@@ -2,7 +2,7 @@
 // stdio, which would allocate: see scratch.hpp.
 #pragma once
 
-#include <pmc/detail/base/errno_guard.hpp>
+#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/check/scratch.hpp>
 
 #include <algorithm>

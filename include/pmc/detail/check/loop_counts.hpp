@@ -4,7 +4,7 @@
 #include <pmc/detail/check/handoff_watch.hpp>
 #include <pmc/detail/check/loop_meter.hpp>
 #include <pmc/detail/check/meter.hpp>
-#include <pmc/detail/events/remarks.hpp>
+#include <pmc/detail/events/metrics.hpp>
 
 #include <algorithm>
 #include <cstdio>

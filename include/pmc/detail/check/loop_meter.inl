@@ -3,7 +3,7 @@
 
 #include <pmc/detail/check/loop_counts.hpp>
 #include <pmc/detail/counters/counts.inl>
-#include <pmc/detail/events/default_events.hpp>
+#include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/os/settings.hpp>
 
 PMC_DETAIL_API_BEGIN

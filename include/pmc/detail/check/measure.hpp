@@ -1,7 +1,7 @@
 // Runs a callable as its measure_options say, and keeps the best of its runs.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/call_counter.hpp>
 #include <pmc/detail/check/findings.hpp>
 #include <pmc/detail/check/handoff_watch.hpp>

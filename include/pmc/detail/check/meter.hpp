@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/check/event_kinds.hpp>
-#include <pmc/detail/counters/count_metrics.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/open_set.hpp>
 #include <pmc/detail/os/process_memory.hpp>
 #include <pmc/detail/recording/observation.hpp>

@@ -1,12 +1,12 @@
 // pmc::check_scopes: a whole program's scopes against what they cost before.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/comparison.hpp>
 #include <pmc/detail/check/limit_events.hpp>
 #include <pmc/detail/check/meter.hpp>
-#include <pmc/detail/snapshot/fetch.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
+#include <pmc/detail/snapshot/transfer.hpp>
 
 #include <vector>
 

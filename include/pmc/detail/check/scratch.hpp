@@ -5,7 +5,7 @@
 // later checks different counts. Whatever differs between the two uses this memory.
 #pragma once
 
-#include <pmc/detail/base/out_of_memory.hpp>
+#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/base/text.hpp>
 #include <pmc/detail/os/threads.hpp>
 

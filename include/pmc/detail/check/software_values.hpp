@@ -3,7 +3,7 @@
 
 #include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/check/meter.hpp>
-#include <pmc/detail/stepping/software_counter.hpp>
+#include <pmc/detail/software/software_counter.hpp>
 
 #include <vector>
 

@@ -1,8 +1,7 @@
 // What the other threads of this process are doing, from procfs and their CPU clocks.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
-#include <pmc/detail/base/sorting.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/locked_file.hpp>
 #include <pmc/detail/os/usage.hpp>
 

@@ -1,7 +1,7 @@
 // The bodies for <pmc/counts.hpp>.
 #pragma once
 
-#include <pmc/detail/counters/count_metrics.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/lookup.hpp>
 
 PMC_DETAIL_API_BEGIN

@@ -1,17 +1,80 @@
 // What this machine offers, and how to get the rest.
 #pragma once
 
-#include <pmc/detail/counters/dead_events.hpp>
-#include <pmc/detail/counters/usable_counters.hpp>
-#include <pmc/detail/events/default_events.hpp>
-#include <pmc/detail/events/listing.hpp>
+#include <pmc/detail/counters/open_set.hpp>
+#include <pmc/detail/counters/trial.hpp>
+#include <pmc/detail/events/arrangement.hpp>
+#include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/events/parse.hpp>
-#include <pmc/detail/events/remarks.hpp>
-#include <pmc/detail/os/machine.hpp>
+#include <pmc/detail/events/spelling.hpp>
+#include <pmc/detail/os/system_files.hpp>
+#include <pmc/event_tags.hpp>
 
+#include <cstdlib>
+#include <optional>
 #include <vector>
 
 PMC_DETAIL_BEGIN
+
+// Finds events that open and are scheduled, yet never count, as under some hypervisors.
+
+/// Loads that wait for each other and for fresh memory.
+inline void miss_caches() noexcept {
+    constexpr u32 size = 4 << 20;
+    void* memory = std::calloc(size, 1);
+    if (memory == nullptr) return;
+    auto* bytes = static_cast<volatile u8*>(memory);
+    u32 state = 1;
+    for (int turn = 0; turn < 20'000; ++turn) {
+        state = state * 1'664'525 + 1'013'904'223 + bytes[(state >> 8) % size];
+        if (state >> 31 != 0) bytes[(state >> 4) % size] = static_cast<u8>(turn);
+    }
+    std::free(memory);
+}
+
+/// The generic hardware events that are refused as dead, and those of the cache that read exactly
+/// 0 over that load, separated by commas.
+inline std::string find_dead_events() {
+    constexpr u64 generic_hardware_events = 10;
+    std::string names;
+    for (u64 config = 0; config < generic_hardware_events; ++config) {
+        const generic_code code{abi::type_hardware, config};
+        const open_set set{list_of_generic(&code, 1), open_options{{}, true}};
+        point start[2]; // the event, and wall-time
+        point end[2];
+        set.read(start);
+        if (start[0].status.error == 0 && !can_be_tried(set.list()->events[0]))
+            miss_caches();
+        else if (start[0].status.error != dead_counter)
+            continue;
+        set.read(end);
+        const interval found = interval_between(end[0], start[0]);
+        if (found.error == dead_counter || (found.quality == quality::exact && found.raw == 0))
+            append(names, {names.empty() ? "" : ", ", set.list()->events[0].name});
+    }
+    return names;
+}
+
+// How many hardware counters are free.
+
+/// See pmc::usable_counters().
+inline std::optional<size_t> find_usable_counters() {
+    const errno_guard keep_errno;
+    // No CPU has a fixed counter for branch misses, but some lack the event.
+    for (const generic_code code : {branch_misses::code, instructions::code}) {
+        const event_list list = list_of_generic(&code, 1);
+        event_selection copies;
+        trial_result trial;
+        while (trial.runs && copies.size < max_events) {
+            copies.add(0);
+            trial = try_group(list, copies, {}, false);
+        }
+        if (trial.runs) return max_events;
+        if (is_passing_error(trial.error)) break;
+        if (trial.error == 0 || copies.size > 1) return copies.size - 1;
+    }
+    return std::nullopt;
+}
 
 class diagnosis {
 public:

@@ -3,7 +3,7 @@
 
 #include <pmc/detail/counters/group_handle.hpp>
 #include <pmc/detail/counters/open_set.hpp>
-#include <pmc/detail/events/generic_list.hpp>
+#include <pmc/detail/events/arrangement.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -1,7 +1,7 @@
 // Both sides of lending a group; see lent_group.hpp.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/counters/bank.hpp>
 #include <pmc/detail/os/process_table.hpp>
 

@@ -2,12 +2,65 @@
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
-#include <pmc/detail/counters/attributes.hpp>
-#include <pmc/detail/os/valgrind.hpp>
-#include <pmc/detail/stepping/bare_code.hpp>
+#include <pmc/detail/events/event.hpp>
+#include <pmc/detail/os/cpu.hpp>
+#include <pmc/detail/os/descriptor.hpp>
+#include <pmc/detail/software/software_counting.hpp>
 #include <pmc/target.hpp>
 
 PMC_DETAIL_BEGIN
+
+// From an event to an open descriptor.
+
+/// What to count. The caller adds how: read format, sampling, `disabled`.
+inline abi::attributes attributes_of(const event& counted, size_t core_type = 0) noexcept {
+    const encoding& code = counted.encodings[core_type];
+    abi::attributes attributes;
+    attributes.type = code.type;
+    attributes.config = code.config;
+    attributes.config1 = code.config1;
+    attributes.config2 = code.config2;
+    attributes.config3 = code.config3;
+    attributes.breakpoint_type = code.breakpoint_type;
+    attributes.flags = counted.flags | (counted.highest_precision ? abi::precise_ip(3) : 0);
+    return attributes;
+}
+
+/// Where an event is opened.
+struct placement {
+    int thread = 0;
+    int cpu = -1;
+    int leader = -1;
+    descriptor_table* share = nullptr; // see perf_descriptor
+};
+
+/// Opens an event, giving way where a PMU insists and the count means the same.
+/// Returns 0 or an errno.
+inline int open_event(perf_descriptor& descriptor, const event& counted, abi::attributes attributes,
+                      const placement& where) noexcept {
+    const auto attempt = [&] {
+        return descriptor.open(attributes, where.thread, where.cpu, where.leader, where.share);
+    };
+    int error = attempt();
+    for (const generic_code native : counted.native_codes) {
+        if (error != ENOENT && error != EINVAL) break;
+        if (native.type == 0 || native.type != attributes.config >> 32) continue;
+        attributes.type = native.type;
+        attributes.config = native.config;
+        error = attempt();
+    }
+    for (unsigned level = 3; counted.highest_precision && level-- > 0;) {
+        if (error != EOPNOTSUPP && error != EINVAL) break;
+        attributes.flags = (attributes.flags & ~abi::precise_ip(3)) | abi::precise_ip(level);
+        error = attempt();
+    }
+    // Apple's PMUs cannot count guests.
+    if (error == EOPNOTSUPP && (attributes.flags & abi::exclude_host) == 0) {
+        attributes.flags |= abi::exclude_guest;
+        if (attempt() == 0) return 0;
+    }
+    return error;
+}
 
 struct open_options {
     pmc::target target;
@@ -49,10 +102,6 @@ inline bool is_passing_error(int error) noexcept {
 
 inline bool forces_syscalls(std::string_view read_setting) noexcept {
     return same_name(read_setting, "syscall");
-}
-
-inline bool forces_stepping(std::string_view read_setting) noexcept {
-    return PMC_DETAIL_COUNTS_IN_SOFTWARE() != 0 && same_name(read_setting, "step");
 }
 
 /// On a hybrid CPU, a migration just before a register read takes it to another core type. That is

@@ -1,9 +1,8 @@
 // The open counters behind an event_set or a group.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/counters/lending.hpp>
-#include <pmc/detail/counters/own_id.hpp>
 #include <pmc/detail/counters/point.hpp>
 #include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/os/settings.hpp>

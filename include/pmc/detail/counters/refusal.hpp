@@ -2,10 +2,10 @@
 // looks at the machine. Events with one cause get one text, which lets a report say it once.
 #pragma once
 
-#include <pmc/detail/counters/attributes.hpp>
 #include <pmc/detail/counters/count_data.hpp>
+#include <pmc/detail/counters/open_options.hpp>
 #include <pmc/detail/os/system_files.hpp>
-#include <pmc/detail/stepping/step_result.hpp>
+#include <pmc/detail/software/step_result.hpp>
 #include <pmc/target.hpp>
 
 #include <cstring>

@@ -8,7 +8,7 @@
 
 #include <pmc/detail/counters/refusal.hpp>
 #include <pmc/detail/os/descriptor.hpp>
-#include <pmc/detail/os/sampling_abi.hpp>
+#include <pmc/detail/os/perf_abi.hpp>
 #include <pmc/detail/os/usage.hpp>
 
 PMC_DETAIL_BEGIN

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/counters/refusal.hpp>
-#include <pmc/detail/os/software_counting.hpp>
+#include <pmc/detail/software/software_counting.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -1,7 +1,7 @@
 // An event as the kernel needs it, and a list of them as the user wrote it.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/events/generic_code.hpp>
 
 #include <string>

@@ -1,7 +1,6 @@
 // Finding an event of a list by a name that the user gives later, as in counts["cs"].
 #pragma once
 
-#include <pmc/detail/events/modifiers.hpp>
 #include <pmc/detail/events/names.hpp>
 
 PMC_DETAIL_BEGIN

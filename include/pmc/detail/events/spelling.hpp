@@ -1,14 +1,66 @@
 // "Did you mean": the valid name that is nearest to a mistyped one.
 #pragma once
 
-#include <pmc/detail/base/out_of_memory.hpp>
-#include <pmc/detail/events/listing.hpp>
-#include <pmc/detail/events/metric_table.hpp>
-#include <pmc/detail/events/resolver.hpp>
+#include <pmc/detail/base/host_safety.hpp>
+#include <pmc/detail/events/event.hpp>
+#include <pmc/detail/events/metrics.hpp>
+#include <pmc/detail/events/names.hpp>
+#include <pmc/detail/events/pmus.hpp>
+#include <pmc/detail/os/process_table.hpp>
 
 #include <vector>
 
 PMC_DETAIL_BEGIN
+
+// The names of the events that this machine may have.
+
+/// The usual spelling of every generic event. Whether the CPU has one shows only on opening it.
+inline std::vector<std::string> list_generic_names() {
+    std::vector<std::string> names;
+    for (const u32 type : {abi::type_hardware, abi::type_software, abi::type_cache, type_stepped}) {
+        for (u64 at = 0; at < 42; ++at) {
+            const u64 cache = at / 6 | at / 2 % 3 << 8 | at % 2 << 16;
+            std::string name = generic_name({type, type == abi::type_cache ? cache : at});
+            if (!name.empty()) names.push_back(std::move(name));
+        }
+    }
+    names.push_back(generic_name({type_wall_clock, 0}));
+    return names;
+}
+
+/// The generic names, then each event in sysfs as pmu/name/.
+inline std::vector<std::string> list_event_names() {
+    std::vector<std::string> names = list_generic_names();
+    for (const std::string& pmu : list_system_directory(pmu_directory))
+        for (const std::string& alias : list_pmu_files(pmu, "events"))
+            if (is_event_file(alias)) names.push_back(concat({pmu, '/', alias, '/'}));
+    return names;
+}
+
+// The hook through which an adapter supplies vendor event names.
+
+struct vendor_event {
+    encoding code;
+    u32 modifiers = 0; // those that the name itself holds; see modifiers.hpp
+    /// Set if the event exists but the rest of the name is wrong for it.
+    const char* problem = nullptr;
+    bool misspelt = false; // the problem is a unit mask or an attribute that does not exist
+};
+
+/// <pmc/adapters/libpfm.hpp> puts this in the process's table, from whichever module includes it.
+struct vendor_names {
+    /// Returns whether it has encoded the name.
+    bool (*resolve)(const char* name, vendor_event& found) noexcept;
+    /// Calls `visit` with every name that it knows.
+    void (*list)(void (*visit)(void* context, const char* name) noexcept, void* context) noexcept;
+};
+
+/// Null unless the program has the adapter.
+inline const vendor_names* find_vendor_names() noexcept {
+    return load_acquire(this_process().vendor);
+}
+
+inline bool knows_vendor_names() noexcept { return find_vendor_names() != nullptr; }
 
 /// Keeps the nearest of the names that it is shown, if any is near enough to be a slip.
 class spelling_guess {

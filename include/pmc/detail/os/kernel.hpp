@@ -1,7 +1,7 @@
 // The perf_event system calls, behind one table that tests replace with a scripted kernel.
 #pragma once
 
-#include <pmc/detail/base/errno_guard.hpp>
+#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/os/perf_abi.hpp>
 

@@ -6,9 +6,36 @@
 // leads to are plain C data, and no exception passes through its functions.
 #pragma once
 
-#include <pmc/detail/base/entry_points.hpp>
-#include <pmc/detail/os/module_pin.hpp>
+#include <pmc/detail/abi/entry_points.hpp>
+#include <pmc/detail/base/platform.hpp>
 #include <pmc/detail/os/threads.hpp>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <dlfcn.h>
+
+// Weak, so that no -ldl is needed: a program without these has no plugins to unload.
+#pragma weak dladdr
+#pragma weak dlsym
+
+PMC_DETAIL_BEGIN
+
+// Keeping a shared object loaded.
+
+/// Keeps dlclose() from unloading the shared object that holds this address.
+inline void pin_module(const void* address) noexcept {
+    const auto volatile find_module = &::dladdr;
+    const auto volatile find_symbol = &::dlsym;
+    Dl_info module{};
+    if (find_module == nullptr || find_symbol == nullptr || find_module(address, &module) == 0)
+        return;
+    // Looked up by name, because a static link warns about any mention of dlopen.
+    const auto open =
+        reinterpret_cast<void* (*)(const char*, int)>(find_symbol(RTLD_DEFAULT, "dlopen"));
+    if (open != nullptr) open(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+PMC_DETAIL_END
+#endif
 
 #if PMC_DETAIL_HAS_PERF()
 #include <link.h>
@@ -45,11 +72,11 @@ PMC_DETAIL_END
 #if PMC_DETAIL_HAS_PERF()
 /// The version of process_table and of all that it leads to. It is the type of the note, and
 /// modules whose versions differ share nothing.
-#define PMC_DETAIL_TABLE_VERSION 2
+#define PMC_DETAIL_TABLE_VERSION 3
 
 extern "C" {
 // NOLINTNEXTLINE(misc-definitions-in-headers): weak, so the linker keeps one for each module
-PMC_DETAIL_HIDDEN __attribute__((weak, used)) pmc::detail::process_table* pmc_v2_table = nullptr;
+PMC_DETAIL_HIDDEN __attribute__((weak, used)) pmc::detail::process_table* pmc_v3_table = nullptr;
 }
 
 PMC_DETAIL_BEGIN
@@ -111,25 +138,25 @@ inline void join_process_table() noexcept {
         static process_table spare;
         pin_module(table = &spare);
     }
-    replace_if(pmc_v2_table, nullptr, static_cast<process_table*>(table));
+    replace_if(pmc_v3_table, nullptr, static_cast<process_table*>(table));
 }
 
 inline process_table& this_process() noexcept {
-    if (load_acquire(pmc_v2_table) == nullptr) join_process_table();
-    return *load_acquire(pmc_v2_table);
+    if (load_acquire(pmc_v3_table) == nullptr) join_process_table();
+    return *load_acquire(pmc_v3_table);
 }
 
 // The dynamic linker runs constructors one at a time, so two modules never both make a table.
 [[gnu::constructor(101), gnu::used]] static void announce_module() noexcept {
-    __asm__(".ifndef .Lpmc_v2_note\n"
+    __asm__(".ifndef .Lpmc_v3_note\n"
             ".pushsection .note.pmc, \"a\", %note\n"
             ".balign 4\n"
-            ".Lpmc_v2_note: .long 4, 4, 2\n"
+            ".Lpmc_v3_note: .long 4, 4, 3\n"
             ".asciz \"pmc\"\n"
-            ".long pmc_v2_table - .\n"
+            ".long pmc_v3_table - .\n"
             ".popsection\n"
             ".endif");
-    static_assert(PMC_DETAIL_TABLE_VERSION == 2, "the note above has the version too");
+    static_assert(PMC_DETAIL_TABLE_VERSION == 3, "the note above has the version too");
     this_process();
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <pmc/detail/os/system_files.hpp>
+#include <pmc/detail/os/threads.hpp>
+#include <pmc/target.hpp>
 
 #include <vector>
 
@@ -13,6 +15,39 @@ inline std::vector<int> list_threads(int process) {
     for (const std::string& name : list_system_directory(concat({"/proc/", process, "/task"})))
         threads.push_back(static_cast<int>(std::strtol(name.c_str(), nullptr, 10)));
     return threads;
+}
+
+PMC_DETAIL_END
+
+#if PMC_DETAIL_HAS_PERF() && __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
+PMC_DETAIL_BEGIN
+
+// What libc and the kernel know about the rest of the process's threads.
+
+/// Whether the process has ever started a thread. False where libc does not say.
+inline bool has_started_threads() noexcept {
+#if PMC_DETAIL_HAS_PERF() && __has_include(<sys/single_threaded.h>)
+    return ::__libc_single_threaded == 0;
+#else
+    return false;
+#endif
+}
+
+/// For a thread other than the first, which stays listed after its pthread_exit().
+inline bool is_last_thread() {
+    const std::string status = read_system_file("/proc/self/status");
+    return system_field(status, "Threads") == "2" && system_field(status, "State").find('Z') == 0;
+}
+
+// A target's id of 0 stands for the caller's own, as it does in perf_event_open.
+
+inline target with_own_id(target whom) noexcept {
+    if (whom.id() != 0) return whom;
+    if (whom.type() == target::kind::thread) return target::thread(current_thread_id());
+    return whom.type() == target::kind::process ? target::process(current_process_id()) : whom;
 }
 
 PMC_DETAIL_END

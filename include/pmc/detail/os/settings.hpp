@@ -1,12 +1,25 @@
 // The PMC_* variables: what configure() gave, or else the environment.
 #pragma once
 
-#include <pmc/detail/os/environment.hpp>
+#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/os/process_table.hpp>
 
+#include <cstdlib>
 #include <cstring>
 
 PMC_DETAIL_BEGIN
+
+// Reading environment variables.
+
+/// A variable's trimmed value. Empty if it is unset, and always in a set-uid program.
+inline std::string_view environment_variable(const char* name) noexcept {
+#if PMC_DETAIL_HAS_PERF()
+    const char* value = ::secure_getenv(name);
+#else
+    const char* value = std::getenv(name);
+#endif
+    return value == nullptr ? std::string_view{} : trim(value);
+}
 
 /// Configured values form a list, newest first, and are never freed. That lets any thread or
 /// signal handler read them without a lock.

@@ -1,7 +1,7 @@
 // Measures what recording costs by running empty scopes, through the same code as the user's.
 #pragma once
 
-#include <pmc/detail/base/guard.hpp>
+#include <pmc/detail/abi/guard.hpp>
 #include <pmc/detail/recording/append.hpp>
 #include <pmc/detail/recording/task_state.hpp>
 

@@ -1,7 +1,7 @@
 // The numbers that a thread records, in the order in which readings and statistics hold them.
 #pragma once
 
-#include <pmc/detail/base/hash.hpp>
+#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/counters/bank.hpp>
 
 PMC_DETAIL_BEGIN

@@ -1,7 +1,7 @@
 // What a snapshot says about how each event was counted, and about the limits that threads met.
 #pragma once
 
-#include <pmc/detail/events/remarks.hpp>
+#include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/recording/thread_groups.hpp>
 #include <pmc/detail/snapshot/profile_data.hpp>
 

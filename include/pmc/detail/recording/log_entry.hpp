@@ -1,7 +1,7 @@
 // What the hot path writes down. docs/architecture.md shows how to add a kind of entry.
 #pragma once
 
-#include <pmc/detail/base/scope_calls.h>
+#include <pmc/detail/abi/scope_calls.h>
 #include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/recording/scope_name.hpp>
 

@@ -2,7 +2,7 @@
 // has scopes at all.
 #pragma once
 
-#include <pmc/detail/base/guard.hpp>
+#include <pmc/detail/abi/guard.hpp>
 #include <pmc/detail/os/process_table.hpp>
 
 PMC_DETAIL_BEGIN

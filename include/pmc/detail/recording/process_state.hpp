@@ -1,7 +1,7 @@
 // What all threads of a process share.
 #pragma once
 
-#include <pmc/detail/base/entry_points.hpp>
+#include <pmc/detail/abi/entry_points.hpp>
 #include <pmc/detail/recording/recorder.hpp>
 #include <pmc/detail/recording/thread_groups.hpp>
 

@@ -1,7 +1,7 @@
 // Adding what PMC_SAMPLE has found to a snapshot's rows.
 #pragma once
 
-#include <pmc/detail/base/out_of_memory.hpp>
+#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/recording/slow_path.hpp>
 
 #include <unordered_map>

@@ -1,7 +1,7 @@
 // A scope's name as the log and the call tree refer to it.
 #pragma once
 
-#include <pmc/detail/base/hash.hpp>
+#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/recording/costs.hpp>
 
 PMC_DETAIL_BEGIN

@@ -1,7 +1,7 @@
 // A thread's side of PMC_SAMPLE: noticing new samples at each entry, and handing them to a path.
 #pragma once
 
-#include <pmc/detail/os/scope_sampling.hpp>
+#include <pmc/detail/abi/scope_sampling.hpp>
 #include <pmc/detail/recording/open_calls.hpp>
 #include <pmc/detail/recording/thread_log.hpp>
 

@@ -1,7 +1,7 @@
 // A site's first use: its name is copied, so that its module may be unloaded.
 #pragma once
 
-#include <pmc/detail/base/entry_points.hpp>
+#include <pmc/detail/abi/entry_points.hpp>
 #include <pmc/detail/recording/arena.hpp>
 #include <pmc/detail/recording/log_entry.hpp>
 #include <pmc/detail/recording/signature.hpp>

@@ -1,7 +1,7 @@
 // Everything recorded so far, from any thread and without stopping the others.
 #pragma once
 
-#include <pmc/detail/os/other_threads.hpp>
+#include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/recording/event_statuses.hpp>
 #include <pmc/detail/recording/live_copy.hpp>
 #include <pmc/detail/recording/sampled_functions.hpp>

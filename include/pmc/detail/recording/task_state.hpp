@@ -1,7 +1,7 @@
 // What a task has counted so far. Its stretches add to it from any threads, without a lock.
 #pragma once
 
-#include <pmc/detail/base/task_calls.hpp>
+#include <pmc/detail/abi/task_calls.hpp>
 #include <pmc/detail/recording/recorder.hpp>
 
 PMC_DETAIL_BEGIN

@@ -1,7 +1,7 @@
 // All that the hot path reads and writes, and how a thread finds it.
 #pragma once
 
-#include <pmc/detail/counters/register_view.hpp>
+#include <pmc/detail/counters/bank.hpp>
 #include <pmc/detail/recording/arena.hpp>
 #include <pmc/detail/recording/columns.hpp>
 #include <pmc/detail/recording/log_entry.hpp>

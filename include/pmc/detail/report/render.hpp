@@ -1,16 +1,14 @@
 // A snapshot as text, in any format.
 #pragma once
 
-#include <pmc/detail/report/bencher.hpp>
-#include <pmc/detail/report/csv.hpp>
-#include <pmc/detail/report/folded.hpp>
-#include <pmc/detail/report/github.hpp>
-#include <pmc/detail/report/html.hpp>
-#include <pmc/detail/report/json.hpp>
-#include <pmc/detail/report/pprof.hpp>
-#include <pmc/detail/report/prometheus.hpp>
-#include <pmc/detail/report/table.hpp>
-#include <pmc/detail/report/trace.hpp>
+#include <pmc/detail/report/formats/csv.hpp>
+#include <pmc/detail/report/formats/dashboards.hpp>
+#include <pmc/detail/report/formats/html.hpp>
+#include <pmc/detail/report/formats/json.hpp>
+#include <pmc/detail/report/formats/prometheus.hpp>
+#include <pmc/detail/report/formats/stacks.hpp>
+#include <pmc/detail/report/formats/table.hpp>
+#include <pmc/detail/report/formats/trace.hpp>
 #include <pmc/report.hpp>
 
 PMC_DETAIL_BEGIN

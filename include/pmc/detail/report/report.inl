@@ -1,7 +1,7 @@
 // The bodies for <pmc/report.hpp>.
 #pragma once
 
-#include <pmc/detail/report/output.hpp>
+#include <pmc/detail/report/output/output.hpp>
 #include <pmc/detail/snapshot/profile.inl>
 
 PMC_DETAIL_API_BEGIN

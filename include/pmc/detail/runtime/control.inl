@@ -5,8 +5,8 @@
 #include <pmc/control.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/runtime/module.hpp>
-#include <pmc/detail/snapshot/fetch.hpp>
 #include <pmc/detail/snapshot/profile.inl>
+#include <pmc/detail/snapshot/transfer.hpp>
 
 PMC_DETAIL_API_BEGIN
 

@@ -1,11 +1,11 @@
 // The report that pmc writes by itself, at exit or on a signal. report_triggers.hpp decides when.
 #pragma once
 
-#include <pmc/detail/base/out_of_memory.hpp>
+#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/recording/take_snapshot.hpp>
 #include <pmc/detail/recording/thread_life.hpp>
-#include <pmc/detail/report/output.hpp>
+#include <pmc/detail/report/output/output.hpp>
 
 PMC_DETAIL_BEGIN
 

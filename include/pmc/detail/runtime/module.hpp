@@ -2,7 +2,7 @@
 // the call that fills that in. The first module to make the call holds the runtime.
 #pragma once
 
-#include <pmc/detail/base/guard.hpp>
+#include <pmc/detail/abi/guard.hpp>
 
 #if PMC_DETAIL_HAS_SCOPES()
 #include <pmc/detail/runtime/process_life.hpp>
@@ -29,10 +29,10 @@ inline constexpr pmc_detail_scope_calls no_runtime{};
 
 inline void join_runtime() noexcept {
     // Scopes are off in between: in other threads, and in the allocations made here.
-    if (!replace_if(pmc_v2_module_runtime, &unjoined, &no_runtime)) return;
+    if (!replace_if(pmc_v3_module_runtime, &unjoined, &no_runtime)) return;
     const errno_guard keep_errno;
     if (load_acquire(this_process().scopes) != nullptr || start_runtime()) {
-        store_release(pmc_v2_module_runtime, this_process().scopes);
+        store_release(pmc_v3_module_runtime, this_process().scopes);
     } else {
         const write_guard keep_host_safe;
         write_stream(stream::error, "pmc: memory ran out at start-up, so scopes are not counted\n");
@@ -45,6 +45,6 @@ inline void join_runtime() noexcept {
 PMC_DETAIL_END
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): weak, so the linker keeps one for each module
-__attribute__((weak, used)) const pmc_detail_scope_calls* pmc_v2_module_runtime =
+__attribute__((weak, used)) const pmc_detail_scope_calls* pmc_v3_module_runtime =
     &pmc::detail::unjoined;
 #endif

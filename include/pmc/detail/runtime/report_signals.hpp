@@ -6,10 +6,10 @@
 // that is installed asks for a report, and each passes the signal on to the handler that it wraps.
 #pragma once
 
-#include <pmc/detail/base/errno_guard.hpp>
+#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/events/items.hpp>
-#include <pmc/detail/os/signal_frames.hpp>
-#include <pmc/detail/report/output_file.hpp>
+#include <pmc/detail/os/signal_handlers.hpp>
+#include <pmc/detail/report/output/output_file.hpp>
 #include <pmc/detail/runtime/report_thread.hpp>
 
 PMC_DETAIL_BEGIN

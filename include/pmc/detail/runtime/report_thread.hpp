@@ -2,7 +2,7 @@
 // exists only if PMC_REPORT_SIGNALS is set, or once a handler has called exit().
 #pragma once
 
-#include <pmc/detail/os/deadline.hpp>
+#include <pmc/detail/os/signal_handlers.hpp>
 #include <pmc/detail/recording/process_state.hpp>
 
 #include <poll.h>

@@ -1,7 +1,7 @@
 // When pmc writes a report by itself, at exit or on a signal, and which thread writes it.
 #pragma once
 
-#include <pmc/detail/os/other_threads.hpp>
+#include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/runtime/exit_report.hpp>
 #include <pmc/detail/runtime/report_signals.hpp>
 

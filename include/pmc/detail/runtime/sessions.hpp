@@ -1,11 +1,11 @@
 // From the settings to the session that threads record under.
 #pragma once
 
-#include <pmc/detail/base/out_of_memory.hpp>
-#include <pmc/detail/events/default_events.hpp>
+#include <pmc/detail/base/host_safety.hpp>
+#include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/recording/process_state.hpp>
-#include <pmc/detail/report/destination.hpp>
+#include <pmc/detail/report/output/destination.hpp>
 
 PMC_DETAIL_BEGIN
 

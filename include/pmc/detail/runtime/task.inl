@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pmc/detail/recording/observation.hpp>
-#include <pmc/detail/snapshot/fetch.hpp>
 #include <pmc/detail/snapshot/profile.inl>
+#include <pmc/detail/snapshot/transfer.hpp>
 #include <pmc/task.hpp>
 
 PMC_DETAIL_API_BEGIN

@@ -1,7 +1,7 @@
 // The runtime's table of task functions.
 #pragma once
 
-#include <pmc/detail/base/out_of_memory.hpp>
+#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/recording/take_snapshot.hpp>
 #include <pmc/detail/recording/task_entries.hpp>
 #include <pmc/detail/snapshot/transfer.hpp>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/counters/trial.hpp>
-#include <pmc/detail/events/default_events.hpp>
+#include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/sampling/opening.hpp>
 
 #include <atomic>

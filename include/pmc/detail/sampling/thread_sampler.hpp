@@ -7,11 +7,10 @@
 // for those that found no room.
 #pragma once
 
-#include <pmc/detail/os/scope_sampling.hpp>
-#include <pmc/detail/sampling/mapping_log.hpp>
+#include <pmc/detail/abi/scope_sampling.hpp>
+#include <pmc/detail/sampling/function_names.hpp>
 #include <pmc/detail/sampling/sample_table.hpp>
 #include <pmc/detail/sampling/scope_choice.hpp>
-#include <pmc/detail/sampling/thread_watch.hpp>
 
 PMC_DETAIL_BEGIN
 

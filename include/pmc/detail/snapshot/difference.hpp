@@ -1,7 +1,7 @@
 // What happened between two snapshots. It works on raw sums, so scaling covers the interval alone.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
 #include <algorithm>

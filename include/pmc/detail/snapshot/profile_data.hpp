@@ -1,18 +1,115 @@
 // A snapshot as plain data. It holds raw sums, which never decrease; scaling comes later.
 #pragma once
 
-#include <pmc/detail/base/hidden_std.hpp>
+#include <pmc/detail/base/containers.hpp>
+#include <pmc/detail/base/integers.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/event.hpp>
-#include <pmc/detail/os/machine.hpp>
+#include <pmc/detail/os/system_files.hpp>
 #include <pmc/detail/snapshot/buckets.hpp>
-#include <pmc/detail/snapshot/drop_cause.hpp>
-#include <pmc/detail/snapshot/functions.hpp>
 
 #include <optional>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 PMC_DETAIL_BEGIN
+
+// Why a call could not be counted.
+
+enum class drop_cause : u8 {
+    none,
+    other_thread,
+    thread_ended,
+    out_of_order,
+    abandoned,
+    suspended,
+    exit,
+    reset,
+    descriptors_closed,
+    stepped,
+    translation_ended,
+    clock_reset,
+    interrupted,
+    never_ran,
+    unrecorded_stretch,
+    other_counters,
+};
+
+struct drop_cause_text {
+    const char* key;    // in JSON
+    const char* phrase; // completes "dropped because"
+};
+
+/// In the order of drop_cause.
+inline constexpr drop_cause_text drop_cause_texts[] = {
+    {"", ""},
+    {"other_thread", "they ended on another thread; a pmc::task can move between threads"},
+    {"thread_ended", "their thread ended first"},
+    {"out_of_order", "a scope around them ended first, as after longjmp or a switch of fibers"},
+    {"abandoned", "longjmp or a switch of fibers left them"},
+    {"suspended", "their coroutine was suspended while other code ran; a pmc::task can suspend"},
+    {"exit", "the program exited inside them"},
+    {"reset", "reset() or configure() ran while they were open"},
+    {"descriptors_closed", "the program closed pmc's descriptors while they were open"},
+    {"stepped", "measure or check counted in software (single-stepping or translation) inside "
+                "them or around them"},
+    {"translation_ended", "PMC_READ=step could not follow their thread through a measurement, a "
+                          "scope in a signal handler or code that cannot be translated"},
+    {"clock_reset", "the clock was reset while they were open, as a suspend can do"},
+    {"interrupted", "a signal handler jumped out of pmc while they were open"},
+    {"never_ran", "they were tasks that never ran"},
+    {"unrecorded_stretch", "they were tasks, and a stretch could not be recorded"},
+    {"other_counters", "their task resumed on a thread that counts in another way"},
+};
+
+inline constexpr size_t drop_causes = sizeof drop_cause_texts / sizeof(drop_cause_text);
+static_assert(drop_causes == static_cast<size_t>(drop_cause::other_counters) + 1);
+
+// The functions that samples found inside scopes.
+
+struct function_samples {
+    std::string name;
+    u64 samples = 0;
+};
+
+struct sampling_summary {
+    std::string event; // empty if nothing was sampled
+    event_role role = event_role::none;
+    u64 period = 0;    // 0 if the event was sampled at a frequency
+    u64 lost = 0;      // samples that found their buffer full
+    u64 estimated = 0; // those of the rows' samples that stand in for lost ones
+};
+
+/// Puts the function with the most samples first, and removes those that have none.
+inline void rank_functions(hidden_vector<function_samples>& functions) {
+    sort_by(functions, [](const function_samples& one, const function_samples& other) {
+        return one.samples != other.samples ? one.samples > other.samples : one.name < other.name;
+    });
+    while (!functions.empty() && functions.back().samples == 0) functions.pop_back();
+}
+
+inline u64 samples_in(const hidden_vector<function_samples>& functions) noexcept {
+    u64 sum = 0;
+    for (const function_samples& function : functions) sum += function.samples;
+    return sum;
+}
+
+inline void deduct(hidden_vector<function_samples>& from,
+                   const hidden_vector<function_samples>& earlier) {
+    std::unordered_map<std::string, size_t> known;
+    for (size_t at = 0; at < earlier.size(); ++at) known[earlier[at].name] = at;
+    for (function_samples& function : from)
+        if (const auto match = known.find(function.name); match != known.end())
+            function.samples =
+                saturating_subtract(function.samples, earlier[match->second].samples);
+    rank_functions(from);
+}
+
+inline void deduct(sampling_summary& from, const sampling_summary& earlier) noexcept {
+    from.lost = saturating_subtract(from.lost, earlier.lost);
+    from.estimated = saturating_subtract(from.estimated, earlier.estimated);
+}
 
 /// The values of the calls that were fully covered. Empty if `buckets` is.
 struct distribution {

@@ -1,9 +1,8 @@
 // Adds up rows that have the same path.
 #pragma once
 
-#include <pmc/detail/base/hash.hpp>
-#include <pmc/detail/base/hidden_std.hpp>
-#include <pmc/detail/base/sorting.hpp>
+#include <pmc/detail/base/containers.hpp>
+#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
 #include <algorithm>

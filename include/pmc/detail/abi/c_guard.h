@@ -1,0 +1,33 @@
+/* The part of a scope that is compiled into a C function. guard.hpp has the same for C++. */
+#pragma once
+
+#include <pmc/detail/abi/scope_calls.h>
+
+/* Defined by pmc::compiled, or by a C++ file of this module that includes <pmc/pmc.hpp>. */
+__attribute__((
+    visibility("default"))) extern const struct pmc_detail_scope_calls* pmc_v3_module_runtime;
+
+#define PMC_DETAIL_RUNTIME_CALL(member)                                                            \
+    __atomic_load_n(&__atomic_load_n(&pmc_v3_module_runtime, __ATOMIC_RELAXED)->member,            \
+                    __ATOMIC_RELAXED)
+
+static inline char pmc_detail_enter(struct pmc_detail_site* site, void** guard, const void* frame) {
+    void (*const enter)(struct pmc_detail_site*, void**, const void*) =
+        PMC_DETAIL_RUNTIME_CALL(enter);
+    if (enter != NULL) enter(site, guard, frame);
+    return 0;
+}
+
+static inline void pmc_detail_leave(void** guard) {
+    if (*guard == NULL) return;
+    void (*const leave)(void*, void* const*) = PMC_DETAIL_RUNTIME_CALL(leave);
+    if (leave != NULL) leave(*guard, guard);
+}
+
+/* Two declarations, so that more of them may follow. */
+#define PMC_DETAIL_DECLARE_GUARD(name, naming, id)                                                 \
+    __attribute__((cleanup(pmc_detail_leave))) void* PMC_DETAIL_JOIN(pmc_scope_, id) = NULL;       \
+    __attribute__((unused)) const char PMC_DETAIL_JOIN(pmc_entered_, id) = pmc_detail_enter(       \
+        PMC_DETAIL_SITE(name, naming), &PMC_DETAIL_JOIN(pmc_scope_, id), __builtin_dwarf_cfa())
+#define PMC_DETAIL_SCOPE(name, naming)                                                             \
+    PMC_DETAIL_WITH_COUNTER(PMC_DETAIL_DECLARE_GUARD, name, naming)

@@ -1,0 +1,302 @@
+// The HTML report: the page from web/, with the report's data inside it.
+#pragma once
+
+#include <pmc/detail/report/footnote.hpp>
+#include <pmc/detail/report/formats/html_page.hpp>
+#include <pmc/detail/report/function_shares.hpp>
+#include <pmc/detail/report/listing.hpp>
+#include <pmc/detail/report/user_text.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+PMC_DETAIL_BEGIN
+
+// Packs numbers and counts for the HTML report. web/packed.js reads them.
+
+/// Appends numbers as base-64 digits. Each digit holds five bits, the lowest first, and has 32
+/// added if another digit follows.
+inline void pack(std::string& out, std::initializer_list<u64> numbers) {
+    constexpr const char* digits =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (u64 number : numbers) {
+        for (; number >= 32; number /= 32) out += digits[32 + number % 32];
+        out += digits[number];
+    }
+}
+
+inline size_t count_nonzero(const std::vector<u64>& numbers) noexcept {
+    return numbers.size() - static_cast<size_t>(std::count(numbers.begin(), numbers.end(), u64{0}));
+}
+
+/// The first number of a packed count, which says what follows it.
+struct count_form {
+    static constexpr u64 unavailable = 0;
+    static constexpr u64 not_counted = 1;
+    static constexpr u64 sum_of_threads = 2; // the path's earlier counts add up to this one
+    static constexpr u64 uniform = 3;        // the total, all of it self, and the same in each call
+    static constexpr u64 exact = 4;          // the total, the self and the distribution
+    static constexpr u64 estimated = 5; // the same, with coverage in millionths after the total
+};
+
+/// A list of the buckets in use. Each is twice its calls, plus one if its distance from the last is
+/// not 1, in which case that distance follows. After a list that is not empty come the minimum and
+/// the range.
+inline void pack_distribution(std::string& out, const distribution& values) {
+    const std::vector<u64>& buckets = values.buckets;
+    const size_t used = count_nonzero(buckets);
+    pack(out, {used});
+    size_t last = 0;
+    for (size_t at = 0; at < buckets.size(); ++at) {
+        if (buckets[at] == 0) continue;
+        const size_t distance = values.first_bucket + at - last;
+        if (distance == 1)
+            pack(out, {2 * buckets[at]});
+        else
+            pack(out, {2 * buckets[at] + 1, distance});
+        last += distance;
+    }
+    if (used != 0) pack(out, {values.min, values.max - values.min});
+}
+
+inline bool is_uniform(const tally& counted, u64 calls) noexcept {
+    const distribution& values = counted.values;
+    return values.buckets.size() == 1 && values.buckets[0] == calls && values.min == values.max &&
+           counted.total.count == values.min * calls && counted.self.count == counted.total.count;
+}
+
+/// `calls` leaves out recursive ones.
+inline std::string packed_count(const tally& counted, u64 calls, const event_status& status) {
+    const estimate total = estimate_of(counted.total, counted, status);
+    const estimate self = estimate_of(counted.self, counted, status);
+    std::string out;
+    if (!total.known) {
+        const bool is_unavailable = total.quality == quality::unavailable;
+        pack(out, {is_unavailable ? count_form::unavailable : count_form::not_counted});
+    } else if (total.quality == quality::exact && self.known && is_uniform(counted, calls)) {
+        pack(out, {count_form::uniform, total.value});
+    } else {
+        if (total.quality == quality::exact)
+            pack(out, {count_form::exact, total.value});
+        else
+            pack(out, {count_form::estimated, total.value,
+                       std::max(u64{1}, multiply_divide(1'000'000, total.running, total.enabled))});
+        pack(out, {!self.known ? 0 : self.value == total.value ? 1 : self.value + 2});
+        pack_distribution(out, counted.values);
+    }
+    return out;
+}
+
+/// One event's count for each of a path's rows, of which the last is that of all threads.
+inline void pack_counts(std::string& out, const hidden_vector<const path_row*>& rows, size_t event,
+                        const event_status& status) {
+    tally sum;
+    for (const path_row* row : rows) {
+        const tally& counted = row->tallies[event];
+        const u64 calls = row->calls - row->recursive_calls;
+        const std::string packed = packed_count(counted, calls, status);
+        // The rows of a difference of snapshots need not add up, and estimates never do.
+        if (row == rows.back() && estimate_of(sum.total, sum, status).quality == quality::exact &&
+            packed == packed_count(sum, calls, status))
+            pack(out, {count_form::sum_of_threads});
+        else
+            out += packed;
+        merge(sum, counted);
+    }
+}
+
+// Packs what the HTML report says of a row besides its counts. web/packed.js reads it.
+
+/// Every name that the page shows, once.
+class page_names {
+public:
+    size_t index_of(const std::string& name) {
+        const auto [found, is_new] = indices_.try_emplace(name, indices_.size());
+        if (is_new) shown_.add(printable(visible_name(name)));
+        return found->second;
+    }
+
+    const std::string& shown(const std::string& name) { return shown_[index_of(name)]; }
+
+    void append_to(std::string& out) const {
+        for (size_t at = 0; at < indices_.size(); ++at) fill_in(out, ",@", {shown_[at]});
+    }
+
+private:
+    std::unordered_map<std::string, size_t> indices_;
+    distinct_names shown_;
+};
+
+/// A list of a name, whether the value is an estimate, and its three digits and exponent plus 15.
+inline void pack_metrics(std::string& out, const listing& report, const path_row& row,
+                         page_names& names) {
+    metric_input exact[max_events + 1];
+    for (size_t index = 0; index < report.events; ++index) {
+        const estimate total = report.total(row, index);
+        exact[index] = {total.quality == quality::exact, static_cast<double>(total.value), 0, 0};
+    }
+    const hidden_vector<metric_value> from_exact = compute_metrics(*report.data.list, exact);
+    const hidden_vector<metric_value> metrics = report.metrics(row);
+    pack(out, {metrics.size()});
+    for (const metric_value& metric : metrics) {
+        bool is_estimate = true;
+        for (const metric_value& other : from_exact)
+            if (other.definition == metric.definition && other.value == metric.value)
+                is_estimate = false;
+        double digits = metric.value * 1e15;
+        u64 exponent = 0;
+        for (; digits >= 1000; ++exponent) digits /= 10;
+        pack(out, {names.index_of(metric.definition->name), u64{is_estimate},
+                   static_cast<u64>(std::lround(digits)), exponent});
+    }
+}
+
+/// A list of at most one tag, in two halves; the thread, start and duration; and for each event its
+/// count plus one, or 0.
+inline void pack_slow_call(std::string& out, const slow_call& call, page_names& names) {
+    if (call.tag)
+        pack(out, {1, *call.tag >> 32, *call.tag & 0xffff'ffff});
+    else
+        pack(out, {0});
+    pack(out, {names.index_of(call.thread), call.start, call.duration});
+    for (const u64 value : call.values) pack(out, {value == no_trace_value ? 0 : value + 1});
+}
+
+/// A list of a cause and its calls.
+inline void pack_drop_causes(std::string& out, const std::vector<u64>& calls, page_names& names) {
+    pack(out, {count_nonzero(calls)});
+    for (size_t cause = 0; cause < calls.size(); ++cause)
+        if (calls[cause] != 0)
+            pack(out, {names.index_of(drop_cause_texts[cause].phrase), calls[cause]});
+}
+
+/// A list of a name and its samples. Unless it is empty, each event's sampled part follows.
+inline void pack_functions(std::string& out, const listing& report, const path_row& row,
+                           page_names& names) {
+    pack(out, {row.functions.size()});
+    if (row.functions.empty()) return;
+    for (const function_samples& function : row.functions)
+        pack(out, {names.index_of(function.name), function.samples});
+    for (size_t index = 0; index < report.events; ++index)
+        pack(out, {sampled_part(report, row, index)});
+}
+
+/// Five lists: metrics, causes of dropped calls, at most one latency, functions and slowest calls.
+/// To keep the page small, only the row of all threads has the last.
+inline void pack_details(std::string& out, const listing& report, const path_row& row,
+                         bool is_of_all_threads, page_names& names) {
+    pack_metrics(out, report, row, names);
+    pack_drop_causes(out, row.dropped_by_cause, names);
+    if (row.latency.buckets.empty())
+        pack(out, {0});
+    else
+        pack(out, {1, percentile(row.latency, 50), percentile(row.latency, 99), row.latency.max});
+    pack_functions(out, report, row, names);
+    pack(out, {is_of_all_threads ? row.slowest.size() : 0});
+    if (is_of_all_threads)
+        for (const slow_call& call : row.slowest) pack_slow_call(out, call, names);
+}
+
+// The data inside the HTML report, packed so that a large report stays small. web/packed.js
+// reads it, and tools/pmc_diff/page.py writes it too. It is private to one release's page.
+//
+// It is a JSON object. Each of its `paths`, which are depth first, is a string of fields with a
+// space between them. A field is a run of packed numbers, in which a list starts with its length
+// and a name is an index into `names`. The fields are:
+//   - the path's name, its depth and the list of its rows: one for each thread name that ran it,
+//     then one for all threads;
+//   - the details of each row;
+//   - for each event, the count of each row.
+
+/// A path's rows, and the tree that each is in: 0 for all threads, or N for the Nth thread name.
+struct path_rows {
+    hidden_vector<const path_row*> rows;
+    std::vector<u64> trees;
+};
+
+inline void append_page_paths(std::string& out, const listing& report, page_names& names) {
+    const profile_data& data = report.data;
+    hidden_vector<path_rows> paths(data.rows.size());
+    const auto add = [](path_rows& path, const path_row& row, size_t tree) {
+        path.rows.push_back(&row);
+        path.trees.push_back(tree);
+    };
+    for (size_t thread = 0; thread < data.by_thread.size(); ++thread) {
+        const thread_rows& tree = data.by_thread[thread];
+        for (size_t at = 0; at < tree.rows.size(); ++at)
+            add(paths[tree.merged[at]], tree.rows[at], thread + 1);
+    }
+    for (const listed_row& listed : report.rows) {
+        path_rows& path = paths[listed.merged];
+        add(path, *listed.row, 0);
+        fill_in(out, ",\n\"");
+        pack(out, {names.index_of(listed.row->name), listed.depth, path.rows.size()});
+        for (size_t at = 0; at < path.rows.size(); ++at) {
+            const path_row& row = *path.rows[at];
+            pack(out, {path.trees[at], row.calls, row.recursive_calls, row.dropped, row.threads,
+                       row.items});
+        }
+        out += ' ';
+        for (const path_row* row : path.rows)
+            pack_details(out, report, *row, row == listed.row, names);
+        for (size_t index = 0; index < report.events; ++index) {
+            out += ' ';
+            pack_counts(out, path.rows, index, data.statuses[index]);
+        }
+        out += '"';
+    }
+}
+
+constexpr const char* json_bool(bool value) noexcept { return value ? "true" : "false"; }
+
+inline void append_page_events(std::string& out, const listing& report) {
+    for (size_t index = 0; index < report.events; ++index) {
+        const event_status& status = report.data.statuses[index];
+        fill_in(
+            out, R"(,{"name": @, "unit": @, "source": @, "reason": @, "counted": $, "sampled": $})",
+            {report.event_names[index], counts_time(report.event_at(index)) ? "ns" : "",
+             status.source == source::none ? "" : to_string(status.source), status.reason,
+             json_bool(report.has_values(index)), json_bool(is_located_by_samples(report, index))});
+    }
+}
+
+inline std::string page_data(const profile_data& data, size_t lead) {
+    const listing report{data, false};
+    page_names names;
+    std::string out;
+    fill_in(out,
+            R"({"machine": {"cpu": @, "arch": @, "kernel": @}, "lead": $, "wallTime": $, )"
+            R"("events": [)",
+            {data.machine.cpu, data.machine.arch, data.machine.kernel, lead,
+             report.event_with_role(event_role::wall_time)});
+    append_page_events(out, report);
+    fill_in(out, "], \"hasEstimates\": $,\n\"paths\": [", {json_bool(has_estimates(report))});
+    append_page_paths(out, report, names);
+    out += "],\n\"threads\": [";
+    for (const thread_rows& thread : data.by_thread)
+        fill_in(out, R"(,{"name": @, "threads": $})", {names.shown(thread.name), thread.threads});
+    out += "],\n\"notes\": [";
+    for (const std::string& note : caveats(report)) fill_in(out, ",@", {printable(note)});
+    out += "],\n\"names\": [";
+    names.append_to(out);
+    out += ']';
+    if (!data.sampling.event.empty())
+        fill_in(out, R"(, "sampling": {"event": @, "fewestTrusted": $})",
+                {printable(data.sampling.event), fewest_trusted_samples});
+    return out + '}';
+}
+
+/// The page opens on the `lead` event.
+inline void append_html(std::string& out, const profile_data& data, size_t lead) {
+    for (const char* text : page_before_data) out += text;
+    // With no < in the data, no name can end the script element or start a comment.
+    for (const char letter : page_data(data, lead)) {
+        if (letter == '<')
+            out += "\\u003c";
+        else
+            out += letter;
+    }
+    for (const char* text : page_after_data) out += text;
+}
+
+PMC_DETAIL_END

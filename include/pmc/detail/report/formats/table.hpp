@@ -1,0 +1,313 @@
+// The report for people: an indented tree. Events that do not fit beside it go in a further block.
+#pragma once
+
+#include <pmc/detail/base/containers.hpp>
+#include <pmc/detail/report/footnote.hpp>
+#include <pmc/detail/report/formats/table_columns.hpp>
+#include <pmc/detail/report/listing.hpp>
+
+#include <algorithm>
+#include <unordered_map>
+#include <vector>
+
+PMC_DETAIL_BEGIN
+
+// Which rows a table shows when it cannot show them all.
+
+/// Each row's total of an event, or the sum of its children's if that is more: a scope that is
+/// still open has no total of its own.
+inline std::vector<u64> row_weights(const listing& report, size_t event) {
+    std::vector<u64> weights(report.rows.size());
+    for (size_t at = weights.size(); at-- > 0;) {
+        const listed_row& listed = report.rows[at];
+        weights[at] = std::max(weights[at], report.total(*listed.row, event).value);
+        if (listed.parent == no_parent) continue;
+        u64& sum = weights[listed.parent];
+        sum += std::min(weights[at], largest_u64 - sum);
+    }
+    return weights;
+}
+
+/// The indices of the `limit` heaviest rows, heaviest first. No row outweighs its parent, and ties
+/// go to the earlier row, so every row's parent is among them.
+inline std::vector<u32> heaviest_rows(const listing& report, size_t event, size_t limit) {
+    std::vector<u64> lightness = row_weights(report, event);
+    for (u64& weight : lightness) weight = largest_u64 - weight;
+    std::vector<u32> rows = sorted_indices(lightness);
+    rows.resize(std::min(rows.size(), limit));
+    return rows;
+}
+
+/// The same rows, in the listing's order.
+inline std::vector<u32> heaviest_subtree(const listing& report, size_t event, size_t limit) {
+    std::vector<u64> is_shown(report.rows.size());
+    for (const u32 at : heaviest_rows(report, event, limit)) is_shown[at] = 1;
+    std::vector<u32> rows;
+    for (u32 at = 0; at < is_shown.size(); ++at)
+        if (is_shown[at] != 0) rows.push_back(at);
+    return rows;
+}
+
+// What a name costs over all the paths that end in it.
+
+/// Whether the row's counts are part of the total of an ancestor with the same name. An ancestor
+/// none of whose calls has ended has no total.
+inline bool is_inside_same_name(const hidden_vector<path_row>& rows, const path_row& row) noexcept {
+    for (u32 at = row.parent; at != no_parent; at = rows[at].parent)
+        if (rows[at].calls != 0 && rows[at].name == row.name) return true;
+    return false;
+}
+
+inline void add_to_name(path_row& name, const path_row& row, bool is_nested) {
+    name.calls += row.calls;
+    name.recursive_calls += is_nested ? row.calls : row.recursive_calls;
+    name.dropped += row.dropped;
+    name.items += row.items;
+    name.tallies.resize(row.tallies.size());
+    for (size_t index = 0; index < row.tallies.size(); ++index) {
+        tally& sum = name.tallies[index];
+        const tally& part = row.tallies[index];
+        merge(sum.self, part.self);
+        if (is_nested) continue;
+        merge(sum.total, part.total);
+        sum.measured_calls += part.measured_calls;
+        sum.unmeasured_calls += part.unmeasured_calls;
+    }
+}
+
+/// A flat profile with a row for each name that ends more than one path. A call inside another of
+/// the same name is treated as recursion, so nothing is counted twice.
+inline profile_data totals_of_repeated_names(const profile_data& data) {
+    std::unordered_map<std::string, size_t> paths;
+    for (const path_row& row : data.rows) ++paths[row.name];
+
+    profile_data names;
+    names.list = data.list;
+    names.statuses = hidden_vector<event_status>(data.statuses);
+    std::unordered_map<std::string, size_t> row_of;
+    for (const path_row& row : data.rows) {
+        if (paths[row.name] == 1) continue;
+        if (row_of.count(row.name) == 0) {
+            row_of[row.name] = names.rows.size();
+            names.rows.emplace_back().name = row.name;
+        }
+        add_to_name(names.rows[row_of[row.name]], row, is_inside_same_name(data.rows, row));
+    }
+    return names;
+}
+
+struct table_style {
+    size_t width = 100;
+    size_t row_limit = 200;
+    bool colour = false;
+};
+
+class table_writer {
+public:
+    /// Shows the rows `shown`, of which there must be some. `heading` stands above their names.
+    table_writer(const listing& report, const std::vector<u32>& shown, size_t lead,
+                 table_style style, std::string_view heading)
+        : report_(report), shown_(shown), style_(style), heading_(heading),
+          columns_(report, shown, lead), label_width_(heading.size()) {
+        for (const u32 at : shown_)
+            label_width_ = std::max(label_width_, width_of(label(report.rows[at])));
+        // Optional columns are added in order of priority, if they need no further block.
+        const size_t fewest = count_blocks();
+        for (u32 rank = 2; rank <= bit(priority::other_extremes); rank *= 2) {
+            shown_ranks_ |= rank;
+            if (count_blocks() > fewest) shown_ranks_ &= ~rank;
+        }
+    }
+
+    /// `corner` stands at the top left, and is no longer than the heading.
+    void append_to(std::string& out, std::string_view corner) const {
+        for (const table_column* first = columns_.begin(); first != columns_.end();) {
+            const table_column* last = block_end(first);
+            append_headings(out, first == columns_.begin() ? corner : "", first, last);
+            append_rows(out, first, last);
+            out.push_back('\n');
+            first = last;
+        }
+    }
+
+private:
+    static constexpr size_t gap = 2;
+    static constexpr u32 bit(priority rank) noexcept { return 1U << static_cast<u32>(rank); }
+
+    /// The columns under one title, such as an event's name, or one column that has none.
+    struct span {
+        const table_column* end;
+        size_t width;   // with the gap before it
+        size_t padding; // the part of the width that only the name needs
+    };
+
+    [[nodiscard]] bool is_shown(const table_column& column) const noexcept {
+        return (shown_ranks_ & bit(column.rank)) != 0;
+    }
+
+    [[nodiscard]] std::string title(const table_column& first) const {
+        if (!first.has_event()) return first.kind == cell::latency ? "latency" : "";
+        return shortened(report_.event_names[first.event], style_.width / 2 - gap);
+    }
+
+    [[nodiscard]] span span_from(const table_column* first) const {
+        const table_column* end = first;
+        size_t width = 0;
+        do {
+            if (is_shown(*end)) width += gap + end->width;
+            ++end;
+        } while (end != columns_.end() && end->continues(end[-1]));
+        const size_t needed = gap + width_of(title(*first));
+        const size_t padding = std::max(needed, width) - width;
+        return {end, width + padding, padding};
+    }
+
+    /// The end of the columns that fit in a block that starts at `first`.
+    [[nodiscard]] const table_column* block_end(const table_column* first) const {
+        size_t used = label_width_;
+        const table_column* end = first;
+        while (end != columns_.end()) {
+            const span next = span_from(end);
+            used += next.width;
+            if (used > style_.width && end != first) break;
+            end = next.end;
+        }
+        return end;
+    }
+
+    /// A block that is too wide even with one event in it counts double.
+    [[nodiscard]] size_t count_blocks() const {
+        size_t blocks = 0;
+        for (const table_column* first = columns_.begin(); first != columns_.end();
+             first = block_end(first))
+            blocks += label_width_ + span_from(first).width > style_.width ? 2U : 1U;
+        return blocks;
+    }
+
+    /// Beyond the depth that there is room to indent, the level is given as a number.
+    [[nodiscard]] std::string label(const listed_row& listed) const {
+        const size_t deepest = style_.width / 10;
+        const size_t level = listed.depth + (listed.thread != nullptr ? 1U : 0U);
+        std::string text(2 * (std::min(level, deepest)), ' ');
+        const size_t room = style_.width * 2 / 5 - text.size();
+        if (level > deepest) append(text, {'[', listed.depth + 1, "] "});
+        append(text, {shortened(printable(visible_name(listed.row->name)), room)});
+        return text;
+    }
+
+    void end_line(std::string& out, const char* attribute, size_t start) const {
+        while (out.size() > start && out.back() == ' ') out.pop_back();
+        if (style_.colour && attribute != nullptr && out.size() > start)
+            out.insert(start, attribute).append("\033[0m");
+        out.push_back('\n');
+    }
+
+    /// A row's cells, or the headings if there is no row.
+    void append_cells(std::string& out, const path_row* row, const table_column* first,
+                      const table_column* last) const {
+        while (first != last) {
+            const span next = span_from(first);
+            out.append(next.padding, ' ');
+            for (; first != next.end; ++first) {
+                if (!is_shown(*first)) continue;
+                std::string text =
+                    row != nullptr ? cell_text(report_, *row, *first) : first->heading;
+                const bool lacking = first->kind == cell::total || first->kind == cell::self;
+                if (text.empty() && lacking && row->calls != 0) text.push_back('-');
+                out.append(gap + first->width - width_of(text), ' ').append(text);
+            }
+        }
+    }
+
+    void append_headings(std::string& out, std::string_view corner, const table_column* first,
+                         const table_column* last) const {
+        size_t start = out.size();
+        out.append(corner).append(label_width_ - corner.size(), ' ');
+        for (const table_column* at = first; at != last; at = span_from(at).end) {
+            const std::string name = title(*at);
+            const size_t spare = span_from(at).width - width_of(name);
+            if (name.empty() || spare < gap + 4) {
+                out.append(spare, ' ').append(name);
+                continue;
+            }
+            const size_t dashes = spare - gap - 2;
+            append(out.append(gap, ' ').append(dashes / 2, '-'), {' ', name, ' '});
+            out.append(dashes - dashes / 2, '-');
+        }
+        end_line(out, "\033[36m", start);
+        start = out.size();
+        out.append(heading_).append(label_width_ - heading_.size(), ' ');
+        append_cells(out, nullptr, first, last);
+        end_line(out, "\033[1m", start);
+    }
+
+    void append_rows(std::string& out, const table_column* first, const table_column* last) const {
+        const thread_rows* thread = nullptr;
+        for (const u32 at : shown_) {
+            const listed_row& listed = report_.rows[at];
+            size_t start = out.size();
+            if (listed.thread != thread) {
+                thread = listed.thread;
+                append(out, {"thread ", printable(visible_name(thread->name))});
+                if (thread->threads > 1) append(out, {" (", thread->threads, " of that name)"});
+                end_line(out, "\033[36m", start);
+                start = out.size();
+            }
+            const std::string name = label(listed);
+            out.append(name).append(label_width_ - width_of(name), ' ');
+            append_cells(out, listed.row, first, last);
+            end_line(out, nullptr, start);
+        }
+    }
+
+    const listing& report_;
+    const std::vector<u32>& shown_;
+    table_style style_;
+    std::string_view heading_;
+    column_list columns_;
+    size_t label_width_;
+    u32 shown_ranks_ = bit(priority::needed);
+};
+
+inline void append_paths(std::string& out, const listing& report, size_t lead, table_style style) {
+    const std::vector<u32> shown = heaviest_subtree(report, lead, style.row_limit);
+    table_writer{report, shown, lead, style, "scope"}.append_to(out, "pmc");
+    if (shown.size() < report.rows.size())
+        append_paragraph(out, style.width,
+                         {"Left out: ", report.rows.size() - shown.size(), " of ",
+                          report.rows.size(), " paths, the lightest by ", report.event_names[lead],
+                          ". Every other format has them all."});
+}
+
+inline void append_name_totals(std::string& out, const listing& names, size_t lead,
+                               table_style style) {
+    const std::vector<u32> shown = heaviest_rows(names, lead, style.row_limit / 4);
+    if (out[out.size() - 2] != '\n') out.push_back('\n');
+    out.append("Totals by name, over all paths\n");
+    table_writer{names, shown, lead, style, "name"}.append_to(out, "");
+    if (shown.size() < names.rows.size())
+        append_paragraph(out, style.width,
+                         {"Left out: ", names.rows.size() - shown.size(), " of ", names.rows.size(),
+                          " names. The HTML report has them all."});
+}
+
+/// The `lead` event ranks the rows. The style's width must be at least 40.
+inline void append_table(std::string& out, const listing& report, size_t lead, table_style style) {
+    const profile_data totals = totals_of_repeated_names(report.data);
+    const listing names{totals, false};
+    if (report.rows.empty())
+        out.append("pmc: no scope was recorded.\n");
+    else
+        append_paths(out, report, lead, style);
+    if (!names.rows.empty()) append_name_totals(out, names, lead, style);
+    if (all_samples(report.data) != 0) append_hottest_functions(out, report.data, style.width);
+
+    append_sources(out, report, style.width);
+    if (has_estimates(report) || has_estimates(names))
+        append_paragraph(out, style.width,
+                         {"~ marks an estimate, scaled up from the share under `cover` that was "
+                          "counted."});
+    for (const std::string& caveat : caveats(report)) append_paragraph(out, style.width, {caveat});
+}
+
+PMC_DETAIL_END

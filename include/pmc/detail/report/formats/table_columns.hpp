@@ -1,0 +1,191 @@
+// The columns that a table could have, and the text of their cells.
+#pragma once
+
+#include <pmc/detail/base/containers.hpp>
+#include <pmc/detail/report/listing.hpp>
+
+#include <algorithm>
+#include <vector>
+
+PMC_DETAIL_BEGIN
+
+/// Three significant digits and a unit, but small counts in full.
+inline std::string readable(u64 value, bool is_time) {
+    static constexpr const char* units[][7] = {{"", "k", "M", "G", "T", "P", "E"},
+                                               {"ns", "us", "ms", "s"}};
+    const size_t last = is_time ? 3 : 6;
+    if (value < (is_time ? 1000 : 100000)) return concat({value, units[is_time][0]});
+    auto size = static_cast<double>(value);
+    size_t unit = 0;
+    for (; size >= 999.5 && unit < last; ++unit) size /= 1000;
+    return concat({decimal(size, size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2), units[is_time][unit]});
+}
+
+/// The same for a ratio, which may be small.
+inline std::string readable_ratio(double value, bool is_time) {
+    if (value >= 99.95) return readable(static_cast<u64>(std::min(value + 0.5, 1.8e19)), is_time);
+    int decimals = value == 0 ? 0 : 1;
+    for (double least = 9.995; value != 0 && value < least && decimals < 9; least /= 10) ++decimals;
+    return concat({decimal(value, decimals), is_time ? "ns" : ""});
+}
+
+enum class cell : u8 {
+    calls,
+    dropped,
+    threads,
+    items,
+    item_rate,
+    slowest_tag,
+    metric,
+    latency,
+    // These belong to an event.
+    total,
+    self,
+    coverage,
+    per_item,
+    statistic,
+};
+
+/// A table that is short of room leaves columns out, starting with those that come last here. The
+/// lead event is the one that ranks the rows.
+enum class priority : u8 {
+    needed,
+    lead_percentiles,
+    other_self,
+    threads,
+    lead_extremes,
+    other_percentiles,
+    other_extremes,
+};
+
+struct table_column {
+    cell kind = cell::calls;
+    priority rank = priority::needed;
+    const char* heading = "";
+    size_t event = 0;
+    unsigned percent = 0;
+    const metric_definition* metric = nullptr;
+    size_t width = 0;
+
+    [[nodiscard]] bool has_event() const noexcept { return kind >= cell::total; }
+
+    /// Whether it stands under the same title as the column to its left.
+    [[nodiscard]] bool continues(const table_column& left) const noexcept {
+        return has_event() ? kind != cell::total : kind == cell::latency && left.kind == kind;
+    }
+};
+
+inline std::string item_rate_text(const listing& report, const path_row& row) {
+    const size_t wall_time = report.event_with_role(event_role::wall_time);
+    if (row.items == 0 || wall_time == report.events) return {};
+    const estimate time = report.total(row, wall_time);
+    if (time.value == 0) return {};
+    return concat({time.quality == quality::scaled ? "~" : "",
+                   readable_ratio(1e9 / per_item(time, row), false)});
+}
+
+/// Empty if the row has no such figure.
+inline std::string cell_text(const listing& report, const path_row& row,
+                             const table_column& column) {
+    if (column.kind == cell::calls)
+        return row.calls + row.dropped == 0 ? "open" : readable(row.calls, false);
+    if (column.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);
+    if (column.kind == cell::threads && row.threads > 1) return readable(row.threads, false);
+    if (row.calls == 0) return {};
+    if (column.kind == cell::items && row.items != 0) return readable(row.items, false);
+    if (column.kind == cell::item_rate) return item_rate_text(report, row);
+    if (column.kind == cell::slowest_tag && !row.slowest.empty() && row.slowest[0].tag)
+        return concat({*row.slowest[0].tag});
+    if (column.kind == cell::latency && is_task(row))
+        return readable(percentile(row.latency, column.percent), true);
+    if (column.kind == cell::metric)
+        for (const metric_value& found : report.metrics(row))
+            if (found.definition == column.metric)
+                return column.metric->is_fraction ? concat({decimal(100 * found.value, 1), '%'})
+                                                  : decimal(found.value, 2);
+    if (!column.has_event()) return {};
+
+    const bool is_time = counts_time(report.event_at(column.event));
+    const distribution& values = row.tallies[column.event].values;
+    const estimate found = column.kind == cell::self ? report.self(row, column.event)
+                                                     : report.total(row, column.event);
+    const bool scaled = found.quality == quality::scaled;
+    if (!found.known) return {};
+    if (column.kind == cell::statistic)
+        return values.buckets.empty() ? std::string{}
+                                      : readable(percentile(values, column.percent), is_time);
+    if (column.kind == cell::per_item)
+        return row.items == 0
+                   ? std::string{}
+                   : concat({scaled ? "~" : "", readable_ratio(per_item(found, row), is_time)});
+    if (column.kind != cell::coverage)
+        return concat({scaled ? "~" : "", readable(found.value, is_time)});
+    if (!scaled) return {};
+    const u64 percent = multiply_divide(found.running, 100, found.enabled);
+    return percent == 0 ? "<1%" : concat({percent, '%'});
+}
+
+/// Every column that has something to show in the given rows, left to right.
+class column_list {
+public:
+    /// The `lead` event comes first, and in most detail.
+    column_list(const listing& report, const std::vector<u32>& shown, size_t lead)
+        : report_(report), shown_(shown) {
+        add({cell::calls, priority::needed, "calls"});
+        add({cell::dropped, priority::needed, "dropped"});
+        add({cell::threads, priority::threads, "threads"});
+        add({cell::items, priority::needed, "items"});
+        add({cell::item_rate, priority::needed, "items/s"});
+        add_event(lead, true);
+        for (const statistic& figure : latency_statistics)
+            add({cell::latency, figure.percent == 100 ? priority::lead_extremes : priority::needed,
+                 figure.name, 0, figure.percent});
+        add({cell::slowest_tag, priority::needed, "slowest tag"});
+        for (size_t index = 0; index < report.events; ++index)
+            if (index != lead) add_event(index, false);
+        for (const u32 at : shown)
+            for (const metric_value& found : report.metrics(*report.rows[at].row))
+                if (was_named(*report.data.list, *found.definition)) add_metric(found.definition);
+    }
+
+    [[nodiscard]] const table_column* begin() const noexcept { return columns_.data(); }
+    [[nodiscard]] const table_column* end() const noexcept {
+        return columns_.data() + columns_.size();
+    }
+
+private:
+    void add(table_column added) {
+        for (const u32 at : shown_)
+            added.width =
+                std::max(added.width, cell_text(report_, *report_.rows[at].row, added).size());
+        if (added.width == 0) return;
+        added.width = std::max(added.width, width_of(added.heading));
+        columns_.push_back(added);
+    }
+
+    void add_event(size_t index, bool leads) {
+        const priority middle = leads ? priority::lead_percentiles : priority::other_percentiles;
+        const priority extreme = leads ? priority::lead_extremes : priority::other_extremes;
+        add({cell::total, priority::needed, "total", index});
+        add({cell::self, leads ? priority::needed : priority::other_self, "self", index});
+        add({cell::coverage, priority::needed, "cover", index});
+        add({cell::per_item, priority::needed, "per item", index});
+        for (const statistic& figure : statistics)
+            add({cell::statistic, figure.percent % 100 == 0 ? extreme : middle, figure.name, index,
+                 figure.percent});
+        if (report_.event_at(index).role == event_role::instructions)
+            add_metric(find_metric("ipc"));
+    }
+
+    void add_metric(const metric_definition* metric) {
+        for (const table_column& present : *this)
+            if (present.metric == metric) return;
+        add({cell::metric, priority::needed, metric->label, 0, 0, metric});
+    }
+
+    const listing& report_;
+    const std::vector<u32>& shown_;
+    hidden_vector<table_column> columns_;
+};
+
+PMC_DETAIL_END

@@ -1,0 +1,235 @@
+// Writing text to a stream or a file without harm to the host. Call these under a write_guard.
+// Those that return an int return 0 or an errno.
+#pragma once
+
+#include <pmc/detail/base/host_safety.hpp>
+#include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/report/user_text.hpp>
+
+#include <cstdio>
+#include <ctime>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <sys/ioctl.h>
+#endif
+
+PMC_DETAIL_BEGIN
+
+// The program's standard streams, and what a terminal behind one can show.
+
+/// Numbered as their descriptors are.
+enum class stream : u8 { none = 0, output = 1, error = 2 };
+
+/// In columns. 0 if the stream is not a terminal. It may change errno.
+inline size_t terminal_width([[maybe_unused]] stream out) noexcept {
+#if PMC_DETAIL_HAS_PERF()
+    winsize size{};
+    if (out != stream::none && ::ioctl(static_cast<int>(out), TIOCGWINSZ, &size) == 0)
+        return size.ws_col == 0 ? 80 : size.ws_col;
+#endif
+    return 0;
+}
+
+inline bool wants_colour() noexcept {
+    return environment_variable("NO_COLOR").empty() && environment_variable("TERM") != "dumb";
+}
+
+PMC_DETAIL_END
+
+#if PMC_DETAIL_HAS_PERF()
+#include <csignal>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
+
+PMC_DETAIL_BEGIN
+
+struct file_outcome {
+    int error = 0;
+    timespec earlier_modified{}; // of the contents that were replaced, if there were any
+};
+
+#if PMC_DETAIL_HAS_PERF()
+/// While it lives, a failed write cannot change the host's errno or send it SIGPIPE or SIGXFSZ, and
+/// the thread cannot be cancelled.
+class write_guard {
+public:
+    write_guard() noexcept {
+        sigset_t pending;
+        sigemptyset(&to_discard_);
+        ::sigpending(&pending);
+        for (const int number : {SIGPIPE, SIGXFSZ})
+            if (sigismember(&pending, number) == 0) sigaddset(&to_discard_, number);
+        ::pthread_sigmask(SIG_BLOCK, &to_discard_, &old_mask_);
+        ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &old_cancel_state_);
+    }
+    write_guard(const write_guard&) = delete;
+    write_guard& operator=(const write_guard&) = delete;
+    ~write_guard() {
+        const timespec no_wait{};
+        while (::sigtimedwait(&to_discard_, nullptr, &no_wait) > 0 || errno == EINTR) {
+        }
+        ::pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
+        ::pthread_setcancelstate(old_cancel_state_, nullptr);
+    }
+
+private:
+    errno_guard keep_errno_;
+    sigset_t to_discard_; // a signal that was pending before is the host's, and stays
+    sigset_t old_mask_;
+    int old_cancel_state_ = 0;
+};
+
+inline int write_all(int descriptor, std::string_view text) noexcept {
+    while (!text.empty()) {
+        const ssize_t written = ::write(descriptor, text.data(), text.size());
+        pollfd waiting{descriptor, POLLOUT, 0};
+        if (written >= 0)
+            text.remove_prefix(static_cast<size_t>(written));
+        else if (errno == EAGAIN)
+            ::poll(&waiting, 1, -1);
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+inline int write_and_close(int descriptor, std::string_view text) noexcept {
+    const int error = write_all(descriptor, text);
+    return ::close(descriptor) != 0 && error == 0 ? errno : error;
+}
+
+/// What the program has printed comes first, also where both streams go to one place. A stream that
+/// stays locked is not flushed: its holder may be in a signal handler, waiting for this report.
+inline int write_stream(stream out, std::string_view text) noexcept {
+    for (std::FILE* file : {stdout, stderr}) {
+        int tries_left = 100;
+        while (::ftrylockfile(file) != 0 && --tries_left > 0) ::poll(nullptr, 0, 1);
+        if (tries_left == 0) continue;
+        (void)std::fflush(file);
+        ::funlockfile(file);
+    }
+    return write_all(static_cast<int>(out), text);
+}
+
+/// The standard stream that a path such as /dev/stdout leads to, if any.
+inline stream stream_behind(const std::string& path) noexcept {
+    struct stat named {};
+    struct stat opened {};
+    if (::stat(path.c_str(), &named) != 0) return stream::none;
+    constexpr stream standard[] = {stream::output, stream::error};
+    for (const stream out : standard)
+        if (::fstat(static_cast<int>(out), &opened) == 0 && opened.st_dev == named.st_dev &&
+            opened.st_ino == named.st_ino)
+            return out;
+    return stream::none;
+}
+
+/// Devices, pipes and descriptors that the program holds cannot be replaced by another file.
+inline bool is_written_in_place(const std::string& path) noexcept {
+    struct stat named {};
+    return (::stat(path.c_str(), &named) == 0 && !S_ISREG(named.st_mode)) ||
+           path.rfind("/dev/fd/", 0) == 0 || path.rfind("/proc/", 0) == 0 ||
+           stream_behind(path) != stream::none;
+}
+
+/// A FIFO has a second to get a reader, as the host must not wait for ever at exit.
+inline int write_in_place(const std::string& path, std::string_view text) noexcept {
+    for (int tries = 0; tries < 100; ++tries) {
+        const int descriptor =
+            ::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (descriptor >= 0) return write_and_close(descriptor, text);
+        if (errno != ENXIO) return errno;
+        ::poll(nullptr, 0, 10);
+    }
+    return EPIPE;
+}
+
+/// Where a chain of symbolic links ends, whether or not a file is there yet.
+inline std::string follow_links(std::string_view start) {
+    std::string path{start};
+    char target[4096];
+    for (int links = 0; links < 40; ++links) {
+        const ssize_t size = ::readlink(path.c_str(), target, sizeof target);
+        if (size <= 0) break;
+        path.erase(target[0] == '/' ? 0 : path.rfind('/') + 1);
+        path.append(target, static_cast<size_t>(size));
+    }
+    return path;
+}
+
+inline bool has_contents(const std::string& path) noexcept {
+    struct stat file {};
+    return ::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_size != 0;
+}
+
+/// When the file's contents were written, or 0 if it has none.
+inline timespec contents_modified(const std::string& path) noexcept {
+    struct stat file {};
+    return ::stat(path.c_str(), &file) == 0 && file.st_size != 0 ? file.st_mtim : timespec{};
+}
+
+/// Readers see the earlier file or the new one, never a part.
+inline file_outcome replace_file(const std::string& path, std::string_view text) {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC, &now);
+    const std::string draft = concat({std::string_view{path.data(), path.rfind('/') + 1}, ".pmc-",
+                                      ::getpid(), '-', now.tv_nsec, ".tmp"});
+    const int descriptor = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0) return {errno};
+    struct stat earlier {};
+    if (::stat(path.c_str(), &earlier) == 0) ::fchmod(descriptor, earlier.st_mode & 0777);
+    file_outcome outcome{write_and_close(descriptor, text), contents_modified(path)};
+    if (outcome.error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) outcome.error = errno;
+    if (outcome.error != 0) ::unlink(draft.c_str());
+    return outcome;
+}
+
+inline file_outcome write_file(const std::string& path, std::string_view text) {
+    if (is_written_in_place(path)) return {write_in_place(path, text)};
+    const bool is_writable = ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+    if (!is_writable && errno != ENOENT) return {errno};
+    const file_outcome replaced = replace_file(follow_links(path), text);
+
+    // A file that is mounted into a container, or whose directory is not ours to change, cannot be
+    // replaced, but can be overwritten.
+    const int error = replaced.error;
+    if (!is_writable || (error != EBUSY && error != EROFS && error != EACCES && error != EPERM))
+        return replaced;
+    const timespec modified = contents_modified(path);
+    const int descriptor = ::open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
+    return {descriptor < 0 ? errno : write_and_close(descriptor, text), modified};
+}
+#else
+using write_guard = errno_guard;
+
+inline int write_all(std::FILE* file, std::string_view text) noexcept {
+    const bool whole = std::fwrite(text.data(), 1, text.size(), file) == text.size();
+    return whole && std::fflush(file) == 0 ? 0 : errno;
+}
+
+inline int write_stream(stream out, std::string_view text) noexcept {
+    return write_all(out == stream::output ? stdout : stderr, text);
+}
+
+inline stream stream_behind(const std::string&) noexcept { return stream::none; }
+inline bool is_written_in_place(const std::string&) noexcept { return true; }
+inline bool has_contents(const std::string&) noexcept { return false; }
+
+inline file_outcome write_file(const std::string& path, std::string_view text) noexcept {
+    std::FILE* file = std::fopen(path.c_str(), "wb");
+    if (file == nullptr) return {errno};
+    const int error = write_all(file, text);
+    return {std::fclose(file) != 0 && error == 0 ? errno : error};
+}
+#endif
+
+/// Prints one line on stderr.
+inline void complain(std::initializer_list<piece> pieces) {
+    write_stream(stream::error, concat({"pmc: ", printable(concat(pieces)), '\n'}));
+}
+
+PMC_DETAIL_END

@@ -1,0 +1,258 @@
+// The memory of one translator: the translated code, the variables that it uses, and the records
+// that describe it. Addresses are reserved at once, and memory is added as it is needed.
+#pragma once
+
+#include <pmc/detail/software/assembler.hpp>
+#include <pmc/detail/software/cache_records.hpp>
+#include <pmc/detail/software/step_result.hpp>
+
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+PMC_DETAIL_BEGIN
+
+template <class Item>
+struct cache_array {
+    Item* items;
+    u32 size;
+    u32 capacity;
+    u64 mapped_bytes; // as far as it has memory
+};
+
+/// It starts out as zeroed memory.
+class code_cache {
+public:
+    /// That many take 50 MiB of addresses, of which 16 MiB are code.
+    static constexpr u32 usual_blocks = 1 << 17;
+    static constexpr u32 stub_size = 16;
+    static constexpr u64 gates_size = 4096;
+
+    /// The most that one block may add.
+    static constexpr u32 longest_block = 64; // instructions
+    static constexpr u32 exits_of_block = 4;
+    static constexpr u32 origins_of_block = 2 * longest_block + 4;
+    static constexpr u32 bytes_of_block = 12 << 10;
+
+    cache_variables* variables;
+    cache_array<block> blocks;
+    cache_array<block_exit> exits;
+    cache_array<origin> origins;
+    assembler code;
+    u64 gates; // the start of executable memory, which is never overwritten
+    own_faults faults;
+
+    /// `most_blocks` is a power of two, and at least 256.
+    PMC_DETAIL_BARE bool map(u32 most_blocks) noexcept {
+        blocks.capacity = most_blocks;
+        exits.capacity = 2 * most_blocks;
+        origins.capacity = 4 * most_blocks;
+        stubs_size_ = u64{stub_size} * exits.capacity;
+        code_size_ = u64{96} * most_blocks;
+        executable_size_ = gates_size + stubs_size_ + code_size_;
+        const u64 head = whole_pages(sizeof(cache_variables)) + sizeof(u32) * buckets + page;
+        const u64 blocks_size = whole_pages(sizeof(block) * blocks.capacity);
+        const u64 exits_size = sizeof(block_exit) * exits.capacity;
+        const u64 origins_size = sizeof(origin) * origins.capacity;
+        const u64 data_size = head + blocks_size + exits_size + origins_size;
+        reserved_size_ = table_size + data_size + 2 * executable_size_;
+        reserved_ = map_pages(0, reserved_size_, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+        if (reserved_ == 0) return false;
+
+        const u64 start = (reserved_ + table_size - 1) / table_size * table_size;
+        variables = reinterpret_cast<cache_variables*>(start);
+        index_ = reinterpret_cast<u32*>(start + whole_pages(sizeof(cache_variables)));
+        not_forked_ = reinterpret_cast<bool*>(start + head - page);
+        blocks.items = reinterpret_cast<block*>(start + head);
+        exits.items = reinterpret_cast<block_exit*>(start + head + blocks_size);
+        origins.items = reinterpret_cast<origin*>(start + head + blocks_size + exits_size);
+        gates = start + data_size;
+        if (!map_code_twice()) return false;
+        bare_system_call(SYS_madvise, address_of(not_forked_), page, wipe_on_fork);
+        populate(start, head, true);
+        populate_code(gates, gates_size);
+        *not_forked_ = true;
+        code.at = code_start();
+        return true;
+    }
+
+    PMC_DETAIL_BARE void unmap() const noexcept {
+        if (reserved_ != 0) bare_system_call(SYS_munmap, reserved_, reserved_size_);
+    }
+
+    /// A fork child shares the code with its parent, and must not write to it.
+    [[nodiscard]] PMC_DETAIL_BARE bool is_inherited() const noexcept { return !*not_forked_; }
+
+    /// Makes sure that one more block fits. False if the cache is full.
+    PMC_DETAIL_BARE bool make_room() noexcept {
+        const u64 code_needed = code.at - code_start() + bytes_of_block;
+        if (code_needed > code_size_ || !make_room_in(blocks, 1) ||
+            !make_room_in(exits, exits_of_block) || !make_room_in(origins, origins_of_block))
+            return false;
+        const u64 stubs_needed = u64{stub_size} * (exits.size + exits_of_block);
+        if (const u64 more = growth(code_mapped_, code_needed, code_size_))
+            populate_code(code_start() + code_mapped_ - more, more);
+        if (const u64 more = growth(stubs_mapped_, stubs_needed, stubs_size_))
+            populate_code(stub_of(0) + stubs_mapped_ - more, more);
+        return true;
+    }
+
+    /// Forgets all translations but the first `kept_exits` exits. The blocks keep their counts.
+    PMC_DETAIL_BARE void clear_code(u32 kept_exits) noexcept {
+        for (u32 at = 0; at < blocks.size; ++at) bucket_of(blocks.items[at].address) = 0;
+        exits.size = kept_exits;
+        origins.size = 0;
+        code.at = code_start();
+    }
+
+    /// It hides any older block of that address and context.
+    PMC_DETAIL_BARE block& add_block(u64 address, context runs_in) noexcept {
+        block& added = blocks.items[blocks.size++];
+        added.address = added.end = address;
+        added.runs = 0;
+        added.code = offset_of(code.at);
+        added.next_in_bucket = bucket_of(address);
+        added.instructions = added.last_size = 0;
+        added.runs_in = runs_in;
+        added.allocates = false;
+        bucket_of(address) = blocks.size;
+        return added;
+    }
+
+    /// The address of the translation, or 0.
+    PMC_DETAIL_BARE u64 find(u64 address, context runs_in) noexcept {
+        for (u32 number = bucket_of(address); number != 0;) {
+            const block& next = blocks.items[number - 1];
+            if (next.address == address && next.runs_in == runs_in) return gates + next.code;
+            number = next.next_in_bucket;
+        }
+        return 0;
+    }
+
+    PMC_DETAIL_BARE void add_origin(u64 address, unsigned spilled, bool is_copy) noexcept {
+        origin& added = origins.items[origins.size++];
+        added.address = address;
+        added.code = offset_of(code.at);
+        added.spilled = static_cast<u16>(spilled);
+        added.is_copy = is_copy;
+    }
+
+    /// Null unless the address is in a block.
+    [[nodiscard]] PMC_DETAIL_BARE const origin* origin_of(u64 address) const noexcept {
+        if (address < code_start() || address >= code.at) return nullptr;
+        u32 low = 0;
+        for (u32 high = origins.size; low < high;) {
+            const u32 middle = (low + high) / 2;
+            if (origins.items[middle].code <= offset_of(address))
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        return low == 0 ? nullptr : &origins.items[low - 1];
+    }
+
+    [[nodiscard]] PMC_DETAIL_BARE u32 offset_of(u64 address) const noexcept {
+        return static_cast<u32>(address - gates);
+    }
+    [[nodiscard]] PMC_DETAIL_BARE u64 stub_of(u32 exit) const noexcept {
+        return gates + gates_size + u64{stub_size} * exit;
+    }
+
+private:
+    static constexpr u64 page = 4096;
+    static constexpr u64 table_size = sizeof(u64) * cache_variables::table_entries;
+    static constexpr u32 buckets = 1 << 13;
+    static constexpr u64 wipe_on_fork = 18;
+
+    PMC_DETAIL_BARE static constexpr u64 whole_pages(u64 size) noexcept {
+        return (size + page - 1) / page * page;
+    }
+
+    [[nodiscard]] PMC_DETAIL_BARE u64 code_start() const noexcept {
+        return gates + gates_size + stubs_size_;
+    }
+
+    PMC_DETAIL_BARE u32& bucket_of(u64 address) noexcept {
+        return index_[(address * 0x9e3779b97f4a7c15 >> 40) % buckets];
+    }
+
+    /// 0 if refused.
+    PMC_DETAIL_BARE static u64 map_pages(u64 at, u64 size, u64 access, u64 flags) noexcept {
+        const long mapped = bare_system_call(SYS_mmap, at, size, access,
+                                             flags | MAP_ANONYMOUS | MAP_NORESERVE, largest_u64);
+        return mapped < 0 ? 0 : static_cast<u64>(mapped);
+    }
+
+    /// No page is ever writable and executable, and none becomes executable later, which is what
+    /// hardened systems forbid. Remapping 0 bytes of shared memory makes a second view of it.
+    PMC_DETAIL_BARE bool map_code_twice() noexcept {
+        constexpr u64 to_fixed_address = 3; // MREMAP_MAYMOVE | MREMAP_FIXED
+        const u64 size = code.to_writable = executable_size_;
+        return map_pages(gates, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED) != 0 &&
+               bare_system_call(SYS_mremap, gates, 0, size, to_fixed_address, gates + size) > 0 &&
+               bare_system_call(SYS_mprotect, gates + size, size, PROT_READ | PROT_WRITE) == 0;
+    }
+
+    /// Raises `mapped` to `needed` and a little more, and returns by how much.
+    PMC_DETAIL_BARE static u64 growth(u64& mapped, u64 needed, u64 size) noexcept {
+        if (needed <= mapped) return 0;
+        const u64 wanted = whole_pages(needed + needed / 4);
+        const u64 more = (wanted < size ? wanted : size) - mapped;
+        mapped += more;
+        return more;
+    }
+
+    template <class Item>
+    PMC_DETAIL_BARE bool make_room_in(cache_array<Item>& array, u32 count) noexcept {
+        if (array.size + count > array.capacity) return false;
+        if (const u64 more = growth(array.mapped_bytes, sizeof(Item) * (array.size + count),
+                                    whole_pages(sizeof(Item) * array.capacity)))
+            populate(address_of(array.items) + array.mapped_bytes - more, more, true);
+        return true;
+    }
+
+    PMC_DETAIL_BARE void populate_code(u64 start, u64 size) noexcept {
+        populate(start + code.to_writable, size, true);
+        populate(start, size, false);
+    }
+
+    /// Takes the first faults of fresh pages now, where they can be told from the program's.
+    PMC_DETAIL_BARE void populate(u64 start, u64 size, bool writable) noexcept {
+        constexpr u64 populate_read = 22; // Linux 5.14
+        constexpr u64 populate_write = 23;
+        const u64 before = faults_so_far();
+        const bool by_hand = bare_system_call(SYS_madvise, start, size,
+                                              writable ? populate_write : populate_read) != 0;
+        for (u64 at = start; by_hand && at < start + size; at += page) {
+            auto* const first_byte = reinterpret_cast<volatile u8*>(at);
+            if (writable)
+                *first_byte = 0;
+            else
+                (void)*first_byte;
+        }
+        const u64 taken = faults_so_far() - before;
+        faults.all += taken;
+        if (by_hand) faults.in_user_mode += taken;
+    }
+
+    PMC_DETAIL_BARE static u64 faults_so_far() noexcept {
+        constexpr u64 of_this_thread = 1;
+        rusage usage; // NOLINT: zeroing it may call memset
+        usage.ru_minflt = 0;
+        bare_system_call(SYS_getrusage, of_this_thread, address_of(&usage));
+        return static_cast<u64>(usage.ru_minflt);
+    }
+
+    u32* index_; // for each bucket, the number of its newest block, counted from 1
+    bool* not_forked_;
+    u64 reserved_;
+    u64 reserved_size_;
+    u64 executable_size_;
+    u64 stubs_size_;
+    u64 stubs_mapped_;
+    u64 code_size_;
+    u64 code_mapped_;
+};
+
+PMC_DETAIL_END
+#endif

@@ -1,0 +1,126 @@
+// PMC_READ=step: a thread runs translated from when its counters are opened, and keeps running
+// totals. One module does this for the process; the others reach it through software_counting.
+#pragma once
+
+#include <pmc/detail/base/host_safety.hpp>
+#include <pmc/detail/software/allocator_search.hpp>
+#include <pmc/detail/software/translator.hpp>
+
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+PMC_DETAIL_BEGIN
+
+class counted_threads {
+public:
+    /// Call it once. `process` has these functions.
+    static bool prepare(const software_counting& process) noexcept {
+        table = &process;
+        runs_within_memory([] { allocator = find_allocator(); });
+        return ::pthread_key_create(&exit_key, end_thread) == 0;
+    }
+
+    /// It calls no allocator, so a scope may.
+    static step_end start(bool needs_allocator) noexcept {
+        if (needs_allocator && allocator.count == 0) return step_end::no_allocator;
+        if (tell_translator<marker::probe>()) return step_end::running;
+        state& own = of_thread;
+        if (own.suspensions != 0) return step_end::nested;
+        if (own.held != nullptr && own.held->code->is_inherited()) own.held = nullptr;
+        // Either a handler has interrupted the translator, whose variables are in use, or the
+        // thread has jumped out of one. Nothing tells which.
+        if (own.held != nullptr && own.held->code->end() == step_end::running)
+            return step_end::left_handler;
+        if (own.held == nullptr && !hold_translator(own)) return step_end::no_memory;
+        table->listen(own.held->code->listener());
+        own.held->code->begin(largest_u64);
+        ++own.restarts;
+        own.held->code->enter();
+        return step_end::running;
+    }
+
+    static bool read(software_counts* totals) noexcept {
+        const state& own = of_thread;
+        // A measurement drops the calls that are open in it, so standing still harms none.
+        if (!tell_translator<marker::probe>() && (own.suspensions == 0 || !own.was_translated))
+            return false;
+        const volatile cache_variables& kept = *own.held->code->code().cache.variables;
+        totals->steady_instructions = kept.instructions[in_program];
+        totals->instructions = totals->steady_instructions + kept.instructions[left_out];
+        totals->allocations = kept.allocations;
+        totals->own_faults = own.held->code->code().cache.faults.all;
+        totals->restarts = own.restarts;
+        return true;
+    }
+
+    static bool suspend() noexcept {
+        state& own = of_thread;
+        if (own.suspensions++ == 0)
+            own.was_translated =
+                tell_translator<marker::probe>() && tell_translator<marker::pause>();
+        return own.was_translated;
+    }
+
+    static void resume() noexcept {
+        state& own = of_thread;
+        if (--own.suspensions != 0) return;
+        ++own.restarts;
+        if (own.was_translated) own.held->code->enter();
+    }
+
+private:
+    /// Translators are reused and never unmapped, because a thread that one has started may still
+    /// have an instruction of it to run.
+    struct pooled {
+        translator* code;
+        pooled* older;
+        bool in_use;
+    };
+
+    struct state {
+        pooled* held;
+        u64 restarts;
+        unsigned suspensions;
+        bool was_translated;
+    };
+
+    static inline const software_counting* table = nullptr;
+    static inline allocator_entries allocator{};
+    static inline pthread_key_t exit_key{};
+    static inline pooled* newest = nullptr;
+    static inline thread_local state of_thread{};
+
+    static pooled* take_from_pool() noexcept {
+        for (pooled* next = load_acquire(newest); next != nullptr; next = next->older)
+            if (!next->code->is_inherited() && !exchange(next->in_use, true)) return next;
+        translator* const code = translator::open(*table, counters::running_totals, allocator);
+        if (code == nullptr) return nullptr;
+        auto* const added = static_cast<pooled*>(map_memory(sizeof(pooled)));
+        if (added == nullptr) {
+            translator::closer{}(code);
+            return nullptr;
+        }
+        *added = {code, nullptr, true};
+        do added->older = load_acquire(newest);
+        while (!replace_if(newest, added->older, added));
+        return added;
+    }
+
+    static bool hold_translator(state& own) noexcept {
+        own.held = take_from_pool();
+        if (own.held == nullptr) return false;
+        table->borrow_signals(fault_signals);
+        ::pthread_setspecific(exit_key, &own);
+        return true;
+    }
+
+    static void end_thread(void*) noexcept {
+        state& own = of_thread;
+        tell_translator<marker::pause>();
+        table->listen(nullptr);
+        table->return_signals(fault_signals);
+        if (own.held != nullptr) store_release(own.held->in_use, false);
+        own.held = nullptr;
+    }
+};
+
+PMC_DETAIL_END
+#endif

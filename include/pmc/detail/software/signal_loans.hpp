@@ -1,0 +1,177 @@
+// Borrowing signals from the program, and giving them back. One module does this for the process;
+// the others reach it through software_counting.
+#pragma once
+
+#include <pmc/detail/software/markers.hpp>
+#include <pmc/detail/software/software_counting.hpp>
+
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#include <ucontext.h>
+
+#include <csignal>
+
+// Returns from a signal handler. Unwinders know it by these very bytes, and by its lack of unwind
+// data: mov rax, 15; syscall.
+extern "C" PMC_DETAIL_HIDDEN void pmc_v3_signal_return();
+__asm__(
+    ".ifndef pmc_v3_signal_return\n"
+    ".pushsection .text.pmc_v3_signal_return, \"axG\", @progbits, pmc_v3_signal_return, comdat\n"
+    ".weak pmc_v3_signal_return\n"
+    ".hidden pmc_v3_signal_return\n"
+    "nop\n"
+    "pmc_v3_signal_return: .byte 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05\n"
+    ".popsection\n"
+    ".endif");
+
+PMC_DETAIL_BEGIN
+
+PMC_DETAIL_BARE constexpr u64 signal_bit(int signal) noexcept { return u64{1} << (signal - 1); }
+
+/// What an instruction may raise, and a handler may want the address of.
+inline constexpr u64 fault_signals =
+    signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) | signal_bit(SIGILL);
+
+/// Returns the former mask.
+PMC_DETAIL_BARE u64 change_signal_mask(int how, u64 set) noexcept {
+    u64 former = 0;
+    bare_system_call(SYS_rt_sigprocmask, static_cast<u64>(how), address_of(&set),
+                     address_of(&former), sizeof set);
+    return former;
+}
+
+class signal_loans {
+public:
+    /// Every count in software begins here, which ends any translation around it. That must be so:
+    /// its translator would want the lock too, on seeing sigaction.
+    PMC_DETAIL_BARE static bool borrow(u64 set) noexcept {
+        tell_translator<marker::nest>();
+        const u64 mask = lock();
+        bool granted = true;
+        for (int signal = 1; signal <= last_signal; ++signal) {
+            if ((set & signal_bit(signal)) == 0) continue;
+            ++loans[signal];
+            granted = install(signal) && granted;
+        }
+        unlock(mask);
+        return granted;
+    }
+
+    /// Call it after borrow(), even if that failed.
+    PMC_DETAIL_BARE static void give_back(u64 set) noexcept {
+        const u64 mask = lock();
+        for (int signal = 1; signal <= last_signal; ++signal)
+            if ((set & signal_bit(signal)) != 0 && --loans[signal] == 0) uninstall(signal);
+        unlock(mask);
+    }
+
+    PMC_DETAIL_BARE static void show_handlers(u64 set, bool shown) noexcept {
+        const u64 mask = lock();
+        for (int signal = 1; signal <= last_signal; ++signal) {
+            if ((set & signal_bit(signal)) == 0 || loans[signal] == 0) continue;
+            if (shown)
+                uninstall(signal);
+            else
+                install(signal);
+        }
+        unlock(mask);
+    }
+
+    /// The program's handler may throw, or never return.
+    PMC_DETAIL_BARE static void pass_on(int signal, void* info, void* context) {
+        const action& host = hosts[signal];
+        if (host.handler == by_default) {
+            change_action(signal, &host, nullptr);
+            bare_system_call(SYS_tkill, static_cast<u64>(bare_system_call(SYS_gettid)),
+                             static_cast<u64>(signal));
+        } else if (host.handler != ignored) {
+            if (signal == SIGTRAP) { // the others arrive with the program's own mask
+                const u64 blocked =
+                    value_at<u64>(address_of(&static_cast<ucontext_t*>(context)->uc_sigmask));
+                change_signal_mask(SIG_SETMASK, blocked | host.mask | signal_bit(SIGTRAP));
+            }
+            reinterpret_cast<void (*)(int, void*, void*)>(host.handler)(signal, info, context);
+        }
+    }
+
+    PMC_DETAIL_BARE static signal_listener* listen(signal_listener* wanted) noexcept {
+        signal_listener* const former = listener;
+        listener = wanted;
+        return former;
+    }
+
+private:
+    /// The kernel's sigaction. The library's call would let a sanitizer wrap the handler.
+    struct action {
+        u64 handler;
+        u64 flags;
+        u64 restorer;
+        u64 mask;
+    };
+
+    static constexpr int last_signal = SIGSEGV;
+    static constexpr u64 by_default = 0;
+    static constexpr u64 ignored = 1;
+    static constexpr u64 has_restorer = 0x04000000;
+
+    static inline action hosts[last_signal + 1];
+    static inline int loans[last_signal + 1];
+    static inline long locking_process = 0;
+    static inline thread_local signal_listener* listener = nullptr;
+
+    PMC_DETAIL_BARE static void on_signal(int signal, void* info, void* context) {
+        if (listener == nullptr) return pass_on(signal, info, context);
+        listener->on_signal(listener, signal, info, context);
+    }
+
+    /// Blocks all signals, and returns the former mask. A fork child ignores its parent's lock.
+    PMC_DETAIL_BARE static u64 lock() noexcept {
+        const u64 mask = change_signal_mask(SIG_SETMASK, largest_u64);
+        const long process = bare_system_call(SYS_getpid);
+        while (__atomic_exchange_n(&locking_process, process, __ATOMIC_ACQUIRE) == process)
+            bare_system_call(SYS_sched_yield);
+        return mask;
+    }
+
+    PMC_DETAIL_BARE static void unlock(u64 mask) noexcept {
+        __atomic_store_n(&locking_process, 0, __ATOMIC_RELEASE);
+        change_signal_mask(SIG_SETMASK, mask);
+    }
+
+    PMC_DETAIL_BARE static bool change_action(int signal, const action* wanted,
+                                              action* former) noexcept {
+        return bare_system_call(SYS_rt_sigaction, static_cast<u64>(signal), address_of(wanted),
+                                address_of(former), sizeof(u64)) == 0;
+    }
+
+    PMC_DETAIL_BARE static bool install(int signal) noexcept {
+        action next; // NOLINT: zeroing it may call memset
+        next.handler = next.flags = 0;
+        if (!change_action(signal, nullptr, &next)) return false;
+        if (next.handler == reinterpret_cast<u64>(&on_signal)) return true;
+        // A fault that no one handles needs no address.
+        if (signal != SIGTRAP && next.handler <= ignored) return true;
+        change_action(signal, nullptr, &hosts[signal]);
+        next.handler = reinterpret_cast<u64>(&on_signal);
+        next.flags |= SA_SIGINFO;
+        if (signal == SIGTRAP) {
+            next.flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | has_restorer;
+            next.restorer = reinterpret_cast<u64>(&pmc_v3_signal_return);
+            // After a wild jump the handler faults on reading the code, and the program should
+            // hear.
+            next.mask = ~(signal_bit(SIGSEGV) | signal_bit(SIGBUS));
+        }
+        return change_action(signal, &next, nullptr);
+    }
+
+    /// A handler that the program has installed meanwhile stays.
+    PMC_DETAIL_BARE static void uninstall(int signal) noexcept {
+        action current; // NOLINT: zeroing it may call memset
+        current.handler = 0;
+        if (change_action(signal, nullptr, &current) &&
+            current.handler == reinterpret_cast<u64>(&on_signal))
+            change_action(signal, &hosts[signal], nullptr);
+    }
+};
+
+PMC_DETAIL_END
+#endif

@@ -1,0 +1,124 @@
+// The `step` source: counts one call after another, by translation where the process allows it and
+// by single-stepping otherwise. Both give the same counts.
+#pragma once
+
+#include <pmc/detail/software/attribution.hpp>
+#include <pmc/detail/software/stepper.hpp>
+#include <pmc/detail/software/translated_call.hpp>
+
+#include <optional>
+
+PMC_DETAIL_BEGIN
+
+struct software_result : step_result {
+    own_faults faults; // among those that the thread took during the call
+    hidden_vector<code_count> by_address;
+};
+
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+class software_counter {
+public:
+    explicit software_counter(bool needs_allocator) {
+        if (needs_allocator) allocator_ = &find_allocator();
+        translates_ = translated_.emplace(*allocator_).is_possible();
+        if (!translates_) translated_.reset();
+    }
+
+    [[nodiscard]] bool translates() const noexcept { return translates_; }
+    [[nodiscard]] bool knows_allocator() const noexcept { return allocator_->count != 0; }
+
+    /// Single-stepping is slow, so it ends at `limit`. Translation goes on to the end.
+    void prepare(u64 limit) {
+        if (!translates_) {
+            stepper_.emplace(limit, *allocator_);
+            return;
+        }
+        if (!translated_) translated_.emplace(*allocator_);
+        faults_before_ = translated_->faults();
+    }
+
+    void run(bound_call call) {
+        if (translates_)
+            translated_->run(call);
+        else
+            stepper_->run(call);
+    }
+
+    /// What runs until resume() is not counted.
+    PMC_DETAIL_INLINE void pause() noexcept {
+        if (translates_)
+            translated_->pause();
+        else
+            stepper_->pause();
+    }
+
+    PMC_DETAIL_INLINE void resume() noexcept {
+        if (translates_)
+            translated_->resume();
+        else
+            stepper_->resume();
+    }
+
+    /// While paused: raises prepare()'s limit by `amount`, but not beyond `ceiling`.
+    void raise_limit(u64 amount, u64 ceiling) noexcept {
+        if (!translates_) stepper_->raise_limit(amount, ceiling);
+    }
+
+    /// Gives back all that prepare() took.
+    software_result finish() {
+        software_result result{translates_ ? translated_->result() : stepper_->result(), {}, {}};
+        if (translates_) {
+            result.faults = {translated_->faults().in_user_mode - faults_before_.in_user_mode,
+                             translated_->faults().all - faults_before_.all};
+            if (result.end == step_end::finished)
+                result.by_address = counts_by_address(*translated_->code(), *allocator_);
+        }
+        translated_.reset();
+        stepper_.reset();
+        return result;
+    }
+
+private:
+    static constexpr allocator_entries no_allocator{};
+
+    const allocator_entries* allocator_ = &no_allocator;
+    bool translates_ = false;
+    std::optional<translated_call> translated_;
+    std::optional<stepper> stepper_;
+    own_faults faults_before_{};
+};
+#else
+class software_counter {
+public:
+    explicit software_counter(bool) noexcept {}
+    [[nodiscard]] bool translates() const noexcept { return false; }
+    [[nodiscard]] bool knows_allocator() const noexcept { return false; }
+    void prepare(u64) noexcept {}
+    void run(bound_call call) { call.function(call.callable); }
+    void pause() noexcept {}
+    void resume() noexcept {}
+    void raise_limit(u64, u64) noexcept {}
+    software_result finish() { return {}; }
+};
+#endif
+
+/// While it lives, a thread that PMC_READ=step is counting runs at full speed.
+class full_speed {
+public:
+    full_speed() noexcept : process_(thread_counting()) {
+        was_counted_ = process_ != nullptr && process_->suspend_thread();
+    }
+    full_speed(const full_speed&) = delete;
+    full_speed& operator=(const full_speed&) = delete;
+    ~full_speed() {
+        if (process_ != nullptr) process_->resume_thread();
+    }
+
+    [[nodiscard]] bool was_counted() const noexcept { return was_counted_; }
+
+private:
+    const software_counting* process_;
+    bool was_counted_ = false;
+};
+
+PMC_DETAIL_END

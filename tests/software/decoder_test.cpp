@@ -1,0 +1,129 @@
+// The decoder against objdump, on whole libraries and on random bytes.
+#include "software/stepping.hpp"
+
+#if defined(__x86_64__)
+#include <random>
+#include <set>
+
+namespace decoder_test {
+
+using pmc::detail::flow;
+
+struct tally {
+    long agreed = 0;
+    std::set<std::string> refused;
+    std::vector<std::string> disputed;
+};
+
+bool is_among(std::string_view word, std::initializer_list<std::string_view> all) {
+    return std::find(all.begin(), all.end(), word) != all.end();
+}
+
+/// Empty if there are only prefixes, which objdump lists by themselves when they serve nothing.
+std::string_view mnemonic_of(std::string_view text) {
+    while (!text.empty()) {
+        const std::string_view word = pmc::detail::take_until(text, ' ');
+        if (!word.empty() && word.substr(0, 3) != "rex" && word[0] != '{' &&
+            !is_among(word, {"lock", "rep", "repz", "repnz", "bnd", "notrack", "data16", "addr32",
+                             "cs", "ds", "es", "fs", "gs", "ss", "xacquire", "xrelease"}))
+            return word;
+    }
+    return {};
+}
+
+flow flow_named(std::string_view name, bool is_indirect) {
+    if (name.substr(0, 4) == "loop" || name.find("cxz") != name.npos) return flow::loop;
+    if (name == "jmp") return is_indirect ? flow::indirect_jump : flow::jump;
+    if (name == "call") return is_indirect ? flow::indirect_call : flow::call;
+    if (name[0] == 'j') return flow::conditional;
+    if (name == "ret") return flow::returns;
+    if (name == "syscall") return flow::system_call;
+    return name.substr(0, 4) == "popf" ? flow::restores_flags : flow::onward;
+}
+
+/// A line is "address:<tab>bytes<tab>text", in Intel's syntax.
+void compare_line(std::string_view line, tally& found) {
+    std::string_view text = line;
+    pmc::detail::take_until(text, '\t');
+    std::string_view digits = pmc::detail::trim(pmc::detail::take_until(text, '\t'));
+    text = pmc::detail::trim(text.substr(0, text.find_first_of("#<")));
+    const std::string_view name = mnemonic_of(text);
+    if (name.empty() || name == ".byte" || text.find("bad") != text.npos) return;
+    std::vector<unsigned char> bytes;
+    while (!digits.empty())
+        bytes.push_back(static_cast<unsigned char>(
+            std::strtoul(pmc::detail::take_until(digits, ' ').data(), nullptr, 16)));
+
+    pmc::detail::instruction code{};
+    auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+    const std::uintptr_t end = address + bytes.size();
+    bool known = pmc::detail::decoder::decode(address, end - address, code);
+    // objdump joins fwait to the next instruction.
+    while (known && code.map == 0 && code.opcode == 0x9b && code.end() != end)
+        known = pmc::detail::decoder::decode(code.end(), end - code.end(), code);
+    const bool is_cut_short = !known && code.end() > end;
+    if (known ? flow_of(code) >= flow::breakpoint
+              : !is_cut_short || name.back() == 'w' || code.short_operands) {
+        found.refused.emplace(name);
+        return;
+    }
+    const bool is_indirect = text.find("PTR") != text.npos || text.find("0x") == text.npos;
+    const bool agrees = known && code.end() == end &&
+                        code.is_rip_relative() == (text.find("ip+") != text.npos) &&
+                        (flow_of(code) == flow_named(name, is_indirect)) &&
+                        (!overwrites_flags(code) ||
+                         is_among(name, {"add", "or", "and", "sub", "xor", "cmp", "test"}));
+    if (agrees)
+        ++found.agreed;
+    else if (found.disputed.size() < 20)
+        found.disputed.emplace_back(line);
+}
+
+tally compare_with_objdump(const std::string& arguments) {
+    tally found;
+    const std::string command = "objdump -M intel --insn-width=16 " + arguments;
+    std::FILE* listing = popen(command.c_str(), "r");
+    REQUIRE(listing != nullptr);
+    for (char line[2048]; std::fgets(line, sizeof line, listing) != nullptr;)
+        if (std::strstr(line, ":\t") != nullptr) compare_line(line, found);
+    CHECK(pclose(listing) == 0);
+    for (const std::string& line : found.disputed) FAIL_CHECK(line);
+    return found;
+}
+
+bool has_objdump() { return std::system("command -v objdump > /dev/null") == 0; }
+
+TEST_CASE("every instruction of four libraries is decoded as objdump does") {
+    SKIP_UNLESS(has_objdump());
+    for (const char* name : {"libc.so.6", "libm.so.6", "libstdc++.so.6", "libcrypto.so.3"}) {
+        const std::string path = std::string{"/usr/lib/x86_64-linux-gnu/"} + name;
+        CAPTURE(path);
+        SKIP_UNLESS(access(path.c_str(), R_OK) == 0);
+        // Without symbols, objdump writes each branch's target as a number.
+        const tally found =
+            compare_with_objdump("-d " + path + " | sed -E 's/ ([0-9a-f]+) </ 0x\\1 </'");
+        CHECK(found.agreed > 100'000);
+        if (path.find("crypto") != path.npos) continue; // it has tables among its code
+        for (const std::string& refused : found.refused)
+            CHECK_MESSAGE(is_among(refused, {"ud2", "hlt", "int3", "xbegin"}), refused);
+    }
+}
+
+TEST_CASE("random bytes are decoded as objdump does, or refused") {
+    SKIP_UNLESS(has_objdump());
+    std::mt19937 random{1};
+    const std::vector<std::string> starts = {"",         "\x0f", "\x0f\x38", "\x0f\x3a",
+                                             "\x66\x0f", "\xc5", "\xc4",     "\x62",
+                                             "\x8f",     "\x66", "\x67",     "\xf3\x48\x0f"};
+    std::string bytes;
+    for (int turn = 0; turn < 60'000; ++turn) {
+        bytes += starts[random() % starts.size()];
+        for (int more = 0; more < 6; ++more) bytes += static_cast<char>(random());
+    }
+    const helpers::scratch_baseline scratch;
+    scratch.write(bytes + std::string(16, '\x90'));
+    CHECK(compare_with_objdump("-D -b binary -m i386:x86-64 " + scratch.path).agreed > 100'000);
+}
+
+} // namespace decoder_test
+#endif

@@ -1,0 +1,166 @@
+// PMC_READ=step for scopes. Each test has a process of its own, since threads stay translated.
+#include "counters/child.hpp"
+#include "software/stepping.hpp"
+
+#include <pmc/check.hpp>
+#include <pmc/pmc.hpp>
+
+#if defined(__x86_64__)
+#include <thread>
+
+namespace software_scopes_test {
+
+using namespace stepping;
+
+template <class Test>
+bool passes_translated(const Test& test) {
+    return helpers::passes_in_child([&] {
+        pmc::options wanted;
+        wanted.events = "instructions,steady-instructions,allocations,page-faults,task-clock";
+        wanted.read = "Step";
+        pmc::configure(wanted);
+        test();
+    });
+}
+
+template <int Count>
+[[gnu::always_inline]] inline void nops() {
+    asm volatile(".rept %c0; nop; .endr" : : "i"(Count));
+}
+
+/// Whether the row has this many calls, each with about `each` of the event.
+bool counted(std::initializer_list<std::string_view> path, std::uint64_t calls, const char* event,
+             std::uint64_t each, std::uint64_t slack = 0) {
+    const pmc::profile seen = pmc::snapshot();
+    const pmc::count total = seen.at(path).total[event];
+    const bool is_right = seen.at(path).calls == calls && total.quality() == pmc::quality::exact &&
+                          total.raw() + slack * calls >= each * calls &&
+                          total.raw() <= (each + slack) * calls;
+    if (!is_right) std::puts(pmc::render(seen, pmc::format::table).c_str());
+    return is_right;
+}
+
+TEST_CASE("scopes count instructions and allocations in software") {
+    SKIP_UNLESS(!helpers::sanitized);
+    CHECK(passes_translated([] {
+        for (int turn = 0; turn < 1000; ++turn) {
+            PMC_SCOPE("outer");
+            nops<100>();
+            {
+                PMC_SCOPE("inner");
+                nops<50>();
+            }
+        }
+        for (int turn = 0; turn < 10; ++turn) {
+            PMC_SCOPE("allocate");
+            void* memory = std::calloc(1, 50'000);
+            pmc::keep(memory);
+            std::free(memory);
+        }
+        {
+            PMC_SCOPE("much code");
+            asm volatile(".rept 300; .rept 10; jmp 1f; 1: nop; .endr; .endr");
+        }
+        EXPECT(counted({"outer", "inner"}, 1000, "instructions", 50, 4));
+        EXPECT(counted({"outer"}, 1000, "instructions", 150, 8));
+        EXPECT(counted({"outer"}, 1000, "allocations", 0));
+        EXPECT(counted({"allocate"}, 10, "allocations", 1));
+        EXPECT(counted({"allocate"}, 10, "steady-instructions", 10, 10));
+        EXPECT(counted({"much code"}, 1, "instructions", 6000, 8));
+        EXPECT(counted({"much code"}, 1, "page-faults", 0, 2));
+    }));
+}
+
+TEST_CASE("a scope is counted across the start of threads and processes, which count their own") {
+    SKIP_UNLESS(!helpers::sanitized);
+    CHECK(passes_translated([] {
+        {
+            PMC_SCOPE("main");
+            for (int turn = 0; turn < 20; ++turn)
+                std::thread{[] {
+                    PMC_SCOPE("worker");
+                    nops<200>();
+                }}.join();
+            EXPECT(std::system("exit 3") >> 8 == 3);
+            EXPECT(helpers::passes_in_child([] {
+                {
+                    PMC_SCOPE("child");
+                    nops<300>();
+                }
+                EXPECT(counted({"child"}, 1, "instructions", 300, 8));
+            }));
+            support::known_loop(50'000'000);
+        }
+        EXPECT(counted({"worker"}, 20, "instructions", 200, 4));
+        EXPECT(counted({"main"}, 1, "instructions", 100'000'000, 1'000'000));
+    }));
+}
+
+TEST_CASE("what interrupts counting drops the open calls, and later ones are right") {
+    SKIP_UNLESS(!helpers::sanitized);
+    CHECK(passes_translated([] {
+        const handling traps{SIGTRAP, count_signal};
+        const handling others{SIGUSR1, [](int) { PMC_SCOPE("in a handler"); }};
+        const auto interrupt = [](void (*cause)()) {
+            {
+                PMC_SCOPE("interrupted");
+                cause();
+            }
+            PMC_SCOPE("later");
+            nops<100>();
+        };
+        interrupt([] { asm volatile("int3"); });
+        interrupt([] { send_self(SIGUSR1); });
+        interrupt(
+            [] { EXPECT(pmc::measure("instructions", nops<7>)["instructions"].value() >= 7); });
+        EXPECT(counted({"later"}, 3, "instructions", 100, 8));
+        const pmc::profile seen = pmc::snapshot();
+        EXPECT(seen.at({"interrupted"}).calls == 0 && seen.at({"interrupted"}).dropped == 3);
+        EXPECT(!seen.at({"interrupted", "in a handler"}).total["instructions"].value());
+    }));
+}
+
+TEST_CASE("a measurement between scopes costs them nothing") {
+    SKIP_UNLESS(!helpers::sanitized);
+    CHECK(passes_translated([] {
+        for (int turn = 0; turn < 2; ++turn) {
+            EXPECT(pmc::measure("instructions", [] { nops<7>(); })["instructions"].value() == 7);
+            PMC_SCOPE("between");
+            nops<100>();
+        }
+        EXPECT(counted({"between"}, 2, "instructions", 100, 8));
+        EXPECT(pmc::render(pmc::snapshot(), pmc::format::table).find("Missing") ==
+               std::string::npos);
+    }));
+}
+
+TEST_CASE("check_scopes gates on counts from software, and the times are marked") {
+    const helpers::scratch_baseline scratch;
+    const auto gate = [](std::uint64_t turns, pmc::outcome expected) {
+        return passes_translated([=] {
+            {
+                PMC_SCOPE("work");
+                support::known_loop(turns);
+            }
+            EXPECT(pmc::check_scopes("instructions +2%").outcome() == expected);
+            const pmc::verdict timed = pmc::check_scopes("times", "task-clock +2%");
+            EXPECT(timed.outcome() == pmc::outcome::unmeasured);
+            EXPECT(timed.message().find("not the program's own") != std::string::npos);
+            const pmc::profile seen = pmc::snapshot();
+            EXPECT(pmc::render(seen, pmc::format::table).find("ran translated") !=
+                   std::string::npos);
+            EXPECT(pmc::render(seen, pmc::format::json).find("\"distorted\": true") !=
+                   std::string::npos);
+            for (const auto format :
+                 {pmc::format::csv, pmc::format::prometheus, pmc::format::github,
+                  pmc::format::bencher, pmc::format::pprof})
+                EXPECT(pmc::render(seen, format).find("distorted") != std::string::npos);
+        });
+    };
+    CHECK(helpers::recording([&] { return gate(100'000, pmc::outcome::pass); }));
+    CHECK(gate(100'000, pmc::outcome::pass));
+    CHECK(gate(103'000, pmc::outcome::fail));
+}
+
+} // namespace software_scopes_test
+#endif

@@ -1,0 +1,128 @@
+// The stepper and the translator by themselves, so that their tests run on machines with a PMU too.
+#pragma once
+
+#include "check/helpers.hpp"
+
+#include <pmc/detail/software/software_counter.hpp>
+
+#include <csignal>
+#include <cstring>
+
+#if defined(__x86_64__)
+TYPE_TO_STRING(pmc::detail::stepper);
+TYPE_TO_STRING(pmc::detail::translated_call);
+
+namespace stepping {
+
+using pmc::detail::step_end;
+using pmc::detail::step_result;
+using pmc::detail::stepper;
+using pmc::detail::translated_call;
+
+template <class Work>
+pmc::detail::bound_call bind(Work& work) {
+    return {[](void* callable) { (*static_cast<Work*>(callable))(); },
+            const_cast<std::remove_const_t<Work>*>(&work)};
+}
+
+template <class Counter>
+Counter make_counter(const pmc::detail::allocator_entries& allocator = {}) {
+    if constexpr (std::is_same_v<Counter, stepper>)
+        return stepper{1'000'000, allocator};
+    else
+        return translated_call{allocator};
+}
+
+template <class Counter, class Work>
+step_result run(Work work, const pmc::detail::allocator_entries& allocator = {}) {
+    auto counter = make_counter<Counter>(allocator);
+    counter.run(bind(work));
+    return counter.result();
+}
+
+/// Without the counter's own instructions.
+template <class Counter, class Work>
+step_result counts_of(Work work, const pmc::detail::allocator_entries& allocator = {}) {
+    step_result result = run<Counter>(work, allocator);
+    REQUIRE(result.end == step_end::finished);
+    const std::uint64_t own = run<Counter>([] {}).instructions;
+    result.instructions -= own;
+    result.steady -= own;
+    return result;
+}
+
+template <class Counter, class Work>
+std::uint64_t instructions_of(Work work) {
+    return counts_of<Counter>(work).instructions;
+}
+
+template <class Work>
+step_end end_of(Work work) {
+    return run<translated_call>(work).end;
+}
+
+/// Writes a function of `nops` + 2 instructions that returns `value`.
+inline void write_function(unsigned char* at, int value, std::size_t nops) {
+    at = std::fill_n(at, nops, 0x90);
+    *at = 0xb8;
+    std::memcpy(at + 1, &value, 4);
+    at[5] = 0xc3;
+}
+
+inline int call(unsigned char* code) { return reinterpret_cast<int (*)()>(code)(); }
+
+inline volatile std::sig_atomic_t signals_seen = 0;
+inline void count_signal(int) { signals_seen = signals_seen + 1; }
+inline void send_self(int signal) { syscall(SYS_tkill, syscall(SYS_gettid), signal); }
+
+class handling {
+public:
+    handling(int signal, void (*handler)(int)) : signal_(signal) {
+        struct sigaction action {};
+        action.sa_handler = handler;
+        action.sa_flags = SA_RESTART;
+        sigaction(signal, &action, &former_);
+        signals_seen = 0;
+    }
+    handling(int signal, void (*handler)(int, siginfo_t*, void*)) : signal_(signal) {
+        struct sigaction action {};
+        action.sa_sigaction = handler;
+        action.sa_flags = SA_SIGINFO | SA_NODEFER;
+        sigaction(signal, &action, &former_);
+    }
+    handling(const handling&) = delete;
+    handling& operator=(const handling&) = delete;
+    ~handling() { sigaction(signal_, &former_, nullptr); }
+
+private:
+    int signal_;
+    struct sigaction former_ {};
+};
+
+inline auto handler_of(int signal) {
+    struct sigaction action {};
+    sigaction(signal, nullptr, &action);
+    return action.sa_handler;
+}
+
+/// Fresh pages. With `at`, they are there if it is free.
+class pages {
+public:
+    pages(std::size_t size, int access, std::uintptr_t at = 0)
+        : start(static_cast<unsigned char*>(
+              mmap(reinterpret_cast<void*>(at), size, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))),
+          size_(size) {
+        REQUIRE(start != MAP_FAILED);
+    }
+    pages(const pages&) = delete;
+    pages& operator=(const pages&) = delete;
+    ~pages() { munmap(start, size_); }
+
+    unsigned char* const start;
+
+private:
+    std::size_t size_;
+};
+
+} // namespace stepping
+#endif
