@@ -8,7 +8,7 @@
 #include <pmc/sampler.hpp>
 
 #include <pmc/detail/check/check.inl>
-#include <pmc/detail/check/loop_meter.inl>
+#include <pmc/detail/check/measure/loop_meter.inl>
 #include <pmc/detail/counters/counts.inl>
 #include <pmc/detail/counters/group.inl>
 #include <pmc/detail/report/report.inl>

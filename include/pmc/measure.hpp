@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/counts.hpp>
-#include <pmc/detail/check/subject.hpp>
+#include <pmc/detail/check/measure/subject.hpp>
 
 #include <functional>
 

@@ -1,9 +1,9 @@
 // Scopes, checks and benchmarks where counters are few, slow or dead.
 #include "silicon.hpp"
 
-#include <pmc/detail/check/loop_meter.hpp>
+#include <pmc/detail/check/measure/loop_meter.hpp>
 #if PMC_DETAIL_HEADER_ONLY()
-#include <pmc/detail/check/loop_meter.inl>
+#include <pmc/detail/check/measure/loop_meter.inl>
 #endif
 
 namespace guest_scopes_test {

@@ -1,7 +1,7 @@
 // Counters for Google Benchmark: `for (auto _ : pmc::counted(state)) work();`
 #pragma once
 
-#include <pmc/detail/check/loop_meter.hpp>
+#include <pmc/detail/check/measure/loop_meter.hpp>
 #include <pmc/keep.hpp>
 
 #include <benchmark/benchmark.h>
@@ -135,5 +135,5 @@ private:
 PMC_DETAIL_API_END
 
 #if PMC_DETAIL_HEADER_ONLY()
-#include <pmc/detail/check/loop_meter.inl>
+#include <pmc/detail/check/measure/loop_meter.inl>
 #endif

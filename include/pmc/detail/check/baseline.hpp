@@ -60,7 +60,7 @@ inline verdict check_against_baseline(std::string_view name, std::string_view te
     resolved_limits allowances;
     u64 step_limit = 0;
     {
-        const hidden_work hidden;
+        const uncounted_work uncounted;
         allowances = resolve_limits(text, limit_kind::allowance);
         if (name.empty()) allowances.error = concat({"a baseline entry needs a name"});
         if (name.size() > max_limits_size)
@@ -71,7 +71,7 @@ inline verdict check_against_baseline(std::string_view name, std::string_view te
     if (!allowances.error.empty()) return refuse_limits(allowances.error, what, options);
     measured ran = measure_subject(allowances.events, what, options, step_limit);
 
-    const hidden_work hidden;
+    const uncounted_work uncounted;
     measured result = std::move(ran); // so that freeing it is hidden too
     findings found;
     discount_other_threads(found, result, name);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/check/baseline_file.hpp>
-#include <pmc/detail/check/event_kinds.hpp>
+#include <pmc/detail/check/measure/event_kinds.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/lookup.hpp>
 #include <pmc/detail/os/settings.hpp>

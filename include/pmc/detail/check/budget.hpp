@@ -164,7 +164,7 @@ inline verdict refuse_limits(const std::string& error, const subject& what,
                              const measure_options& options) {
     if (options.set_up) options.set_up();
     what.call_work(what.work);
-    const hidden_work hidden;
+    const uncounted_work uncounted;
     findings found;
     found.add(outcome::fail, {error});
     return found.finish();
@@ -175,7 +175,7 @@ inline verdict check_budget(std::string_view text, const subject& what,
     resolved_limits budget;
     u64 step_limit = 0;
     {
-        const hidden_work hidden;
+        const uncounted_work uncounted;
         budget = resolve_limits(text, limit_kind::budget);
         if (budget.error.empty())
             step_limit =
@@ -186,7 +186,7 @@ inline verdict check_budget(std::string_view text, const subject& what,
     if (!budget.error.empty()) return refuse_limits(budget.error, what, options);
     measured ran = measure_subject(budget.events, what, options, step_limit);
 
-    const hidden_work hidden;
+    const uncounted_work uncounted;
     measured result = std::move(ran); // so that freeing it is hidden too
     findings found;
     discount_other_threads(found, result, text);

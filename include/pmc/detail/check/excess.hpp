@@ -3,7 +3,7 @@
 
 #include <pmc/detail/check/findings.hpp>
 #include <pmc/detail/check/function_costs.hpp>
-#include <pmc/detail/check/measure.hpp>
+#include <pmc/detail/check/measure/runs.hpp>
 
 #include <cstring>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/event_kinds.hpp>
+#include <pmc/detail/check/measure/event_kinds.hpp>
 #include <pmc/detail/software/step_result.hpp>
 #include <pmc/detail/symbols/symbolizer.hpp>
 

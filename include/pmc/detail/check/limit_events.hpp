@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/event_kinds.hpp>
 #include <pmc/detail/check/limits.hpp>
+#include <pmc/detail/check/measure/event_kinds.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/parse.hpp>
 

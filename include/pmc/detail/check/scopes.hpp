@@ -4,7 +4,7 @@
 #include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/comparison.hpp>
 #include <pmc/detail/check/limit_events.hpp>
-#include <pmc/detail/check/meter.hpp>
+#include <pmc/detail/check/measure/meter.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 #include <pmc/detail/snapshot/transfer.hpp>
 
@@ -99,7 +99,7 @@ inline void judge_scopes(findings& found, const profile_data& profile, std::stri
 }
 
 inline verdict check_program(std::string_view program, std::string_view text, const char* build) {
-    const hidden_work hidden;
+    const uncounted_work uncounted;
     const profile_data profile = fetch_snapshot(find_runtime());
     const resolved_limits allowances =
         resolve_limits(text, limit_kind::allowance, profile.list.get());

@@ -2,13 +2,52 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/meter.hpp>
-#include <pmc/detail/check/software_values.hpp>
+#include <pmc/detail/check/measure/event_kinds.hpp>
+#include <pmc/detail/check/measure/meter.hpp>
+#include <pmc/detail/software/software_counter.hpp>
 #include <pmc/measure.hpp>
 
 #include <vector>
 
 PMC_DETAIL_BEGIN
+
+// When a call is counted in software, and what that means for each of its events.
+
+inline bool needs_allocator(const event& counted) noexcept {
+    return counted.kind == event_kind::stepped;
+}
+
+/// `trial` is what the kernel's counters gave.
+inline bool needs_software(const event_list& list, const std::vector<count>& trial) {
+    const bool forced = forces_stepping(setting_view("PMC_READ"));
+    for (size_t at = 0; at < trial.size(); ++at)
+        if (is_counted_in_software(list.events[at]) && (forced || !trial[at].value())) return true;
+    return false;
+}
+
+/// `metered` is what the kernel counted meanwhile. A missing count of the software's own is left
+/// without a reason.
+inline count with_software(const count& metered, const event& counted, const software_result& found,
+                           bool knows_allocator) {
+    if (is_counted_in_software(counted)) {
+        if (found.end != step_end::finished || (needs_allocator(counted) && !knows_allocator))
+            return {};
+        return exact_count(is_steady_instructions(counted) ? found.steady
+                           : is_allocations(counted)       ? found.allocations
+                                                           : found.instructions,
+                           source::step);
+    }
+    if (!metered.value() || counted.role == event_role::major_faults) return metered;
+    if (!counts_faults(counted))
+        return unavailable_count(
+            share_reason("instructions were counted in software, which distorts this event; "
+                         "measure it in a call of its own"));
+    if (metered.source() == source::rusage) return without_cost(metered, found.faults.all);
+    const bool in_user_mode = (counted.flags & abi::exclude_user) == 0;
+    return without_cost(metered, in_user_mode ? found.faults.in_user_mode : 0);
+}
+
+// Counts one call at a time, and takes out what counting it and the scopes inside it cost.
 
 struct call_counts {
     std::vector<count> values;
@@ -42,18 +81,18 @@ public:
 
     [[nodiscard]] bool counts_in_software() const noexcept { return software_.has_value(); }
 
-    /// Single-stepping may end once the call's own instructions, without its scopes', exceed
+    /// Single-stepping may stop early once the call's own instructions, without its scopes', exceed
     /// `enough`.
     void run(bound_call call, u64 enough) {
         {
-            const hidden_work hidden;
+            const uncounted_work uncounted;
             full_speed_.emplace();
             prepare(with_own_steps(std::min(enough, step_limit_)));
         }
         observe_aligned(call);
     }
 
-    /// Call it under a hidden_work, as it may run scopes of its own.
+    /// Call it under a uncounted_work, as it may run scopes of its own.
     call_counts counts_of_run() {
         const bool is_limited = step_limit_ != default_step_limit;
         call_counts result{collect(is_limited ? with_own_steps(step_limit_) : largest_u64)};
@@ -208,7 +247,7 @@ private:
         return more;
     }
 
-    /// Of the call that has just ended.
+    /// What measuring cost in the call that has just ended, with the scopes that ran in it.
     cost_list cost_with_scopes() {
         const scope_observer seen = *this; // calibrating starts the tally afresh
         cost_list cost = own_cost_;
@@ -227,7 +266,7 @@ private:
     exported::empty_scopes* calibrations_;
     unsigned pauses_ = 0;
     std::optional<software_counter> software_;
-    step_end obstacle_ = step_end::finished; // why there is none, though one was needed
+    step_end obstacle_ = step_end::finished; // why software_ is empty, if it was needed
     software_result last_{};
     u64 own_steps_ = 0;
     cost_list own_cost_;

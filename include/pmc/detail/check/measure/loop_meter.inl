@@ -1,16 +1,21 @@
-// The counts of a benchmark's loop, summed over its threads.
+// The bodies for loop_meter.hpp: the counts of a benchmark's loop, summed over its threads.
 #pragma once
 
-#include <pmc/detail/check/handoff_watch.hpp>
-#include <pmc/detail/check/loop_meter.hpp>
-#include <pmc/detail/check/meter.hpp>
+#include <pmc/detail/check/measure/loop_meter.hpp>
+#include <pmc/detail/check/measure/meter.hpp>
+#include <pmc/detail/check/measure/other_threads.hpp>
+#include <pmc/detail/counters/counts.inl>
 #include <pmc/detail/events/metrics.hpp>
+#include <pmc/detail/events/parse.hpp>
+#include <pmc/detail/os/settings.hpp>
 
 #include <algorithm>
 #include <cstdio>
 #include <vector>
 
 PMC_DETAIL_BEGIN
+
+// The counts of a benchmark's loop, summed over its threads.
 
 /// Each thread's counts in the benchmark that is running. Google Benchmark's barriers at both ends
 /// of the loop order the accesses. Thread 0 reports for all: were each to report its own, one that
@@ -149,3 +154,56 @@ private:
 };
 
 PMC_DETAIL_END
+
+// The bodies for loop_meter.hpp.
+
+PMC_DETAIL_API_BEGIN
+
+namespace exported {
+
+loop_meter::loop_meter(int thread, int threads, void (*code)()) {
+    const detail::uncounted_work hidden;
+    detail::event_list events;
+    if (!detail::read_events_setting(detail::setting_view("PMC_EVENTS"), events)) return;
+    counts_ = std::make_unique<detail::loop_counts>(events, static_cast<std::size_t>(thread),
+                                                    static_cast<std::size_t>(threads));
+    counts_->calibrate([this] {
+        start();
+        stop();
+    });
+    detail::prepare_for_faults(events, reinterpret_cast<std::uintptr_t>(code));
+}
+
+loop_meter::~loop_meter() = default;
+
+void loop_meter::begin_loop() {
+    const detail::uncounted_work hidden;
+    if (counts_) counts_->begin_loop();
+}
+
+void loop_meter::start() noexcept {
+    if (counts_) counts_->start();
+}
+
+void loop_meter::stop() noexcept {
+    if (counts_) counts_->stop();
+}
+
+void loop_meter::publish() {
+    const detail::uncounted_work hidden;
+    if (counts_) counts_->publish();
+}
+
+std::vector<loop_counter> loop_meter::counters() const {
+    const detail::uncounted_work hidden;
+    return counts_ ? counts_->counters() : std::vector<loop_counter>{};
+}
+
+void loop_meter::remark(const char* file, int line, bool timer_paused_alone) {
+    const detail::uncounted_work hidden;
+    if (counts_) counts_->remark(detail::concat({file, ':', line}), timer_paused_alone);
+}
+
+} // namespace exported
+
+PMC_DETAIL_API_END

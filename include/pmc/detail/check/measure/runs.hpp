@@ -2,9 +2,9 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/call_counter.hpp>
 #include <pmc/detail/check/findings.hpp>
-#include <pmc/detail/check/handoff_watch.hpp>
+#include <pmc/detail/check/measure/call_counter.hpp>
+#include <pmc/detail/check/measure/other_threads.hpp>
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/measure.hpp>
 
@@ -55,9 +55,9 @@ struct measured {
 };
 
 /// Counts a callable run by run, and watches for work that it leaves to other threads.
-class measuring {
+class call_runner {
 public:
-    measuring(event_list events, const subject& what, u64 step_limit)
+    call_runner(event_list events, const subject& what, u64 step_limit)
         : counter_(std::move(events), bound_call{what.call_empty, what.empty}, step_limit,
                    what.scope_calibrations),
           watch_(any_event([&](const event& counted) {
@@ -73,11 +73,11 @@ public:
 
     void run(const subject& what, u64 steps_needed) {
         {
-            const hidden_work hidden;
+            const uncounted_work uncounted;
             watch_.begin();
         }
         counter_.run({what.call_work, what.work}, steps_needed);
-        const hidden_work hidden;
+        const uncounted_work uncounted;
         watch_.end();
         call_counts counts = counter_.counts_of_run();
         software_saw_thread_ = software_saw_thread_ || counts.started_thread;
@@ -104,10 +104,10 @@ private:
     bool software_saw_thread_ = false;
 };
 
-struct delete_hidden {
-    void operator()(measuring* runs) const noexcept {
-        const hidden_work hidden;
-        delete runs;
+struct delete_uncounted {
+    void operator()(call_runner* runner) const noexcept {
+        const uncounted_work uncounted;
+        delete runner;
     }
 };
 
@@ -119,17 +119,17 @@ inline measured measure_subject(event_list& events, const subject& what,
         what.call_work(what.work);
     }
     // On the heap, so that a callable which leaves by longjmp leaves no pointers into dead frames.
-    std::unique_ptr<measuring, delete_hidden> runs;
+    std::unique_ptr<call_runner, delete_uncounted> runner;
     {
-        const hidden_work hidden;
-        runs.reset(
-            new measuring{std::move(events), what, steps_needed == 0 ? 0 : options.step_limit});
+        const uncounted_work uncounted;
+        runner.reset(
+            new call_runner{std::move(events), what, steps_needed == 0 ? 0 : options.step_limit});
     }
     for (unsigned run = 0; run == 0 || run < options.repeats; ++run) {
         if (options.set_up) options.set_up();
-        runs->run(what, steps_needed);
+        runner->run(what, steps_needed);
     }
-    measured result = runs->take_result();
+    measured result = runner->take_result();
     result.warmed_up = options.warm_up != 0 || options.repeats > 1;
     return result;
 }
@@ -138,11 +138,11 @@ inline measurement measure_events(std::string_view text, const subject& what,
                                   const measure_options& options) {
     event_list events;
     {
-        const hidden_work hidden;
+        const uncounted_work uncounted;
         events = parse_events(text);
     }
     measured result = measure_subject(events, what, options, options.step_limit);
-    const hidden_work hidden;
+    const uncounted_work uncounted;
     const scratch_string elsewhere = describe(result.elsewhere);
     static std::atomic<u64> last_warned_of{0}; // a harness may measure one callable many times
     if (!elsewhere.empty() && last_warned_of.exchange(result.callable) != result.callable)

@@ -1,7 +1,7 @@
 // Adds up a thread's counts over several intervals.
 #pragma once
 
-#include <pmc/detail/check/event_kinds.hpp>
+#include <pmc/detail/check/measure/event_kinds.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/open_set.hpp>
 #include <pmc/detail/os/process_memory.hpp>
@@ -13,8 +13,8 @@
 PMC_DETAIL_BEGIN
 
 /// While it lives, pmc's work shows neither in the scopes around it nor in errno.
-struct hidden_work {
-    PMC_DETAIL_INLINE hidden_work() noexcept {} // NOLINT(modernize-use-equals-default)
+struct uncounted_work {
+    PMC_DETAIL_INLINE uncounted_work() noexcept {} // NOLINT(modernize-use-equals-default)
     errno_guard keep_errno;
     own_work uncharged;
 };
