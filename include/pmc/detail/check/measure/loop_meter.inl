@@ -162,7 +162,7 @@ PMC_DETAIL_API_BEGIN
 namespace exported {
 
 loop_meter::loop_meter(int thread, int threads, void (*code)()) {
-    const detail::uncounted_work hidden;
+    const detail::uncounted_work uncounted;
     detail::event_list events;
     if (!detail::read_events_setting(detail::setting_view("PMC_EVENTS"), events)) return;
     counts_ = std::make_unique<detail::loop_counts>(events, static_cast<std::size_t>(thread),
@@ -177,7 +177,7 @@ loop_meter::loop_meter(int thread, int threads, void (*code)()) {
 loop_meter::~loop_meter() = default;
 
 void loop_meter::begin_loop() {
-    const detail::uncounted_work hidden;
+    const detail::uncounted_work uncounted;
     if (counts_) counts_->begin_loop();
 }
 
@@ -190,17 +190,17 @@ void loop_meter::stop() noexcept {
 }
 
 void loop_meter::publish() {
-    const detail::uncounted_work hidden;
+    const detail::uncounted_work uncounted;
     if (counts_) counts_->publish();
 }
 
 std::vector<loop_counter> loop_meter::counters() const {
-    const detail::uncounted_work hidden;
+    const detail::uncounted_work uncounted;
     return counts_ ? counts_->counters() : std::vector<loop_counter>{};
 }
 
 void loop_meter::remark(const char* file, int line, bool timer_paused_alone) {
-    const detail::uncounted_work hidden;
+    const detail::uncounted_work uncounted;
     if (counts_) counts_->remark(detail::concat({file, ':', line}), timer_paused_alone);
 }
 
