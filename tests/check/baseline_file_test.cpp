@@ -1,6 +1,6 @@
 #include "check/helpers.hpp"
 
-#include <pmc/detail/check/baseline_file.hpp>
+#include <pmc/detail/check/baseline/file.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
 #include <sched.h>

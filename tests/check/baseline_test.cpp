@@ -1,8 +1,8 @@
 #include "check/helpers.hpp"
 
 #include <pmc/check.hpp>
-#include <pmc/detail/check/baseline_key.hpp>
-#include <pmc/detail/check/cpu_features.hpp>
+#include <pmc/detail/check/baseline/details.hpp>
+#include <pmc/detail/check/baseline/figure.hpp>
 #include <pmc/detail/events/parse.hpp>
 
 namespace baseline_test {

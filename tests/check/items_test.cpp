@@ -47,12 +47,11 @@ TEST_CASE("a tiny cost per item is still gated, and an absolute allowance is for
     CHECK(check_calls(13, 30'000'000, "page-faults +2").outcome() == outcome::fail);
 }
 
-TEST_CASE("an entry per call keeps its meaning until it is recorded again") {
+TEST_CASE("a scope that starts or stops counting items must be recorded again") {
     SKIP_UNLESS(!helpers::sanitized);
     const helpers::scratch_baseline scratch;
     record(100, 0);
-    CHECK(check_calls(100, 25).outcome() == outcome::pass);
-    CHECK(check_calls(400, 100).outcome() == outcome::fail);
+    CHECK(check_calls(100, 25).outcome() == outcome::fail);
     record(100, 25);
     CHECK_OMITS(scratch.text(), "| page-faults |");
     CHECK(check_calls(400, 100).outcome() == outcome::pass);

@@ -64,34 +64,4 @@ TEST_CASE("the first release's baseline still passes") {
     check_all();
 }
 
-TEST_CASE("an entry without details has leeway for the allocator, and for nothing else") {
-    SKIP_UNLESS(helpers::steps());
-    const helpers::scratch_baseline scratch;
-    const auto check = [](unsigned strings, unsigned turns) {
-        pmc::measure_options options;
-        options.warm_up = 2;
-        const auto work = [&] {
-            for (unsigned made = 0; made < strings; ++made) pmc::keep(std::string(100, 'x'));
-            support::known_loop(turns);
-        };
-        return pmc::check_baseline("strings", "instructions +1%", work, options);
-    };
-    const auto record = [&](unsigned strings) {
-        const helpers::variable update{"PMC_BASELINE_UPDATE", "1"};
-        REQUIRE(check(strings, 100).outcome() == pmc::outcome::pass);
-    };
-
-    record(20);
-    CHECK(check(20, 200).outcome() == pmc::outcome::fail);
-    REQUIRE(std::remove((scratch.path + ".details").c_str()) == 0);
-    const pmc::verdict excused = check(20, 200);
-    CHECK(excused.outcome() == pmc::outcome::pass);
-    CHECK(excused.message().find("Record again") != std::string::npos);
-    CHECK(check(20, 1000).outcome() == pmc::outcome::fail);
-
-    record(0);
-    REQUIRE(std::remove((scratch.path + ".details").c_str()) == 0);
-    CHECK(check(0, 110).outcome() == pmc::outcome::fail);
-}
-
 } // namespace released_test

@@ -2,7 +2,7 @@
 #include "check/helpers.hpp"
 
 #include <pmc/check.hpp>
-#include <pmc/detail/check/scopes.hpp>
+#include <pmc/detail/check/baseline/scopes.hpp>
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/pmc.hpp>
 

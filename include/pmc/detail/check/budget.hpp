@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/excess.hpp>
-#include <pmc/detail/check/limit_events.hpp>
+#include <pmc/detail/check/function_costs.hpp>
+#include <pmc/detail/check/limits.hpp>
 
 #include <limits>
 #include <vector>

@@ -1,9 +1,9 @@
 // The bodies for <pmc/check.hpp> and <pmc/measure.hpp>.
 #pragma once
 
-#include <pmc/detail/check/baseline.hpp>
+#include <pmc/detail/check/baseline/call.hpp>
+#include <pmc/detail/check/baseline/scopes.hpp>
 #include <pmc/detail/check/budget.hpp>
-#include <pmc/detail/check/scopes.hpp>
 #include <pmc/detail/counters/counts.inl>
 
 PMC_DETAIL_API_BEGIN

@@ -1,7 +1,7 @@
 // Recording figures in the baseline file.
 #pragma once
 
-#include <pmc/detail/check/baseline_details.hpp>
+#include <pmc/detail/check/baseline/details.hpp>
 
 #include <mutex>
 

@@ -2,14 +2,39 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/baseline_key.hpp>
+#include <pmc/detail/check/baseline/file.hpp>
 #include <pmc/detail/check/function_costs.hpp>
 #include <pmc/detail/check/limits.hpp>
+#include <pmc/detail/check/measure/event_kinds.hpp>
+#include <pmc/detail/counters/make_count.hpp>
+#include <pmc/detail/events/lookup.hpp>
+#include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/os/system_files.hpp>
 
 #include <cmath>
 #include <vector>
 
 PMC_DETAIL_BEGIN
+
+// What must be the same for two counts to be comparable.
+
+/// An event as the file has it. Each way to type a generic one, such as Faults:u, finds one entry.
+inline std::string event_field(std::string_view typed) {
+    std::string_view stem = typed;
+    const u32 filters = take_modifiers(stem) & modifier::filters;
+    generic_code code;
+    const bool usual = (filters & ~modifier::user) == 0 && find_generic(stem, code);
+    return usual ? generic_name(code) : escape_field(typed);
+}
+
+inline std::string baseline_key(const char* build, const event& counted, source from) {
+    std::string key =
+        concat({architecture, ' ', build, from == source::step ? " stepped" : " counted"});
+    if (depends_on_cpu(counted)) append(key, {" cpu=", escape_field(describe_machine().cpu)});
+    const std::string label = setting("PMC_BASELINE_KEY");
+    if (!label.empty()) append(key, {" label=", escape_field(label)});
+    return key;
+}
 
 struct measured;
 
@@ -29,10 +54,7 @@ struct baseline_figure {
     hidden_vector<function_cost> functions;
     double items_per_call = 0; // if `value` is per item
 
-    [[nodiscard]] double rounding() const noexcept {
-        // Earlier releases, which had no items, wrote six decimals of any figure.
-        return items_per_call != 0 && value < 1 ? 1e-9 : 1e-6;
-    }
+    [[nodiscard]] double rounding() const noexcept { return value < 1 ? 1e-9 : 1e-6; }
 
     /// Whether the file's figure is this one, but for the decimals that the file leaves out.
     [[nodiscard]] bool same(double left, double right) const noexcept {

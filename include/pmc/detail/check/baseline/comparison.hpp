@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/baseline_update.hpp>
+#include <pmc/detail/check/baseline/recording.hpp>
 
 #include <optional>
 
@@ -53,24 +53,6 @@ inline outcome compare_figure(findings& out, const baseline_figure& found, doubl
     return judged;
 }
 
-/// The first release left another heap behind, which moves what the allocator costs. Its entries
-/// are those without details. Returns whether the figure passes, with a warning, for that reason.
-inline bool excuse_other_heap(findings& out, const baseline_figure& found, double recorded,
-                              details_file& file) {
-    constexpr u64 most_excused = 5000; // instructions; small calls have moved by up to 2,100
-    if (!found.missing.empty() || !is_user_instructions(*found.counted)) return false;
-    const double excess = found.value - found.ceiling(recorded);
-    const u64 leeway = std::min(count_in_allocator(found.functions) / 3, most_excused);
-    if (excess <= found.rounding() || excess > static_cast<double>(leeway)) return false;
-    const baseline& details = file.content();
-    if (!details.error.empty() || details.entries.find(found.identity) != nullptr) return false;
-    out.warn({found.heading(), "measured ", found.show(found.value), ", over the limit of ",
-              found.show(found.ceiling(recorded)), ". That passes, since ", file.path(),
-              (" lacks the entry, so it may come from pmc 0.1.0, with which the allocator's cost "
-               "differed by as much. Record again and commit both files")});
-    return true;
-}
-
 /// Shows the entries that differ from the wanted one only in their key.
 inline void show_other_keys(findings& out, const baseline& file, std::string_view identity) {
     constexpr size_t most_shown = 3;
@@ -103,16 +85,6 @@ inline void explain_failure(findings& out, const baseline_figure& found, double 
     advise_on_steadiness(out, *found.call, *found.counted, found.value - found.ceiling(recorded));
 }
 
-/// A scope that was recorded per call is compared per call, even though it counts items now.
-inline void keep_recorded_unit(baseline_figure& found, const baseline& file) {
-    if (found.items_per_call == 0 || file.entries.find(found.identity) != nullptr) return;
-    scratch_string per_call = found.identity;
-    per_call.erase(per_call.rfind(" | ") - per_item_unit.size(), per_item_unit.size());
-    if (file.entries.find(per_call) == nullptr) return;
-    found.identity = std::move(per_call);
-    found.value *= std::exchange(found.items_per_call, 0);
-}
-
 inline void explain_vanished(findings& out, const std::string& path, std::string_view identity,
                              double recorded, const hidden_vector<baseline_figure>& figures) {
     const std::string_view name = identity.substr(0, identity.find(" | "));
@@ -135,16 +107,13 @@ inline void compare_with_baseline(findings& out, const baseline_settings& settin
     size_t passed = 0;
     bool recordable = false;
     for (baseline_figure& found : figures) {
-        keep_recorded_unit(found, file);
         const baseline_entry* entry = file.entries.find(found.identity);
         if (entry == nullptr) {
             explain_lack(out, found, file, path);
             recordable = recordable || found.missing.empty();
             continue;
         }
-        const outcome judged = excuse_other_heap(out, found, entry->value, details)
-                                   ? outcome::pass
-                                   : compare_figure(out, found, entry->value, !of_scopes);
+        const outcome judged = compare_figure(out, found, entry->value, !of_scopes);
         if (judged == outcome::pass) ++passed;
         if (judged == outcome::fail) explain_failure(out, found, entry->value, details);
     }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/comparison.hpp>
-#include <pmc/detail/check/limit_events.hpp>
+#include <pmc/detail/check/baseline/comparison.hpp>
+#include <pmc/detail/check/limits.hpp>
 #include <pmc/detail/check/measure/meter.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 #include <pmc/detail/snapshot/transfer.hpp>

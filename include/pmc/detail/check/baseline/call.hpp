@@ -2,8 +2,8 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
+#include <pmc/detail/check/baseline/comparison.hpp>
 #include <pmc/detail/check/budget.hpp>
-#include <pmc/detail/check/comparison.hpp>
 
 PMC_DETAIL_BEGIN
 
