@@ -42,8 +42,9 @@ DECLARATIONS = {
 
 # The C++ library's headers have neither a directory nor an extension; the rest come with libc or
 # the compiler.
-SYSTEM_HEADER = re.compile(r"[a-z_]+|sys/\w+\.h|(cpuid|cxxabi|dirent|dlfcn|elf|fcntl|link|poll|"
-                           r"pthread|sched|semaphore|stddef|stdint|ucontext|unistd|unwind)\.h")
+SYSTEM_HEADER = re.compile(r"[a-z_]+|sys/\w+\.h|(cpuid|cxxabi|dirent|dlfcn|elf|fcntl|fnmatch|link|"
+                           r"poll|pthread|sched|semaphore|stddef|stdint|ucontext|unistd|"
+                           r"unwind)\.h")
 
 HEAVY = {"ios", "iostream", "istream", "ostream", "sstream", "fstream", "regex", "filesystem"}
 CONTAINERS = {"string", "string_view", "array", "vector", "deque", "list", "forward_list", "map",

@@ -95,10 +95,10 @@ TEST_CASE("a sample that is settled after a further switch has none of the fault
         pmc::detail::ring_counts start;
         pmc::detail::ring_counts end;
         u64 then = 0;
-        if (!ring.sample(clock, then, start)) ring.settle(then, clock, start);
+        if (!ring.take_reading(clock, then, start)) ring.settle(then, clock, start);
         take_faults(before_sample);
         sleep_microseconds(100);
-        const bool is_settled = ring.sample(clock, then, end);
+        const bool is_settled = ring.take_reading(clock, then, end);
         take_faults(after_sample);
         sleep_microseconds(100);
         if (!is_settled) ring.settle(then, clock, end);
@@ -117,10 +117,10 @@ TEST_CASE("a new ring takes no page fault to settle a sample after a further swi
         pmc::detail::ring_counts before;
         pmc::detail::ring_counts after;
         u64 then = 0;
-        ring.sample(clock, then, before);
+        ring.take_reading(clock, then, before);
         sleep_microseconds(100);
         REQUIRE(ring.settle(then, clock, before));
-        if (!ring.sample(clock, then, after)) ring.settle(then, clock, after);
+        if (!ring.take_reading(clock, then, after)) ring.settle(then, clock, after);
         ring.close(true);
         return after.page_faults - before.page_faults;
     };

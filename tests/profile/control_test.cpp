@@ -2,6 +2,7 @@
 #include "support/machine.hpp"
 #include "support/scopes.hpp"
 
+#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/recording/process_state.hpp>
 
 #include <future>
@@ -86,6 +87,26 @@ TEST_CASE("a missing event has a reason and no value, and the rest count") {
 TEST_CASE("a value of PMC_READ that means nothing is reported") {
     count_scopes("task-clock", "sycall");
     CHECK(pmc::render(pmc::snapshot(), pmc::format::table).find("sycall") != std::string::npos);
+}
+
+TEST_CASE("PMC_TRACE takes yes and no as people type them, and names any other value") {
+    const auto snapshot_with = [](const char* value) {
+        count_scopes("major-faults");
+        pmc::detail::change_setting("PMC_TRACE", value);
+        pmc::options changed;
+        changed.events = "page-faults";
+        pmc::configure(changed);
+        return pmc::snapshot();
+    };
+    for (const char* yes : {"1", " Yes ", "ON", "true\r\n"})
+        CHECK(data_of(snapshot_with(yes)).trace.recorded);
+    for (const char* no : {"0", " No", "OFF", "false", "", "perhaps"}) {
+        const pmc::profile seen = snapshot_with(no);
+        CHECK_FALSE(data_of(seen).trace.recorded);
+        const std::string report = pmc::render(seen, pmc::format::json);
+        CHECK((report.find("PMC_TRACE is '") != std::string::npos) == (no[0] == 'p'));
+    }
+    count_scopes("page-faults");
 }
 
 TEST_CASE("the trace has nested slices with their counts, and is bounded") {

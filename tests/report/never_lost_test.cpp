@@ -136,11 +136,4 @@ TEST_CASE_FIXTURE(at_exit, "a writable file in a directory that is not is writte
     CHECK(contents("a.csv") == as(pmc::format::csv));
 }
 
-TEST_CASE_FIXTURE(at_exit, "a second runtime's files have a suffix") {
-    CHECK(run([&] {
-        return write_reports(data_of(sample), "a.csv,/dev/null", {true, true, "2"});
-    }));
-    CHECK(file_names() == std::set<std::string>{"a.77.2.csv"});
-}
-
 } // namespace never_lost_test

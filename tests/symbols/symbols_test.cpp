@@ -84,14 +84,26 @@ TEST_CASE("a file of another build gives addresses, not its names") {
 }
 
 TEST_CASE("a mapping's path keeps its spaces, and loses the kernel's mark") {
+    constexpr std::string_view lines = "6f00-7f00 rw-p 00000000 00:00 0 [stack]\n"
+                                       "7f00-8f00 r-xp 00002000 fe:00 77    /a b/c.so (deleted)\n"
+                                       "9000-a000 -wxp 00000000 00:00 0 \n";
+    int ends[2];
+    REQUIRE(pipe(ends) == 0);
+    REQUIRE(write(ends[1], lines.data(), lines.size()) == static_cast<long>(lines.size()));
+    code_mapping_reader reader{concat({"/proc/self/fd/", ends[0]}).c_str()};
+    for (const int end : ends) close(end);
     code_mapping mapping{};
-    REQUIRE(parse_code_mapping("7f00-8f00 r-xp 00002000 fe:00 77    /a b/c.so (deleted)", mapping));
+    REQUIRE(reader.next(mapping));
+    CHECK((mapping.is_readable && !mapping.can_change));
     const code_module module = module_from(mapping);
     CHECK((module.start == 0x7f00 && module.end == 0x8f00 && module.file_offset == 0x2000));
     CHECK(mapping.inode == 77);
     CHECK(module.path == "/a b/c.so");
     CHECK(module.deleted);
-    CHECK_FALSE(parse_code_mapping("7f00-8f00 rw-p 00000000 00:00 0 [stack]", mapping));
+    REQUIRE(reader.next(mapping));
+    CHECK((mapping.start == 0x9000 && !mapping.is_readable && mapping.can_change));
+    CHECK_FALSE(is_module(mapping));
+    CHECK_FALSE(reader.next(mapping));
 }
 
 TEST_CASE("threads may ask at once, and errno is left alone") {

@@ -26,7 +26,7 @@ inline std::string libpfm_spelling(std::string_view name, bool underscores) {
     std::string spelling;
     for (;;) {
         const size_t end = position_of(name, ":.=");
-        for (const char letter : trim(before(name, end)))
+        for (const char letter : trim(text_before(name, end)))
             spelling.push_back(underscores && letter == '-' ? '_' : letter);
         if (end == name.size()) return spelling;
         spelling.push_back(name[end]);
@@ -41,7 +41,7 @@ inline void read_libpfm_modifiers(std::string_view name, const perf_event_attr& 
     bool user_off = false;
     while (has_any(name, ":.")) {
         name.remove_prefix(position_of(name, ":.") + 1);
-        const std::string_view part = before(name, position_of(name, ":.="));
+        const std::string_view part = text_before(name, position_of(name, ":.="));
         if (same_name(part, "u") && attributes.exclude_user) user_off = true;
         if (same_name(part, "u") && !attributes.exclude_user) found.modifiers |= modifier::user;
         if (same_name(part, "k") && !attributes.exclude_kernel)

@@ -89,3 +89,16 @@
 #define PMC_DETAIL_NOINLINE inline
 #define PMC_DETAIL_UNLIKELY(condition) (condition)
 #endif
+
+// For code that may run between any two instructions of the program: no sanitizer or profiler adds
+// calls to it.
+#if !defined(__GNUC__)
+#define PMC_DETAIL_BARE inline
+#elif __has_attribute(disable_sanitizer_instrumentation)
+#define PMC_DETAIL_BARE                                                                            \
+    __attribute__((no_sanitize("address", "thread", "undefined"), no_instrument_function,          \
+                   disable_sanitizer_instrumentation)) inline
+#else
+#define PMC_DETAIL_BARE                                                                            \
+    __attribute__((no_sanitize("address", "thread", "undefined"), no_instrument_function)) inline
+#endif

@@ -1,4 +1,4 @@
-// Building and comparing text. Nothing here depends on the locale.
+// Building, cutting and comparing text. Nothing here depends on the locale.
 #pragma once
 
 #include <pmc/detail/base/integers.hpp>
@@ -59,27 +59,21 @@ inline std::string concat(std::initializer_list<piece> pieces) {
     return out;
 }
 
-inline std::string hexadecimal_digits(u64 value) {
+/// With zeros in front up to `width` digits.
+inline std::string hexadecimal_digits(u64 value, size_t width = 0) {
     char digits[16];
-    return {digits, std::to_chars(digits, digits + 16, value, 16).ptr};
+    const auto size =
+        static_cast<size_t>(std::to_chars(digits, digits + 16, value, 16).ptr - digits);
+    return std::string(saturating_subtract(width, size), '0').append(digits, size);
 }
 
-/// A finite number with a point and `decimals` digits after it (at most 9). printf would
-/// follow the locale, and C++ libraries before 2021 have no std::to_chars for a double.
+/// A finite number with a point and `decimals` digits after it (at most 9).
 template <class String = std::string>
 String decimal(double value, int decimals) {
-    u64 unit = 1;
-    for (int digit = 0; digit < decimals; ++digit) unit *= 10;
-    const double size = (value < 0 ? -value : value) + 0.5 / static_cast<double>(unit);
-    const u64 whole = size < 1.8e19 ? static_cast<u64>(size) : largest_u64;
-    String out;
-    append(out, {value < 0 ? "-" : "", whole});
-    if (decimals == 0) return out;
-    const double rest = size < 1.8e19 ? size - static_cast<double>(whole) : 0;
-    const size_t point = out.size();
-    append(out, {unit + static_cast<u64>(rest * static_cast<double>(unit))});
-    out[point] = '.'; // in place of the 1 that kept the leading zeros
-    return out;
+    char digits[320];
+    const char* end =
+        std::to_chars(digits, std::end(digits), value, std::chars_format::fixed, decimals).ptr;
+    return String(digits, static_cast<size_t>(end - digits));
 }
 
 constexpr bool is_space(char letter) noexcept {
@@ -96,11 +90,13 @@ inline std::string_view trim(std::string_view text) noexcept {
     return text;
 }
 
-/// Equal but for letter case and for _ in place of -.
+/// In a name, letter case does not matter, and _ may stand for -.
+constexpr char plain_letter(char letter) noexcept { return letter == '_' ? '-' : to_lower(letter); }
+
 inline bool same_name(std::string_view left, std::string_view right) noexcept {
-    const auto fold = [](char letter) { return letter == '_' ? '-' : to_lower(letter); };
-    return std::equal(left.begin(), left.end(), right.begin(), right.end(),
-                      [&](char one, char other) { return fold(one) == fold(other); });
+    return std::equal(
+        left.begin(), left.end(), right.begin(), right.end(),
+        [](char one, char other) { return plain_letter(one) == plain_letter(other); });
 }
 
 /// Removes from `text` all up to the first `separator`, and returns what stood before it.
@@ -111,7 +107,66 @@ inline std::string_view take_until(std::string_view& text, char separator) noexc
     return head;
 }
 
-// A 64-bit hash that is the same in every module and release.
+/// The part of `text` before `end`, which is at most its size.
+constexpr std::string_view text_before(std::string_view text, size_t end) noexcept {
+    return {text.data(), end};
+}
+
+/// The part of `text` from `start`, which is at most its size.
+constexpr std::string_view text_from(std::string_view text, size_t start) noexcept {
+    return {text.data() + start, text.size() - start};
+}
+
+/// Where one of `letters` first stands in `text`, or the size of `text`.
+inline size_t position_of(std::string_view text, const char* letters) noexcept {
+    return std::min(text.find_first_of(letters), text.size());
+}
+
+inline bool has_any(std::string_view text, const char* letters) noexcept {
+    return position_of(text, letters) < text.size();
+}
+
+/// Removes `prefix` from `text` if it stands there, as same_name() sees it.
+inline bool take_prefix(std::string_view& text, std::string_view prefix) noexcept {
+    if (text.size() < prefix.size() || !same_name(text_before(text, prefix.size()), prefix))
+        return false;
+    text.remove_prefix(prefix.size());
+    return true;
+}
+
+/// Tables hold the spellings of one thing in one string, the usual one first, between spaces.
+inline std::string_view first_word(std::string_view words) noexcept {
+    return take_until(words, ' ');
+}
+
+inline bool is_among(std::string_view name, const char* spellings) noexcept {
+    for (std::string_view words = spellings; !words.empty();)
+        if (same_name(name, take_until(words, ' '))) return true;
+    return false;
+}
+
+/// False unless `text` is all digits of that base, and fits.
+inline bool read_digits(std::string_view text, int base, u64& value) noexcept {
+    const char* end = text.data() + text.size();
+    value = 0;
+    const std::from_chars_result result = std::from_chars(text.data(), end, value, base);
+    return result.ec == std::errc{} && result.ptr == end;
+}
+
+/// A decimal number, or a hexadecimal one after 0x.
+inline bool read_integer(std::string_view text, u64& value) noexcept {
+    const int base = take_prefix(text, "0x") ? 16 : 10;
+    return read_digits(text, base, value);
+}
+
+/// Trims, and takes off a byte order mark and a pair of quotes.
+inline std::string_view unquote(std::string_view text) noexcept {
+    take_prefix(text, "\xef\xbb\xbf");
+    text = trim(text);
+    const bool quoted =
+        text.size() >= 2 && (text[0] == '\'' || text[0] == '"') && text.back() == text[0];
+    return quoted ? trim({text.data() + 1, text.size() - 2}) : text;
+}
 
 constexpr u64 mix_bits(u64 value) noexcept {
     value = (value ^ (value >> 32)) * 0xd6e8feb86659fd93;
@@ -119,6 +174,7 @@ constexpr u64 mix_bits(u64 value) noexcept {
     return value ^ (value >> 32);
 }
 
+/// The same in every module and release.
 inline u64 hash_text(std::string_view text) noexcept {
     u64 hash = 0x9e3779b97f4a7c15 * (text.size() + 1);
     u64 word = 0;

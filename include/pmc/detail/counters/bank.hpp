@@ -60,21 +60,21 @@ public:
         ring_.close(is_in_own_process());
     }
 
-    /// For the owning thread. Returns sample_flaw bits. It costs the same whatever they are, so
+    /// For the owning thread. Returns reading_flaw bits. It costs the same whatever they are, so
     /// that the cost can be subtracted.
-    PMC_DETAIL_NOINLINE unsigned sample(u64* out) noexcept {
+    PMC_DETAIL_NOINLINE unsigned take_reading(u64* out) noexcept {
         unsigned flaws = 0;
         for (group_reader *group = groups_, *end = group + group_count_; group != end; ++group)
-            flaws |= group->sample(clock_, out);
+            flaws |= group->take_reading(clock_, out);
         if (!has_other_sources_) {
             const u64 now = clock_.previous = clock_.now();
             for (size_t at = 0, size = basic_count_; at < size; ++at) out[basics_[at].column] = now;
             return flaws;
         }
-        return flaws | sample_other_sources(out);
+        return flaws | take_other_sources(out);
     }
 
-    /// See sample_clock.
+    /// See reading_clock.
     void rehearse_retries(bool on) noexcept { clock_.rehearsal = on ? 1 : 0; }
 
     /// Moves whenever a user page changes, as at a context switch.
@@ -86,7 +86,7 @@ public:
         return locks;
     }
 
-    /// Completes an unsettled sample, as of when it was taken. False if a descriptor is lost.
+    /// Completes an unsettled reading, as of when it was taken. False if a descriptor is lost.
     bool settle(u64* out) noexcept {
         for (size_t group = 0; group < group_count_; ++group)
             if (!groups_[group].settle(clock_, out)) return false;
@@ -108,7 +108,7 @@ public:
         const int ring_error =
             forked || ring_.page() == nullptr ? 0 : ring_.read_by_syscall(from_ring);
         put_basics(out, clock_.now(), from_ring, uses_usage_ && by_owner);
-        const bool stepped = stepped_.is_wanted() && by_owner && stepped_.sample(out);
+        const bool stepped = stepped_.is_wanted() && by_owner && stepped_.take_reading(out);
         for (size_t index = 0; index < event_count_; ++index) {
             const source from = sources_[index];
             int& error = errors[index] = errors_[index];
@@ -156,7 +156,7 @@ public:
     [[nodiscard]] const group_reader& group_at(size_t group) const noexcept {
         return groups_[group];
     }
-    [[nodiscard]] const sample_clock& clock() const noexcept { return clock_; }
+    [[nodiscard]] const reading_clock& clock() const noexcept { return clock_; }
     [[nodiscard]] const ring& software_ring() const noexcept { return ring_; }
     [[nodiscard]] bool counts_in_software() const noexcept { return stepped_.is_wanted(); }
     [[nodiscard]] bool uses_usage() const noexcept { return uses_usage_; }
@@ -255,17 +255,17 @@ private:
         (which == basic::usage_task_clock ? uses_cpu_time_ : uses_getrusage_) = true;
     }
 
-    PMC_DETAIL_NOINLINE unsigned sample_other_sources(u64* out) noexcept {
+    PMC_DETAIL_NOINLINE unsigned take_other_sources(u64* out) noexcept {
         unsigned flaws = 0;
         ring_counts from_ring;
         if (ring_.page() == nullptr)
             clock_.previous = clock_.now();
         else
-            flaws = static_cast<unsigned>(!ring_.sample(clock_, clock_.previous, from_ring)) *
-                    sample_unsettled;
+            flaws = static_cast<unsigned>(!ring_.take_reading(clock_, clock_.previous, from_ring)) *
+                    reading_unsettled;
         put_basics(out, clock_.previous, from_ring, uses_usage_);
-        if (PMC_DETAIL_UNLIKELY(stepped_.is_wanted()) && !stepped_.sample(out))
-            flaws |= sample_lost;
+        if (PMC_DETAIL_UNLIKELY(stepped_.is_wanted()) && !stepped_.take_reading(out))
+            flaws |= reading_lost;
         return flaws;
     }
 
@@ -295,7 +295,7 @@ private:
 
     thread_mark owner_;
     fork_mark process_;
-    sample_clock clock_;
+    reading_clock clock_;
     size_t group_count_ = 0;
     size_t basic_count_ = 0;
     bool has_other_sources_ = false; // than the groups and the clock
@@ -327,7 +327,7 @@ struct counter_register {
     u64 base;   // the count, less the sign-extended register
 };
 
-/// Describes each register, group by group, as of the bank's last settled sample. They hold while
+/// Describes each register, group by group, as of the bank's last settled reading. They hold while
 /// their pages' locks add up to `locks`. False if some group is not being read from its pages.
 inline bool view_registers(const counter_bank& bank, counter_register* out, u32& locks) noexcept {
     locks = 0;
@@ -353,7 +353,7 @@ inline bool view_registers(const counter_bank& bank, counter_register* out, u32&
     return true;
 }
 
-/// A bit for each group that was on the PMU at the last sample.
+/// A bit for each group that was on the PMU at the last reading.
 PMC_DETAIL_INLINE u64 groups_on(const counter_bank& bank) noexcept {
     u64 on = 0;
     for (size_t at = bank.group_count(); at-- > 0;)

@@ -73,7 +73,7 @@ private:
     }
 
     /// Gets fresh times after a page has changed, and reads again. It ends in a tail call, so that
-    /// the way from the second sample back to the caller is as long as usual.
+    /// the way from the second reading back to the caller is as long as usual.
     PMC_DETAIL_NOINLINE void catch_up(point* out, point* ends, u32 locks) noexcept {
         const group_reader& group = *set_.reader().bank.group_of(0);
         const bool held =

@@ -1,11 +1,11 @@
-// Samples one group: through its user pages while they allow it, and otherwise with read().
+// Reads one group: through its user pages while they allow it, and otherwise with read().
 #pragma once
 
 #include <pmc/detail/counters/open_group.hpp>
 
 PMC_DETAIL_BEGIN
 
-/// A sample is an array: a column for each event, a spare one, then these for each group. On a
+/// A reading is an array: a column for each event, a spare one, then these for each group. On a
 /// hybrid CPU, a column follows for each event that only some core types count.
 enum time_column : size_t {
     running_column,
@@ -16,15 +16,15 @@ enum time_column : size_t {
 
 inline constexpr size_t max_columns = max_events + 2 + max_events * time_columns + max_events;
 
-/// What is wrong with a sample, as bits: it needs settle(), or the host has closed a descriptor.
-enum sample_flaw : unsigned { sample_unsettled = 1, sample_lost = 2 };
+/// What is wrong with a reading, as bits: it needs settle(), or the host has closed a descriptor.
+enum reading_flaw : unsigned { reading_unsettled = 1, reading_lost = 2 };
 
-/// What one thread's samples share.
-struct sample_clock : wall_clock {
-    u64 previous = 0;  // when the last sample was taken
+/// What one thread's readings share.
+struct reading_clock : wall_clock {
+    u64 previous = 0;  // when the last reading was taken
     u64 stalled = 0;   // time spent so far in read() calls that stood in for a user page
-    u64 retries = 0;   // snapshots taken again so far, because a page changed under them
-    u32 rehearsal = 0; // 1 fails the first try of every snapshot, to find what a retry costs
+    u64 retries = 0;   // readings taken again so far, because a page changed under them
+    u32 rehearsal = 0; // 1 fails the first try of every reading, to find what a retry costs
 };
 
 class group_reader : public open_group {
@@ -35,14 +35,14 @@ public:
     }
 
     /// For the owning thread. It costs the same each time, while the way of reading is the same.
-    PMC_DETAIL_INLINE unsigned sample(sample_clock& clock, u64* out) noexcept {
-        return is_mapped() ? sample_mapped(clock, out) : sample_by_syscall(clock, out);
+    PMC_DETAIL_INLINE unsigned take_reading(reading_clock& clock, u64* out) noexcept {
+        return is_mapped() ? take_mapped(clock, out) : take_by_syscall(clock, out);
     }
 
-    /// Gives the last sample its times, after a page has changed. False if a descriptor is lost.
+    /// Gives the last reading its times, after a page has changed. False if a descriptor is lost.
     ///
     /// While the locks stand still, the group stays on the PMU: the gap between its times is
-    /// constant and both advance with the clock. So one fresh pair of times anchors all samples.
+    /// constant and both advance with the clock. So one fresh pair of times anchors all readings.
     bool settle(const wall_clock& clock, u64* out) noexcept {
         if (!by_page_ || locks_ == anchor_locks_) return true;
         const abi::user_page& page = *pages()[0];
@@ -58,7 +58,7 @@ public:
         compiler_barrier();
         if (sum_of_locks(pages(), size()) == locks_) {
             anchor_locks_ = locks_;
-            times.running = running_base_ + sampled_at_;
+            times.running = running_base_ + taken_at_;
         } else { // what came from the page may be torn
             anchor_locks_ = largest_u64;
             if (read_times(times) == descriptor_lost) return false;
@@ -77,7 +77,7 @@ public:
 
     [[nodiscard]] size_t times() const noexcept { return times_; }
 
-    // As of the last sample.
+    // As of the last reading.
     [[nodiscard]] bool was_read_by_page() const noexcept { return by_page_; }
     [[nodiscard]] bool is_on() const noexcept { return is_on_; }
     [[nodiscard]] u64 anchor_locks() const noexcept { return anchor_locks_; }
@@ -86,38 +86,38 @@ public:
     }
 
 private:
-    PMC_DETAIL_NOINLINE unsigned sample_mapped(sample_clock& clock, u64* out) noexcept {
-        if (sample_by_page(clock, out))
-            return static_cast<unsigned>(locks_ != anchor_locks_) * sample_unsettled;
+    PMC_DETAIL_NOINLINE unsigned take_mapped(reading_clock& clock, u64* out) noexcept {
+        if (take_by_page(clock, out))
+            return static_cast<unsigned>(locks_ != anchor_locks_) * reading_unsettled;
         const u64 start = clock.now();
         anchor_locks_ = largest_u64;
-        if (by_page_ && !is_own()) return sample_lost;
+        if (by_page_ && !is_own()) return reading_lost;
         by_page_ = false;
-        const unsigned flaws = sample_by_syscall(clock, out);
+        const unsigned flaws = take_by_syscall(clock, out);
         clock.stalled += clock.now() - start;
         // If the group came back meanwhile, it would count the rest of this slow path.
-        return flaws | (has_registers() ? unsigned{sample_unsettled} : 0);
+        return flaws | (has_registers() ? unsigned{reading_unsettled} : 0);
     }
 
-    PMC_DETAIL_INLINE bool try_snapshot(const wall_clock& clock, u64* out, u64& ticks,
-                                        u32 forced_failure) noexcept {
+    PMC_DETAIL_INLINE bool try_pages(const wall_clock& clock, u64* out, u64& ticks,
+                                     u32 forced_failure) noexcept {
         locks_ = sum_of_locks(pages(), size());
         compiler_barrier();
         return !is_being_written(pages(), size()) && read_registers(clock, out, ticks) &&
                sum_of_locks(pages(), size()) + forced_failure == locks_;
     }
 
-    PMC_DETAIL_INLINE bool sample_by_page(sample_clock& clock, u64* out) noexcept {
+    PMC_DETAIL_INLINE bool take_by_page(reading_clock& clock, u64* out) noexcept {
         u64 ticks = 0;
         u32 forced_failure = clock.rehearsal;
-        for (unsigned tries = 1; !try_snapshot(clock, out, ticks, forced_failure);
+        for (unsigned tries = 1; !try_pages(clock, out, ticks, forced_failure);
              ++tries, forced_failure = 0) {
             if (tries == max_catch_ups || !has_registers()) return false;
             ++clock.retries;
         }
-        sampled_at_ = clock.nanoseconds(ticks);
+        taken_at_ = clock.nanoseconds(ticks);
         by_page_ = is_on_ = true;
-        put_times(out, {running_base_ + sampled_at_, anchor_gap_});
+        put_times(out, {running_base_ + taken_at_, anchor_gap_});
         return true;
     }
 
@@ -127,10 +127,10 @@ private:
         columns[running_column] = times.running;
     }
 
-    PMC_DETAIL_INLINE unsigned sample_by_syscall(const sample_clock& clock, u64* out) noexcept {
+    PMC_DETAIL_INLINE unsigned take_by_syscall(const reading_clock& clock, u64* out) noexcept {
         group_times times;
         const int error = read(out, times);
-        if (PMC_DETAIL_UNLIKELY(error != 0)) return repeat_last_sample(clock, out, error);
+        if (PMC_DETAIL_UNLIKELY(error != 0)) return repeat_last_reading(clock, out, error);
         for (group_member *next = &member(0), *end = next + size(); next != end; ++next)
             next->last_value = out[next->column];
         const u64 ran = times.running - last_times_.running;
@@ -141,14 +141,14 @@ private:
         const unsigned has_run = ran != 0 ? 1 : 0;
         const unsigned has_waited = static_cast<i64>(waited) > 0 ? 1 : 0;
         is_on_ = has_run > has_waited;
-        // After a change of turns, only the next sample can tell whether the group is on the PMU.
-        return (has_run & has_waited) * sample_unsettled;
+        // After a change of turns, only the next reading can tell whether the group is on the PMU.
+        return (has_run & has_waited) * reading_unsettled;
     }
 
     /// A pinned group that has lost its counters gives no values.
-    PMC_DETAIL_NOINLINE unsigned repeat_last_sample(const sample_clock& clock, u64* out,
-                                                    int error) noexcept {
-        if (error == descriptor_lost) return sample_lost;
+    PMC_DETAIL_NOINLINE unsigned repeat_last_reading(const reading_clock& clock, u64* out,
+                                                     int error) noexcept {
+        if (error == descriptor_lost) return reading_lost;
         for (size_t at = 0; at < size(); ++at) out[column(at)] = member(at).last_value;
         is_on_ = false;
         note_stop(clock);
@@ -157,7 +157,7 @@ private:
     }
 
     /// Times that stand still while the thread runs mean that the group was stopped.
-    void note_stop(const sample_clock& clock) noexcept {
+    void note_stop(const reading_clock& clock) noexcept {
         if (self_) store(stopped_, stopped_ + at_least_zero(clock.now() - clock.previous) + 1);
     }
 
@@ -166,7 +166,7 @@ private:
     bool by_page_ = false;
     bool is_on_ = false;
     u32 locks_ = 0;
-    u64 sampled_at_ = 0;
+    u64 taken_at_ = 0;
 
     u64 anchor_locks_ = largest_u64; // the locks under which the next two hold
     u64 running_base_ = 0;           // running time, less the clock

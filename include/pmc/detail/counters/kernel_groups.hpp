@@ -9,7 +9,7 @@ PMC_DETAIL_BEGIN
 
 struct group_member {
     perf_descriptor descriptor;
-    u16 column = 0;          // where its count goes in a sample
+    u16 column = 0;          // where its count goes in a reading
     u16 own_time_column = 0; // where its part's running time is added
     u64 last_value = 0;
 };

@@ -74,7 +74,7 @@ class point_reader {
 public:
     counter_bank bank;
 
-    /// The instructions from a call to its sample, and from there to its return, do not vary.
+    /// The instructions from a call to its reading, and from there to its return, do not vary.
     PMC_DETAIL_INLINE void read(point* out) noexcept { read_from(out, first_); }
 
     void read_by_syscall(point* out) const noexcept {
@@ -93,13 +93,13 @@ public:
 private:
     PMC_DETAIL_NOINLINE void read_from(point* out, u64* values) noexcept {
         if (PMC_DETAIL_UNLIKELY(!bank.is_owned_by_caller() || lost_)) return read_as_guest(out);
-        if (const unsigned flaws = bank.sample(values)) return catch_up(out, values, flaws);
+        if (const unsigned flaws = bank.take_reading(values)) return catch_up(out, values, flaws);
         fill(out, first_, values);
     }
 
     // Ends in a tail call, so that the way back to the caller is as long as ever.
     PMC_DETAIL_NOINLINE void catch_up(point* out, u64* values, unsigned flaws) noexcept {
-        lost_ = (flaws & sample_lost) != 0 || !bank.settle(values);
+        lost_ = (flaws & reading_lost) != 0 || !bank.settle(values);
         if (lost_) return read_by_syscall(out);
         if (values == first_) {
             catch_ups_ = 0;
@@ -110,7 +110,7 @@ private:
         return read_from(out, second_);
     }
 
-    /// A page changed under the first sample, which therefore came later than usual.
+    /// A page changed under the first reading, which therefore came later than usual.
     void take_out_retries() noexcept {
         const u64 taken = bank.clock().retries - retries_;
         const rehearsal plain = rehearse(as_loaded(0));
@@ -122,7 +122,7 @@ private:
                                  taken / retried.retries;
     }
 
-    /// What lies between two samples.
+    /// What lies between two readings.
     struct rehearsal {
         u64 counts[max_events + 1];
         u64 retries;
@@ -135,9 +135,9 @@ private:
         rehearsal least{};
         bank.rehearse_retries(with_retries != 0);
         for (unsigned tries = 0, pairs = 0; pairs < 3 && tries < max_catch_ups; ++tries) {
-            unsigned flaws = bank.sample(second_);
+            unsigned flaws = bank.take_reading(second_);
             const u64 retries = bank.clock().retries;
-            flaws |= bank.sample(third_);
+            flaws |= bank.take_reading(third_);
             if (flaws != 0 && !bank.settle(third_)) break;
             if (flaws != 0) continue;
             for (size_t index = 0; index < bank.event_count(); ++index) {

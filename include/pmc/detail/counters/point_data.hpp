@@ -23,7 +23,7 @@ struct point_status {
     std::uint32_t group;
 };
 
-/// After a context switch, a read has slow work to do. It then samples the counter before and
+/// After a context switch, a read has slow work to do. It then reads the counter before and
 /// after that work, which so falls into neither the interval that ends here nor the next.
 struct point {
     std::uint64_t as_end;

@@ -63,7 +63,8 @@ public:
     }
 
     /// Sets `now`, and the counts at that time. If false, settle() must put them right.
-    PMC_DETAIL_INLINE bool sample(const wall_clock& clock, u64& now, ring_counts& out) noexcept {
+    PMC_DETAIL_INLINE bool take_reading(const wall_clock& clock, u64& now,
+                                        ring_counts& out) noexcept {
         lock_before_clock_ = load(page_->lock);
         compiler_barrier();
         now = clock.now();
@@ -78,16 +79,16 @@ public:
 
     [[nodiscard]] bool is_settled() const noexcept { return seen_lock_ == base_lock_; }
 
-    /// Corrects the last sample, taken at `then`. False if the ring is of no more use.
+    /// Corrects the last reading, taken at `then`. False if the ring is of no more use.
     bool settle(u64 then, const wall_clock& clock, ring_counts& out) noexcept {
         if (!synchronise(clock)) return false;
         out = base_;
-        // The time since the sample was all on the CPU, unless the thread was switched out again.
+        // The time since the reading was all on the CPU, unless the thread was switched out again.
         if (lock_before_clock_ == base_lock_) {
             out.task_clock -= base_time_ - then;
             out.page_faults -= (base_head_ - seen_head_) / bytes_a_fault;
         } else {
-            out.page_faults -= faults_since_sample();
+            out.page_faults -= faults_since_reading();
         }
         return true;
     }
@@ -126,7 +127,7 @@ private:
     }
 
     /// For when switches lie among them. If their records are overwritten, they stay in the count.
-    [[nodiscard]] u64 faults_since_sample() const noexcept {
+    [[nodiscard]] u64 faults_since_reading() const noexcept {
         const size_t bytes = page_size();
         if (base_head_ - seen_head_ >= bytes) return 0;
         constexpr size_t step = sizeof(abi::record_header);

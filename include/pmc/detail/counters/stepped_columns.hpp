@@ -27,7 +27,7 @@ public:
     [[nodiscard]] PMC_DETAIL_INLINE bool is_wanted() const noexcept { return is_wanted_; }
 
     /// For the owning thread. False if counting has stopped or started since the opening.
-    PMC_DETAIL_NOINLINE bool sample(u64* out) const noexcept {
+    PMC_DETAIL_NOINLINE bool take_reading(u64* out) const noexcept {
         software_counts now{};
         const bool is_counted = process_->read_thread(&now);
         for (size_t at = 0; at < count_; ++at) out[columns_[at].index] = now.*columns_[at].total;

@@ -34,25 +34,16 @@ inline size_t unquoted_position(std::string_view text, const char* letters) noex
     return text.size();
 }
 
-/// Trims, and takes off a byte order mark and a pair of quotes.
-inline std::string_view unquote(std::string_view text) noexcept {
-    take_prefix(text, "\xef\xbb\xbf");
-    text = trim(text);
-    const bool quoted =
-        text.size() >= 2 && (text[0] == '\'' || text[0] == '"') && text.back() == text[0];
-    return quoted ? trim({text.data() + 1, text.size() - 2}) : text;
-}
-
 /// The length of the event at the start of `text`. A comma between slashes does not end it.
 inline size_t item_length(std::string_view text) noexcept {
     std::string_view start = text;
     size_t at = position_of(text, ",{}/");
     // The slash of a breakpoint, mem:0x1000/8, has no partner.
     if (at < text.size() && text[at] == '/' && !take_prefix(start, "mem:")) {
-        const size_t close = at + 1 + unquoted_position(from(text, at + 1), "/{}");
+        const size_t close = at + 1 + unquoted_position(text_from(text, at + 1), "/{}");
         if (close < text.size() && text[close] == '/') at = close;
     }
-    return at + position_of(from(text, at), ",{}");
+    return at + position_of(text_from(text, at), ",{}");
 }
 
 /// Returns what is wrong with the structure and leaves `rest` at that place, or returns null.
@@ -67,8 +58,8 @@ inline const char* split_items(std::string_view& rest, item_list& found) noexcep
         } else if (rest[0] == '}') {
             if (opened.empty()) return "a } has no {";
             if (found.size == first_member) return "the braces are empty";
-            const std::string_view tail = from(rest, 1);
-            const std::string_view modifiers = trim(before(tail, position_of(tail, ",{}")));
+            const std::string_view tail = text_from(rest, 1);
+            const std::string_view modifiers = trim(text_before(tail, position_of(tail, ",{}")));
             if (!modifiers.empty() && modifiers[0] != ':')
                 return "a comma or a colon is missing after the }";
             for (size_t at = first_member; at < found.size; ++at)
@@ -84,7 +75,7 @@ inline const char* split_items(std::string_view& rest, item_list& found) noexcep
         } else {
             if (found.size > max_events) return too_many_events;
             length = item_length(rest);
-            found.items[found.size++] = {trim(before(rest, length)),
+            found.items[found.size++] = {trim(text_before(rest, length)),
                                          {},
                                          opened.empty() ? -1 : static_cast<int>(first_member)};
             separated = false;

@@ -12,11 +12,11 @@ inline u32 take_modifiers(std::string_view& name) noexcept {
     for (size_t at = end; at-- > 0;) {
         if (name[at] != ':' && name[at] != '/') continue;
         u32 more = 0;
-        if (!read_modifiers(from(name, at + 1), more).empty()) break;
+        if (!read_modifiers(text_from(name, at + 1), more).empty()) break;
         found = more;
         end = name[at] == '/' ? at + 1 : at;
     }
-    name = trim(before(name, end));
+    name = trim(text_before(name, end));
     return found;
 }
 
@@ -25,7 +25,7 @@ inline bool same_but_for_spaces(std::string_view left, std::string_view right) n
         left = trim(left);
         right = trim(right);
         if (left.empty()) return right.empty();
-        if (!take_prefix(right, before(left, 1))) return false;
+        if (!take_prefix(right, text_before(left, 1))) return false;
         left.remove_prefix(1);
     }
 }
@@ -52,9 +52,9 @@ inline bool counts_as_with(const event& counted, u32 modifiers) noexcept {
 inline int find_numbered(const event_list& list, std::string_view name) noexcept {
     const size_t mark = name.rfind('#');
     u64 number = 0;
-    if (mark > name.size() || !read_digits(from(name, mark + 1), 10, number)) return -1;
+    if (mark > name.size() || !read_digits(text_from(name, mark + 1), 10, number)) return -1;
     for (size_t at = 0; at < list.events.size(); ++at)
-        if (list.events[at].name == trim(before(name, mark)) && --number == 0)
+        if (list.events[at].name == trim(text_before(name, mark)) && --number == 0)
             return static_cast<int>(at);
     return -1;
 }

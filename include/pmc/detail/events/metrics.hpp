@@ -2,9 +2,9 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
+#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/events/event.hpp>
 #include <pmc/detail/events/lookup.hpp>
-#include <pmc/detail/events/words.hpp>
 
 PMC_DETAIL_BEGIN
 

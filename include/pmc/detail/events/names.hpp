@@ -1,9 +1,9 @@
 // The names that mean the same on every machine.
 #pragma once
 
+#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/events/event.hpp>
 #include <pmc/detail/events/generic_code.hpp>
-#include <pmc/detail/events/words.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -110,7 +110,7 @@ inline bool take_name(std::string_view& name, const char* const* table, u64& num
         const bool last = end == name.size();
         const bool hyphen = end + 1 < name.size() && (name[end] == '-' || name[end] == '_');
         u64 found = 0;
-        if (!(last || hyphen) || !find_name(before(name, end), table, found)) continue;
+        if (!(last || hyphen) || !find_name(text_before(name, end), table, found)) continue;
         name.remove_prefix(last ? end : end + 1);
         number = found;
         return true;

@@ -98,7 +98,7 @@ inline void read_event(event_draft draft, std::string_view text) {
             reject(draft, "a closing slash or quote is missing from", text);
             return finish_event(draft);
         }
-        draft.terms = before(rest, close);
+        draft.terms = text_before(rest, close);
         rest.remove_prefix(close + 1);
     }
     draft.modifiers = rest;
@@ -136,11 +136,11 @@ inline void add_metric_input(const event_draft& draft, quantity input, size_t& p
     const std::string_view text = draft.item.text;
     const bool filtered = input >= quantity::cycles;
     const size_t added = list.events.size();
-    const std::string_view modifiers = from(text, position_of(text, ":"));
+    const std::string_view modifiers = text_from(text, position_of(text, ":"));
     u32 unused = 0;
     const bool keep = filtered || !read_modifiers(modifiers, unused).empty();
     const std::string name = concat({first_word(quantity_names[static_cast<size_t>(input)]),
-                                     before(modifiers, keep ? modifiers.size() : 0)});
+                                     text_before(modifiers, keep ? modifiers.size() : 0)});
     read_event(draft, name);
     event& made = list.events[added];
     const bool valid = made.kind != event_kind::invalid;
@@ -192,7 +192,7 @@ inline void lead_with_slots(event_list& list) {
             const event& fraction = list.events[at];
             std::string_view stem = fraction.name;
             if (take_modifiers(stem) != 0) {
-                stem = from(fraction.name, stem.size());
+                stem = text_from(fraction.name, stem.size());
                 take_prefix(stem, ":");
                 append(added.name, {':', stem});
             }

@@ -113,7 +113,7 @@ inline bool read_on_each_pmu(event_draft& draft, std::string_view pattern, std::
 /// Makes the events of pattern/terms/. If the first term is an event that only some of the PMUs
 /// have, the pattern means those. False if it stands for no PMU.
 inline bool read_on_named_pmus(event_draft& draft, std::string_view pattern) {
-    const std::string_view first = trim(before(draft.terms, position_of(draft.terms, ",")));
+    const std::string_view first = trim(text_before(draft.terms, position_of(draft.terms, ",")));
     return read_on_each_pmu(draft, pattern, first, {}) || read_on_each_pmu(draft, pattern, {}, {});
 }
 
@@ -142,15 +142,15 @@ inline bool read_vendor_event(event_draft& draft, std::string_view text, bool ha
     bool known = false;
     for (size_t end = text.size(); ambiguous && !known && end > name.size(); --end) {
         if (end < text.size() && text[end] != ':') continue;
-        known = ask_vendor(before(text, end), found);
-        if (known) name = before(text, end);
+        known = ask_vendor(text_before(text, end), found);
+        if (known) name = text_before(text, end);
     }
     if (!known) {
         found = {};
         known = ask_vendor(name, found);
     }
     if (!known && found.problem == nullptr) return false;
-    if (!has_terms) draft.modifiers = from(text, name.size());
+    if (!has_terms) draft.modifiers = text_from(text, name.size());
     if (known) {
         std::string_view owner;
         u32 type = 0;

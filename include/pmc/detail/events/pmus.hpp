@@ -1,11 +1,15 @@
 // The PMUs that sysfs describes.
 #pragma once
 
+#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/events/event.hpp>
-#include <pmc/detail/events/words.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
 #include <vector>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <fnmatch.h>
+#endif
 
 PMC_DETAIL_BEGIN
 
@@ -84,8 +88,24 @@ private:
     }
 };
 
+/// Matches a name in sysfs or tracefs against a pattern with * and ?, as same_name() sees letters.
+inline bool matches_pattern(std::string_view name, std::string_view pattern) {
+#if PMC_DETAIL_HAS_PERF()
+    const auto plain = [](std::string_view text) {
+        std::string letters{text};
+        for (char& letter : letters) letter = plain_letter(letter);
+        return letters;
+    };
+    // No name has the characters at which fnmatch() would start a set, or stop.
+    return pattern.find_first_of("[\0", 0, 2) == std::string_view::npos &&
+           ::fnmatch(plain(pattern).c_str(), plain(name).c_str(), FNM_NOESCAPE) == 0;
+#else
+    return same_name(name, pattern);
+#endif
+}
+
 /// Whether a name in event text stands for this PMU: "imc" does for uncore_imc_0 and the rest.
-inline bool stands_for_pmu(std::string_view typed, std::string_view pmu) noexcept {
+inline bool stands_for_pmu(std::string_view typed, std::string_view pmu) {
     do {
         std::string_view rest = pmu;
         u64 number = 0;
@@ -97,12 +117,13 @@ inline bool stands_for_pmu(std::string_view typed, std::string_view pmu) noexcep
 }
 
 /// A number such as 2.3e-10 from a .scale file, whatever the locale. 0 if it is not one.
+/// libc++ has no std::from_chars for a double before release 20.
 inline double read_scale(std::string_view text) noexcept {
     const size_t mark = position_of(text, "eE");
     double value = 0;
     i64 exponent = 0;
     bool after_point = false;
-    for (const char letter : before(text, mark)) {
+    for (const char letter : text_before(text, mark)) {
         if (letter == '.' && !after_point) {
             after_point = true;
             continue;
@@ -115,7 +136,7 @@ inline double read_scale(std::string_view text) noexcept {
         text.remove_prefix(mark + 1);
         const bool negative = !take_prefix(text, "+") && text.size() > 1 && text[0] == '-';
         u64 power = 0;
-        if (!read_digits(from(text, negative ? 1 : 0), 10, power) || power > 200) return 0;
+        if (!read_digits(text_from(text, negative ? 1 : 0), 10, power) || power > 200) return 0;
         exponent += negative ? -static_cast<i64>(power) : static_cast<i64>(power);
     }
     double shift = 1;

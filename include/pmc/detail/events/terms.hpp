@@ -39,8 +39,8 @@ inline bool reject(const event_draft& draft, const char* problem, std::string_vi
     if (offset >= draft.whole_text.size())
         offset = reinterpret_cast<std::uintptr_t>(draft.item.text.data()) - start;
     const bool cut = part.size() > 100;
-    append(faulty.error, {problem, " '", before(part, cut ? 100 : part.size()), cut ? "..." : "",
-                          "' at column ", offset + 1});
+    append(faulty.error, {problem, " '", text_before(part, cut ? 100 : part.size()),
+                          cut ? "..." : "", "' at column ", offset + 1});
     if (advice != nullptr) append(faulty.error, {"; ", advice});
     return false;
 }
@@ -133,7 +133,7 @@ inline bool read_terms(event_draft& draft, std::string_view pmu, config_words& w
     for (std::string_view rest = draft.terms; !rest.empty();) {
         if (++count > max_terms) return reject(draft, "more than 32 terms in", draft.item.text);
         const size_t end = unquoted_position(rest, ",");
-        std::string_view text = before(rest, end);
+        std::string_view text = text_before(rest, end);
         rest.remove_prefix(end < rest.size() ? end + 1 : end);
         const bool has_value = has_any(text, "=");
         const std::string_view term = trim(take_until(text, '='));

@@ -2,14 +2,12 @@
 #pragma once
 
 #include <pmc/detail/base/atomics.hpp>
-#include <pmc/detail/os/cpu.hpp>
-#include <pmc/detail/os/kernel.hpp>
+#include <pmc/detail/os/input_file.hpp>
 
 #include <cstring>
 #include <ctime>
 
 #if PMC_DETAIL_HAS_PERF()
-#include <fcntl.h>
 #include <sys/prctl.h>
 #else
 #include <chrono>
@@ -22,11 +20,16 @@ inline u64 nanoseconds_of(const timespec& time) noexcept {
     return static_cast<u64>(time.tv_sec) * 1'000'000'000 + static_cast<u64>(time.tv_nsec);
 }
 
+/// 0 if there is no such clock.
 inline u64 read_system_clock(clockid_t which) noexcept {
     timespec now{};
     ::clock_gettime(which, &now);
     return nanoseconds_of(now);
 }
+
+inline u64 calendar_nanoseconds() noexcept { return read_system_clock(CLOCK_REALTIME); }
+#else
+inline u64 calendar_nanoseconds() noexcept { return 0; }
 #endif
 
 /// Set-up neither allocates nor locks, so the first use may be in a signal handler.
@@ -90,14 +93,9 @@ private:
 #if PMC_DETAIL_X86()
     /// The kernel takes the TSC off this list once it has seen it drift or differ between CPUs.
     static bool kernel_trusts_tsc() noexcept {
-        const long file =
-            ::syscall(SYS_openat, AT_FDCWD,
-                      "/sys/devices/system/clocksource/clocksource0/available_clocksource",
-                      O_RDONLY | O_CLOEXEC);
-        if (file < 0) return false;
         char names[256] = " ";
-        ::syscall(SYS_read, file, names + 1, sizeof names - 2);
-        ::syscall(SYS_close, file);
+        input_file{"/sys/devices/system/clocksource/clocksource0/available_clocksource"}.read(
+            names + 1, sizeof names - 2);
         return std::strstr(names, " tsc ") != nullptr;
     }
 

@@ -25,9 +25,33 @@ struct kernel_calls {
 };
 
 #if PMC_DETAIL_HAS_PERF()
-namespace linux_calls {
-
 inline long result_or_error(long result) noexcept { return result < 0 ? -errno : result; }
+
+/// Returns -errno on failure, and leaves errno alone. The C library's read(), open() and close()
+/// are cancellation points, which would unwind through noexcept.
+__attribute__((always_inline)) PMC_DETAIL_BARE long
+direct_system_call(long number, int descriptor, const void* address = nullptr,
+                   size_t amount = 0) noexcept {
+#if PMC_DETAIL_X86() && defined(__LP64__)
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(long{descriptor}), "S"(address), "d"(amount)
+                     : "rcx", "r11", "memory");
+    return number;
+#elif PMC_DETAIL_ARM64() && defined(__LP64__)
+    register long result __asm__("x0") = descriptor;
+    register const void* second __asm__("x1") = address;
+    register size_t third __asm__("x2") = amount;
+    register long call __asm__("x8") = number;
+    __asm__ volatile("svc #0" : "+r"(result) : "r"(second), "r"(third), "r"(call) : "memory");
+    return result;
+#else
+    const errno_guard keep_errno;
+    return result_or_error(::syscall(number, descriptor, address, amount));
+#endif
+}
+
+namespace linux_calls {
 
 inline int open(const abi::attributes& attributes, int thread, int cpu, int leader) noexcept {
     constexpr unsigned long close_on_exec = 8;
@@ -37,36 +61,11 @@ inline int open(const abi::attributes& attributes, int thread, int cpu, int lead
         result_or_error(::syscall(SYS_perf_event_open, &copy, thread, cpu, leader, close_on_exec)));
 }
 
-// Not ::read or ::close, which are cancellation points and would unwind through noexcept.
-PMC_DETAIL_INLINE long read_inline(int descriptor, void* buffer, size_t size) noexcept {
-#if PMC_DETAIL_X86() && defined(__LP64__)
-    long result = SYS_read; // saves a call into the C library, and saving errno
-    __asm__ volatile("syscall"
-                     : "+a"(result)
-                     : "D"(long{descriptor}), "S"(buffer), "d"(size)
-                     : "rcx", "r11", "memory");
-    return result;
-#elif PMC_DETAIL_ARM64() && defined(__LP64__)
-    register long result __asm__("x0") = descriptor;
-    register void* second __asm__("x1") = buffer;
-    register size_t third __asm__("x2") = size;
-    register long number __asm__("x8") = SYS_read;
-    __asm__ volatile("svc #0" : "+r"(result) : "r"(second), "r"(third), "r"(number) : "memory");
-    return result;
-#else
-    const errno_guard keep_errno;
-    return result_or_error(::syscall(SYS_read, descriptor, buffer, size));
-#endif
-}
-
 inline long read(int descriptor, void* buffer, size_t size) noexcept {
-    return read_inline(descriptor, buffer, size);
+    return direct_system_call(SYS_read, descriptor, buffer, size);
 }
 
-inline void close(int descriptor) noexcept {
-    const errno_guard keep_errno;
-    ::syscall(SYS_close, descriptor);
-}
+inline void close(int descriptor) noexcept { direct_system_call(SYS_close, descriptor); }
 
 inline int control(int descriptor, abi::request request, std::uintptr_t argument) noexcept {
     constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1), _IO('$', 2), _IO('$', 5),
@@ -99,7 +98,7 @@ inline kernel_calls kernel{linux_calls::open, linux_calls::read,  linux_calls::c
 PMC_DETAIL_INLINE long read_directly(int descriptor, void* buffer, size_t size) noexcept {
     if (PMC_DETAIL_UNLIKELY(kernel.read != linux_calls::read))
         return kernel.read(descriptor, buffer, size);
-    return linux_calls::read_inline(descriptor, buffer, size);
+    return direct_system_call(SYS_read, descriptor, buffer, size);
 }
 
 inline size_t page_size() noexcept { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }

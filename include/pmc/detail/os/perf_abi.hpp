@@ -140,7 +140,7 @@ inline constexpr u64 branch_counters = 1 << 19;
 
 // More flags of perf_event_attr.
 inline constexpr u64 report_mappings = field(8) | field(23); // mmap and mmap2
-inline constexpr u64 report_tasks = field(13);
+inline constexpr u64 report_threads = field(13);
 inline constexpr u64 exclude_callchain_kernel = field(21);
 
 inline constexpr std::int32_t clock_monotonic = 1;

@@ -50,11 +50,12 @@ struct vendor_names;
 struct software_counting;
 struct scope_sampling;
 
-/// See report/history.hpp. Times are nanoseconds of CLOCK_REALTIME.
+/// What report/output/output.hpp knows of the files that it writes. Times are nanoseconds of
+/// CLOCK_REALTIME.
 struct report_history {
-    i64 started_at;
+    u64 started_at;
     u64 first_directory;
-    i64 written_at[64]; // by a hash of the file's name
+    u64 written_at[64]; // by a hash of the file's name
 };
 
 /// Each pointer is set once, by the first module that has the thing, and that module is pinned.

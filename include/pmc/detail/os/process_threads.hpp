@@ -7,25 +7,27 @@
 
 #include <vector>
 
-PMC_DETAIL_BEGIN
-
-/// The kernel's ids of a process's threads. Empty if the process has gone or is hidden.
-inline std::vector<int> list_threads(int process) {
-    std::vector<int> threads;
-    for (const std::string& name : list_system_directory(concat({"/proc/", process, "/task"})))
-        threads.push_back(static_cast<int>(std::strtol(name.c_str(), nullptr, 10)));
-    return threads;
-}
-
-PMC_DETAIL_END
-
 #if PMC_DETAIL_HAS_PERF() && __has_include(<sys/single_threaded.h>)
 #include <sys/single_threaded.h>
 #endif
 
 PMC_DETAIL_BEGIN
 
-// What libc and the kernel know about the rest of the process's threads.
+/// A process's folder in procfs. 0 is this process.
+inline std::string folder_of_process(int process) {
+    return concat({"/proc/", process == 0 ? piece{"self"} : piece{process}});
+}
+
+/// The kernel's ids of a process's threads, rising; 0 is this process. Empty if the process has
+/// gone, or /proc does not show it.
+inline std::vector<int> list_threads(int process) {
+    std::vector<u64> ids;
+    for (const std::string& name : list_directory(concat({folder_of_process(process), "/task"})))
+        ids.push_back(std::strtoul(name.c_str(), nullptr, 10));
+    std::vector<int> threads;
+    for (const u32 at : sorted_indices(ids)) threads.push_back(static_cast<int>(ids[at]));
+    return threads;
+}
 
 /// Whether the process has ever started a thread. False where libc does not say.
 inline bool has_started_threads() noexcept {
@@ -42,8 +44,7 @@ inline bool is_last_thread() {
     return system_field(status, "Threads") == "2" && system_field(status, "State").find('Z') == 0;
 }
 
-// A target's id of 0 stands for the caller's own, as it does in perf_event_open.
-
+/// A target's id of 0 stands for the caller's own, as it does in perf_event_open.
 inline target with_own_id(target whom) noexcept {
     if (whom.id() != 0) return whom;
     if (whom.type() == target::kind::thread) return target::thread(current_thread_id());

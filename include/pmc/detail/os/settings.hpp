@@ -6,10 +6,9 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
 PMC_DETAIL_BEGIN
-
-// Reading environment variables.
 
 /// A variable's trimmed value. Empty if it is unset, and always in a set-uid program.
 inline std::string_view environment_variable(const char* name) noexcept {
@@ -39,6 +38,19 @@ inline std::string_view setting_view(const char* variable) noexcept {
 }
 
 inline std::string setting(const char* variable) { return std::string{setting_view(variable)}; }
+
+/// Whether a setting's value says yes or no, of which an empty one says no. Empty for other text.
+inline std::optional<bool> yes_or_no(std::string_view value) noexcept {
+    if (is_among(value, "1 yes on true")) return true;
+    if (value.empty() || is_among(value, "0 no off false")) return false;
+    return std::nullopt;
+}
+
+/// For a variable whose value yes_or_no() does not know.
+inline std::string explain_not_yes_or_no(const char* variable) {
+    return concat({variable, " is '", setting_view(variable),
+                   "', but it takes only 1 or 0, yes or no, on or off, true or false"});
+}
 
 inline void change_setting(const char* variable, std::string_view value) {
     if (setting_view(variable) == trim(value)) return;

@@ -4,8 +4,8 @@
 #include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/base/text.hpp>
+#include <pmc/detail/os/input_file.hpp>
 
-#include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <vector>
@@ -21,17 +21,8 @@ inline const char* system_root = "";
 
 /// The trimmed start (64 KiB at most) of a file under /sys or /proc. Empty if it cannot be read.
 inline std::string read_system_file(std::string_view path) {
-    const errno_guard keep_errno;
     std::string text;
-    // Closed on exec, and no cancellation point: a snapshot reads these under its lock.
-    const auto close = [](std::FILE* opened) { (void)std::fclose(opened); };
-    const std::unique_ptr<std::FILE, decltype(close)> file{
-        std::fopen(concat({system_root, path}).c_str(), "rec"), close};
-    if (!file) return text;
-    char block[512];
-    size_t size = 0;
-    while (text.size() < 65536 && (size = std::fread(block, 1, sizeof block, file.get())) > 0)
-        text.append(block, size);
+    read_file_start(concat({system_root, path}).c_str(), 65536, text);
     return std::string{trim(text)};
 }
 
@@ -51,22 +42,23 @@ inline std::string_view system_field(std::string_view text, std::string_view key
     return {};
 }
 
-/// The names in a directory, in byte order, without hidden ones.
-inline std::vector<std::string> list_system_directory(std::string_view path) {
+/// The names in a directory, in byte order, without those that start with a dot.
+inline std::vector<std::string> list_directory([[maybe_unused]] const std::string& path) {
     std::vector<std::string> names;
 #if PMC_DETAIL_HAS_PERF()
     const errno_guard keep_errno;
     const auto close = [](DIR* opened) { ::closedir(opened); };
-    const std::unique_ptr<DIR, decltype(close)> directory{
-        ::opendir(concat({system_root, path}).c_str()), close};
+    const std::unique_ptr<DIR, decltype(close)> directory{::opendir(path.c_str()), close};
     if (!directory) return names;
     while (const dirent* entry = ::readdir(directory.get()))
         if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
     sort_by(names, [](const std::string& left, const std::string& right) { return left < right; });
-#else
-    (void)path;
 #endif
     return names;
+}
+
+inline std::vector<std::string> list_system_directory(std::string_view path) {
+    return list_directory(concat({system_root, path}));
 }
 
 // What a report or a baseline says about the machine.

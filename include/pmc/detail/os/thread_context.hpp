@@ -1,13 +1,13 @@
 // What setting up a thread's scopes needs from the system. Linux only.
 #pragma once
 
+#include <pmc/detail/os/input_file.hpp>
 #include <pmc/detail/os/threads.hpp>
 
 #if PMC_DETAIL_HAS_PERF()
 #include <csignal>
 #include <cstdio>
 #include <cstring>
-#include <fcntl.h>
 #include <sys/prctl.h>
 
 PMC_DETAIL_BEGIN
@@ -62,11 +62,7 @@ inline thread_name name_of_thread(int id) noexcept {
     char path[48];
     (void)std::snprintf(path, sizeof path, "/proc/self/task/%d/comm", id);
     thread_name name;
-    // Not ::open, which is a cancellation point.
-    const long file = ::syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return name;
-    const long size = ::syscall(SYS_read, file, name.text, sizeof name.text - 1);
-    ::syscall(SYS_close, file);
+    const long size = input_file{path}.read(name.text, sizeof name.text - 1);
     if (size > 0) name.text[size - 1] = '\0'; // in place of the line's end
     return name;
 }

@@ -55,7 +55,7 @@ void append_hot(void* subject, u64 guard, std::uintptr_t frame, thread_log& log,
 inline void append_sample(void* subject, u64 guard, std::uintptr_t frame, thread_log& log,
                           std::uintptr_t what, std::uintptr_t caller) noexcept {
     recorder& r = *log.current;
-    r.flaws = r.bank.sample(r.sample);
+    r.flaws = r.bank.take_reading(r.sample);
     const u64 trouble = r.flaws | (what & PMC_DETAIL_NEEDS_SLOW_PATH) | load(log.first_lock) |
                         (groups_on(r.bank) ^ r.groups);
     log.taken = route::sampled;

@@ -334,7 +334,7 @@ inline const cost_table* find_costs(recorder& r) noexcept {
             if (known->state == r.counting_state()) return known;
         if (tries == 0 && r.bank.group_count() != 0) {
             // A sample that spans a change of turns shows a state that will not last.
-            r.flaws = r.bank.sample(r.sample);
+            r.flaws = r.bank.take_reading(r.sample);
             r.settle();
             continue;
         }

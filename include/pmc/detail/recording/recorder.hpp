@@ -87,7 +87,7 @@ struct recorder {
         counts_only_time_and_faults = bank.group_count() == 0 && needs_no_system_call(bank);
         std::fill_n(sample, bank.columns(), 0);
         for (int turn = 0; turn < 2; ++turn) { // a group's state shows between two samples
-            flaws = bank.sample(sample);
+            flaws = bank.take_reading(sample);
             settle();
         }
         return fold.set_up();
@@ -95,7 +95,7 @@ struct recorder {
 
     /// Completes the last sample. False if the recorder is of no more use.
     bool settle() noexcept {
-        if (flaws != 0) is_lost = is_lost || (flaws & sample_lost) != 0 || !bank.settle(sample);
+        if (flaws != 0) is_lost = is_lost || (flaws & reading_lost) != 0 || !bank.settle(sample);
         flaws = 0;
         return !is_lost;
     }

@@ -84,7 +84,7 @@ private:
         recorder* r = log_.current;
         if (r == nullptr || r->is_lost || is_distorted()) return false;
         if (observer_ != nullptr) { // catches up with the kernel while the observer is not looking
-            r->flaws = r->bank.sample(r->sample);
+            r->flaws = r->bank.take_reading(r->sample);
             if (!r->settle()) return false;
         }
         if (taken_ != route::logged || load(log_.first_lock) == no_locks) prepare_log(*r);
@@ -167,7 +167,7 @@ PMC_DETAIL_NOINLINE bool catch_up(recorder& r) noexcept {
 PMC_DETAIL_NOINLINE void slow_path(void* subject, u64 guard, std::uintptr_t frame, thread_log& log,
                                    std::uintptr_t what, std::uintptr_t caller) noexcept {
     if (log.taken <= route::late)
-        log.current->flaws = log.current->bank.sample(log.current->sample);
+        log.current->flaws = log.current->bank.take_reading(log.current->sample);
     if (slow_entry{log, subject, {what, guard, frame, caller}}.run()) {
         recorder& r = *log.current;
         // One loop that cannot be peeled, so that the last reading has one way out.
@@ -175,7 +175,7 @@ PMC_DETAIL_NOINLINE void slow_path(void* subject, u64 guard, std::uintptr_t fram
         for (u64 tries = as_loaded(0);; ++tries) {
             if (PMC_DETAIL_UNLIKELY(trouble != 0) && (!catch_up(r) || tries == max_catch_ups))
                 break;
-            r.flaws = r.bank.sample(r.sample);
+            r.flaws = r.bank.take_reading(r.sample);
             trouble = r.flaws | (groups_on(r.bank) ^ r.groups);
             if (trouble == 0) break;
         }

@@ -36,8 +36,7 @@ constexpr bool is_control(u32 code) noexcept {
 }
 
 inline void append_hex_byte(std::string& out, const char* prefix, char byte) {
-    constexpr const char* digits = "0123456789abcdef";
-    append(out, {prefix, digits[static_cast<u8>(byte) >> 4], digits[byte & 15]});
+    append(out, {prefix, hexadecimal_digits(static_cast<u8>(byte), 2)});
 }
 
 enum class keep_controls : u8 { all, newline, none };

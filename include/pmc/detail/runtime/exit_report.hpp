@@ -9,15 +9,6 @@
 
 PMC_DETAIL_BEGIN
 
-/// Modules of releases whose tables differ have a runtime each. The oldest keeps the report's file
-/// names, since it may not know of the others.
-inline bool has_older_runtime() noexcept {
-    bool found = false;
-    for_each_module_note(
-        [&](const module_note& note) { found |= note.version < PMC_DETAIL_TABLE_VERSION; });
-    return found;
-}
-
 /// A fork child inherits PMC_OUTPUT, but was not asked for a report.
 inline bool is_report_asked_for() noexcept {
     return !setting_view("PMC_OUTPUT").empty() && !the_runtime.is_fork_child;
@@ -53,15 +44,7 @@ inline bool try_automatic_report(report_cause cause) {
     if (!is_report_asked_for() && data->rows.empty() && lost.reentrant + lost.out_of_memory == 0)
         return true;
     if (repeats_last_report(*data, cause)) return true;
-
-    const std::string suffix = has_older_runtime() ? concat({'v', PMC_DETAIL_TABLE_VERSION}) : "";
-    if (!suffix.empty()) {
-        const write_guard keep_host_safe;
-        complain({"a module of this process has an older release of pmc, whose scopes are in a "
-                  "report of their own; this one's files are named NAME.",
-                  suffix, ".EXT"});
-    }
-    write_reports(*data, setting_view("PMC_OUTPUT"), {true, the_runtime.is_fork_child, suffix});
+    write_reports(*data, setting_view("PMC_OUTPUT"), {true, the_runtime.is_fork_child});
     return true;
 }
 

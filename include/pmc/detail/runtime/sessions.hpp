@@ -16,7 +16,7 @@ inline bool lacks_sampling_service(std::string_view setting) noexcept {
 /// PMC_SAMPLE, or nothing if it says not to sample.
 inline std::string_view sampling_setting() noexcept {
     const std::string_view setting = setting_view("PMC_SAMPLE");
-    return is_among(setting, "0 off no false none") ? std::string_view{} : setting;
+    return yes_or_no(setting) == false || same_name(setting, "none") ? std::string_view{} : setting;
 }
 
 inline void start_sampling(session& fresh) {
@@ -39,8 +39,8 @@ inline void start_sampling(session& fresh) {
 inline std::unique_ptr<session> make_session(const session* old) {
     const std::string_view text = setting_view("PMC_EVENTS");
     const std::string_view reading = setting_view("PMC_READ");
-    const bool tracing =
-        setting_view("PMC_TRACE") == "1" || wants_trace(setting_view("PMC_OUTPUT"));
+    const std::optional<bool> asks_for_trace = yes_or_no(setting_view("PMC_TRACE"));
+    const bool tracing = asks_for_trace == true || wants_trace(setting_view("PMC_OUTPUT"));
     if (old != nullptr && old->events_text == text && old->read_text == reading &&
         old->sampling.setting == sampling_setting() &&
         old->sampling.lacks_service == lacks_sampling_service(sampling_setting()) &&
@@ -62,6 +62,9 @@ inline std::unique_ptr<session> make_session(const session* old) {
         append(fresh->complaint,
                {"PMC_READ='", reading,
                 "' was ignored: its values are 'syscall' and, on x86-64, 'step'."});
+    if (!asks_for_trace)
+        append(fresh->complaint,
+               {fresh->complaint.empty() ? "" : " ", explain_not_yes_or_no("PMC_TRACE"), '.'});
     return fresh;
 }
 

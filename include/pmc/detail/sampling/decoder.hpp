@@ -117,15 +117,13 @@ struct sample_gaps {
     /// No sample was taken then, so none was lost.
     u64 skipped_periods = 0;
 
-    void note_sample(const ring_record& record, const sample_format& format) noexcept {
-        if (!format.has_lost) return;
-        const u64 all = record[format.reading_at() + reading_layout::lost_at];
-        skipped_periods = std::max(skipped_periods, saturating_subtract(all, dropped));
-    }
-
     void note(const ring_record& record, const sample_format& format, bool is_sample) noexcept {
         constexpr size_t number_dropped_at = 2;
-        if (is_sample) return note_sample(record, format);
+        if (is_sample && format.has_lost) {
+            const u64 all = record[format.reading_at() + reading_layout::lost_at];
+            skipped_periods = std::max(skipped_periods, saturating_subtract(all, dropped));
+        }
+        if (is_sample) return;
         if (record.type == abi::record_sample || record.type == record_damaged) ++unreadable;
         if (record.type == abi::record_lost && record.words > number_dropped_at)
             dropped += record[number_dropped_at];
@@ -155,12 +153,15 @@ public:
 
     /// The sample in a record, valid until the next call. Null for any other record.
     PMC_DETAIL_INLINE const sample* decode(const ring_record& record) noexcept {
-        if (is_plain_sample(record))
-            gaps_.note_sample(record, format_);
-        else if (!read_other(record))
-            return nullptr;
+        const std::optional<sample_shape> shape = shape_of(record, format_);
+        gaps_.note(record, format_, shape.has_value());
+        if (record.type == abi::record_throttle || record.type == abi::record_unthrottle)
+            note_throttling(record);
+        if (!shape) return nullptr;
 
-        const auto ids = record.fields_at<task_ids>(sample_format::ids_at);
+        read_call_chain(record, *shape);
+        read_branches(record, *shape);
+        const auto ids = record.fields_at<thread_ids>(sample_format::ids_at);
         sample_.ip_ = record[sample_format::ip_at];
         sample_.process_ = ids.process;
         sample_.thread_ = ids.thread;
@@ -175,28 +176,10 @@ public:
     [[nodiscard]] const sample_gaps& gaps() const noexcept { return gaps_; }
 
 private:
-    struct task_ids {
+    struct thread_ids {
         int process;
         int thread;
     };
-
-    /// Most samples have no field of varying length, and so need no shape_of().
-    [[nodiscard]] bool is_plain_sample(const ring_record& record) const noexcept {
-        return record.type == abi::record_sample && record.words == plain_words_ &&
-               record[reading_at_] == reading_.members;
-    }
-
-    /// Reads a sample's fields of varying length. False for a record that is no sample.
-    PMC_DETAIL_NOINLINE bool read_other(const ring_record& record) noexcept {
-        const std::optional<sample_shape> shape = shape_of(record, format_);
-        gaps_.note(record, format_, shape.has_value());
-        if (record.type == abi::record_throttle || record.type == abi::record_unthrottle)
-            note_throttling(record);
-        if (!shape) return false;
-        read_call_chain(record, *shape);
-        read_branches(record, *shape);
-        return true;
-    }
 
     void note_throttling(const ring_record& record) noexcept {
         constexpr size_t stream_id_at = 3;
@@ -283,8 +266,6 @@ private:
     sample_format format_;
     size_t reading_at_;
     reading_layout reading_;
-    size_t plain_words_ =
-        format_.chain_depth == 0 && !format_.has_branches ? reading_at_ + reading_.words() : 0;
     previous_readings previous_;
     shared_reason throttled_reason_;
     shared_reason forgotten_reason_;

@@ -18,7 +18,9 @@ PMC_DETAIL_BEGIN
 inline bool read_mapping(const ring_record& record, code_mapping& mapping) noexcept {
     constexpr size_t path_at = 9;
     if (record.type != abi::record_mapping || record.words <= path_at) return false;
-    mapping = {record[2], record[2] + record[3], record[4], record[6], calendar_nanoseconds(), {}};
+    mapping = {
+        record[2], record[2] + record[3], record[4], record[6], calendar_nanoseconds(), true, false,
+        {}};
     for (size_t at = 0; path_at + at < record.words && at < sizeof mapping.path / 8; ++at) {
         const u64 letters = record[path_at + at];
         std::memcpy(mapping.path + at * 8, &letters, 8);
@@ -36,7 +38,7 @@ public:
         attributes.type = abi::type_software;
         attributes.config = abi::software_dummy;
         attributes.flags =
-            abi::exclude_kernel | abi::exclude_hv | abi::report_mappings | abi::report_tasks;
+            abi::exclude_kernel | abi::exclude_hv | abi::report_mappings | abi::report_threads;
         const int opened = kernel.open(attributes, thread, -1, -1);
         if (opened < 0) return;
         buffer_.map(opened, std::max<size_t>(page_size(), 16 << 10));
@@ -157,7 +159,7 @@ private:
 
     void drain(thread_watch& watch) {
         watch.drain([this](const code_mapping& mapping) {
-            if (mapping.is_module()) remember(module_from_the_past(mapping));
+            if (is_module(mapping)) remember(module_from_the_past(mapping));
         });
     }
 

@@ -142,7 +142,7 @@ private:
             if (is_current(number) && (*this)[number].start < mapping.end &&
                 mapping.start < (*this)[number].end)
                 is_current_[number - 1] = false;
-        if (!mapping.is_module()) return;
+        if (!is_module(mapping)) return;
         const u32 at = used_ < capacity ? used_++ : capacity;
         if (at >= capacity) {
             overflowed_ = true;

@@ -3,6 +3,7 @@
 
 #include <pmc/detail/counters/trial.hpp>
 #include <pmc/detail/events/parse.hpp>
+#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/sampling/opening.hpp>
 
 #include <atomic>
@@ -102,7 +103,7 @@ inline std::string choose_event(sampling_choice& choice, std::string_view text) 
 inline void choose_sampling(sampling_choice& choice, std::string_view setting,
                             std::string_view scope_events) {
     const errno_guard keep_errno;
-    if (is_among(setting, "1 on yes true")) {
+    if (yes_or_no(setting) == true) {
         if (!choose_event(choice, "cycles").empty() ||
             !fits_beside_scopes(choice.sampled, scope_events))
             choice.refusal = choose_event(choice, "cpu-clock");

@@ -15,15 +15,6 @@
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 #include <sys/syscall.h>
 
-#if __has_attribute(disable_sanitizer_instrumentation)
-#define PMC_DETAIL_BARE                                                                            \
-    __attribute__((no_sanitize("address", "thread", "undefined"), no_instrument_function,          \
-                   disable_sanitizer_instrumentation)) inline
-#else
-#define PMC_DETAIL_BARE                                                                            \
-    __attribute__((no_sanitize("address", "thread", "undefined"), no_instrument_function)) inline
-#endif
-
 PMC_DETAIL_BEGIN
 
 /// The bytes below the stack pointer that a function may use without moving it.

@@ -1,10 +1,10 @@
 // Which memory holds code, and whether that code can change without the translator noticing.
 #pragma once
 
+#include <pmc/detail/os/input_file.hpp>
 #include <pmc/detail/software/bare_code.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
-#include <fcntl.h>
 #include <link.h>
 
 PMC_DETAIL_BEGIN
@@ -73,24 +73,16 @@ public:
 
     /// Keeps the region of `wanted` even if there is no room for all.
     PMC_DETAIL_BARE bool read(u64 wanted) noexcept {
-        const long file =
-            bare_system_call(SYS_openat, static_cast<u64>(AT_FDCWD),
-                             address_of("/proc/thread-self/maps"), O_RDONLY | O_CLOEXEC);
-        if (file < 0) return false;
+        code_mapping_reader maps{"/proc/thread-self/maps"};
+        if (!maps.next(mapping_)) return false;
         count_ = 0;
-        field_ = numbers_[0] = numbers_[1] = permissions_ = 0;
-        for (long size = 1; size > 0;) {
-            size =
-                bare_system_call(SYS_read, static_cast<u64>(file), address_of(text_), sizeof text_);
-            for (long at = 0; at < size; ++at) parse(text_[at], wanted);
-        }
-        bare_system_call(SYS_close, static_cast<u64>(file));
+        do add(mapping_.start, mapping_.end, wanted);
+        while (maps.next(mapping_));
         return count_ != 0;
     }
 
 private:
     static constexpr size_t capacity = 1024;
-    enum permission : u64 { can_read = 1, can_write = 2, can_execute = 4, is_shared = 8 };
 
     [[nodiscard]] PMC_DETAIL_BARE const code_region* search(u64 address) const noexcept {
         for (size_t at = 0; at < count_; ++at)
@@ -98,31 +90,15 @@ private:
         return nullptr;
     }
 
-    /// A line begins like "55d0a000-55d0c000 r-xp ".
-    PMC_DETAIL_BARE void parse(char letter, u64 wanted) noexcept {
-        if (letter == '\n') {
-            add(numbers_[0], numbers_[1], wanted);
-            field_ = numbers_[0] = numbers_[1] = permissions_ = 0;
-        } else if (letter == ' ' || (letter == '-' && field_ == 0)) {
-            ++field_;
-        } else if (field_ < 2) {
-            const int digit = letter <= '9' ? letter - '0' : letter - 'a' + 10;
-            numbers_[field_] = numbers_[field_] << 4 | static_cast<u64>(digit);
-        } else if (field_ == 2) {
-            for (unsigned bit = 0; bit < 4; ++bit)
-                if (letter == "rwxs"[bit]) permissions_ |= u64{1} << bit;
-        }
-    }
-
     PMC_DETAIL_BARE void add(u64 start, u64 end, u64 wanted) noexcept {
-        if ((permissions_ & can_read) == 0 || (permissions_ & can_execute) == 0) return;
+        if (!mapping_.is_readable) return;
         if (count_ != 0 && regions_[count_ - 1].end == start)
             regions_[count_ - 1].readable_end = end;
         if (count_ >= (wanted - start < end - start ? capacity : capacity - 1)) return;
         code_region& region = regions_[count_++];
         region.start = start;
         region.end = region.readable_end = end;
-        if ((permissions_ & (can_write | is_shared)) != 0)
+        if (mapping_.can_change)
             region.kind = mutability::writable;
         else if (early_modules::have_code_in(start, end))
             region.kind = mutability::fixed;
@@ -132,10 +108,7 @@ private:
 
     code_region regions_[capacity];
     size_t count_;
-    char text_[4096];
-    u64 field_;
-    u64 numbers_[2];
-    u64 permissions_;
+    code_mapping mapping_; // the last that was read
 };
 
 PMC_DETAIL_END

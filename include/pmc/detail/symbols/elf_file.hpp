@@ -34,7 +34,7 @@ inline std::string build_id_in(std::string_view notes, u64 alignment) {
         if (note.n_type == NT_GNU_BUILD_ID &&
             notes.substr(sizeof note, note.n_namesz) == std::string_view{gnu, sizeof gnu})
             for (const char byte : notes.substr(content_at, note.n_descsz))
-                id += {"0123456789abcdef"[byte >> 4 & 15], "0123456789abcdef"[byte & 15]};
+                id += hexadecimal_digits(static_cast<u8>(byte), 2);
         const u64 next = padded(content_at + note.n_descsz);
         notes.remove_prefix(std::min<u64>(next, notes.size()));
     }

@@ -4,95 +4,11 @@
 #include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/base/text.hpp>
+#include <pmc/detail/os/clock.hpp>
+#include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/symbols/elf_file.hpp>
 
-#include <charconv>
-#include <cstring>
-#include <ctime>
 #include <optional>
-
-#if PMC_DETAIL_HAS_PERF()
-#include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#endif
-
-PMC_DETAIL_BEGIN
-
-// A process's executable mappings, read without allocating, so that a scope can do it.
-
-inline constexpr std::string_view vdso_path = "[vdso]";
-
-struct code_mapping {
-    u64 start;
-    u64 end;
-    u64 file_offset; // of `start`
-    u64 inode;
-    u64 seen_at;    // nanoseconds on CLOCK_REALTIME
-    char path[984]; // as the kernel spells it, ended by a NUL; a longer one is cut
-
-    [[nodiscard]] bool holds(u64 address) const noexcept { return address - start < end - start; }
-
-    /// False for generated code, which the kernel calls //anon or leaves unnamed.
-    [[nodiscard]] bool is_module() const noexcept {
-        return (path[0] == '/' && path[1] != '/') || path == vdso_path;
-    }
-};
-
-#if PMC_DETAIL_HAS_PERF()
-inline u64 calendar_nanoseconds() noexcept {
-    timespec now{};
-    ::clock_gettime(CLOCK_REALTIME, &now);
-    return static_cast<u64>(now.tv_sec) * 1'000'000'000 + static_cast<u64>(now.tv_nsec);
-}
-
-/// Reads a line of /proc/PID/maps. False unless it describes code.
-inline bool parse_code_mapping(std::string_view line, code_mapping& mapping) noexcept {
-    const auto number = [&line](char end, int base) {
-        const std::string_view digits = take_until(line, end);
-        u64 value = 0;
-        std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
-        return value;
-    };
-    mapping.start = number('-', 16);
-    mapping.end = number(' ', 16);
-    if (take_until(line, ' ').find('x') == std::string_view::npos) return false;
-    mapping.file_offset = number(' ', 16);
-    take_until(line, ' '); // the device
-    mapping.inode = number(' ', 10);
-    mapping.seen_at = calendar_nanoseconds();
-    mapping.path[trim(line).copy(mapping.path, sizeof mapping.path - 1)] = '\0';
-    return true;
-}
-
-/// Calls `visit(const code_mapping&)` for the code in a /proc/PID/maps file. It makes the system
-/// calls directly, since the C library's are cancellation points.
-template <class Visit>
-void for_each_code_mapping(const char* maps, const Visit& visit) {
-    const errno_guard keep_errno;
-    const struct open_file {
-        long number;
-        ~open_file() { ::syscall(SYS_close, number); }
-    } file{::syscall(SYS_openat, AT_FDCWD, maps, O_RDONLY | O_CLOEXEC)};
-    char block[512];
-    char line[sizeof(code_mapping) + 64];
-    size_t length = 0;
-    code_mapping mapping{};
-    for (long got = 0; (got = ::syscall(SYS_read, file.number, block, sizeof block)) > 0;)
-        for (const char letter : std::string_view{block, static_cast<size_t>(got)}) {
-            if (letter != '\n' && length < sizeof line) line[length++] = letter;
-            if (letter != '\n') continue;
-            if (parse_code_mapping({line, length}, mapping)) visit(mapping);
-            length = 0;
-        }
-}
-#else
-inline u64 calendar_nanoseconds() noexcept { return 0; }
-template <class Visit>
-void for_each_code_mapping(const char*, const Visit&) {}
-#endif
-
-PMC_DETAIL_END
 
 #if PMC_DETAIL_HAS_PERF()
 #include <sys/auxv.h>
@@ -100,6 +16,21 @@ PMC_DETAIL_END
 #endif
 
 PMC_DETAIL_BEGIN
+
+inline constexpr std::string_view vdso_path = "[vdso]";
+
+/// False for generated code, which the kernel calls //anon or leaves unnamed.
+inline bool is_module(const code_mapping& mapping) noexcept {
+    return (mapping.path[0] == '/' && mapping.path[1] != '/') || mapping.path == vdso_path;
+}
+
+/// Calls `visit(const code_mapping&)` for the code in a /proc/PID/maps file, without allocating.
+template <class Visit>
+void for_each_code_mapping(const char* maps, const Visit& visit) {
+    code_mapping_reader reader{maps};
+    for (code_mapping mapping{}; reader.next(mapping); visit(mapping))
+        mapping.seen_at = calendar_nanoseconds();
+}
 
 /// The code of an executable or a shared object.
 struct code_module {
@@ -144,20 +75,19 @@ inline file_identity identity_of_file(const char* path) noexcept {
     const errno_guard keep_errno;
     struct stat status {};
     if (::stat(path, &status) != 0) return {};
-    return {status.st_ino, static_cast<u64>(status.st_ctim.tv_sec) * 1'000'000'000 +
-                               static_cast<u64>(status.st_ctim.tv_nsec)};
+    return {status.st_ino, nanoseconds_of(status.st_ctim)};
 }
 
 /// The executable mappings of files that /proc lists for a process; 0 is this one.
 inline hidden_vector<code_module> mapped_modules(int process) {
     const errno_guard keep_errno;
-    const std::string directory = process == 0 ? "/proc/self" : concat({"/proc/", process});
+    const std::string directory = folder_of_process(process);
     // The paths of a process in a container mean other files here.
     const bool own_files = identity_of_file((directory + "/ns/mnt").c_str()).inode ==
                            identity_of_file("/proc/self/ns/mnt").inode;
     hidden_vector<code_module> modules;
     for_each_code_mapping((directory + "/maps").c_str(), [&](const code_mapping& mapping) {
-        if (!mapping.is_module()) return;
+        if (!is_module(mapping)) return;
         code_module module = module_from(mapping);
         if (!own_files && module.path != vdso_path) module.path = directory + "/root" + module.path;
         module.changed_at = identity_of_file(module.path.c_str()).changed_at;
@@ -220,7 +150,7 @@ inline hidden_vector<code_module> loaded_modules() {
             if (mapping.holds(list.modules[at].start)) mappings[at] = mapping;
     });
     for (size_t at = 0; at < mappings.size(); ++at) {
-        if (!mappings[at].is_module()) continue;
+        if (!is_module(mappings[at])) continue;
         code_module mapped = module_from(mappings[at]);
         list.modules[at].changed_at = identity_of_file(mapped.path.c_str()).changed_at;
         list.modules[at].deleted = mapped.deleted;

@@ -6,7 +6,6 @@
 #include <pmc/detail/symbols/modules.hpp>
 #include <pmc/detail/symbols/symbol_table.hpp>
 
-#include <charconv>
 #include <cstdlib>
 #include <memory>
 #include <string>
@@ -114,10 +113,7 @@ struct function_range {
 
 /// "0x1f", or with a module "module+0x1f".
 inline std::string address_text(std::string_view module, u64 address) {
-    char digits[16];
-    const char* end = std::to_chars(digits, digits + sizeof digits, address, 16).ptr;
-    return concat({module, module.empty() ? "0x" : "+0x",
-                   std::string_view{digits, static_cast<size_t>(end - digits)}});
+    return concat({module, module.empty() ? "0x" : "+0x", hexadecimal_digits(address)});
 }
 
 /// Reads a module's symbols when they are first needed, and keeps them. Not for several threads at

@@ -144,8 +144,7 @@ inline void apply_baseline(findings& out, hidden_vector<baseline_figure>& figure
         history.forget();
     }
     if (settings.compares()) return compare_with_baseline(out, settings, figures, family);
-    out.add(outcome::fail,
-            {"PMC_BASELINE_UPDATE is '", settings.update, "', but it takes only 1 or 0"});
+    out.add(outcome::fail, {explain_not_yes_or_no("PMC_BASELINE_UPDATE")});
 }
 
 PMC_DETAIL_END

@@ -7,7 +7,7 @@
 #include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/baseline/figure.hpp>
 #include <pmc/detail/check/function_costs.hpp>
-#include <pmc/detail/check/locked_file.hpp>
+#include <pmc/detail/check/scratch.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
@@ -44,9 +44,8 @@ inline scratch_string cpu_features(bool with_model) {
         "ssse3",    "sse4_2",   "avx",  "avx2", "fma",  "bmi2",   "adx", "avx512f",
         "avx512bw", "avx512vl", "erms", "fsrm", "rtm",  "sha_ni", "aes", "vaes",
         "atomics",  "crc32",    "sha2", "sve",  "sve2", "mops"};
-    scratch_string info(8192, '\0'); // enough for the first CPU
-    const long size = read_file_start("/proc/cpuinfo", info.data(), info.size());
-    info.resize(static_cast<size_t>(std::max(size, 0L)));
+    scratch_string info;
+    read_file_start("/proc/cpuinfo", 8192, info); // enough for the first CPU
 
     scratch_string words;
     const std::string_view flags = system_field(info, "flags");

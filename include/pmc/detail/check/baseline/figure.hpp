@@ -115,18 +115,10 @@ struct baseline_family {
 struct baseline_settings {
     std::string path = setting("PMC_BASELINE");
     std::string details_path = concat({path, ".details"});
-    std::string_view update = setting_view("PMC_BASELINE_UPDATE");
+    std::optional<bool> update = yes_or_no(setting_view("PMC_BASELINE_UPDATE"));
 
-    [[nodiscard]] bool records() const noexcept { return update_is({"1", "true", "yes", "on"}); }
-    [[nodiscard]] bool compares() const noexcept {
-        return update_is({"", "0", "false", "no", "off"});
-    }
-
-private:
-    [[nodiscard]] bool update_is(std::initializer_list<std::string_view> words) const noexcept {
-        return std::any_of(words.begin(), words.end(),
-                           [&](std::string_view word) { return same_name(trim(update), word); });
-    }
+    [[nodiscard]] bool records() const noexcept { return update == true; }
+    [[nodiscard]] bool compares() const noexcept { return update == false; }
 };
 
 PMC_DETAIL_END

@@ -134,7 +134,7 @@ inline void read_thread_state(thread_status& thread) {
     constexpr unsigned long exiting_flag = 4; // PF_EXITING
     char text[256] = {};
     const scratch_string path = scratch_concat({"/proc/self/task/", thread.id, "/stat"});
-    if (read_file_start(path.c_str(), text, sizeof text - 1) < 0) thread.exiting = true;
+    if (input_file{path.c_str()}.read(text, sizeof text - 1) < 0) thread.exiting = true;
     // "ID (NAME) STATE", five numbers and the flags. The name may hold any character.
     std::string_view fields = text;
     const size_t name_end = fields.rfind(") ");

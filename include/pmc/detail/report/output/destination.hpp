@@ -2,7 +2,7 @@
 // allocates.
 #pragma once
 
-#include <pmc/detail/events/items.hpp>
+#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/report/render.hpp>
 
 PMC_DETAIL_BEGIN
@@ -56,7 +56,7 @@ struct destination {
 /// Reads FORMAT[OPTION]... from the start of `text`, and returns what follows it.
 inline std::string_view after_format(std::string_view text, destination& into) noexcept {
     const size_t end = position_of(text, "[:,./\\%");
-    into.format_text = trim(before(text, end));
+    into.format_text = trim(text_before(text, end));
     text.remove_prefix(end);
     while (!text.empty() && text[0] == '[' && text.find(']') != std::string_view::npos) {
         text.remove_prefix(1);

@@ -55,26 +55,16 @@ inline file_name expand_path(std::string_view pattern, int process) {
     return name;
 }
 
-/// NAME.EXT becomes NAME.SUFFIX.EXT. A device or a pipe keeps its name.
-inline void add_suffix(std::string& path, std::string_view suffix) {
+/// NAME.EXT becomes NAME.PID.EXT. A device or a pipe keeps its name.
+inline void add_process_id(std::string& path, int process) {
     if (is_written_in_place(path)) return;
     const size_t extension = extension_of(path).size();
-    path.insert(path.size() - (extension == 0 ? 0 : extension + 1), concat({'.', suffix}));
+    path.insert(path.size() - (extension == 0 ? 0 : extension + 1), concat({'.', process}));
 }
 
 // What has happened since the process started, as far as it bears on a report's file.
 
 #if PMC_DETAIL_HAS_PERF()
-inline i64 since_1970(const timespec& time) noexcept {
-    return i64{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
-}
-
-inline i64 time_of_day() noexcept {
-    timespec now{};
-    ::clock_gettime(CLOCK_REALTIME, &now);
-    return since_1970(now);
-}
-
 /// Stands for the working directory, or is 0 if that cannot be examined.
 inline u64 working_directory_id() noexcept {
     struct stat directory {};
@@ -85,7 +75,7 @@ inline u64 working_directory_id() noexcept {
 inline void begin_report_history() noexcept {
     report_history& history = this_process().reports;
     store(history.first_directory, working_directory_id());
-    store(history.started_at, time_of_day());
+    store(history.started_at, calendar_nanoseconds());
 }
 
 /// The absolute form of a relative path, if the program has changed directory. Otherwise empty.
@@ -101,21 +91,21 @@ inline std::string path_after_chdir(const std::string& path) {
 /// Notes that this process has just replaced a file. Returns whether the earlier contents were
 /// written by another, since this one started or last wrote there. Files whose names share an entry
 /// can hide such a write, but cannot make one appear.
-inline bool note_replacement(const std::string& path, const timespec& earlier_modified) {
+inline bool note_replacement(const std::string& path, u64 earlier_modified) {
     report_history& history = this_process().reports;
     const std::string target = follow_links(path);
     const size_t hash = std::hash<std::string>{}(target.substr(target.rfind('/') + 1));
     struct stat written {};
     if (::stat(path.c_str(), &written) != 0) return false;
-    const i64 own = since_1970(written.st_mtim);
-    const i64 previous = exchange(history.written_at[hash % std::size(history.written_at)], own);
-    const i64 started = load(history.started_at);
-    const i64 other = since_1970(earlier_modified);
-    return started != 0 && other > std::max(started, previous) && other <= own;
+    const u64 own = nanoseconds_of(written.st_mtim);
+    const u64 previous = exchange(history.written_at[hash % std::size(history.written_at)], own);
+    const u64 started = load(history.started_at);
+    return started != 0 && earlier_modified > std::max(started, previous) &&
+           earlier_modified <= own;
 }
 #else
 inline std::string path_after_chdir(const std::string&) { return {}; }
-inline bool note_replacement(const std::string&, const timespec&) { return false; }
+inline bool note_replacement(const std::string&, u64) { return false; }
 #endif
 
 /// Why reports are being written, and by whom.
@@ -124,8 +114,6 @@ struct report_context {
     bool is_automatic = false;
     /// Its files are NAME.PID.EXT, unless the path has %p.
     bool is_fork_child = false;
-    /// If there is one, files are NAME.SUFFIX.EXT.
-    std::string_view suffix = {};
 };
 
 inline table_style style_for(stream out) noexcept {
@@ -193,8 +181,7 @@ private:
     [[nodiscard]] std::string path_for(std::string_view pattern) const {
         file_name name = expand_path(pattern, data_.process_id);
         if (context_.is_fork_child && !name.has_process_id)
-            add_suffix(name.path, concat({data_.process_id}));
-        if (!context_.suffix.empty()) add_suffix(name.path, context_.suffix);
+            add_process_id(name.path, data_.process_id);
         return name.path;
     }
 

@@ -3,21 +3,21 @@
 #pragma once
 
 #include <pmc/detail/base/host_safety.hpp>
+#include <pmc/detail/os/replace_file.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/report/user_text.hpp>
 
 #include <cstdio>
-#include <ctime>
 
 #if PMC_DETAIL_HAS_PERF()
+#include <csignal>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #endif
 
 PMC_DETAIL_BEGIN
 
-// The program's standard streams, and what a terminal behind one can show.
-
-/// Numbered as their descriptors are.
+/// The program's standard streams, numbered as their descriptors are.
 enum class stream : u8 { none = 0, output = 1, error = 2 };
 
 /// In columns. 0 if the stream is not a terminal. It may change errno.
@@ -33,24 +33,6 @@ inline size_t terminal_width([[maybe_unused]] stream out) noexcept {
 inline bool wants_colour() noexcept {
     return environment_variable("NO_COLOR").empty() && environment_variable("TERM") != "dumb";
 }
-
-PMC_DETAIL_END
-
-#if PMC_DETAIL_HAS_PERF()
-#include <csignal>
-#include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#endif
-
-PMC_DETAIL_BEGIN
-
-struct file_outcome {
-    int error = 0;
-    timespec earlier_modified{}; // of the contents that were replaced, if there were any
-};
 
 #if PMC_DETAIL_HAS_PERF()
 /// While it lives, a failed write cannot change the host's errno or send it SIGPIPE or SIGXFSZ, and
@@ -82,25 +64,6 @@ private:
     sigset_t old_mask_;
     int old_cancel_state_ = 0;
 };
-
-inline int write_all(int descriptor, std::string_view text) noexcept {
-    while (!text.empty()) {
-        const ssize_t written = ::write(descriptor, text.data(), text.size());
-        pollfd waiting{descriptor, POLLOUT, 0};
-        if (written >= 0)
-            text.remove_prefix(static_cast<size_t>(written));
-        else if (errno == EAGAIN)
-            ::poll(&waiting, 1, -1);
-        else if (errno != EINTR)
-            return errno;
-    }
-    return 0;
-}
-
-inline int write_and_close(int descriptor, std::string_view text) noexcept {
-    const int error = write_all(descriptor, text);
-    return ::close(descriptor) != 0 && error == 0 ? errno : error;
-}
 
 /// What the program has printed comes first, also where both streams go to one place. A stream that
 /// stays locked is not flushed: its holder may be in a signal handler, waiting for this report.
@@ -166,42 +129,15 @@ inline bool has_contents(const std::string& path) noexcept {
     return ::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_size != 0;
 }
 
-/// When the file's contents were written, or 0 if it has none.
-inline timespec contents_modified(const std::string& path) noexcept {
-    struct stat file {};
-    return ::stat(path.c_str(), &file) == 0 && file.st_size != 0 ? file.st_mtim : timespec{};
-}
-
-/// Readers see the earlier file or the new one, never a part.
-inline file_outcome replace_file(const std::string& path, std::string_view text) {
-    timespec now{};
-    ::clock_gettime(CLOCK_MONOTONIC, &now);
-    const std::string draft = concat({std::string_view{path.data(), path.rfind('/') + 1}, ".pmc-",
-                                      ::getpid(), '-', now.tv_nsec, ".tmp"});
-    const int descriptor = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor < 0) return {errno};
-    struct stat earlier {};
-    if (::stat(path.c_str(), &earlier) == 0) ::fchmod(descriptor, earlier.st_mode & 0777);
-    file_outcome outcome{write_and_close(descriptor, text), contents_modified(path)};
-    if (outcome.error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) outcome.error = errno;
-    if (outcome.error != 0) ::unlink(draft.c_str());
-    return outcome;
-}
-
 inline file_outcome write_file(const std::string& path, std::string_view text) {
     if (is_written_in_place(path)) return {write_in_place(path, text)};
-    const bool is_writable = ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
-    if (!is_writable && errno != ENOENT) return {errno};
-    const file_outcome replaced = replace_file(follow_links(path), text);
-
-    // A file that is mounted into a container, or whose directory is not ours to change, cannot be
-    // replaced, but can be overwritten.
-    const int error = replaced.error;
-    if (!is_writable || (error != EBUSY && error != EROFS && error != EACCES && error != EPERM))
-        return replaced;
-    const timespec modified = contents_modified(path);
-    const int descriptor = ::open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
-    return {descriptor < 0 ? errno : write_and_close(descriptor, text), modified};
+    if (::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0 && errno != ENOENT)
+        return {errno};
+    const std::string target = follow_links(path);
+    const std::string draft =
+        concat({std::string_view{target.data(), target.rfind('/') + 1}, ".pmc-", ::getpid(), '-',
+                read_system_clock(CLOCK_MONOTONIC), ".tmp"});
+    return replace_file(target.c_str(), draft.c_str(), text, durability::cached);
 }
 #else
 using write_guard = errno_guard;

@@ -1,0 +1,88 @@
+// Writing a file so that readers see all of the old text or all of the new. Nothing here allocates.
+// These functions change errno, and those that return an int return 0 or an errno.
+#pragma once
+
+#include <pmc/detail/os/clock.hpp>
+
+#include <cstdio>
+#include <string_view>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <poll.h>
+#include <sys/stat.h>
+#endif
+
+PMC_DETAIL_BEGIN
+
+struct file_outcome {
+    int error = 0;
+    u64 earlier_modified = 0; // of the contents that were replaced; see contents_modified()
+};
+
+#if PMC_DETAIL_HAS_PERF()
+/// Whether a write waits for the disk.
+enum class durability : u8 { cached, on_disk };
+
+inline int write_all(int descriptor, std::string_view text) noexcept {
+    while (!text.empty()) {
+        const ssize_t written = ::write(descriptor, text.data(), text.size());
+        pollfd waiting{descriptor, POLLOUT, 0};
+        if (written >= 0)
+            text.remove_prefix(static_cast<size_t>(written));
+        else if (errno == EAGAIN)
+            ::poll(&waiting, 1, -1);
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+inline int write_and_close(int descriptor, std::string_view text) noexcept {
+    const int error = write_all(descriptor, text);
+    return ::close(descriptor) != 0 && error == 0 ? errno : error;
+}
+
+/// When a regular file was written, in nanoseconds on CLOCK_REALTIME. 0 if it has no contents.
+inline u64 contents_modified(const char* path) noexcept {
+    struct stat file {};
+    return ::stat(path, &file) == 0 && file.st_size != 0 ? nanoseconds_of(file.st_mtim) : 0;
+}
+
+/// Makes `text` all that a newly opened file holds, and closes it.
+inline int fill_and_close(int descriptor, std::string_view text, durability wanted) noexcept {
+    int error = write_all(descriptor, text);
+    if (error == 0 && ::ftruncate(descriptor, static_cast<off_t>(text.size())) != 0) error = errno;
+    if (error == 0 && wanted == durability::on_disk && ::fsync(descriptor) != 0) error = errno;
+    return ::close(descriptor) != 0 && error == 0 ? errno : error;
+}
+
+inline file_outcome replace_by_renaming(const char* path, const char* draft, std::string_view text,
+                                        durability wanted) noexcept {
+    struct stat earlier {};
+    const bool exists = ::stat(path, &earlier) == 0;
+    ::unlink(draft); // a writer that was killed may have left it
+    const int descriptor =
+        ::open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
+    if (descriptor < 0) return {errno};
+    if (exists) ::fchmod(descriptor, earlier.st_mode & 0777);
+    file_outcome outcome{fill_and_close(descriptor, text, wanted), contents_modified(path)};
+    if (outcome.error == 0 && std::rename(draft, path) != 0) outcome.error = errno;
+    if (outcome.error != 0) ::unlink(draft);
+    return outcome;
+}
+
+/// `path` is no symbolic link, and `draft` is a name in its directory that nobody else is using.
+/// A file that is mounted into a container, or whose directory is not ours to change, cannot be
+/// replaced, and is overwritten in place.
+inline file_outcome replace_file(const char* path, const char* draft, std::string_view text,
+                                 durability wanted) noexcept {
+    const file_outcome renamed = replace_by_renaming(path, draft, text, wanted);
+    const int error = renamed.error;
+    if (error != EBUSY && error != EROFS && error != EACCES && error != EPERM) return renamed;
+    const u64 modified = contents_modified(path);
+    const int descriptor = ::open(path, O_WRONLY | O_CLOEXEC);
+    return {descriptor < 0 ? error : fill_and_close(descriptor, text, wanted), modified};
+}
+#endif
+
+PMC_DETAIL_END
