@@ -20,7 +20,7 @@ HEADERS = sorted(path.relative_to(INCLUDE).as_posix()
                  for path in INCLUDE.rglob("*") if path.is_file())
 
 FLOORS = {"base": 0, "abi": 1, "os": 2, "events": 3, "symbols": 4, "software": 5, "counters": 6,
-          "snapshot": 7, "recording": 8, "sampling": 8, "report": 9, "check": 9, "runtime": 10,
+          "snapshot": 7, "scopes": 8, "sampling": 8, "report": 9, "check": 9, "runtime": 10,
           "top": 11, "adapters": 12}
 
 # The headers that users include are on top. Only they bring in bodies.

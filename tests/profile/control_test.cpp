@@ -3,7 +3,7 @@
 #include "support/scopes.hpp"
 
 #include <pmc/detail/os/settings.hpp>
-#include <pmc/detail/recording/process_state.hpp>
+#include <pmc/detail/scopes/thread/process_state.hpp>
 
 #include <future>
 #include <thread>

@@ -3,7 +3,7 @@
 #include "support/scopes.hpp"
 
 #include <pmc/detail/os/clock.hpp>
-#include <pmc/detail/recording/column_stats.hpp>
+#include <pmc/detail/scopes/tree/path.hpp>
 
 #include <algorithm>
 #include <random>

@@ -1,7 +1,7 @@
 #include "helpers.hpp"
 
 #include <pmc/detail/os/kernel.hpp>
-#include <pmc/detail/recording/process_state.hpp>
+#include <pmc/detail/scopes/thread/process_state.hpp>
 
 #include <fcntl.h>
 #include <malloc.h>

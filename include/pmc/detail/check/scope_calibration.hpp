@@ -1,7 +1,7 @@
 // Empty scopes of each shape, for finding out what one costs.
 #pragma once
 
-#include <pmc/detail/recording/observation.hpp>
+#include <pmc/detail/scopes/thread/observation.hpp>
 
 PMC_DETAIL_BEGIN
 

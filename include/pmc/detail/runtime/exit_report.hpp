@@ -3,9 +3,9 @@
 
 #include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/os/settings.hpp>
-#include <pmc/detail/recording/take_snapshot.hpp>
-#include <pmc/detail/recording/thread_life.hpp>
 #include <pmc/detail/report/output/output.hpp>
+#include <pmc/detail/scopes/collect/take_snapshot.hpp>
+#include <pmc/detail/scopes/thread/thread_life.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <pmc/detail/os/signal_handlers.hpp>
-#include <pmc/detail/recording/process_state.hpp>
+#include <pmc/detail/scopes/thread/process_state.hpp>
 
 #include <poll.h>
 #include <semaphore.h>

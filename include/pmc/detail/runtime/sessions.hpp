@@ -4,8 +4,8 @@
 #include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/os/settings.hpp>
-#include <pmc/detail/recording/process_state.hpp>
 #include <pmc/detail/report/output/destination.hpp>
+#include <pmc/detail/scopes/thread/process_state.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -1,7 +1,7 @@
 // The bodies for <pmc/task.hpp>.
 #pragma once
 
-#include <pmc/detail/recording/observation.hpp>
+#include <pmc/detail/scopes/thread/observation.hpp>
 #include <pmc/detail/snapshot/profile.inl>
 #include <pmc/detail/snapshot/transfer.hpp>
 #include <pmc/task.hpp>

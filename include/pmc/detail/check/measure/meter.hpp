@@ -5,7 +5,7 @@
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/open_set.hpp>
 #include <pmc/detail/os/process_memory.hpp>
-#include <pmc/detail/recording/observation.hpp>
+#include <pmc/detail/scopes/thread/observation.hpp>
 
 #include <algorithm>
 #include <vector>

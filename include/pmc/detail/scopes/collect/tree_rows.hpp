@@ -1,0 +1,173 @@
+// From a call tree, which has columns, to a snapshot's rows, which have events.
+#pragma once
+
+#include <pmc/detail/events/metrics.hpp>
+#include <pmc/detail/scopes/tree/call_tree.hpp>
+#include <pmc/detail/scopes/tree/thread_groups.hpp>
+#include <pmc/detail/snapshot/profile_data.hpp>
+#include <pmc/detail/snapshot/row_merger.hpp>
+
+PMC_DETAIL_BEGIN
+
+/// `calls` is how many the distribution covers. Those that are in no bucket counted 0.
+inline distribution distribution_of(const column_stats& stats, u64 calls) {
+    distribution values;
+    if (stats.window == &lost_window) return values;
+    if (stats.window != nullptr) {
+        values = {stats.min, stats.min + stats.span, bucket_of(stats.min), {}};
+        values.buckets.assign(&stats.bucket(values.first_bucket),
+                              &stats.bucket(bucket_of(values.max)) + 1);
+    }
+    u64 zeros = calls;
+    for (const u64 in_bucket : values.buckets) zeros = saturating_subtract(zeros, in_bucket);
+    if (zeros == calls) values = {};
+    if (zeros != 0) merge(values, {0, 0, 0, {zeros}});
+    return values;
+}
+
+inline tally tally_of(const column_stats* stats, u64 calls, const column_layout& layout,
+                      size_t event) {
+    tally counted;
+    const size_t column = layout.column_of[event];
+    (column == no_column ? counted.unmeasured_calls : counted.measured_calls) = calls;
+    if (column == no_column) return counted;
+    const auto split = [](u64 total, u64 children, u64& to_total, u64& to_self) {
+        to_total = total;
+        to_self = saturating_subtract(total, at_least_zero(children));
+    };
+    split(stats[column].total, stats[column].children, counted.total.count, counted.self.count);
+    u64 covered = calls;
+    if (const size_t times = layout.times_of[column]) {
+        const column_stats& running = stats[times + running_column];
+        const column_stats& missed = stats[times + missed_column];
+        split(running.total + stats[wall_column].total,
+              running.children + stats[wall_column].children, counted.total.running,
+              counted.self.running);
+        split(missed.total, missed.children, counted.total.missed, counted.self.missed);
+        covered -= stats[times + gap_column].total;
+        if (layout.latency != no_column) { // see task_state::get()
+            counted.unmeasured_calls = stats[times + gap_column].children;
+            counted.measured_calls -= counted.unmeasured_calls;
+        }
+    }
+    if (const size_t own_time = layout.own_time_of[event])
+        split(stats[own_time].total, stats[own_time].children, counted.total.running,
+              counted.self.running);
+    counted.values = distribution_of(stats[column], covered);
+    return counted;
+}
+
+inline void append_event_values(std::vector<u64>& values, const call_record& call,
+                                const column_layout& layout) {
+    for (size_t event = 0; event < layout.events; ++event) {
+        const size_t column = layout.column_of[event];
+        values.push_back(column == no_column ? no_trace_value : call.values()[column]);
+    }
+}
+
+inline path_row row_of(const path& place, const column_layout& layout, u64 started_at) {
+    path_row row;
+    row.calls = place.calls + place.recursive_calls;
+    row.recursive_calls = place.recursive_calls;
+    row.threads = place.threads;
+    row.items = place.items;
+    row.mixes_functions = place.mixes_functions;
+    for (size_t event = 0; event < layout.events; ++event)
+        row.tallies.push_back(tally_of(place.stats(), place.calls, layout, event));
+    if (layout.latency != no_column)
+        row.latency = distribution_of(place.stats()[layout.latency], place.calls);
+    if (place.dropped != nullptr)
+        row.dropped_by_cause.assign(place.dropped, place.dropped + drop_causes);
+    for (const u64 calls : row.dropped_by_cause) row.dropped += calls;
+    for (const call_record* call = place.slowest; call != nullptr; call = call->next) {
+        slow_call& slow = row.slowest.emplace_back();
+        if (call->has_number) slow.tag = call->number;
+        slow.thread = call->thread_name;
+        slow.start = at_least_zero(call->start - started_at);
+        slow.duration = call->duration;
+        append_event_values(slow.values, *call, layout);
+    }
+    return row;
+}
+
+/// The fold keeps no account of the fixed costs that it takes out, but they follow from the calls.
+inline void add_corrections(row_merger& merged, const call_tree& tree,
+                            const hidden_vector<const path*>& paths, const std::vector<u32>& rows) {
+    for (size_t event = 0; event < tree.layout.events && tree.costs != nullptr; ++event) {
+        const size_t column = tree.layout.column_of[event];
+        if (column == no_column) continue;
+        const u64 inner = at_least_zero((*tree.costs)[cost::inner][column]);
+        const u64 outer = at_least_zero((*tree.costs)[cost::outer][column]);
+        std::vector<u64> inside(paths.size());
+        for (size_t at = paths.size(); at-- > 0;) {
+            const path& place = *paths[at];
+            inside[at] += place.stats()[column].hidden + place.recursive_calls * outer;
+            if (place.calls != 0)
+                merged.rows[rows[at]].tallies[event].correction += inside[at] + place.calls * inner;
+            if (place.depth > 1) inside[place.parent->index] += inside[at] + place.calls * outer;
+        }
+    }
+}
+
+/// Returns the row of each of the tree's paths.
+inline std::vector<u32> add_tree(row_merger& merged, const call_tree& tree, u64 started_at) {
+    hidden_vector<const path*> paths;
+    std::vector<u32> rows;
+    for (const path* place = tree.first(); place != nullptr; place = place->next) {
+        const u32 parent = place->depth > 1 ? rows[place->parent->index] : no_parent;
+        paths.push_back(place);
+        rows.push_back(merged.add(parent, place->name->text, place->first_used,
+                                  row_of(*place, tree.layout, started_at)));
+    }
+    add_corrections(merged, tree, paths, rows);
+    return rows;
+}
+
+// What a snapshot says about how each event was counted, and about the limits that threads met.
+
+/// A descriptor limit under which so many more threads could open all their events.
+inline u64 descriptor_limit_for(u64 more_threads, const event_list& list) noexcept {
+    const u64 each = list.events.size() * std::max<u64>(list.core_types.size(), 1);
+    const u64 needed = static_cast<u64>(descriptor_limit()) + 4 * more_threads * each;
+    return std::min<u64>((needed + 1023) / 1024 * 1024, 1 << 19);
+}
+
+inline std::string explain_limit(const event_sources& found, const event_list& list) {
+    const u64 threads = found.threads_at_limit;
+    std::string text =
+        concat({threads, threads == 1 ? " thread" : " threads", " used a slower source or none: "});
+    if (found.limit_reached == EPERM || found.limit_reached == ENOMEM)
+        return text + "locked memory ran out (RLIMIT_MEMLOCK); raise it with `ulimit -l`.";
+    append(text, {found.limit_reached == over_descriptor_share
+                      ? "scopes keep to a quarter of the descriptor limit"
+                      : "no descriptor was free",
+                  " (RLIMIT_NOFILE is ", descriptor_limit(), "). Run `ulimit -n ",
+                  descriptor_limit_for(threads, list), "` before the program."});
+    return text;
+}
+
+/// Call once `data` has its rows.
+inline void add_statuses(const event_sources& found, profile_data& data) {
+    const event_list& list = *data.list;
+    bool counts_hardware = false;
+    for (size_t index = 0; index < list.events.size(); ++index) {
+        const event& counted = list.events[index];
+        event_status& status = data.statuses.emplace_back();
+        status.source = found.sources[index];
+        if (found.errors[index] != 0) status.reason = explain_refusal(counted, found.errors[index]);
+        if (counted.kind != event_kind::hardware || status.source == source::none ||
+            status.source == source::step)
+            continue;
+        counts_hardware = true;
+        status.on_some_cores = !covers_all_cores(list, counted);
+        status.never_moved =
+            !found.has_moved[index] &&
+            std::none_of(data.rows.begin(), data.rows.end(),
+                         [&](const path_row& row) { return row.tallies[index].total.count != 0; });
+    }
+    if (found.limit_reached != 0) data.notes.push_back(explain_limit(found, list));
+    if (counts_hardware && runs_under_valgrind())
+        data.notes.push_back(concat({"Note: ", valgrind_remark, '.'}));
+}
+
+PMC_DETAIL_END

@@ -1,0 +1,345 @@
+// Folds log entries into a call tree. It makes no system call but to get memory, and takes as long
+// as it needs to: the thread's counters are not being charged to any scope meanwhile.
+#pragma once
+
+#include <pmc/detail/scopes/fold/log_entry.hpp>
+#include <pmc/detail/scopes/fold/open_calls.hpp>
+#include <pmc/detail/scopes/tree/columns.hpp>
+
+PMC_DETAIL_BEGIN
+
+inline constexpr u64 max_trace_calls = 200'000;
+
+/// No correction makes a call this much shorter than nothing, so the clock has gone back.
+inline constexpr u64 clock_slack = 1 << 20;
+
+/// What a fold needs to know of its thread and process.
+struct alignas(8) fold_context {
+    int thread_id = 0;
+    thread_name name;
+    u32 threads = 1;            // what the thread adds to a path's count of threads
+    u64* trace_calls = nullptr; // counts the calls that were to be traced; null if none are
+    stack_bounds bounds;
+};
+
+class folder;
+
+struct alignas(8) fold_settings {
+    fold_context context;
+    const cost_table* costs = &no_costs.table;
+    hot_units units;
+    /// See fold_loop.hpp. Null where it cannot be used.
+    const log_entry* (*loop)(folder& fold, const log_entry* entry) noexcept = nullptr;
+    bool is_hot = false;   // the log has hot readings, and not a count for every column
+    bool is_paused = true; // until the next entry, readings advance nothing
+};
+
+class folder : public fold_settings {
+public:
+    call_tree tree;
+    call_stack calls;
+    running_count columns[max_columns];
+
+    /// Call once the tree has its layout. False if there is no memory.
+    bool set_up() noexcept {
+        std::fill_n(columns, tree.layout.size, running_count{});
+        return tree.set_up() && calls.set_up(tree);
+    }
+
+    void use_costs(const cost_table* table) noexcept {
+        const cost_table* old = costs;
+        costs = table;
+        store_release(tree.costs, table);
+        // Groups can change turns, even twice, between a call's entry and the reading that it
+        // counts from. It has the costs of those that are on the PMU in the end.
+        open_call& call = *calls.top;
+        if (&call == calls.root) return;
+        const cost inner = call.name->inner_cost;
+        const u64 began = call.columns()[wall_column].start - (*old)[inner][wall_column];
+        if (began != columns[wall_column].now) return;
+        for (size_t at = 0; at < columns_of(tree.layout, call); ++at)
+            call.columns()[at].start = columns[at].now + (*costs)[inner][at];
+    }
+
+    /// Takes a cost out of every open call.
+    void charge(cost kind) noexcept {
+        const cost_row amounts = (*costs)[kind];
+        for (size_t at = 0, size = logged_columns(); at < size; ++at) exclude(at, amounts[at]);
+    }
+
+    void exclude(size_t at, u64 amount) noexcept {
+        columns[at].offset -= amount;
+        columns[at].now -= amount;
+    }
+
+    /// Takes out a cost that falls before the next reading.
+    void charge_ahead(cost kind, u64 times = 1) noexcept {
+        const cost_row amounts = (*costs)[kind];
+        for (size_t at = 0; at < tree.layout.size; ++at) columns[at].offset -= amounts[at] * times;
+    }
+
+    /// The number of values in the log's readings, and of the columns that they cover.
+    [[nodiscard]] size_t width() const noexcept {
+        return is_hot ? any_shape::width(tree.layout) : tree.layout.size;
+    }
+    [[nodiscard]] size_t logged_columns() const noexcept {
+        return is_hot ? tree.layout.hot : tree.layout.size;
+    }
+
+    /// Moves on to an entry's reading.
+    void advance(const log_entry& entry) noexcept {
+        if (!entry.has_reading()) return;
+        if (!is_hot) return advance(entry.reading(), tree.layout.size);
+        for (size_t at = 0; at < tree.layout.hot; ++at)
+            scratch[at] = units.count<any_shape>(tree.layout, entry.reading(), at);
+        advance(scratch, tree.layout.hot);
+    }
+
+    /// Moves on to a reading of the first `size` columns.
+    void advance(const u64* reading, size_t size) noexcept {
+        if (is_paused) return skip_to(reading, size);
+        if (size > tree.layout.hot) widen();
+        for (size_t at = 0; at < size; ++at) columns[at].now = reading[at] + columns[at].offset;
+    }
+
+    /// Charges all up to this reading to nobody. It takes the same instructions every time.
+    void skip_to(const u64* reading, size_t size) noexcept {
+        for (size_t at = 0; at < size; ++at) {
+            const u64 skipped = reading[at] + columns[at].offset - columns[at].now;
+            columns[at].offset -= skipped;
+            calls.top->place->stats()[at].hidden += signed_max(skipped, 0);
+        }
+    }
+
+    /// Does what an entry says, at the last reading. False if it ends a call that is not open.
+    bool apply(const log_entry& entry) noexcept {
+        is_paused = false;
+        if (entry.is_enter()) {
+            begin_call(entry);
+            return true;
+        }
+        switch (static_cast<entry_type>(entry.what)) {
+        case entry_type::leave: return end_call(entry);
+        case entry_type::pause: is_paused = true; break;
+        case entry_type::end_of_log:
+        case entry_type::resume:
+        case entry_type::request: break;
+        case entry_type::items:
+        case entry_type::items_with_reading:
+        case entry_type::tag:
+        case entry_type::tag_with_reading:
+            charge(entry.has_reading() ? cost::note_with_reading : cost::note);
+            calls.top->take_note(entry);
+            break;
+        }
+        return true;
+    }
+
+    /// Opens a call at the last reading. Null if it is folded into the innermost.
+    open_call* push(const log_entry& entry) noexcept {
+        path* place = find_place(entry.name());
+        if (place == nullptr) {
+            ++calls.top->folded;
+            return nullptr;
+        }
+        open_call& call = *(calls.top = calls.inner(calls.top));
+        const scope_name* name = entry.name().is_permanent ? &entry.name() : place->name;
+        call = {entry.guard, entry.frame, entry.caller, place, name, clock(), 0, 0, 0, 0, {}};
+        if (!place->is_reported()) call.flags |= open_call::is_unreported;
+        if (context.trace_calls != nullptr && place->is_reported()) {
+            if (atomic_add(*context.trace_calls, 1) <= max_trace_calls)
+                call.flags |= open_call::is_traced;
+            else
+                ++tree.untraced;
+        }
+        for (size_t at = 0; at < tree.layout.hot; ++at) call.columns()[at] = {columns[at].now, 0};
+        return &call;
+    }
+
+    /// Gives every open call all its columns, before those that have stood still move.
+    void widen() noexcept {
+        for (open_call* call = calls.top; (call->flags & open_call::has_all_columns) == 0;
+             call = calls.outer(call)) {
+            call->flags |= open_call::has_all_columns;
+            for (size_t at = tree.layout.hot; at < tree.layout.size; ++at)
+                call->columns()[at] = {columns[at].now, 0};
+        }
+    }
+
+    /// Counts a call as dropped. It stays on the stack until those inside it have gone.
+    void drop(open_call& call, drop_cause cause) noexcept {
+        if (call.is_dropped()) return;
+        call.spoil(cause);
+        if (!call.is_stretch()) tree.count_dropped(*call.place, call.cause);
+        // Stretches and coroutines around it may have been suspended too, and hold others' work.
+        if (call.is_stretch() || cause == drop_cause::suspended)
+            for (open_call* around = calls.outer(&call); around != calls.root;
+                 around = calls.outer(around))
+                if (around->is_stretch() || (call.is_stretch() && around->name->is_in_coroutine))
+                    around->spoil(drop_cause::suspended);
+        call.frame = 0;
+        call.guard = 0;
+    }
+
+    /// Drops the calls inside this one.
+    void unwind_to(const open_call* call, drop_cause cause) noexcept {
+        for (; calls.top != call; calls.top = calls.outer(calls.top))
+            drop(*calls.top, calls.top->name->is_in_coroutine && cause == drop_cause::out_of_order
+                                 ? drop_cause::suspended
+                                 : cause);
+    }
+
+    /// Puts what a call has counted into `scratch`; see count_call().
+    size_t measure(open_call& call) noexcept {
+        return count_call(tree.layout, columns, call, scratch);
+    }
+
+    /// Fills in a record's values and its thread.
+    void describe(const call_tree& holder, call_record& record, const u64* counts,
+                  size_t size) const noexcept {
+        for (size_t at = 0; at < holder.layout.counters; ++at)
+            record.values()[at] = at >= size                           ? 0
+                                  : is_exact(holder, counts, size, at) ? counts[at]
+                                                                       : no_trace_value;
+        record.thread_id = context.thread_id;
+        std::memcpy(record.thread_name, context.name.text, sizeof record.thread_name);
+    }
+
+    /// Keeps a call that takes at least `place.slow_from`.
+    PMC_DETAIL_NOINLINE void keep_slow_call(const open_call& call, const u64* counts,
+                                            size_t size) noexcept {
+        call_record* record = tree.add_slow_call(*call.place, counts[wall_column]);
+        if (record == nullptr) return;
+        record->start = call.began;
+        record->has_number = (call.flags & open_call::has_tag) != 0;
+        record->number = call.tag;
+        describe(tree, *record, counts, size);
+    }
+
+    /// Adds a call that ends at the last reading to the trace, if it belongs there.
+    void trace(const open_call& call, const u64* counts, size_t size, u64 task = 0) noexcept {
+        call_record* record =
+            (call.flags & open_call::is_traced) != 0 ? tree.make_record() : nullptr;
+        if (record == nullptr) return;
+        *record = {nullptr, call.place, call.began, clock() - call.began, task, task != 0, 0, {}};
+        describe(tree, *record, counts, size);
+        tree.add_to_trace(*record);
+    }
+
+    /// Why a call that ends at the last reading cannot be counted, or drop_cause::none.
+    [[nodiscard]] drop_cause find_fault(const open_call& call) const noexcept {
+        if (call.cause_if_spoiled() != drop_cause::none) return call.cause;
+        return is_negative(clock() - call.began + clock_slack) ? drop_cause::clock_reset
+                                                               : drop_cause::none;
+    }
+
+    /// The time of the last reading, uncorrected.
+    [[nodiscard]] u64 clock() const noexcept {
+        return columns[wall_column].now - columns[wall_column].offset;
+    }
+
+    /// Where a call's counts are put together.
+    u64 scratch[max_columns];
+
+private:
+    void begin_call(const log_entry& entry) noexcept {
+        drop_abandoned_calls(entry);
+        const cost_row inner = (*costs)[entry.name().inner_cost];
+        const size_t size = logged_columns();
+        for (size_t at = 0; at < size; ++at) exclude(at, inner.outer()[at]);
+        open_call* call = push(entry);
+        if (call == nullptr) return;
+        if (!is_hot) widen();
+        for (size_t at = 0; at < size; ++at) call->columns()[at].start += inner[at];
+    }
+
+    void drop_abandoned_calls(const log_entry& next) noexcept {
+        const open_call* alive = calls.top;
+        for (open_call* call = calls.top; call != calls.root; call = calls.outer(call)) {
+            const drop_cause cause = call->is_dropped()
+                                         ? drop_cause::none
+                                         : find_abandonment(*call, next, context.bounds);
+            if (cause != drop_cause::none) {
+                unwind_to(call, cause);
+                drop(*call, cause);
+            }
+            if (call->is_dropped() && call == alive) alive = calls.outer(call);
+            if (cause != drop_cause::none) alive = calls.outer(call);
+            if (call->frame > next.frame && cause == drop_cause::none && !call->is_dropped())
+                break; // it is alive, and so are all around it
+        }
+        unwind_to(alive, drop_cause::abandoned);
+    }
+
+    /// Null for a call that is folded into the innermost.
+    path* find_place(const scope_name& name) noexcept {
+        path& parent = *calls.top->place;
+        const name_kind around = parent.name->kind;
+        if (around == name_kind::own_work) return nullptr;
+        path* place = &parent;
+        if (name.kind == name_kind::own_work || around < name_kind::over_path_limit) {
+            if (name.hash == parent.name->hash && name.kind == name_kind::scope) {
+                parent.note_function(name);
+                ++parent.recursive_calls;
+                return nullptr;
+            }
+            const bool fits = name.kind != name_kind::task || calls.top < calls.limit;
+            place = &tree.child(name.kind == name_kind::task ? *calls.root->place : parent,
+                                fits ? name : over_depth_limit_name, clock());
+        }
+        if (place->name->kind == name_kind::over_path_limit) tree.count_unrecorded(1);
+        if (place->name->kind == name_kind::over_depth_limit) ++tree.unrecorded.over_depth_limit;
+        place->threads = context.threads;
+        return place == &parent && !place->is_reported() ? nullptr : place;
+    }
+
+    bool end_call(const log_entry& entry) noexcept {
+        open_call* call = calls.find(entry.guard, calls.top);
+        if (call == nullptr) {
+            end_unknown_call();
+            return false;
+        }
+        unwind_to(call, drop_cause::out_of_order);
+        // A coroutine that ends a call above the frame that it began it in has been resumed there.
+        if (call->name->is_in_coroutine && entry.frame >= call->frame)
+            call->spoil(drop_cause::suspended);
+        calls.top = calls.outer(call);
+        if (const drop_cause cause = find_fault(*call); cause != drop_cause::none) {
+            drop(*call, cause);
+            return true;
+        }
+
+        const size_t size = measure(*call);
+        open_call::column* around = calls.top->columns();
+        if (call->name->kind == name_kind::own_work) {
+            // Trying out events can push the scopes' own off the PMU, which no scope has missed.
+            for (size_t gap = tree.layout.counters + gap_column; gap < size; gap += time_columns)
+                scratch[gap] = columns[gap].now - call->columns()[gap].start;
+            for (size_t at = 0; at < size; ++at) {
+                exclude(at, scratch[at]);
+                calls.top->place->stats()[at].hidden += at_least_zero(scratch[at]);
+            }
+        } else if (call->place->is_reported()) {
+            record_call(tree, *call->place, scratch, call->columns(), size);
+            call->place->items += call->items;
+            for (size_t at = 0; at < size; ++at) around[at].children += scratch[at];
+            if (scratch[wall_column] >= call->place->slow_from)
+                keep_slow_call(*call, scratch, size);
+            trace(*call, scratch, size);
+        }
+        return true;
+    }
+
+    void end_unknown_call() noexcept {
+        if (calls.top->folded > 0) {
+            --calls.top->folded;
+            return;
+        }
+        // Code that was suspended is running again, so a coroutine whose call is open is not.
+        const open_call* alive = calls.top;
+        while (alive->name->is_in_coroutine && alive->frame != no_frame) alive = calls.outer(alive);
+        unwind_to(alive, drop_cause::suspended);
+    }
+};
+
+PMC_DETAIL_END

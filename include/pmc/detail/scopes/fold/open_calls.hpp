@@ -1,0 +1,217 @@
+// The stack of a thread's open calls, and how to tell that one of them was left behind.
+#pragma once
+
+#include <pmc/detail/scopes/fold/log_entry.hpp>
+#include <pmc/detail/scopes/tree/call_tree.hpp>
+
+PMC_DETAIL_BEGIN
+
+/// Two numbers for each column follow it.
+struct alignas(8) open_call {
+    struct column {
+        u64 start;
+        u64 children; // what the calls directly inside have counted
+    };
+
+    enum flag : u32 {
+        has_items = 1,
+        has_tag = 2,
+        has_notes = has_items | has_tag,
+        has_all_columns = 4, // otherwise only the hot ones are set, and the rest have stood still
+        is_unreported = 8,   // pmc's own work, or beyond a limit
+        is_spoiled = 16,     // it will be dropped when it ends
+        is_traced = 32,
+    };
+
+    u64 guard;
+    std::uintptr_t frame; // 0 once the call has been dropped
+    std::uintptr_t caller;
+    path* place;
+    const scope_name* name;
+    u64 began; // on the clock, uncorrected
+    u64 items;
+    u32 flags;
+    u32 folded; // open calls inside that have no place of their own here, as in recursion
+    u64 tag;
+    drop_cause cause; // if it is spoiled
+
+    column* columns() noexcept { return reinterpret_cast<column*>(this + 1); }
+    [[nodiscard]] bool is_dropped() const noexcept { return frame == 0; }
+    [[nodiscard]] bool is_stretch() const noexcept { return name->kind == name_kind::task; }
+
+    void take_note(const log_entry& note) noexcept {
+        if (note.is(entry_type::items) || note.is(entry_type::items_with_reading)) {
+            items += note.guard;
+            flags |= has_items;
+        } else {
+            tag = note.guard;
+            flags |= has_tag;
+        }
+    }
+
+    [[nodiscard]] drop_cause cause_if_spoiled() const noexcept {
+        return (flags & is_spoiled) != 0 ? cause : drop_cause::none;
+    }
+
+    /// The first cause stands.
+    void spoil(drop_cause why) noexcept {
+        if (why == drop_cause::none || (flags & is_spoiled) != 0) return;
+        cause = why;
+        flags |= is_spoiled;
+    }
+};
+
+/// Where the thread's other stacks are.
+struct stack_bounds {
+    /// The top of the thread's own stack, which separates that from any fiber's above it.
+    std::uintptr_t top = no_frame;
+    std::uintptr_t signal_stack = 0;
+    size_t signal_stack_size = 0;
+    /// Brings the signal stack up to date. Null where another thread's log is being folded.
+    void (*refresh)(stack_bounds& bounds) noexcept = nullptr;
+
+    bool are_on_one_stack(std::uintptr_t lower, std::uintptr_t higher) noexcept {
+        if (refresh != nullptr) refresh(*this);
+        const auto is_in_handler = [&](std::uintptr_t frame) {
+            return frame - signal_stack < signal_stack_size;
+        };
+        return (top < lower || top > higher) && is_in_handler(lower) == is_in_handler(higher);
+    }
+};
+
+/// False proves that an open call is alive when another begins, given that their path is known.
+PMC_DETAIL_INLINE bool may_be_abandoned(const open_call& call, const log_entry& next) noexcept {
+    return call.guard == next.guard ||
+           (call.frame <= next.frame &&
+            (call.frame != next.frame || call.caller != next.caller || call.name->is_in_coroutine));
+}
+
+/// Why an open call cannot still be running when another begins, or drop_cause::none.
+inline drop_cause find_abandonment(const open_call& call, const log_entry& next,
+                                   stack_bounds& bounds) noexcept {
+    const bool in_coroutine = call.name->is_in_coroutine;
+    const drop_cause cause = in_coroutine ? drop_cause::suspended : drop_cause::abandoned;
+    if (call.guard == next.guard) return cause;
+    if (call.frame > next.frame || call.frame == no_frame || next.frame == no_frame)
+        return drop_cause::none;
+    if (call.frame < next.frame)
+        return bounds.are_on_one_stack(call.frame, next.frame) ? cause : drop_cause::none;
+
+    // At the same depth, it is alive only if this is the same run of the same function.
+    if (call.caller != next.caller && (caller_is_exact || in_coroutine)) return cause;
+    const scope_name& name = next.name();
+    const bool is_another_coroutine = in_coroutine && name.is_in_coroutine &&
+                                      (&name == call.name || name.function != call.name->function);
+    return is_another_coroutine ? cause : drop_cause::none;
+}
+
+class call_stack {
+public:
+    /// Tasks are roots, so their paths can come on top of others. One call beyond a limit and one
+    /// of pmc's own always fit.
+    static constexpr size_t capacity = 2 * max_depth + 3;
+
+    call_stack() noexcept = default;
+    call_stack(const call_stack&) = delete;
+    call_stack& operator=(const call_stack&) = delete;
+    ~call_stack() {
+        if (root != nullptr) unmap_memory(root, capacity * stride);
+    }
+
+    bool set_up(call_tree& tree) noexcept {
+        stride = sizeof(open_call) + tree.layout.size * sizeof(open_call::column);
+        top = root = static_cast<open_call*>(map_unforked_memory(capacity * stride));
+        if (root == nullptr) return false;
+        root->frame = no_frame;
+        root->place = &tree.special(name_kind::root);
+        root->name = &root_name;
+        root->flags = open_call::has_all_columns;
+        limit = reinterpret_cast<open_call*>(address_of(root) + max_depth * stride);
+        return true;
+    }
+
+    [[nodiscard]] bool is_empty() const noexcept { return top == root; }
+    [[nodiscard]] open_call* outer(const open_call* call) const noexcept {
+        return reinterpret_cast<open_call*>(address_of(call) - stride);
+    }
+    [[nodiscard]] open_call* inner(const open_call* call) const noexcept {
+        return reinterpret_cast<open_call*>(address_of(call) + stride);
+    }
+
+    /// The open call that has this guard, or null. The search starts at `from`.
+    [[nodiscard]] open_call* find(u64 guard, open_call* from) const noexcept {
+        while (from != root && from->guard != guard) from = outer(from);
+        return from == root ? nullptr : from;
+    }
+
+    open_call* root = nullptr; // stands for no call
+    open_call* top = nullptr;
+    open_call* limit = nullptr; // no stretch may begin inside this one
+    size_t stride = 0;
+};
+
+// What one call has counted, and how that enters its path's statistics.
+
+/// A column's corrected count is a reading plus `offset`, which pmc's own cost comes out of.
+struct running_count {
+    u64 offset;
+    u64 now; // corrected, as of the last reading that went through advance()
+};
+
+/// The number of columns that may have moved during a call.
+inline size_t columns_of(const column_layout& layout, const open_call& call) noexcept {
+    return (call.flags & open_call::has_all_columns) != 0 ? layout.size : layout.hot;
+}
+
+/// What a call has counted up to the last reading, for each column. A group's gap column gets 1
+/// if the group missed some of the call. Returns columns_of().
+inline size_t count_call(const column_layout& layout, const running_count* columns, open_call& call,
+                         u64* counts) noexcept {
+    const size_t size = columns_of(layout, call);
+    const open_call::column* own = call.columns();
+    const u64 elapsed = columns[wall_column].now - own[wall_column].start;
+    for (size_t at = 0, counters = std::min(size, layout.counters); at < counters; ++at)
+        counts[at] = signed_max(columns[at].now - own[at].start, at_least_zero(own[at].children));
+    for (size_t times = layout.counters; times < size; times += time_columns) {
+        const auto counted = [&](size_t time) {
+            return columns[times + time].now - own[times + time].start;
+        };
+        // pmc's own time is only an estimate, so coverage goes by the gap, which keeps it.
+        const bool has_gap = at_least_zero(counted(gap_column)) != 0;
+        const u64 running = counted(running_column) + elapsed;
+        const u64 in_children = own[times + running_column].children + own[wall_column].children;
+        u64 least = at_least_zero(in_children);
+        for (size_t at = 0; at < layout.counters && least == 0; ++at)
+            if (layout.times_of[at] == times && counts[at] != 0) least = 1;
+        counts[times + running_column] = signed_max(running, least) - counts[wall_column];
+        counts[times + missed_column] =
+            has_gap ? signed_max(counted(missed_column),
+                                 signed_max(own[times + missed_column].children, 1))
+                    : 0;
+        counts[times + gap_column] = has_gap ? 1 : 0;
+    }
+    return size;
+}
+
+inline bool is_exact(const call_tree& tree, const u64* counts, size_t size, size_t at) noexcept {
+    const size_t times = tree.layout.times_of[at];
+    return times == 0 || times >= size || counts[times + gap_column] == 0;
+}
+
+/// Adds a call to a path's statistics. The columns from `size` on have stood still.
+inline void record_call(call_tree& tree, path& place, const u64* counts,
+                        const open_call::column* own, size_t size) noexcept {
+    ++place.calls;
+    for (size_t at = 0; at < size; ++at) {
+        column_stats& stats = place.stats()[at];
+        stats.total += counts[at];
+        stats.children += own[at].children;
+        // The number of calls implies the zeros, but the fold's loop expects a bucket for most.
+        const bool is_implied =
+            counts[at] == 0 && at + (tree.layout.has_page_faults ? 1 : 0) >= tree.layout.hot;
+        if (at < tree.layout.counters && !is_implied && is_exact(tree, counts, size, at))
+            stats.count(counts[at], tree.memory);
+    }
+}
+
+PMC_DETAIL_END

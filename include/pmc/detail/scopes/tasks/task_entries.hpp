@@ -1,0 +1,255 @@
+// The functions that pmc::task calls.
+//
+// A stretch begins as a scope does, with an entry in the log. Another thread may need its counts
+// as soon as it ends or is suspended, so those two pause the log and fold it there and then.
+#pragma once
+
+#include <pmc/detail/scopes/tasks/task_state.hpp>
+#include <pmc/detail/scopes/thread/scope_entries.hpp>
+
+PMC_DETAIL_BEGIN
+
+/// The thread's log if it can record now.
+PMC_DETAIL_INLINE thread_log* ready_log(bool begins_call) noexcept {
+    thread_log* log = caches_log ? &cached_own_log() : &own_log();
+    if (!PMC_DETAIL_UNLIKELY(log->busy != 0 || log->current == nullptr)) return log;
+    const bool is_ready = begins_call ? start_recording() : make_ready(false) && own_log().current;
+    return is_ready ? &own_log() : nullptr;
+}
+
+/// While it lives, the log is folded and the thread's work is charged to nobody.
+class paused_log {
+public:
+    PMC_DETAIL_NOINLINE explicit paused_log(thread_log* log) noexcept : log_(log) {
+        if (log_ == nullptr) return;
+        log_->set_busy(address_of(PMC_DETAIL_FRAME()));
+        pause_log(*log_, address_of(PMC_DETAIL_FRAME()));
+        if (log_->observer != nullptr) log_->observer->pause(*log_->observer);
+        if ((recording = log_->current) == nullptr) return;
+        recording->updates.begin_update();
+        recording->fold_log_in_update();
+    }
+    paused_log(const paused_log&) = delete;
+    paused_log& operator=(const paused_log&) = delete;
+    PMC_DETAIL_NOINLINE ~paused_log() {
+        if (recording != nullptr) recording->updates.end_update();
+        if (log_ == nullptr) return;
+        if (log_->observer != nullptr) log_->observer->resume(*log_->observer);
+        // With no call open, the pause may as well last until the next entry.
+        if (recording != nullptr && log_->observer == nullptr &&
+            recording->active->calls.is_empty())
+            log_->set_busy(0);
+        else
+            log_->append(nullptr, 0, 0, *log_, word_of(entry_type::resume), 0);
+    }
+
+    recorder* recording = nullptr;
+
+private:
+    thread_log* log_;
+};
+
+/// Records a task whose last reference has gone, on any thread, and frees it.
+PMC_DETAIL_NOINLINE void record_task(recorder* r, task_state& task) noexcept {
+    const errno_guard keep_errno;
+    const std::unique_ptr<task_state, void (*)(void*)> owned{&task, std::free};
+    if (r == nullptr || task.process_id != the_runtime.process_id) return;
+    folder& fold = r->fold;
+    if (r->tasks == nullptr) {
+        column_layout layout;
+        lay_out_task_columns(layout, r->events->list);
+        store_release(r->tasks, make_tree(layout));
+        r->task_columns = static_cast<open_call::column*>(
+            fold.tree.memory.allocate(layout.size * sizeof(open_call::column)));
+    }
+    if (r->tasks == nullptr || r->task_columns == nullptr) {
+        ++fold.tree.unrecorded.out_of_memory;
+        return;
+    }
+    call_tree& tree = *r->tasks;
+    path& place = tree.child(tree.special(name_kind::root), task.name, task.began);
+    if (!place.is_reported()) return tree.count_unrecorded(1);
+    const u64 latency = fold.clock() - task.began;
+    if (!task.is_counted_by(*r)) task.spoil(drop_cause::reset);
+    if (!task.has_run()) task.spoil(drop_cause::never_ran);
+    if (is_negative(latency + clock_slack)) task.spoil(drop_cause::clock_reset);
+    if (task.cause != drop_cause::none) return tree.count_dropped(place, task.cause);
+
+    task.get(tree.layout, fold.scratch, r->task_columns);
+    fold.scratch[tree.layout.latency] = at_least_zero(latency);
+    record_call(tree, place, fold.scratch, r->task_columns, tree.layout.size);
+    place.items += task.items;
+    if (at_least_zero(latency) < place.slow_from) return;
+    if (call_record* record = tree.add_slow_call(place, at_least_zero(latency))) {
+        record->start = task.began;
+        record->has_number = task.has_tag;
+        record->number = task.tag;
+        fold.describe(tree, *record, fold.scratch, tree.layout.size);
+    }
+}
+
+struct task_entries {
+    static task_head* begin_task(const char* text, size_t size) noexcept {
+        if (PMC_DETAIL_UNLIKELY(!load(uses_tasks)) && !exchange(uses_tasks, true))
+            the_runtime.alert_all_threads();
+        const paused_log paused{ready_log(true)};
+        if (paused.recording == nullptr) return nullptr;
+        paused.recording->active->charge(cost::pause);
+        return make_task(*paused.recording, text_of(text, size));
+    }
+
+    static void end_task(task_head* task) noexcept {
+        const paused_log paused{ready_log(true)};
+        if (paused.recording != nullptr) paused.recording->active->charge(cost::pause);
+        record_task(paused.recording, *static_cast<task_state*>(task));
+    }
+
+    static void begin_stretch(task_head* head, stretch_handle* stretch) noexcept {
+        auto& task = *static_cast<task_state*>(head);
+        thread_log* log = ready_log(false);
+        if (PMC_DETAIL_UNLIKELY(log == nullptr) && (log = log_for_stretch(task)) == nullptr) return;
+        const std::uintptr_t stack_pointer = address_of(PMC_DETAIL_FRAME());
+        log->set_busy(stack_pointer);
+        retain_task(head);
+        *stretch = {head, log, log->next_stretch += 2, nullptr};
+        const scope_name* name = log->current->active->tree.find_name(task.name.hash);
+        if (PMC_DETAIL_UNLIKELY(name == nullptr)) name = &keep_task_name(*log, task);
+        return log->append(nullptr, stretch->id, no_frame, *log, address_of(name), 0);
+    }
+
+    static void end_stretch(stretch_handle* stretch) noexcept {
+        suspension_state* state = stretch->suspension;
+        if (PMC_DETAIL_UNLIKELY(state != nullptr && load(state->is_away))) put_back(*state);
+        const paused_log paused{ready_log(false)};
+        auto& task = *static_cast<task_state*>(stretch->task);
+        if (open_call* call = find_stretch(paused.recording, *stretch)) {
+            paused.recording->active->unwind_to(call, drop_cause::out_of_order);
+            close_stretch(*paused.recording, task);
+        }
+        if (state != nullptr && drop_reference(*state)) std::free(state);
+        if (!drop_reference(task)) return;
+        if (paused.recording != nullptr) return record_task(paused.recording, task);
+        end_task(&task);
+    }
+
+    static suspension_state* suspend(stretch_handle* stretch) noexcept {
+        suspension_state*& state = stretch->suspension;
+        if (state != nullptr && load(state->is_away)) return nullptr;
+        const paused_log paused{ready_log(false)};
+        const errno_guard keep_errno;
+        auto& task = *static_cast<task_state*>(stretch->task);
+        open_call* call = find_stretch(paused.recording, *stretch);
+        if (call == nullptr) return nullptr;
+        if (state == nullptr)
+            if (void* room = std::malloc(sizeof(suspension_state)))
+                state = new (room) suspension_state{{1}, &task, 0, nullptr, false, 0, nullptr};
+        folder& fold = *paused.recording->active;
+        if (state == nullptr) {
+            fold.unwind_to(fold.calls.outer(call), drop_cause::suspended);
+            task.spoil(drop_cause::suspended);
+            return nullptr;
+        }
+        state->id = stretch->id;
+        state->calls = detach_calls(fold, *call);
+        state->layout = fold.tree.layout.identity;
+        close_stretch(*paused.recording, task);
+        fold.charge(cost::pause);
+        retain_task(state);
+        store_release(state->is_away, true);
+        return state;
+    }
+
+    static void resume(suspension_state* state) noexcept { put_back(*state, true); }
+
+private:
+    PMC_DETAIL_NOINLINE static task_head* make_task(const recorder& r,
+                                                    std::string_view text) noexcept {
+        const errno_guard keep_errno;
+        const size_t fixed = task_state::bytes_for(*r.events);
+        auto* room = static_cast<char*>(std::calloc(1, fixed + text.size()));
+        if (room == nullptr) {
+            atomic_add(the_runtime.calls_without_memory, 1);
+            return nullptr;
+        }
+        auto* task = new (room) task_state{};
+        task->references = 1;
+        task->name =
+            name_from_text({room + fixed, text.copy(room + fixed, text.size())}, name_kind::task);
+        task->events = r.events;
+        task->generation = r.generation;
+        task->process_id = the_runtime.process_id;
+        task->number = r.events->tracing ? atomic_add(the_runtime.tasks_traced, 1) : 0;
+        task->began = r.fold.clock();
+        return task;
+    }
+
+    /// A task that misses a stretch has no true count.
+    PMC_DETAIL_NOINLINE static thread_log* log_for_stretch(task_state& task) noexcept {
+        const bool is_on = load_acquire(the_runtime.events)->is_on;
+        thread_log* log = is_on ? ready_log(true) : nullptr;
+        if (log == nullptr) task.spoil(is_on ? drop_cause::unrecorded_stretch : drop_cause::reset);
+        return log;
+    }
+
+    PMC_DETAIL_NOINLINE static const scope_name& keep_task_name(thread_log& log,
+                                                                const task_state& task) noexcept {
+        const std::uintptr_t busy = log.busy;
+        if (const paused_log paused{&log}; paused.recording != nullptr) {
+            paused.recording->active->charge(cost::pause);
+            paused.recording->active->tree.keep_name(task.name);
+        }
+        log.set_busy(busy);
+        const scope_name* kept =
+            log.current == nullptr ? nullptr : log.current->active->tree.find_name(task.name.hash);
+        return kept != nullptr ? *kept : unkept_name;
+    }
+
+    /// The stretch's call on this thread. Without one, the task is spoiled.
+    PMC_DETAIL_INLINE static open_call* find_stretch(recorder* r,
+                                                     const stretch_handle& stretch) noexcept {
+        call_stack* calls = r == nullptr ? nullptr : &r->active->calls;
+        open_call* call = calls == nullptr ? nullptr : calls->find(stretch.id, calls->top);
+        if (PMC_DETAIL_UNLIKELY(call == nullptr)) lose_stretch(r, stretch);
+        return call;
+    }
+
+    PMC_DETAIL_NOINLINE static void lose_stretch(recorder* r,
+                                                 const stretch_handle& stretch) noexcept {
+        call_stack* calls = r == nullptr ? nullptr : &r->active->calls;
+        const void* thread = stretch.suspension && stretch.suspension->thread
+                                 ? stretch.suspension->thread
+                                 : stretch.thread;
+        auto& task = *static_cast<task_state*>(stretch.task);
+        if (task.generation != load(the_runtime.generation)) task.spoil(drop_cause::reset);
+        if (calls == nullptr || thread != r->log) {
+            task.spoil(drop_cause::other_thread);
+            the_runtime.tell_of_end(thread, stretch.id);
+        } else if ((calls->top->flags & open_call::is_unreported) != 0 && calls->top->folded > 0) {
+            --calls->top->folded;
+            task.spoil(drop_cause::unrecorded_stretch);
+        } else {
+            task.spoil(drop_cause::out_of_order);
+        }
+    }
+
+    /// Resumes a stretch, unless it has ended meanwhile.
+    PMC_DETAIL_NOINLINE static void put_back(suspension_state& state,
+                                             bool lets_go = false) noexcept {
+        thread_log* log = ready_log(false);
+        const bool is_away = exchange(state.is_away, false);
+        if (PMC_DETAIL_UNLIKELY(log == nullptr) && is_away) log = log_for_stretch(*state.task);
+        const paused_log paused{log};
+        const errno_guard keep_errno;
+        if (recorder* r = paused.recording) {
+            r->active->charge(cost::pause);
+            if (is_away) attach_stretch(*r, state);
+        }
+        if (is_away) {
+            state.thread = log;
+            free_calls(std::exchange(state.calls, nullptr));
+        }
+        if (lets_go && drop_reference(state)) std::free(&state);
+    }
+};
+
+PMC_DETAIL_END

@@ -1,0 +1,134 @@
+// What all threads of a process share.
+#pragma once
+
+#include <pmc/detail/abi/entry_points.hpp>
+#include <pmc/detail/scopes/thread/recorder.hpp>
+#include <pmc/detail/scopes/tree/thread_groups.hpp>
+
+PMC_DETAIL_BEGIN
+
+/// Threads join its lists and record without a lock. The lock is for those who read recorders or
+/// take them off their list: snapshots, and threads that end.
+struct process_state {
+    entry_points* entry = nullptr; // in a page that a fork wipes
+    /// From the runtime's floor. It returns false if memory ran out.
+    bool (*read_settings)() noexcept = nullptr;
+    void (*switch_scopes)(bool on) noexcept = nullptr;
+    void (*on_new_recorder)() noexcept = nullptr; // optional, and safe in a signal handler
+
+    const session* events = nullptr;
+    u64 generation = 1; // changes when counts are forgotten
+    u64 started_at = 0;
+    int process_id = 0;
+    bool is_fork_child = false;
+    bool has_recorded = false;
+    int thread_awaiting_report = 0; // it is in a signal handler, so snapshots must not wait for it
+    descriptor_table* descriptors = nullptr;
+    u64 trace_calls = 0; // asked for, kept or not
+    u64 tasks_traced = 0;
+    u64 reentrant_calls = 0;
+    u64 calls_without_memory = 0;
+
+    thread_log* logs = nullptr;
+    recorder* recorders = nullptr;
+    int waiting_to_merge = 0; // recorders that have ended
+
+    checked_mutex lock;
+    thread_groups* ended = nullptr;
+    u64 ended_generation = 0;
+
+    [[nodiscard]] bool is_outdated(const recorder& r) const noexcept {
+        return r.generation != load_acquire(generation) || r.events != load_acquire(events);
+    }
+
+    /// Each thread replaces its recorder at its next entry.
+    void forget_counts() noexcept {
+        store(trace_calls, 0);
+        store(reentrant_calls, 0);
+        store(calls_without_memory, 0);
+        atomic_add(generation, 1);
+        if (const scope_sampling* service = load_acquire(events)->sampling.service)
+            service->forget();
+        alert_all_threads();
+    }
+
+    void alert_all_threads() const noexcept {
+        for (thread_log* log = load_acquire(logs); log != nullptr; log = log->older)
+            log->demand_attention();
+    }
+
+    /// Tells the thread that a call began on of its end elsewhere. After a fork, a guard may name
+    /// a log that this process does not have.
+    void tell_of_end(const void* began_on, u64 guard) const noexcept {
+        for (thread_log* log = load_acquire(logs); log != nullptr; log = log->older)
+            if (log == began_on) log->tell_of_end(guard);
+    }
+};
+
+/// Only the module that starts the runtime uses its own. It is never destroyed, since scopes may
+/// run until the process ends.
+inline process_state the_runtime;
+
+// Keeps what ended threads recorded, and frees the rest of them.
+
+/// Threads only ever add at the head, so only the head can change under the lock.
+inline void unlist(recorder& r) noexcept {
+    if (replace_if(the_runtime.recorders, &r, r.next)) return;
+    recorder* before = load_acquire(the_runtime.recorders);
+    while (before->next != &r) before = before->next;
+    before->next = r.next;
+}
+
+/// Call with the lock held. Null if there is no memory, and the ended recorders then wait.
+inline const thread_groups* merge_ended() noexcept {
+    const u64 generation = load(the_runtime.generation);
+    if (the_runtime.ended != nullptr && the_runtime.ended_generation != generation)
+        destroy_mapped(std::exchange(the_runtime.ended, nullptr));
+    if (the_runtime.ended == nullptr)
+        the_runtime.ended = make_mapped<thread_groups>(map_unforked_memory);
+    if (the_runtime.ended == nullptr) return nullptr;
+    the_runtime.ended_generation = generation;
+
+    for (recorder* r = load_acquire(the_runtime.recorders); r != nullptr;) {
+        recorder& each = *std::exchange(r, r->next);
+        if (!load_acquire(each.ended)) continue;
+        if (!the_runtime.is_outdated(each)) {
+            the_runtime.ended->events.add(each.bank, each.has_moved);
+            the_runtime.ended->add(each.final_name, each.fold.context.threads, each.fold.tree);
+            if (each.tasks != nullptr) the_runtime.ended->add(each.final_name, 0, *each.tasks);
+        }
+        unlist(each);
+        destroy_mapped(&each);
+        atomic_add(the_runtime.waiting_to_merge, -1);
+    }
+    return the_runtime.ended;
+}
+
+/// Never waits: whoever has the lock calls this after releasing it.
+inline void merge_ended_if_free() noexcept {
+    bool has_memory = true;
+    while (has_memory && atomic_add(the_runtime.waiting_to_merge, 0) > 0 &&
+           the_runtime.lock.try_lock()) {
+        has_memory = merge_ended() != nullptr;
+        the_runtime.lock.unlock();
+    }
+}
+
+/// Holds the process's lock, unless the thread already does, as after exit() in a signal handler.
+class process_lock {
+public:
+    process_lock() noexcept : is_held_(the_runtime.lock.lock()) {}
+    process_lock(const process_lock&) = delete;
+    process_lock& operator=(const process_lock&) = delete;
+    ~process_lock() {
+        if (!is_held_) return;
+        the_runtime.lock.unlock();
+        merge_ended_if_free();
+    }
+    explicit operator bool() const noexcept { return is_held_; }
+
+private:
+    bool is_held_;
+};
+
+PMC_DETAIL_END

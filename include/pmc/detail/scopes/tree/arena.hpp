@@ -1,0 +1,160 @@
+// Memory for recording. It comes from mmap, so that a scope can run in a signal handler or inside
+// the program's allocator.
+#pragma once
+
+#include <pmc/detail/os/threads.hpp>
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+PMC_DETAIL_BEGIN
+
+/// A fork child has no use for it. Were it shared, the parent's scopes would take a fault on each
+/// page after every fork.
+inline void* map_unforked_memory(size_t size) noexcept {
+    const errno_guard keep_errno;
+    void* memory = map_memory(size);
+    if (memory != nullptr) ::madvise(memory, size, MADV_DONTFORK);
+    return memory;
+}
+
+/// One object in a mapping of its own, or null.
+template <class Object>
+Object* make_mapped(void* (*map)(size_t) = map_memory) noexcept {
+    void* memory = map(sizeof(Object));
+    return memory == nullptr ? nullptr : new (memory) Object;
+}
+
+template <class Object>
+void destroy_mapped(Object* object) noexcept {
+    object->~Object();
+    unmap_memory(object, sizeof(Object));
+}
+
+/// Without exceptions, an allocation that fails ends the program. So work that pmc does unasked
+/// first looks whether this much memory is to be had.
+inline bool may_allocate(size_t bytes) noexcept {
+    if (PMC_DETAIL_HAS_EXCEPTIONS()) return true;
+    bytes += size_t{2} << 20; // malloc takes memory from the kernel in large steps
+    void* memory = map_memory(bytes);
+    if (memory != nullptr) unmap_memory(memory, bytes);
+    return memory != nullptr;
+}
+
+struct arena_chunk {
+    arena_chunk* older;
+    size_t size;
+    size_t used;
+};
+
+inline constexpr size_t smallest_chunk = size_t{64} << 10;
+
+constexpr size_t whole_words(size_t bytes) noexcept { return (bytes + 7) / 8 * 8; }
+
+/// For one thread at a time. Its memory goes back all at once.
+class arena {
+public:
+    arena() noexcept = default;
+    arena(const arena&) = delete;
+    arena& operator=(const arena&) = delete;
+    ~arena() {
+        while (arena_chunk* done = newest_) {
+            newest_ = done->older;
+            unmap_memory(done, done->size);
+        }
+    }
+
+    /// Zeroed, or null.
+    void* allocate(size_t bytes) noexcept {
+        bytes = whole_words(bytes);
+        if (newest_ == nullptr || bytes > newest_->size - newest_->used) {
+            const size_t doubled = newest_ == nullptr ? smallest_chunk : 2 * newest_->size;
+            const size_t size =
+                std::max(bytes + sizeof(arena_chunk), std::min(doubled, 16 * smallest_chunk));
+            void* memory = map_unforked_memory(size);
+            if (memory == nullptr) return nullptr;
+            newest_ = new (memory) arena_chunk{newest_, size, sizeof(arena_chunk)};
+        }
+        newest_->used += bytes;
+        return reinterpret_cast<char*>(newest_) + newest_->used - bytes;
+    }
+
+private:
+    arena_chunk* newest_ = nullptr;
+};
+
+/// Zeroed memory that is never freed, or null. For any thread, without a lock.
+inline void* allocate_for_good(size_t bytes) noexcept {
+    static arena_chunk* newest = nullptr;
+    bytes = whole_words(bytes);
+    for (;;) {
+        arena_chunk* chunk = load_acquire(newest);
+        if (chunk != nullptr)
+            if (const size_t end = atomic_add(chunk->used, bytes); end <= chunk->size)
+                return reinterpret_cast<char*>(chunk) + end - bytes;
+        const size_t size = std::max(bytes + sizeof(arena_chunk), smallest_chunk);
+        void* memory = map_memory(size);
+        if (memory == nullptr) return nullptr;
+        if (!replace_if(newest, chunk, new (memory) arena_chunk{chunk, size, sizeof(arena_chunk)}))
+            unmap_memory(memory, size);
+    }
+}
+
+// A hash set of pointers that calls no allocator, since a signal handler may add to it.
+
+/// An element is known by its member `hash`.
+template <class Element>
+class hash_table {
+public:
+    hash_table() noexcept = default;
+    hash_table(const hash_table&) = delete;
+    hash_table& operator=(const hash_table&) = delete;
+    ~hash_table() { release(cells_, mask_ + 1); }
+
+    [[nodiscard]] PMC_DETAIL_INLINE Element* find(u64 hash) const noexcept { return cell(hash); }
+    [[nodiscard]] size_t size() const noexcept { return size_; }
+
+    /// False if there is no memory.
+    bool insert(Element& added) noexcept {
+        if (2 * size_ > mask_ && !grow()) return false;
+        cell(added.hash) = &added;
+        ++size_;
+        return true;
+    }
+
+private:
+    static constexpr size_t first_capacity = 64;
+
+    /// The cell that has this hash, or the empty one where it belongs.
+    [[nodiscard]] PMC_DETAIL_INLINE Element*& cell(u64 hash) const noexcept {
+        u64 at = hash & mask_;
+        while (cells_[at] != nullptr && PMC_DETAIL_UNLIKELY(cells_[at]->hash != hash))
+            at = (at + 1) & mask_;
+        return cells_[at];
+    }
+
+    bool grow() noexcept {
+        Element** const old = cells_;
+        const size_t capacity = mask_ + 1;
+        void* memory = map_unforked_memory(4 * capacity * sizeof(void*));
+        if (memory == nullptr) return false;
+        cells_ = static_cast<Element**>(memory);
+        mask_ = 4 * capacity - 1;
+        for (size_t at = 0; at < capacity; ++at)
+            if (old[at] != nullptr) cell(old[at]->hash) = old[at];
+        release(old, capacity);
+        return true;
+    }
+
+    void release(Element** cells, size_t capacity) noexcept {
+        if (cells != first_cells_) unmap_memory(cells, capacity * sizeof(void*));
+    }
+
+    Element** cells_ = first_cells_;
+    size_t mask_ = first_capacity - 1;
+    size_t size_ = 0;
+    Element* first_cells_[first_capacity] = {};
+};
+
+PMC_DETAIL_END

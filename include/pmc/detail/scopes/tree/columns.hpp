@@ -1,0 +1,185 @@
+// The numbers that a thread records, in the order in which readings and statistics hold them.
+#pragma once
+
+#include <pmc/detail/base/text.hpp>
+#include <pmc/detail/counters/bank.hpp>
+#include <pmc/detail/counters/group_reader.hpp>
+
+PMC_DETAIL_BEGIN
+
+inline constexpr size_t wall_column = 0;
+inline constexpr u16 no_column = 0xffff;
+
+inline constexpr size_t max_registers = 12;
+inline constexpr size_t max_hot_columns = max_registers + 3;
+
+/// Counters come first, and then three time columns for each group (see time_column).
+///
+/// The first few counters are *hot*: wall-time, the registers, and the ring's task-clock and page
+/// faults. The others stand still for as long as no user page changes, so the hot path reads only
+/// the hot ones. A group's running time is kept less wall-time, which makes it stand still too.
+struct column_layout {
+    size_t hot = 1;
+    size_t counters = 1;
+    size_t size = 1;
+    size_t registers = 0;
+    bool has_ring = false;
+    bool has_task_clock = false; // among the hot ones
+    bool has_page_faults = false;
+    u16 latency = no_column;               // a counter that only tasks have
+    u16 times_of[2 * max_events + 2] = {}; // for each counter, its group's first time column, or 0
+
+    // For each event of the list.
+    size_t events = 0;
+    u16 column_of[max_events + 1] = {};
+    u16 own_time_of[max_events + 1] = {}; // a counter of time on the core types that have it, or 0
+    source sources[max_events + 1] = {};
+    int errors[max_events + 1] = {};
+
+    u16 in_sample[max_columns] = {}; // for each column, its place in the bank's sample
+    u64 identity = 0;                // equal for threads whose statistics can be added up
+
+    /// From a sample of the bank to a reading.
+    PMC_DETAIL_INLINE void convert(const u64* sample, u64* reading) const noexcept {
+        for (size_t column = 0; column < size; ++column)
+            reading[column] = sample[in_sample[column]];
+        for (size_t times = counters; times < size; times += time_columns)
+            reading[times + running_column] -= reading[wall_column];
+    }
+};
+
+/// Whether the hot path can read all that the bank counts, while its groups are on the PMU.
+inline bool needs_no_system_call(const counter_bank& bank) noexcept {
+    size_t registers = 0;
+    for (size_t index = 0; index < bank.event_count(); ++index) {
+        const source from = bank.source_of(index);
+        if (from == source::user_page)
+            ++registers;
+        else if (from != source::none && from != source::ring && from != source::clock)
+            return false;
+    }
+    return registers <= max_registers && !bank.counts_in_software();
+}
+
+inline void lay_out_columns(column_layout& layout, const counter_bank& bank) noexcept {
+    layout.events = bank.event_count();
+    layout.size = 0;
+    std::fill_n(layout.column_of, layout.events, no_column);
+    const auto add_column = [&](size_t in_sample) {
+        layout.in_sample[layout.size] = static_cast<u16>(in_sample);
+        return static_cast<u16>(layout.size++);
+    };
+    // An event that is named twice gets one column.
+    const auto add_events = [&](source from, event_role role) {
+        u16 column = no_column;
+        for (size_t index = 0; index < layout.events; ++index) {
+            if (bank.source_of(index) != from || bank.event_at(index).role != role) continue;
+            if (column == no_column) column = add_column(index);
+            layout.column_of[index] = column;
+        }
+        return column != no_column;
+    };
+
+    add_events(source::clock, event_role::wall_time);
+    if (needs_no_system_call(bank)) {
+        for (size_t at = 0; at < bank.group_count(); ++at)
+            for (size_t member = 0; member < bank.group_at(at).part_size(); ++member) {
+                const size_t index = bank.group_at(at).column(member);
+                if (index < layout.events) layout.column_of[index] = add_column(index);
+            }
+        layout.registers = layout.size - 1;
+        layout.has_ring = bank.software_ring().page() != nullptr;
+        layout.has_task_clock = add_events(source::ring, event_role::task_clock);
+        layout.has_page_faults = add_events(source::ring, event_role::page_faults);
+    }
+    layout.hot = layout.size;
+    for (size_t index = 0; index < layout.events; ++index) {
+        layout.sources[index] = bank.source_of(index);
+        layout.errors[index] = bank.error_of(index);
+        if (layout.sources[index] != source::none && layout.column_of[index] == no_column)
+            layout.column_of[index] = add_column(index);
+    }
+    for (size_t index = 0; index < layout.events; ++index) {
+        if (bank.own_time_of(index) == 0 || bank.group_of(index) == nullptr) continue;
+        size_t alike = 0;
+        while (bank.group_of(alike) != bank.group_of(index) ||
+               bank.event_at(alike).encoded != bank.event_at(index).encoded)
+            ++alike;
+        layout.own_time_of[index] =
+            alike < index ? layout.own_time_of[alike] : add_column(bank.own_time_of(index));
+    }
+    layout.counters = layout.size;
+
+    for (size_t at = 0; at < bank.group_count(); ++at) {
+        for (size_t index = 0; index < layout.events; ++index)
+            if (bank.group_of(index) == &bank.group_at(at))
+                layout.times_of[layout.column_of[index]] = static_cast<u16>(layout.size);
+        for (size_t time = 0; time < time_columns; ++time)
+            add_column(bank.group_at(at).times() + time);
+    }
+    for (size_t index = 0; index < layout.events; ++index)
+        layout.identity = mix_bits(layout.identity + layout.column_of[index] * u64{8} +
+                                   static_cast<u64>(layout.sources[index]));
+}
+
+// What recording costs. calibration.hpp measures it, and the fold takes it out.
+
+enum class cost : u8 {
+    // In pairs: what an empty call counts of itself, and what it adds to the calls around it.
+    inner,
+    outer,
+    named_inner, // with a run-time name
+    named_outer,
+    stretch_inner,
+    stretch_outer,
+    suspension, // what suspending and resuming a stretch adds to it
+    pause,      // what any other pause for a task adds to the calls around it
+    note,
+    note_with_reading,
+    // What the slow path adds to an entry: before its first reading, if the hot path gave up early
+    // or late; for each snapshot of the registers that it takes again; after its last reading.
+    before_early,
+    before_late,
+    retry,
+    after,
+};
+inline constexpr size_t cost_kinds = static_cast<size_t>(cost::after) + 1;
+
+/// One kind of cost, by column. Some numbers stand for negative ones.
+struct cost_row {
+    const u64* first;
+
+    PMC_DETAIL_INLINE u64 operator[](size_t column) const noexcept {
+        return first[column * cost_kinds];
+    }
+    /// The second of a pair.
+    [[nodiscard]] PMC_DETAIL_INLINE cost_row outer() const noexcept { return {first + 1}; }
+};
+
+/// Shared by the threads that count in the same way, and never changed once they can see it. Each
+/// column's costs follow it.
+struct cost_table {
+    const cost_table* older;
+    u64 state; // see recorder::counting_state()
+
+    static constexpr size_t bytes_for(size_t columns) noexcept {
+        return sizeof(cost_table) + cost_kinds * columns * sizeof(u64);
+    }
+    void set(cost kind, size_t column, u64 amount) noexcept {
+        reinterpret_cast<u64*>(this + 1)[column * cost_kinds + static_cast<size_t>(kind)] = amount;
+    }
+    PMC_DETAIL_INLINE cost_row operator[](cost kind) const noexcept {
+        // As one address, from which each column is a fixed step.
+        return {reinterpret_cast<const u64*>(as_loaded(reinterpret_cast<std::uintptr_t>(this + 1) +
+                                                       static_cast<size_t>(kind) * sizeof(u64)))};
+    }
+};
+
+/// Until they are known.
+struct zero_costs {
+    cost_table table;
+    u64 zeros[cost_kinds * max_columns];
+};
+inline zero_costs no_costs;
+
+PMC_DETAIL_END

@@ -1,0 +1,223 @@
+// Adds one call tree to another that has the same columns. It calls no allocator.
+#pragma once
+
+#include <pmc/detail/os/clock.hpp>
+#include <pmc/detail/os/threads.hpp>
+#include <pmc/detail/scopes/tree/call_tree.hpp>
+
+#include <optional>
+
+PMC_DETAIL_BEGIN
+
+// Lets a snapshot read what a thread is recording, without ever making that thread wait.
+
+/// Copies whole words that another thread may be writing. An update_sequence then tells whether
+/// the copy is good, which ThreadSanitizer cannot know.
+__attribute__((no_sanitize("thread"), noinline)) inline void copy_racing(void* to, const void* from,
+                                                                         size_t bytes) noexcept {
+    using word __attribute__((may_alias)) = std::uintptr_t;
+    for (size_t at = 0; at < bytes / sizeof(word); ++at)
+        static_cast<word*>(to)[at] = static_cast<const volatile word*>(from)[at];
+}
+
+template <class Value>
+Value load_racing(const Value& from) noexcept {
+    Value copy;
+    copy_racing(&copy, &from,
+                sizeof(Value)); // NOLINT(bugprone-sizeof-expression): may be a pointer
+    return copy;
+}
+
+/// A sequence lock: odd while its one writer is at work.
+class update_sequence {
+public:
+    PMC_DETAIL_INLINE void begin_update() noexcept {
+        store(value_, value_ | 1);
+        order_stores();
+    }
+    PMC_DETAIL_INLINE void end_update() noexcept { store_release(value_, value_ + 1); }
+
+    class update {
+    public:
+        PMC_DETAIL_INLINE explicit update(update_sequence& of) noexcept : of_(of) {
+            of_.begin_update();
+        }
+        update(const update&) = delete;
+        update& operator=(const update&) = delete;
+        PMC_DETAIL_INLINE ~update() { of_.end_update(); }
+
+    private:
+        update_sequence& of_;
+    };
+
+    [[nodiscard]] bool is_in_update() const noexcept { return load_acquire(value_) % 2 != 0; }
+
+    /// Empty if the writer is stuck, as in a signal handler that never returns.
+    [[nodiscard]] std::optional<u64> wait_for_pause() const noexcept {
+        constexpr u64 patience = 2'000'000'000;
+        u64 seen = load_acquire(value_);
+        u64 deadline = 0;
+        for (unsigned spins = 1; seen % 2 != 0; ++spins) {
+            if (const u64 now = load_acquire(value_); now != seen) {
+                seen = now;
+                deadline = 0;
+            } else if (spins % 256 == 0) {
+                const u64 time = read_system_clock(CLOCK_MONOTONIC);
+                if (deadline == 0) deadline = time + patience;
+                if (time > deadline) return std::nullopt;
+                yield_thread();
+            }
+        }
+        return seen;
+    }
+
+    /// Whether all that was read since wait_for_pause() gave this value is good.
+    [[nodiscard]] bool is_still(u64 seen) const noexcept {
+        order_all();
+        return load(value_) == seen;
+    }
+
+private:
+    u64 value_ = 0;
+};
+
+inline void add(unrecorded_calls& into, const unrecorded_calls& from) noexcept {
+    into.over_path_limit += from.over_path_limit;
+    into.over_depth_limit += from.over_depth_limit;
+    into.reentrant += from.reentrant;
+    into.out_of_memory += from.out_of_memory;
+    into.lost_logs += from.lost_logs;
+}
+
+class tree_merge {
+public:
+    /// `updates` is the sequence of a thread that may be changing the source, or null.
+    tree_merge(call_tree& into, const call_tree& from, const update_sequence* updates) noexcept
+        : into_(into), from_(from), updates_(updates) {}
+
+    /// Each path is copied as it stood between two updates. Calls that find no room are counted.
+    /// False if that was for lack of memory.
+    bool run() noexcept {
+        const u64 lost_before = into_.unrecorded.out_of_memory;
+        // Taken first: the paths of the calls that are traced up to here are then sure to be
+        // listed.
+        size_t traced = 0;
+        for (const call_record* call = from_.first_traced(); call != nullptr;
+             call = load_acquire(call->next))
+            ++traced;
+        if (const cost_table* costs = load_acquire(from_.costs)) into_.costs = costs;
+        const size_t records = max_slow_calls * from_.record_bytes();
+        auto* room = static_cast<char*>(scratch_.allocate(path_bytes() + records));
+        copy_ = reinterpret_cast<path*>(room);
+
+        for (const path* place = from_.first(); place != nullptr;
+             place = load_acquire(place->next)) {
+            if (copy_ == nullptr)
+                into_.unrecorded.out_of_memory +=
+                    load_racing(place->calls) + load_racing(place->recursive_calls);
+            else
+                add_path(*place);
+        }
+        const bool had_memory = into_.unrecorded.out_of_memory == lost_before;
+        add(into_.unrecorded, load_racing(from_.unrecorded));
+        into_.untraced += load_racing(from_.untraced);
+        into_.is_full |= load(from_.is_full);
+        for (const call_record* call = from_.first_traced(); traced-- > 0;
+             call = load_acquire(call->next))
+            add_traced(*call);
+        return had_memory;
+    }
+
+private:
+    [[nodiscard]] size_t path_bytes() const noexcept {
+        return sizeof(path) + from_.layout.size * sizeof(column_stats);
+    }
+
+    [[nodiscard]] call_record& slow_call(size_t at) const noexcept {
+        return *reinterpret_cast<call_record*>(reinterpret_cast<char*>(copy_) + path_bytes() +
+                                               at * from_.record_bytes());
+    }
+
+    void take_copy(const path& place) noexcept {
+        for (;;) {
+            const std::optional<u64> seen = updates_ ? updates_->wait_for_pause() : std::nullopt;
+            if (!seen) updates_ = nullptr;
+            copy_racing(copy_, &place, path_bytes());
+            std::fill_n(dropped_, drop_causes, 0);
+            if (copy_->dropped != nullptr) copy_racing(dropped_, copy_->dropped, sizeof dropped_);
+            slow_calls_ = 0;
+            for (const call_record* call = copy_->slowest;
+                 call != nullptr && slow_calls_ < max_slow_calls;
+                 call = slow_call(slow_calls_++).next)
+                copy_racing(&slow_call(slow_calls_), call, from_.record_bytes());
+            if (!seen || updates_->is_still(*seen)) return;
+        }
+    }
+
+    void add_path(const path& place) noexcept {
+        take_copy(place);
+        const path& from = *copy_;
+        path* parent = into_.find_same(*from.parent);
+        path* sum =
+            parent == nullptr ? nullptr : &into_.child(*parent, *from.name, from.first_used);
+        if (sum == nullptr || !sum->is_reported()) {
+            into_.count_unrecorded(from.calls + from.recursive_calls);
+            return;
+        }
+        sum->first_used = std::min(sum->first_used, from.first_used);
+        sum->calls += from.calls;
+        sum->recursive_calls += from.recursive_calls;
+        sum->items += from.items;
+        sum->threads += from.threads;
+        sum->mixes_functions |= from.mixes_functions;
+        for (size_t at = 0; at < from_.layout.size; ++at)
+            add_stats(sum->stats()[at], from.stats()[at]);
+        for (size_t cause = 0; cause < drop_causes; ++cause)
+            if (dropped_[cause] != 0)
+                into_.count_dropped(*sum, static_cast<drop_cause>(cause), dropped_[cause]);
+        for (size_t at = 0; at < slow_calls_; ++at)
+            if (slow_call(at).duration >= sum->slow_from)
+                copy_record(into_.add_slow_call(*sum, slow_call(at).duration), slow_call(at));
+    }
+
+    /// The buckets are too many to copy between two updates, so they may hold a few later calls.
+    void add_stats(column_stats& sum, const column_stats& from) noexcept {
+        sum.total += from.total;
+        sum.children += from.children;
+        sum.hidden += from.hidden;
+        if (from.window == &lost_window) return sum.lose_distribution();
+        const u64 max = from.min + from.span;
+        if (from.window == nullptr || !sum.extend(from.min, into_.memory) ||
+            !sum.extend(max, into_.memory))
+            return;
+        const bucket_window window = load_racing(*from.window);
+        for (size_t bucket = bucket_of(from.min); bucket <= bucket_of(max); ++bucket)
+            if (window.holds(bucket))
+                sum.bucket(bucket) += load_racing(from.window->counts()[bucket - window.first]);
+    }
+
+    void add_traced(const call_record& call) noexcept {
+        path* place = into_.find_same(*call.place);
+        call_record* copy = place == nullptr ? nullptr : into_.make_record();
+        if (copy == nullptr) return;
+        copy_record(copy, call);
+        copy->place = place;
+        into_.add_to_trace(*copy);
+    }
+
+    /// All but its place in a list.
+    void copy_record(call_record* to, const call_record& from) const noexcept {
+        constexpr size_t skipped = offsetof(call_record, start);
+        if (to != nullptr) copy_racing(&to->start, &from.start, from_.record_bytes() - skipped);
+    }
+
+    call_tree& into_;
+    const call_tree& from_;
+    const update_sequence* updates_;
+    arena scratch_;
+    path* copy_ = nullptr;
+    u64 dropped_[drop_causes] = {};
+    size_t slow_calls_ = 0;
+};
+
+PMC_DETAIL_END
