@@ -23,6 +23,9 @@ FLOORS = {"base": 0, "abi": 1, "os": 2, "events": 3, "symbols": 4, "software": 5
           "snapshot": 7, "scopes": 8, "sampling": 8, "report": 9, "check": 9, "runtime": 10,
           "top": 11, "adapters": 12}
 
+# The one header that includes from the folders of the CPUs.
+CPU_HEADER = "pmc/detail/software/cpu.hpp"
+
 # The headers that users include are on top. Only they bring in bodies.
 TOP = {"scope.hpp", "scope.h", "pmc.hpp", "group.hpp", "check.hpp", "sampler.hpp"}
 
@@ -83,6 +86,11 @@ def floor_name(header: str) -> str:
     return ""
 
 
+def cpu_of(header: str) -> str | None:
+    found = re.match(r"pmc/detail/software/(x86_64|arm64)/", header)
+    return found[1] if found else None
+
+
 def check_includes(header: str) -> Iterator[str]:
     floor, has_bodies = floor_name(header), header.endswith(".inl")
     for included in includes(INCLUDE / header):
@@ -91,6 +99,8 @@ def check_includes(header: str) -> Iterator[str]:
                 yield f"{header} includes {included}, which is not in libc or the C++ library"
         elif included.endswith(".inl") and not has_bodies and floor not in ("top", "adapters"):
             yield f"{header} includes the bodies in {included}, which PMC_COMPILED must leave out"
+        elif cpu_of(included) not in (None, cpu_of(header)) and header != CPU_HEADER:
+            yield f"{header} includes {included}, which only {CPU_HEADER} may lead to"
         elif FLOORS.get(floor_name(included), 0) > FLOORS[floor]:
             # Bodies need their declarations, even where a header on top has those.
             if not (has_bodies and floor_name(included) == "top"):

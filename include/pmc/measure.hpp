@@ -5,11 +5,7 @@
 #include <pmc/detail/check/measure/subject.hpp>
 
 #include <functional>
-
-PMC_DETAIL_BEGIN
-/// One more than a round number, so that a limit which a program has set can be told from it.
-inline constexpr std::uint64_t default_step_limit = 5'000'001;
-PMC_DETAIL_END
+#include <optional>
 
 PMC_DETAIL_API_BEGIN
 
@@ -21,9 +17,9 @@ struct measure_options {
     unsigned repeats = 1;
     /// Runs before every run of either kind, and is not measured.
     std::function<void()> set_up;
-    /// The most instructions to count in software in one run. 0 never counts in software. Left as
-    /// it is, it limits only single-stepping, to 5 million.
-    std::uint64_t step_limit = detail::default_step_limit;
+    /// The most instructions to count in software in one run. 0 never counts in software. If it
+    /// is not set, only single-stepping has a limit, of 5 million.
+    std::optional<std::uint64_t> step_limit;
 };
 
 /// The least count of each event over the measured runs.

@@ -139,8 +139,8 @@ TEST_CASE("stepping has a limit, and can be turned off") {
     const auto loop = [] { support::known_loop(500); };
     pmc::measure_options options;
     options.step_limit = instructions_of(loop);
-    CHECK(instructions_of(loop, options) == options.step_limit);
-    --options.step_limit;
+    CHECK(instructions_of(loop, options) == *options.step_limit);
+    --*options.step_limit;
     const pmc::count cut_short = pmc::measure("instructions", loop, options)["instructions"];
     CHECK(cut_short.quality() == pmc::quality::unavailable);
     CHECK_MENTIONS(cut_short.reason(), "step_limit");

@@ -46,15 +46,17 @@ void decode_each_offset(u64 start, u64 end) {
 }
 
 void translate(u64 start) {
+    static const allocator_entries no_allocator{};
     static translations code;
-    static const bool is_open = code.open(counters::for_each_block, 256, nullptr, nullptr);
+    static const bool is_open = code.open(
+        {counters::for_each_block, translated_events, &no_allocator, 256}, nullptr, nullptr);
     require(is_open, "the cache opens");
-    const u64 before = code.cache.code.at;
+    const u64 before = code.cache.code_end;
     block_exit exit{};
     exit.target = start;
     exit.branch_end = code.cache.offset_of(code.cache.stub_of(gates::fixed_exits + 1));
     code.replace(exit, {});
-    require(code.cache.code.at <= before + code_cache::bytes_of_block, "a block fits its room");
+    require(code.cache.code_end <= before + code_cache::bytes_of_block, "a block fits its room");
 }
 
 } // namespace

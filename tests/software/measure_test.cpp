@@ -25,7 +25,7 @@ bool holds_without_translation(const Test& test) {
                const helpers::variable in_software{"PMC_READ", "step"};
                return helpers::filter_calls({SYS_mremap}, SECCOMP_RET_ERRNO | EPERM,
                                             SECCOMP_RET_ALLOW) &&
-                              !translated_call{}.is_possible() && test()
+                              !make_counter<translated_call>().is_possible() && test()
                           ? 0
                           : 1;
            })) == 0;

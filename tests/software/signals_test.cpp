@@ -115,7 +115,7 @@ TEST_CASE("a child that a signal handler forks leaves its parent's translations 
         send_self(SIGUSR1);
         if (child == 0) support::known_loop(10);
     });
-    if (child == 0) _exit(end == step_end::started_task ? 0 : 1);
+    if (child == 0) _exit(end == step_end::started_thread ? 0 : 1);
     CHECK(end == step_end::finished);
     CHECK(helpers::wait_for(child) == 0);
 }

@@ -52,7 +52,7 @@ TEST_CASE_TEMPLATE("starting a thread or process ends counting, and still happen
         done = helpers::wait_for(child);
     }
     CHECK(done == 1);
-    CHECK((end == step_end::started_task || end == step_end::took_trap_signal));
+    CHECK((end == step_end::started_thread || end == step_end::took_trap_signal));
 }
 
 TEST_CASE("exec ends stepping, so that the new program runs") {
@@ -153,11 +153,11 @@ TEST_CASE("at the limit the call goes on unstepped") {
         support::known_loop(50'000'000);
         done = true;
     };
-    stepper steps{500};
+    stepper steps{pmc::detail::shared_counting(), 500, no_allocator};
     steps.run(bind(work));
     const step_result result = steps.result();
     CHECK(result.end == step_end::over_limit);
-    CHECK(result.instructions == 501);
+    CHECK(result.counts[software_event::instructions] == 501);
     CHECK(done);
 }
 

@@ -124,7 +124,7 @@ TEST_CASE_TEMPLATE("other signals leave the count alone", Counter, stepper, tran
 
 TEST_CASE_TEMPLATE("threads count at the same time", Counter, stepper, translated_call) {
     const auto loop = [] { support::known_loop(300); };
-    const std::uint64_t alone = run<Counter>(loop).instructions;
+    const std::uint64_t alone = run<Counter>(loop).counts[software_event::instructions];
     const auto before = handler_of(SIGTRAP);
     std::atomic<int> right{0};
     std::vector<std::thread> threads(4);
@@ -133,7 +133,7 @@ TEST_CASE_TEMPLATE("threads count at the same time", Counter, stepper, translate
             for (int turn = 0; turn < 10; ++turn) {
                 const step_result result = run<Counter>(loop);
                 if (result.end == step_end::finished &&
-                    (helpers::sanitized || result.instructions == alone))
+                    (helpers::sanitized || result.counts[software_event::instructions] == alone))
                     ++right;
             }
         }};
@@ -153,7 +153,7 @@ TEST_CASE_TEMPLATE("what runs during a pause is not counted", Counter, stepper, 
         };
         steps.run(bind(work));
         CHECK(steps.result().end == step_end::finished);
-        return steps.result().instructions;
+        return steps.result().counts[software_event::instructions];
     };
     CHECK(with_pause(1) == with_pause(1'000'000));
 }

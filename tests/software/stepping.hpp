@@ -14,10 +14,13 @@ TYPE_TO_STRING(pmc::detail::translated_call);
 
 namespace stepping {
 
+using pmc::detail::software_event;
 using pmc::detail::step_end;
 using pmc::detail::step_result;
 using pmc::detail::stepper;
 using pmc::detail::translated_call;
+
+inline constexpr pmc::detail::allocator_entries no_allocator{};
 
 template <class Work>
 pmc::detail::bound_call bind(Work& work) {
@@ -26,15 +29,15 @@ pmc::detail::bound_call bind(Work& work) {
 }
 
 template <class Counter>
-Counter make_counter(const pmc::detail::allocator_entries& allocator = {}) {
+Counter make_counter(const pmc::detail::allocator_entries& allocator = no_allocator) {
     if constexpr (std::is_same_v<Counter, stepper>)
-        return stepper{1'000'000, allocator};
+        return stepper{pmc::detail::shared_counting(), 1'000'000, allocator};
     else
-        return translated_call{allocator};
+        return translated_call{pmc::detail::translated_events, allocator};
 }
 
 template <class Counter, class Work>
-step_result run(Work work, const pmc::detail::allocator_entries& allocator = {}) {
+step_result run(Work work, const pmc::detail::allocator_entries& allocator = no_allocator) {
     auto counter = make_counter<Counter>(allocator);
     counter.run(bind(work));
     return counter.result();
@@ -42,18 +45,18 @@ step_result run(Work work, const pmc::detail::allocator_entries& allocator = {})
 
 /// Without the counter's own instructions.
 template <class Counter, class Work>
-step_result counts_of(Work work, const pmc::detail::allocator_entries& allocator = {}) {
+step_result counts_of(Work work, const pmc::detail::allocator_entries& allocator = no_allocator) {
     step_result result = run<Counter>(work, allocator);
     REQUIRE(result.end == step_end::finished);
-    const std::uint64_t own = run<Counter>([] {}).instructions;
-    result.instructions -= own;
-    result.steady -= own;
+    const std::uint64_t own = run<Counter>([] {}).counts[software_event::instructions];
+    result.counts[software_event::instructions] -= own;
+    result.counts[software_event::steady_instructions] -= own;
     return result;
 }
 
 template <class Counter, class Work>
 std::uint64_t instructions_of(Work work) {
-    return counts_of<Counter>(work).instructions;
+    return counts_of<Counter>(work).counts[software_event::instructions];
 }
 
 template <class Work>

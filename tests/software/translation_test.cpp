@@ -55,17 +55,22 @@ TEST_CASE("library code counts the same translated and stepped") {
     const auto& allocator = pmc::detail::find_allocator();
     const step_result stepped = counts_of<stepper>(work, allocator);
     const step_result translated = counts_of<translated_call>(work, allocator);
-    CHECK(translated.steady == stepped.steady);
-    CHECK(translated.in_linker == stepped.in_linker);
-    CHECK(translated.allocations == 7); // the exception, its text and five nodes
-    CHECK(stepped.allocations == 7);
+    CHECK(translated.counts[software_event::steady_instructions] ==
+          stepped.counts[software_event::steady_instructions]);
+    CHECK(translated.counts[software_event::linker_instructions] ==
+          stepped.counts[software_event::linker_instructions]);
+    CHECK(translated.counts[software_event::allocations] ==
+          7); // the exception, its text and five nodes
+    CHECK(stepped.counts[software_event::allocations] == 7);
     // Setting up a stepper allocates, so only now is the heap the same for both.
-    stepper steps{1'000'000};
+    auto steps = make_counter<stepper>();
     work();
     work();
     steps.run(bind(work));
     const std::uint64_t whole = instructions_of<translated_call>(work);
-    CHECK(steps.result().instructions - run<stepper>([] {}).instructions == whole);
+    CHECK(steps.result().counts[software_event::instructions] -
+              run<stepper>([] {}).counts[software_event::instructions] ==
+          whole);
 }
 
 TEST_CASE("a backtrace is the same") {
@@ -77,7 +82,7 @@ TEST_CASE("a backtrace is the same") {
         if (&trace == traces)
             work.function(work.callable);
         else
-            translated_call{}.run(work);
+            make_counter<translated_call>().run(work);
     }
     CHECK(traces[0][0] != nullptr);
     CHECK(traces[0][0] == traces[1][0]);
@@ -168,11 +173,13 @@ TEST_CASE("a full cache changes no count") {
     };
     work();
     const auto count = [&](std::uint32_t most_blocks, bool fits) {
-        translated_call counter{pmc::detail::find_allocator(), most_blocks};
+        translated_call counter{pmc::detail::translated_events, pmc::detail::find_allocator(),
+                                most_blocks};
         counter.run(bind(work));
         CHECK(counter.result().end == step_end::finished);
         CHECK(counter.code()->has_all_blocks() == fits);
-        return std::pair{counter.result().steady, counter.result().allocations};
+        return std::pair{counter.result().counts[software_event::steady_instructions],
+                         counter.result().counts[software_event::allocations]};
     };
     CHECK(count(256, false) == count(1 << 14, true));
 }

@@ -34,8 +34,10 @@ inline bool is_upper_bound(const limit& term) noexcept {
 /// most that a limit on `instructions` passes. Counting goes a little beyond, so that a near miss
 /// still gets its exact figure.
 template <class Ceiling>
-u64 steps_needed(const resolved_limits& terms, u64 step_limit, const Ceiling& ceiling_for) {
+u64 steps_needed(const resolved_limits& terms, std::optional<u64> most,
+                 const Ceiling& ceiling_for) {
     constexpr double least_margin = 20'000;
+    u64 step_limit = most.value_or(largest_u64);
     bool needed = false;
     for (const limit& term : terms.limits) {
         if (metric_of(term) != nullptr) continue; // its other events would not survive stepping

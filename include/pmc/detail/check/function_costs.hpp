@@ -5,7 +5,7 @@
 #include <pmc/detail/check/findings.hpp>
 #include <pmc/detail/check/measure/event_kinds.hpp>
 #include <pmc/detail/check/measure/runs.hpp>
-#include <pmc/detail/software/step_result.hpp>
+#include <pmc/detail/software/step_source.hpp>
 #include <pmc/detail/symbols/symbolizer.hpp>
 
 #include <algorithm>
@@ -110,24 +110,22 @@ inline hidden_vector<function_cost> heaviest_functions(const hidden_vector<code_
                                                        const event& counted, u64 total,
                                                        u64 callable) {
     if (blocks.empty() || !is_counted_in_software(counted)) return {};
-    const auto part = is_steady_instructions(counted) ? &code_count::steady
-                      : is_allocations(counted)       ? &code_count::allocations
-                                                      : &code_count::instructions;
+    const software_event part = software_event_of(counted);
     function_namer names;
     // By module first, so that the order of allocations does not depend on address randomisation.
     std::map<std::pair<u64, u64>, u64> by_start;
     u64 unplaced = total;
     for (const code_count& block : blocks) {
-        if (block.*part != 0)
+        if (block.counts[part] != 0)
             by_start[{names.module_number(block.address), names.start_of(block.address)}] +=
-                block.*part;
-        unplaced = saturating_subtract(unplaced, block.*part);
+                block.counts[part];
+        unplaced = saturating_subtract(unplaced, block.counts[part]);
     }
     std::map<std::string, u64> by_name;
     for (const auto& [place, count] : by_start)
         by_name[names.name_at(place.second, callable)] += count;
     by_name.erase("");
-    if (is_allocations(counted) && unplaced != 0)
+    if (part == software_event::allocations && unplaced != 0)
         by_name["calls of the allocator through a pointer"] = unplaced;
 
     hidden_vector<function_cost> functions;

@@ -5,7 +5,7 @@
 #include <pmc/detail/events/event.hpp>
 #include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/os/descriptor.hpp>
-#include <pmc/detail/software/software_counting.hpp>
+#include <pmc/detail/software/step_source.hpp>
 #include <pmc/target.hpp>
 
 PMC_DETAIL_BEGIN

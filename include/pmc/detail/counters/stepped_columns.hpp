@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/counters/refusal.hpp>
-#include <pmc/detail/software/software_counting.hpp>
+#include <pmc/detail/software/step_source.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -13,12 +13,12 @@ public:
         process_ = thread_counting();
         for (size_t index = 0; index < size; ++index) {
             if (errors[index] != needs_stepping) continue;
-            errors[index] = start(events[index].kind == event_kind::stepped);
+            errors[index] = start(software_event_of(events[index]));
             if (errors[index] != 0) continue;
             sources[index] = source::step;
-            columns_[count_++] = {static_cast<u8>(index), total_of(events[index])};
+            columns_[count_++] = {static_cast<u8>(index), software_event_of(events[index])};
         }
-        software_counts now{};
+        software_reading now{};
         was_counted_ = is_wanted_ && process_->read_thread(&now);
         restarts_ = now.restarts;
     }
@@ -28,15 +28,16 @@ public:
 
     /// For the owning thread. False if counting has stopped or started since the opening.
     PMC_DETAIL_NOINLINE bool take_reading(u64* out) const noexcept {
-        software_counts now{};
+        software_reading now{};
         const bool is_counted = process_->read_thread(&now);
-        for (size_t at = 0; at < count_; ++at) out[columns_[at].index] = now.*columns_[at].total;
+        for (size_t at = 0; at < count_; ++at)
+            out[columns_[at].index] = now.totals[columns_[at].counted];
         return is_counted == was_counted_ && now.restarts == restarts_;
     }
 
     /// The translator's, which getrusage counts as the thread's.
     [[nodiscard]] u64 own_faults() const noexcept {
-        software_counts now{};
+        software_reading now{};
         if (is_wanted_) process_->read_thread(&now);
         return now.own_faults;
     }
@@ -44,19 +45,13 @@ public:
 private:
     struct column {
         u8 index;
-        u64 software_counts::*total;
+        software_event counted;
     };
 
-    static u64 software_counts::*total_of(const event& counted) noexcept {
-        if (counted.role == event_role::allocations) return &software_counts::allocations;
-        return counted.role == event_role::instructions ? &software_counts::instructions
-                                                        : &software_counts::steady_instructions;
-    }
-
-    int start(bool needs_allocator) noexcept {
+    int start(software_event wanted) noexcept {
         if (process_ == nullptr) return needs_check_header;
         is_wanted_ = true;
-        const auto state = static_cast<step_end>(process_->start_thread(needs_allocator));
+        const auto state = static_cast<step_end>(process_->start_thread(wanted));
         return state == step_end::running ? 0 : first_step_end + static_cast<int>(state);
     }
 

@@ -1,6 +1,7 @@
 // An event as the kernel needs it, and a list of them as the user wrote it.
 #pragma once
 
+#include <pmc/detail/abi/software_counting.hpp>
 #include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/events/generic_code.hpp>
 
@@ -33,8 +34,6 @@ enum class event_role : u8 {
     context_switches,
     cycles,
     instructions,
-    steady_instructions,
-    allocations,
 };
 
 /// What a metric takes an event for. In the order of quantity_names.
@@ -165,6 +164,13 @@ inline bool is_user_instructions(const event& counted) noexcept {
 /// Whether the `step` source can count the event.
 inline bool is_counted_in_software(const event& counted) noexcept {
     return is_user_instructions(counted) || counted.kind == event_kind::stepped;
+}
+
+/// For an event that is_counted_in_software().
+inline software_event software_event_of(const event& counted) noexcept {
+    return counted.kind == event_kind::stepped
+               ? static_cast<software_event>(counted.encodings[0].config)
+               : software_event::instructions;
 }
 
 /// Whether an event's counts are nanoseconds.

@@ -61,7 +61,6 @@ inline void encode_generic(event& counted, generic_code code, const pmu_set& pmu
         counted.role = event_role::wall_time;
     } else if (code.type == type_stepped) {
         counted.kind = event_kind::stepped;
-        counted.role = code.config == 0 ? event_role::steady_instructions : event_role::allocations;
     } else if (code.type == abi::type_software) {
         counted.kind = event_kind::software;
         if (code.config <= abi::software_major_faults) counted.role = software_roles[code.config];

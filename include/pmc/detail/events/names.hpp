@@ -45,7 +45,19 @@ inline constexpr const char* cache_operations[] = {
     "prefetch prefetches speculative-read speculative-load", nullptr};
 inline constexpr const char* cache_results[] = {"refs reference ops access", "misses miss",
                                                 nullptr};
-inline constexpr const char* stepped_names[] = {"steady-instructions", "allocations", nullptr};
+/// In the order of software_event.
+inline constexpr const char* stepped_names[] = {"steady-instructions",
+                                                "allocations",
+                                                "allocated-bytes",
+                                                "peak-heap",
+                                                "system-calls",
+                                                "estimated-cycles",
+                                                "simulated-l1-misses",
+                                                "simulated-llc-misses",
+                                                "simulated-branch-misses",
+                                                nullptr};
+inline constexpr auto stepped_name_count = static_cast<u64>(software_event::instructions);
+static_assert(stepped_names[stepped_name_count] == nullptr);
 inline constexpr const char* wall_time_names = "wall-time duration_time";
 inline constexpr u64 software_cgroup_switches = 11;
 
@@ -165,7 +177,8 @@ inline std::string generic_name(generic_code code) {
     const u64 operation = code.config >> 8 & 0xff;
     const u64 result = code.config >> 16;
     const char* words = "";
-    if (code.type == type_stepped && code.config < 2) words = stepped_names[code.config];
+    if (code.type == type_stepped && code.config < stepped_name_count)
+        words = stepped_names[code.config];
     if (code.type == type_wall_clock) words = wall_time_names;
     if (code.type == abi::type_hardware && code.config < 10) words = hardware_names[code.config];
     if (code.type == abi::type_software && code.config < 12) words = software_names[code.config];

@@ -2,15 +2,81 @@
 // that describe it. Addresses are reserved at once, and memory is added as it is needed.
 #pragma once
 
-#include <pmc/detail/software/assembler.hpp>
-#include <pmc/detail/software/cache_records.hpp>
-#include <pmc/detail/software/step_result.hpp>
+#include <pmc/detail/software/bare_code.hpp>
+#include <pmc/detail/software/step_source.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 #include <sys/mman.h>
 #include <sys/resource.h>
 
 PMC_DETAIL_BEGIN
+
+/// Code is translated once for the program, and again where the allocator or the dynamic linker
+/// runs it.
+enum context : u8 { in_program, left_out, context_count };
+
+enum class counters : u8 {
+    for_each_block, // which tell where the instructions ran
+    running_totals, // which are quick to read
+};
+
+/// The translation of straight-line code that ends in a branch.
+struct block {
+    u64 address;
+    u64 end;  // what its call pushes, if it ends in one
+    u64 runs; // the translated code adds to it
+    u32 code; // an offset in the cache
+    u32 next_in_bucket;
+    u8 instructions;
+    u8 last_size; // of its last instruction
+    context runs_in;
+    bool allocates; // it has no instructions, and leads into a function of the allocator
+};
+
+/// Why translated code calls the translator.
+enum class exit_kind : u8 {
+    direct_branch,   // whose target has no translation yet
+    indirect_branch, // the same
+    changed_code,
+    system_call,
+    system_call_done,
+    sets_trap_flag,
+    pause,
+    nest,
+    enter,
+};
+
+struct block_exit {
+    u64 target;     // in the program
+    u32 branch_end; // of the branch that leads here, as an offset in the cache
+    exit_kind kind;
+    context runs_in;
+    bool is_jump; // the branch is unconditional
+};
+
+/// Which of the program's instructions the code from here on stands for.
+struct origin {
+    u64 address;
+    u32 code;
+    u16 spilled;  // a bit for each register whose value is in `spills` meanwhile
+    bool is_copy; // so the address advances with the code
+};
+
+struct cache_variables {
+    /// For each context, where an indirect branch goes first, by the low bits of its target. Each
+    /// table is aligned to its size.
+    static constexpr size_t table_entries = 8192;
+    u64 branch_tables[context_count][table_entries];
+    alignas(64) u8 vector_registers[4096];
+    u64 spills[32];     // by register number
+    u64 next;           // where to go on leaving the translator
+    u64 program_next;   // the program's address after a system call, or on entering
+    u64 left_out_floor; // the stack pointer above which the program's own code runs again
+    // These two serve counters::running_totals.
+    u64 instructions[context_count];
+    software_counts totals; // of all but the instructions that ran
+    u32 exit;               // the one that was taken
+};
 
 template <class Item>
 struct cache_array {
@@ -38,8 +104,9 @@ public:
     cache_array<block> blocks;
     cache_array<block_exit> exits;
     cache_array<origin> origins;
-    assembler code;
-    u64 gates; // the start of executable memory, which is never overwritten
+    u64 code_end;    // where the next block goes
+    u64 to_writable; // the code is mapped a second time at this distance, for writing
+    u64 gates;       // the start of executable memory, which is never overwritten
     own_faults faults;
 
     /// `most_blocks` is a power of two, and at least 256.
@@ -72,7 +139,7 @@ public:
         populate(start, head, true);
         populate_code(gates, gates_size);
         *not_forked_ = true;
-        code.at = code_start();
+        code_end = code_start();
         return true;
     }
 
@@ -85,7 +152,7 @@ public:
 
     /// Makes sure that one more block fits. False if the cache is full.
     PMC_DETAIL_BARE bool make_room() noexcept {
-        const u64 code_needed = code.at - code_start() + bytes_of_block;
+        const u64 code_needed = code_end - code_start() + bytes_of_block;
         if (code_needed > code_size_ || !make_room_in(blocks, 1) ||
             !make_room_in(exits, exits_of_block) || !make_room_in(origins, origins_of_block))
             return false;
@@ -102,15 +169,15 @@ public:
         for (u32 at = 0; at < blocks.size; ++at) bucket_of(blocks.items[at].address) = 0;
         exits.size = kept_exits;
         origins.size = 0;
-        code.at = code_start();
+        code_end = code_start();
     }
 
-    /// It hides any older block of that address and context.
+    /// It takes the place of any older block of that address and context.
     PMC_DETAIL_BARE block& add_block(u64 address, context runs_in) noexcept {
         block& added = blocks.items[blocks.size++];
         added.address = added.end = address;
         added.runs = 0;
-        added.code = offset_of(code.at);
+        added.code = offset_of(code_end);
         added.next_in_bucket = bucket_of(address);
         added.instructions = added.last_size = 0;
         added.runs_in = runs_in;
@@ -132,14 +199,14 @@ public:
     PMC_DETAIL_BARE void add_origin(u64 address, unsigned spilled, bool is_copy) noexcept {
         origin& added = origins.items[origins.size++];
         added.address = address;
-        added.code = offset_of(code.at);
+        added.code = offset_of(code_end);
         added.spilled = static_cast<u16>(spilled);
         added.is_copy = is_copy;
     }
 
     /// Null unless the address is in a block.
     [[nodiscard]] PMC_DETAIL_BARE const origin* origin_of(u64 address) const noexcept {
-        if (address < code_start() || address >= code.at) return nullptr;
+        if (address < code_start() || address >= code_end) return nullptr;
         u32 low = 0;
         for (u32 high = origins.size; low < high;) {
             const u32 middle = (low + high) / 2;
@@ -187,7 +254,7 @@ private:
     /// hardened systems forbid. Remapping 0 bytes of shared memory makes a second view of it.
     PMC_DETAIL_BARE bool map_code_twice() noexcept {
         constexpr u64 to_fixed_address = 3; // MREMAP_MAYMOVE | MREMAP_FIXED
-        const u64 size = code.to_writable = executable_size_;
+        const u64 size = to_writable = executable_size_;
         return map_pages(gates, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED) != 0 &&
                bare_system_call(SYS_mremap, gates, 0, size, to_fixed_address, gates + size) > 0 &&
                bare_system_call(SYS_mprotect, gates + size, size, PROT_READ | PROT_WRITE) == 0;
@@ -212,7 +279,7 @@ private:
     }
 
     PMC_DETAIL_BARE void populate_code(u64 start, u64 size) noexcept {
-        populate(start + code.to_writable, size, true);
+        populate(start + to_writable, size, true);
         populate(start, size, false);
     }
 

@@ -3,7 +3,8 @@
 #pragma once
 
 #include <pmc/detail/base/host_safety.hpp>
-#include <pmc/detail/software/allocator_search.hpp>
+#include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/software/signal_loans.hpp>
 #include <pmc/detail/software/translator.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
@@ -19,14 +20,16 @@ public:
     }
 
     /// It calls no allocator, so a scope may.
-    static step_end start(bool needs_allocator) noexcept {
-        if (needs_allocator && allocator.count == 0) return step_end::no_allocator;
+    static step_end start(software_event wanted) noexcept {
+        if ((set_of(wanted) & translated_events) == 0) return step_end::unknown_event;
+        if ((set_of(wanted) & allocator_events) != 0 && allocator.count == 0)
+            return step_end::no_allocator;
         if (tell_translator<marker::probe>()) return step_end::running;
         state& own = of_thread;
         if (own.suspensions != 0) return step_end::nested;
         if (own.held != nullptr && own.held->code->is_inherited()) own.held = nullptr;
         // Either a handler has interrupted the translator, whose variables are in use, or the
-        // thread has jumped out of one. Nothing tells which.
+        // thread has jumped out of a handler. The two cannot be told apart.
         if (own.held != nullptr && own.held->code->end() == step_end::running)
             return step_end::left_handler;
         if (own.held == nullptr && !hold_translator(own)) return step_end::no_memory;
@@ -37,17 +40,16 @@ public:
         return step_end::running;
     }
 
-    static bool read(software_counts* totals) noexcept {
+    static bool read(software_reading* now) noexcept {
         const state& own = of_thread;
-        // A measurement drops the calls that are open in it, so standing still harms none.
+        // The totals stand still during a measurement, which drops the calls that are open.
         if (!tell_translator<marker::probe>() && (own.suspensions == 0 || !own.was_translated))
             return false;
-        const volatile cache_variables& kept = *own.held->code->code().cache.variables;
-        totals->steady_instructions = kept.instructions[in_program];
-        totals->instructions = totals->steady_instructions + kept.instructions[left_out];
-        totals->allocations = kept.allocations;
-        totals->own_faults = own.held->code->code().cache.faults.all;
-        totals->restarts = own.restarts;
+        const translations& code = own.held->code->code();
+        now->totals = {};
+        code.add_up(now->totals);
+        now->own_faults = code.cache.faults.all;
+        now->restarts = own.restarts;
         return true;
     }
 
@@ -91,7 +93,8 @@ private:
     static pooled* take_from_pool() noexcept {
         for (pooled* next = load_acquire(newest); next != nullptr; next = next->older)
             if (!next->code->is_inherited() && !exchange(next->in_use, true)) return next;
-        translator* const code = translator::open(*table, counters::running_totals, allocator);
+        translator* const code =
+            translator::open(*table, {counters::running_totals, translated_events, &allocator});
         if (code == nullptr) return nullptr;
         auto* const added = static_cast<pooled*>(map_memory(sizeof(pooled)));
         if (added == nullptr) {
@@ -121,6 +124,67 @@ private:
         own.held = nullptr;
     }
 };
+
+/// Offers this module's software_counting to the process, whose first offer serves all modules.
+class counting_offer {
+public:
+    static software_counting& make() noexcept {
+        early_modules::list();
+        replace_if(this_process().stepping, nullptr, &table);
+        return *load_acquire(this_process().stepping);
+    }
+
+    /// A module whose offer no one has used may be unloaded.
+    static void withdraw() noexcept {
+        if (!load(pinned)) replace_if(this_process().stepping, &table, nullptr);
+    }
+
+private:
+    static void pin() noexcept {
+        const errno_guard keep_errno;
+        if (!exchange(pinned, true)) pin_module(&table);
+    }
+
+    static void prepare_threads() noexcept {
+        static const bool prepared = counted_threads::prepare(table);
+        pin();
+        store_release(table.counts_threads, prepared);
+    }
+
+    static int start_thread(software_event wanted) noexcept {
+        return static_cast<int>(counted_threads::start(wanted));
+    }
+
+    static inline bool pinned = false;
+    static inline software_counting table = {pin,
+                                             signal_loans::borrow,
+                                             signal_loans::give_back,
+                                             signal_loans::show_handlers,
+                                             signal_loans::pass_on,
+                                             signal_loans::listen,
+                                             prepare_threads,
+                                             false,
+                                             start_thread,
+                                             counted_threads::read,
+                                             counted_threads::suspend,
+                                             counted_threads::resume};
+};
+
+inline const software_counting& shared_counting() noexcept {
+    const software_counting& process = counting_offer::make();
+    process.pin();
+    return process;
+}
+
+// Before other constructors, which may have scopes.
+[[gnu::constructor(102)]] static void offer_software_counting() noexcept {
+    counting_offer::make();
+    if (forces_stepping(setting_view("PMC_READ"))) prepare_thread_counting();
+}
+
+[[gnu::destructor(102)]] static void withdraw_software_counting() noexcept {
+    counting_offer::withdraw();
+}
 
 PMC_DETAIL_END
 #endif

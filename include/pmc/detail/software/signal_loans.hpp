@@ -2,47 +2,15 @@
 // the others reach it through software_counting.
 #pragma once
 
-#include <pmc/detail/software/markers.hpp>
-#include <pmc/detail/software/software_counting.hpp>
+#include <pmc/detail/software/cpu.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
-#include <ucontext.h>
-
-#include <csignal>
-
-// Returns from a signal handler. Unwinders know it by these very bytes, and by its lack of unwind
-// data: mov rax, 15; syscall.
-extern "C" PMC_DETAIL_HIDDEN void pmc_v3_signal_return();
-__asm__(
-    ".ifndef pmc_v3_signal_return\n"
-    ".pushsection .text.pmc_v3_signal_return, \"axG\", @progbits, pmc_v3_signal_return, comdat\n"
-    ".weak pmc_v3_signal_return\n"
-    ".hidden pmc_v3_signal_return\n"
-    "nop\n"
-    "pmc_v3_signal_return: .byte 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05\n"
-    ".popsection\n"
-    ".endif");
-
 PMC_DETAIL_BEGIN
-
-PMC_DETAIL_BARE constexpr u64 signal_bit(int signal) noexcept { return u64{1} << (signal - 1); }
-
-/// What an instruction may raise, and a handler may want the address of.
-inline constexpr u64 fault_signals =
-    signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) | signal_bit(SIGILL);
-
-/// Returns the former mask.
-PMC_DETAIL_BARE u64 change_signal_mask(int how, u64 set) noexcept {
-    u64 former = 0;
-    bare_system_call(SYS_rt_sigprocmask, static_cast<u64>(how), address_of(&set),
-                     address_of(&former), sizeof set);
-    return former;
-}
 
 class signal_loans {
 public:
-    /// Every count in software begins here, which ends any translation around it. That must be so:
-    /// its translator would want the lock too, on seeing sigaction.
+    /// Ends any translation that is running on this thread. That translator would see the
+    /// sigaction calls below, and wait for the lock that is held here.
     PMC_DETAIL_BARE static bool borrow(u64 set) noexcept {
         tell_translator<marker::nest>();
         const u64 mask = lock();

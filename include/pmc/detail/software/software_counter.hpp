@@ -2,8 +2,6 @@
 // by single-stepping otherwise. Both give the same counts.
 #pragma once
 
-#include <pmc/detail/software/attribution.hpp>
-#include <pmc/detail/software/stepper.hpp>
 #include <pmc/detail/software/translated_call.hpp>
 
 #include <optional>
@@ -18,22 +16,21 @@ struct software_result : step_result {
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 class software_counter {
 public:
-    explicit software_counter(bool needs_allocator) {
-        if (needs_allocator) allocator_ = &find_allocator();
-        translates_ = translated_.emplace(*allocator_).is_possible();
+    explicit software_counter(software_event_set wanted) : wanted_(wanted) {
+        if ((wanted & allocator_events) != 0) allocator_ = &find_allocator();
+        translates_ = translated_.emplace(wanted_, *allocator_).is_possible();
         if (!translates_) translated_.reset();
     }
 
     [[nodiscard]] bool translates() const noexcept { return translates_; }
-    [[nodiscard]] bool knows_allocator() const noexcept { return allocator_->count != 0; }
 
     /// Single-stepping is slow, so it ends at `limit`. Translation goes on to the end.
     void prepare(u64 limit) {
         if (!translates_) {
-            stepper_.emplace(limit, *allocator_);
+            stepper_.emplace(shared_counting(), limit, *allocator_);
             return;
         }
-        if (!translated_) translated_.emplace(*allocator_);
+        if (!translated_) translated_.emplace(wanted_, *allocator_);
         faults_before_ = translated_->faults();
     }
 
@@ -71,8 +68,9 @@ public:
             result.faults = {translated_->faults().in_user_mode - faults_before_.in_user_mode,
                              translated_->faults().all - faults_before_.all};
             if (result.end == step_end::finished)
-                result.by_address = counts_by_address(*translated_->code(), *allocator_);
+                result.by_address = counts_by_address(*translated_->code());
         }
+        if (allocator_->count == 0) result.lose(allocator_events, step_end::no_allocator);
         translated_.reset();
         stepper_.reset();
         return result;
@@ -81,6 +79,7 @@ public:
 private:
     static constexpr allocator_entries no_allocator{};
 
+    software_event_set wanted_;
     const allocator_entries* allocator_ = &no_allocator;
     bool translates_ = false;
     std::optional<translated_call> translated_;
@@ -90,9 +89,8 @@ private:
 #else
 class software_counter {
 public:
-    explicit software_counter(bool) noexcept {}
+    explicit software_counter(software_event_set) noexcept {}
     [[nodiscard]] bool translates() const noexcept { return false; }
-    [[nodiscard]] bool knows_allocator() const noexcept { return false; }
     void prepare(u64) noexcept {}
     void run(bound_call call) { call.function(call.callable); }
     void pause() noexcept {}

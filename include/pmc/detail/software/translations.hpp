@@ -1,13 +1,17 @@
 // Finds the translation of an address, making it on first use, and keeps the cache current.
 #pragma once
 
-#include <pmc/detail/software/block_writer.hpp>
-#include <pmc/detail/software/code_regions.hpp>
-#include <pmc/detail/software/restartable.hpp>
-#include <pmc/detail/software/step_result.hpp>
+#include <pmc/detail/software/cpu.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
+
+struct translation_options {
+    counters kept;
+    software_event_set wanted;
+    const allocator_entries* allocator;
+    u32 most_blocks = code_cache::usual_blocks;
+};
 
 /// It starts out as zeroed memory. The functions that return a translation's address return 0 if
 /// there can be none, and refusal() then says why.
@@ -17,14 +21,18 @@ public:
     gates ways_out;
     landmarks places;
 
-    bool open(counters kept, u32 most_blocks, gates::handler handle, void* self) noexcept {
-        kept_ = kept;
-        if (!cache.map(most_blocks) || !regions_.read(0)) return false;
+    bool open(const translation_options& options, gates::handler handle, void* self) noexcept {
+        options_ = options;
+        places.locate(*options.allocator);
+        if (!cache.map(options.most_blocks) || !regions_.read(0)) return false;
         cache.make_room();
         ways_out.build(cache, handle, self);
         return true;
     }
 
+    [[nodiscard]] PMC_DETAIL_BARE const translation_options& options() const noexcept {
+        return options_;
+    }
     [[nodiscard]] PMC_DETAIL_BARE step_end refusal() const noexcept { return refusal_; }
 
     PMC_DETAIL_BARE u64 find(u64 address, context runs_in, const saved_registers& now) noexcept {
@@ -39,24 +47,21 @@ public:
         const u64 target = exit.target;
         const context runs_in = exit.runs_in;
         if (!make_room()) return find(target, runs_in, now);
-        const u64 branch_end = cache.gates + exit.branch_end;
         const u64 found = cache.find(target, runs_in);
-        if (found == 0 && ((exit.is_jump && branch_end == cache.code.at) || swap_ways(exit))) {
-            cache.code.at -= assembler::jump_size; // the new block takes the place of the jump
+        if (found == 0 && writer(runs_in).fall_through(exit))
             return translate_or_clear(target, runs_in, now);
-        }
         const u64 code = found != 0 ? found : translate(target, runs_in, now);
-        if (code != 0) cache.code.redirect(branch_end, code);
+        if (code != 0) writer(runs_in).link(exit, code);
         return code;
     }
 
     PMC_DETAIL_BARE u64 link_indirect(u64 target, context runs_in,
                                       const saved_registers& now) noexcept {
         make_room();
-        block_writer{cache, ways_out, kept_, runs_in}.write_branch_target(target);
+        writer(runs_in).write_branch_target(target);
         const u64 known = cache.find(target, runs_in);
         if (known == 0) return translate_or_clear(target, runs_in, now);
-        cache.code.jump(known);
+        writer(runs_in).write_jump_to_code(known);
         return known;
     }
 
@@ -67,9 +72,8 @@ public:
         const context runs_in = exit.runs_in;
         if (++replaced_ % longest_chain == 0) clear();
         if (replaced_ % longest_chain == 0 || !make_room()) return find(target, runs_in, now);
-        assembler old{cache.gates + exit.branch_end - assembler::jump_size, cache.code.to_writable};
         const u64 code = translate(target, runs_in, now);
-        if (code != 0) old.jump(code);
+        if (code != 0) writer(runs_in).supersede(exit, code);
         return code;
     }
 
@@ -83,19 +87,35 @@ public:
         if (regions_.forget(start, size, mutability::fixed)) clear();
     }
 
-    /// With counters::for_each_block, adds the blocks' counts to `totals`.
-    PMC_DETAIL_BARE void add_up(step_result& totals) const noexcept {
-        totals.instructions += retired_.instructions;
-        totals.in_linker += retired_.in_linker;
-        totals.steady += retired_.steady;
-        totals.allocations += retired_.allocations;
-        add_blocks_to(totals);
+    /// Adds what has been counted so far. With counters::running_totals, it costs the same each
+    /// time.
+    PMC_DETAIL_BARE void add_up(software_counts& totals) const noexcept {
+        const cache_variables& kept = *cache.variables;
+        totals += kept.totals;
+        if (options_.kept == counters::for_each_block) return add_blocks_to(totals);
+        totals[software_event::steady_instructions] += kept.instructions[in_program];
+        totals[software_event::instructions] +=
+            kept.instructions[in_program] + kept.instructions[left_out];
+    }
+
+    /// With counters::for_each_block.
+    PMC_DETAIL_BARE void add_block_to(software_counts& totals, const block& each) const noexcept {
+        const u64 instructions = each.runs * each.instructions;
+        totals[software_event::instructions] += instructions;
+        if (places.in_linker(each.address))
+            totals[software_event::linker_instructions] += instructions;
+        if (each.runs_in == in_program) totals[software_event::steady_instructions] += instructions;
+        if (each.allocates) totals[software_event::allocations] += each.runs;
     }
 
     /// False if there were too many blocks to keep the count of each.
     [[nodiscard]] bool has_all_blocks() const noexcept { return !has_retired_; }
 
 private:
+    PMC_DETAIL_BARE block_writer writer(context runs_in) noexcept {
+        return {cache, ways_out, options_.kept, runs_in};
+    }
+
     /// False if that took clearing the cache.
     PMC_DETAIL_BARE bool make_room() noexcept {
         if (cache.make_room()) return true;
@@ -107,25 +127,18 @@ private:
         cache.clear_code(gates::fixed_exits);
         ways_out.clear_branch_tables();
         if (cache.blocks.size > cache.blocks.capacity / 4 * 3) {
-            add_blocks_to(retired_);
+            add_blocks_to(cache.variables->totals);
             has_retired_ = true;
             cache.blocks.size = 0;
         }
         cache.make_room();
     }
 
-    PMC_DETAIL_BARE void add_blocks_to(step_result& totals) const noexcept {
-        for (u32 at = 0; at < cache.blocks.size; ++at) {
-            const block& each = cache.blocks.items[at];
-            const u64 instructions = each.runs * each.instructions;
-            totals.instructions += instructions;
-            if (places.in_linker(each.address)) totals.in_linker += instructions;
-            if (each.runs_in == in_program) totals.steady += instructions;
-            if (each.allocates) totals.allocations += each.runs;
-        }
+    PMC_DETAIL_BARE void add_blocks_to(software_counts& totals) const noexcept {
+        for (u32 at = 0; at < cache.blocks.size; ++at) add_block_to(totals, cache.blocks.items[at]);
     }
 
-    /// For when the code before it already counts on running into the new block.
+    /// For a block that the code before it runs into, and that code is useless without.
     PMC_DETAIL_BARE u64 translate_or_clear(u64 address, context runs_in,
                                            const saved_registers& now) noexcept {
         const u64 code = translate(address, runs_in, now);
@@ -138,79 +151,27 @@ private:
         const code_region* const region = regions_.find(address);
         refusal_ = step_end::unknown_code;
         if (region == nullptr) return 0;
-        const u64 code = cache.code.at;
-        block_writer writer{cache, ways_out, kept_, runs_in};
-        const entry_kind entry = runs_in == in_program
-                                     ? places.entry_at(address, region->readable_end - address)
-                                     : entry_kind::none;
-        if (entry != entry_kind::none)
-            writer.write_entry(address, entry);
-        else if (read_block(address, *region, now))
-            writer.write(source_);
-        else
-            return 0;
-        return code;
-    }
-
-    /// A block ends before what cannot be translated, so that is refused only when it is reached.
-    PMC_DETAIL_BARE bool read_block(u64 address, const code_region& region,
-                                    const saved_registers& now) noexcept {
-        const unsigned most = region.kind == mutability::writable ? 1 : code_cache::longest_block;
-        source_.size = 0;
-        source_.ends_with = flow::onward;
+        const u64 code = cache.code_end;
+        const entry_kind entry =
+            runs_in == in_program
+                ? places.entry_at(address, binds_lazily(address, region->readable_end - address))
+                : entry_kind::none;
+        if (entry != entry_kind::none) {
+            writer(runs_in).write_entry(address, entry);
+            return code;
+        }
+        refusal_ = source_.read(address, *region, now);
+        if (refusal_ != step_end::running) return 0;
         source_.is_counted = !places.in_vdso(address);
-        source_.may_change = region.kind != mutability::fixed;
-        while (source_.size < most && source_.ends_with == flow::onward && address < region.end) {
-            instruction& next = source_.instructions[source_.size];
-            const bool known = decoder::decode(address, region.readable_end - address, next);
-            const flow kind = known ? flow_of(next) : flow::untranslatable;
-            refusal_ = kind == flow::breakpoint ? step_end::foreign_trap : step_end::unknown_code;
-            if (kind >= flow::breakpoint) break;
-            // The registers are known only at a block's first instruction.
-            refusal_ = step_end::restartable_sequence;
-            if (source_.size == 0 ? arms_sequence(next, now) : may_arm_sequence(next, (&next)[-1]))
-                break;
-            ++source_.size;
-            source_.ends_with = kind;
-            address = next.end();
-        }
-        if (address > region.end) source_.may_change = true;
-        source_.flags_are_dead = source_.size != 0 && !source_.may_change && flags_die_in(region);
-        return source_.size != 0;
-    }
-
-    [[nodiscard]] PMC_DETAIL_BARE bool flags_die_in(const code_region& region) const noexcept {
-        const instruction& last = source_.instructions[source_.size - 1];
-        const flow kind = source_.ends_with;
-        if (kind != flow::onward && kind != flow::jump && kind != flow::call) return false;
-        const u64 next = kind == flow::onward ? last.end() : target_of(last);
-        return next >= region.start && ignores_flags(next, region.end);
-    }
-
-    /// Turns the newest block's `jcc taken; jmp other` into `jncc other; jmp taken`, so that the
-    /// way that is taken first can follow without a jump. False if the branch is no such thing.
-    PMC_DETAIL_BARE bool swap_ways(const block_exit& taken) noexcept {
-        const u64 branch_end = cache.gates + taken.branch_end;
-        if (taken.is_jump || branch_end + assembler::jump_size != cache.code.at ||
-            cache.blocks.items[cache.blocks.size - 1].code >= taken.branch_end)
-            return false;
-        const u64 other = cache.code.at + static_cast<u64>(value_at<std::int32_t>(branch_end + 1));
-        cache.code.put_at(branch_end - 5, static_cast<u8>(value_at<u8>(branch_end - 5) ^ 1));
-        cache.code.redirect(branch_end, other);
-        if (other == cache.stub_of(cache.exits.size - 1)) {
-            block_exit& moved = cache.exits.items[cache.exits.size - 1];
-            moved.branch_end = taken.branch_end;
-            moved.is_jump = false;
-        }
-        return true;
+        writer(runs_in).write(source_);
+        return code;
     }
 
     code_regions regions_;
     source_block source_;
-    step_result retired_;
     bool has_retired_;
     u32 replaced_;
-    counters kept_;
+    translation_options options_;
     step_end refusal_;
 };
 

@@ -15,7 +15,7 @@ inline scratch_string identity_of(std::string_view name, const limit& term, cons
 
 /// As steps_needed() for a budget, with the ceilings that the stepped entries give.
 inline u64 steps_for_baseline(std::string_view name, const resolved_limits& allowances,
-                              const char* build, u64 step_limit) {
+                              const char* build, std::optional<u64> step_limit) {
     return steps_needed(allowances, step_limit, [&](const limit& term, const event& counted) {
         const baseline_settings settings;
         const scratch_string identity = identity_of(name, term, counted, build, source::step);

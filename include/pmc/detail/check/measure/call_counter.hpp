@@ -13,8 +13,11 @@ PMC_DETAIL_BEGIN
 
 // When a call is counted in software, and what that means for each of its events.
 
-inline bool needs_allocator(const event& counted) noexcept {
-    return counted.kind == event_kind::stepped;
+inline software_event_set software_events_in(const event_list& list) noexcept {
+    software_event_set found = 0;
+    for (const event& counted : list.events)
+        if (is_counted_in_software(counted)) found |= set_of(software_event_of(counted));
+    return found;
 }
 
 /// `trial` is what the kernel's counters gave.
@@ -27,15 +30,12 @@ inline bool needs_software(const event_list& list, const std::vector<count>& tri
 
 /// `metered` is what the kernel counted meanwhile. A missing count of the software's own is left
 /// without a reason.
-inline count with_software(const count& metered, const event& counted, const software_result& found,
-                           bool knows_allocator) {
+inline count with_software(const count& metered, const event& counted,
+                           const software_result& found) {
     if (is_counted_in_software(counted)) {
-        if (found.end != step_end::finished || (needs_allocator(counted) && !knows_allocator))
-            return {};
-        return exact_count(is_steady_instructions(counted) ? found.steady
-                           : is_allocations(counted)       ? found.allocations
-                                                           : found.instructions,
-                           source::step);
+        const software_event which = software_event_of(counted);
+        if (found.end_of(which) != step_end::finished) return {};
+        return exact_count(found.counts[which], source::step);
     }
     if (!metered.value() || counted.role == event_role::major_faults) return metered;
     if (!counts_faults(counted))
@@ -62,14 +62,14 @@ class call_counter : scope_observer {
 public:
     /// `nothing` is called as the real callable will be. A `step_limit` of 0 forbids counting
     /// in software.
-    call_counter(event_list events, bound_call nothing, u64 step_limit,
+    call_counter(event_list events, bound_call nothing, std::optional<u64> step_limit,
                  exported::empty_scopes* calibrations)
         : meter_(std::move(events), {{}, true}), step_limit_(step_limit),
           calibrations_(calibrations) {
         pause = on_pause;
         resume = on_resume;
         distorts = full_speed_.emplace().was_counted();
-        if (step_limit_ != 0 && needs_software(*list(), gross_counts(nothing, 0)))
+        if (step_limit_ != u64{0} && needs_software(*list(), gross_counts(nothing, 0)))
             try_software(nothing);
         own_cost_ = cost_of(nothing);
         full_speed_.reset();
@@ -87,15 +87,14 @@ public:
         {
             const uncounted_work uncounted;
             full_speed_.emplace();
-            prepare(with_own_steps(std::min(enough, step_limit_)));
+            prepare(with_own_steps(std::min(enough, stepping_limit())));
         }
         observe_aligned(call);
     }
 
     /// Call it under a uncounted_work, as it may run scopes of its own.
     call_counts counts_of_run() {
-        const bool is_limited = step_limit_ != default_step_limit;
-        call_counts result{collect(is_limited ? with_own_steps(step_limit_) : largest_u64)};
+        call_counts result{collect(with_own_steps(step_limit_.value_or(largest_u64)))};
         software_result found = std::move(last_);
         const cost_list cost = cost_with_scopes();
         for (size_t at = 0; at < cost.size(); ++at) {
@@ -103,12 +102,14 @@ public:
             value = without_cost(value, cost[at]);
             if (!is_counted_in_software(event_at(at)) || value.value()) continue;
             if (found.end == step_end::over_limit && is_user_instructions(event_at(at)))
-                result.at_least = saturating_subtract(found.instructions, cost[at]);
-            value = explain_missing(value, event_at(at), found.end);
+                result.at_least =
+                    saturating_subtract(found.counts[software_event::instructions], cost[at]);
+            value =
+                explain_missing(value, event_at(at), found.end_of(software_event_of(event_at(at))));
         }
-        result.in_linker = found.in_linker;
+        result.in_linker = found.counts[software_event::linker_instructions];
         result.by_address = std::move(found.by_address);
-        result.started_thread = found.end == step_end::started_task;
+        result.started_thread = found.end == step_end::started_thread;
         full_speed_.reset();
         return result;
     }
@@ -117,6 +118,9 @@ private:
     /// More than a scope adds to the count between two pauses, even unoptimised.
     static constexpr u64 pause_allowance = 512;
 
+    /// Single-stepping is so slow that it always has a limit.
+    [[nodiscard]] u64 stepping_limit() const noexcept { return step_limit_.value_or(5'000'000); }
+
     [[nodiscard]] u64 with_own_steps(u64 limit) const noexcept {
         return limit < largest_u64 / 2 ? limit + own_steps_ : limit;
     }
@@ -124,10 +128,9 @@ private:
     [[nodiscard]] const event& event_at(size_t at) const noexcept { return list()->events[at]; }
 
     void try_software(bound_call nothing) {
-        const hidden_vector<event>& events = list()->events;
-        software_.emplace(std::any_of(events.begin(), events.end(), needs_allocator));
+        software_.emplace(software_events_in(*list()));
         gross_counts(nothing, largest_u64);
-        own_steps_ = last_.instructions;
+        own_steps_ = last_.counts[software_event::instructions];
         if (last_.end == step_end::finished) {
             distorts = true;
             return;
@@ -139,13 +142,12 @@ private:
     [[nodiscard]] count explain_missing(const count& missing, const event& counted,
                                         step_end end) const {
         const bool only_software = counted.kind == event_kind::stepped;
-        if (step_limit_ == 0 && !only_software) return missing;
+        if (step_limit_ == u64{0} && !only_software) return missing;
         std::string cause = "measure_options::step_limit is 0, which forbids counting in software";
-        if (end == step_end::finished) end = step_end::no_allocator;
         const bool has_obstacle = obstacle_ != step_end::finished;
-        if (step_limit_ != 0)
-            cause = explain_step_end(software_ || !has_obstacle ? end : obstacle_,
-                                     step_limit_ - (step_limit_ == default_step_limit ? 1 : 0));
+        if (step_limit_ != u64{0})
+            cause =
+                explain_step_end(software_ || !has_obstacle ? end : obstacle_, stepping_limit());
         if (!software_ && !only_software && !has_obstacle) return missing;
         count_data data = data_of(missing);
         data.reason = share_reason(
@@ -161,7 +163,8 @@ private:
         if (self.software_) self.software_->pause();
         self.meter_.stop();
         if (self.software_)
-            self.software_->raise_limit(pause_allowance, self.with_own_steps(self.step_limit_));
+            self.software_->raise_limit(pause_allowance,
+                                        self.with_own_steps(self.stepping_limit()));
     }
 
     static void on_resume(scope_observer& observer) noexcept {
@@ -217,13 +220,12 @@ private:
         std::vector<count> values = meter_.totals();
         if (!software_) return values;
         last_ = software_->finish();
-        if (last_.end == step_end::finished && last_.instructions > limit) {
+        if (last_.end == step_end::finished && last_.counts[software_event::instructions] > limit) {
             last_.end = step_end::over_limit;
-            last_.instructions = limit + 1;
+            last_.counts[software_event::instructions] = limit + 1;
         }
         for (size_t at = 0; at < values.size(); ++at)
-            values[at] =
-                with_software(values[at], event_at(at), last_, software_->knows_allocator());
+            values[at] = with_software(values[at], event_at(at), last_);
         return values;
     }
 
@@ -262,7 +264,7 @@ private:
 
     std::optional<full_speed> full_speed_; // while a call is measured
     meter meter_;
-    u64 step_limit_;
+    std::optional<u64> step_limit_;
     exported::empty_scopes* calibrations_;
     unsigned pauses_ = 0;
     std::optional<software_counter> software_;

@@ -11,12 +11,9 @@ inline bool is_per_thread(const event& counted) noexcept {
            counted.kind != event_kind::system_wide;
 }
 
-inline bool is_steady_instructions(const event& counted) noexcept {
-    return counted.kind == event_kind::stepped && counted.role == event_role::steady_instructions;
-}
-
-inline bool is_allocations(const event& counted) noexcept {
-    return counted.kind == event_kind::stepped && counted.role == event_role::allocations;
+/// Whether this is that event of the `step` source.
+inline bool is_event(const event& counted, software_event which) noexcept {
+    return is_counted_in_software(counted) && software_event_of(counted) == which;
 }
 
 inline bool counts_faults(const event& counted) noexcept {

@@ -16,7 +16,7 @@ PMC_DETAIL_BEGIN
 
 inline u64 instructions_in(const hidden_vector<code_count>& blocks) noexcept {
     u64 sum = 0;
-    for (const code_count& block : blocks) sum += block.instructions;
+    for (const code_count& block : blocks) sum += block.counts[software_event::instructions];
     return sum;
 }
 
@@ -57,7 +57,7 @@ struct measured {
 /// Counts a callable run by run, and watches for work that it leaves to other threads.
 class call_runner {
 public:
-    call_runner(event_list events, const subject& what, u64 step_limit)
+    call_runner(event_list events, const subject& what, std::optional<u64> step_limit)
         : counter_(std::move(events), bound_call{what.call_empty, what.empty}, step_limit,
                    what.scope_calibrations),
           watch_(any_event([&](const event& counted) {
@@ -122,8 +122,8 @@ inline measured measure_subject(event_list& events, const subject& what,
     std::unique_ptr<call_runner, delete_uncounted> runner;
     {
         const uncounted_work uncounted;
-        runner.reset(
-            new call_runner{std::move(events), what, steps_needed == 0 ? 0 : options.step_limit});
+        runner.reset(new call_runner{std::move(events), what,
+                                     steps_needed == 0 ? u64{0} : options.step_limit});
     }
     for (unsigned run = 0; run == 0 || run < options.repeats; ++run) {
         if (options.set_up) options.set_up();
@@ -141,7 +141,8 @@ inline measurement measure_events(std::string_view text, const subject& what,
         const uncounted_work uncounted;
         events = parse_events(text);
     }
-    measured result = measure_subject(events, what, options, options.step_limit);
+    measured result =
+        measure_subject(events, what, options, options.step_limit.value_or(largest_u64));
     const uncounted_work uncounted;
     const scratch_string elsewhere = describe(result.elsewhere);
     static std::atomic<u64> last_warned_of{0}; // a harness may measure one callable many times

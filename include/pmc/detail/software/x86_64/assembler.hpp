@@ -2,15 +2,15 @@
 // add_to(), none of them changes the flags.
 #pragma once
 
-#include <pmc/detail/software/instruction_effects.hpp>
+#include <pmc/detail/software/x86_64/machine.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
 
 /// Addresses are those at which the code runs. Variables must lie within 2 GiB of it.
 struct assembler {
-    u64 at;
-    u64 to_writable; // the code is mapped a second time at this distance, for writing
+    u64& at;
+    u64 to_writable; // see code_cache
 
     template <class Value>
     PMC_DETAIL_BARE void put_at(u64 address, Value value) const noexcept {

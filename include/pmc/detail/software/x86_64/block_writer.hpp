@@ -3,27 +3,12 @@
 // particular a call pushes the original return address, so exceptions and longjmp work as usual.
 #pragma once
 
-#include <pmc/detail/software/gates.hpp>
 #include <pmc/detail/software/landmarks.hpp>
-#include <pmc/detail/software/markers.hpp>
+#include <pmc/detail/software/x86_64/block_reader.hpp>
+#include <pmc/detail/software/x86_64/gates.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
-
-enum class counters : u8 {
-    for_each_block, // which tell where the instructions ran
-    running_totals, // which are quick to read
-};
-
-/// Decoded instructions, of which only the last may branch.
-struct source_block {
-    instruction instructions[code_cache::longest_block];
-    unsigned size;
-    flow ends_with;
-    bool may_change;
-    bool is_counted;
-    bool flags_are_dead; // after its end
-};
 
 /// An indirect branch carries its target in r11, and works with rcx.
 inline constexpr unsigned branch_spills = 1U << r11 | 1U << rcx;
@@ -32,8 +17,8 @@ class block_writer {
 public:
     PMC_DETAIL_BARE block_writer(code_cache& cache, const gates& ways_out, counters kept,
                                  context runs_in) noexcept
-        : cache_(cache), code_(cache.code), variables_(*cache.variables), gates_(ways_out),
-          kept_(kept), context_(runs_in) {}
+        : cache_(cache), code_{cache.code_end, cache.to_writable}, variables_(*cache.variables),
+          gates_(ways_out), kept_(kept), context_(runs_in) {}
 
     PMC_DETAIL_BARE void write(const source_block& source) noexcept {
         const instruction& last = source.instructions[source.size - 1];
@@ -68,7 +53,9 @@ public:
         block& written = cache_.add_block(address, context_);
         written.allocates = kind == entry_kind::allocates;
         spill(rcx);
-        counter_ = kept_ == counters::running_totals ? &variables_.allocations : &written.runs;
+        counter_ = kept_ == counters::running_totals
+                       ? &variables_.totals[software_event::allocations]
+                       : &written.runs;
         if (written.allocates) code_.add_through_rcx(counter_, 1);
         code_.bytes(0x48, 0x8d, 0x4c, 0x24, -landmarks::depth_of(kind)); // lea rcx, [rsp - depth]
         code_.store(&variables_.left_out_floor, rcx);
@@ -90,7 +77,48 @@ public:
         first = start;
     }
 
+    /// Ends what write_branch_target() began, where the block exists already.
+    PMC_DETAIL_BARE void write_jump_to_code(u64 translation) noexcept { code_.jump(translation); }
+
+    /// Makes the direct branch that took this exit lead to a translation.
+    PMC_DETAIL_BARE void link(const block_exit& exit, u64 translation) const noexcept {
+        code_.redirect(cache_.gates + exit.branch_end, translation);
+    }
+
+    /// Makes the block that took this exit, on finding its code changed, lead to a newer one.
+    PMC_DETAIL_BARE void supersede(const block_exit& exit, u64 translation) const noexcept {
+        u64 start = cache_.gates + exit.branch_end - assembler::jump_size;
+        assembler{start, cache_.to_writable}.jump(translation);
+    }
+
+    /// Makes the direct branch that took this exit run into the next block to be written. False
+    /// unless it ends the newest block.
+    PMC_DETAIL_BARE bool fall_through(const block_exit& exit) noexcept {
+        const bool is_last = exit.is_jump && cache_.gates + exit.branch_end == code_.at;
+        if (!is_last && !swap_ways(exit)) return false;
+        code_.at -= assembler::jump_size;
+        return true;
+    }
+
 private:
+    /// Turns the newest block's `jcc taken; jmp other` into `jncc other; jmp taken`, so that the
+    /// way that is taken first can follow without a jump. False if the branch is no such thing.
+    PMC_DETAIL_BARE bool swap_ways(const block_exit& taken) noexcept {
+        const u64 branch_end = cache_.gates + taken.branch_end;
+        if (taken.is_jump || branch_end + assembler::jump_size != code_.at ||
+            cache_.blocks.items[cache_.blocks.size - 1].code >= taken.branch_end)
+            return false;
+        const u64 other = code_.at + static_cast<u64>(value_at<std::int32_t>(branch_end + 1));
+        code_.put_at(branch_end - 5, static_cast<u8>(value_at<u8>(branch_end - 5) ^ 1));
+        code_.redirect(branch_end, other);
+        if (other == cache_.stub_of(cache_.exits.size - 1)) {
+            block_exit& moved = cache_.exits.items[cache_.exits.size - 1];
+            moved.branch_end = taken.branch_end;
+            moved.is_jump = false;
+        }
+        return true;
+    }
+
     PMC_DETAIL_BARE void spill(unsigned number) noexcept {
         code_.store(&variables_.spills[number], number);
     }
@@ -256,7 +284,7 @@ private:
     }
 
     code_cache& cache_;
-    assembler& code_;
+    assembler code_;
     cache_variables& variables_;
     const gates& gates_;
     counters kept_;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <pmc/detail/software/landmarks.hpp>
-#include <pmc/detail/software/step_result.hpp>
-#include <pmc/detail/software/trap_loan.hpp>
+#include <pmc/detail/software/x86_64/block_reader.hpp>
+#include <pmc/detail/software/x86_64/trap_flag.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
@@ -13,8 +13,8 @@ PMC_DETAIL_BEGIN
 /// full speed. The count includes a fixed number of run()'s own instructions.
 class stepper : signal_listener {
 public:
-    explicit stepper(u64 limit, const allocator_entries& allocator = {})
-        : signal_listener{on_trap}, end_(obstacle_to_stepping()), limit_(limit) {
+    stepper(const software_counting& process, u64 limit, const allocator_entries& allocator)
+        : signal_listener{on_trap}, end_(obstacle_to_stepping()), limit_(limit), loan_(process) {
         places_.locate(allocator);
         if (end_ == step_end::running && !loan_.take(this)) end_ = step_end::no_signal;
     }
@@ -58,7 +58,9 @@ public:
     }
 
     [[nodiscard]] step_result result() const noexcept {
-        return {end_, instructions_, in_linker_, steady_, allocations_};
+        step_result found{end_, counts_, 0, {}};
+        found.lose(~single_stepped_events, step_end::needs_translation);
+        return found;
     }
 
 private:
@@ -119,24 +121,26 @@ private:
             count(address);
         }
         previous_ = address;
-        if (instructions_ + repetitions_ > limit_) return stop(step_end::over_limit, registers);
+        if (counts_[software_event::instructions] + repetitions_ > limit_)
+            return stop(step_end::over_limit, registers);
         prepare_for(next, registers);
     }
 
     PMC_DETAIL_BARE void count(u64 address) noexcept {
-        ++instructions_;
-        if (places_.in_linker(address)) ++in_linker_;
-        if (left_out_floor_ == 0) ++steady_;
+        ++counts_[software_event::instructions];
+        if (places_.in_linker(address)) ++counts_[software_event::linker_instructions];
+        if (left_out_floor_ == 0) ++counts_[software_event::steady_instructions];
     }
 
     /// See landmarks.hpp.
     PMC_DETAIL_BARE void follow_left_out_code(u64 address, u64 stack_pointer) noexcept {
         constexpr u64 page = 4096;
         if (stack_pointer <= left_out_floor_) return;
-        const entry_kind entry = places_.entry_at(address, page - address % page);
+        const entry_kind entry =
+            places_.entry_at(address, binds_lazily(address, page - address % page));
         const auto depth = static_cast<u64>(landmarks::depth_of(entry));
         left_out_floor_ = entry == entry_kind::none ? 0 : stack_pointer - depth;
-        if (entry == entry_kind::allocates) ++allocations_;
+        if (entry == entry_kind::allocates) ++counts_[software_event::allocations];
     }
 
     PMC_DETAIL_BARE void prepare_for(const next_instruction& next, greg_t* registers) noexcept {
@@ -146,7 +150,7 @@ private:
             if (next.detour != nullptr) begin_detour(next.detour, previous_ + next.size, registers);
             break;
         case instruction_kind::system_call: after_system_call_ = previous_ + 2; break;
-        case instruction_kind::starts_task: stop(step_end::started_task, registers); break;
+        case instruction_kind::starts_thread: stop(step_end::started_thread, registers); break;
         case instruction_kind::takes_trap_signal:
             stop(step_end::took_trap_signal, registers);
             break;
@@ -179,7 +183,7 @@ private:
         static constexpr char start[] = "\rpmc: single-stepping, instructions so far: ";
         char digits[20];
         size_t at = sizeof digits;
-        for (u64 rest = instructions_; rest != 0; rest /= 10)
+        for (u64 rest = counts_[software_event::instructions]; rest != 0; rest /= 10)
             digits[--at] = static_cast<char>('0' + rest % 10);
         write_to_errors(start, sizeof start - 1);
         write_to_errors(digits + at, sizeof digits - at);
@@ -190,10 +194,7 @@ private:
     volatile request request_ = request::none;
 
     u64 limit_;
-    u64 instructions_ = 0;
-    u64 in_linker_ = 0;
-    u64 steady_ = 0;
-    u64 allocations_ = 0;
+    software_counts counts_{};
     u64 repetitions_ = 0; // of string instructions, beyond the first of each
     u64 traps_ = 0;
     u64 frame_ = 0;

@@ -1,7 +1,10 @@
-// What counting in software found, and why it may have ended early.
+// What users of the `step` source see of it: the results of counting in software, the reasons why
+// it may end early, and the way to a thread's running totals.
 #pragma once
 
+#include <pmc/detail/abi/software_counting.hpp>
 #include <pmc/detail/base/text.hpp>
+#include <pmc/detail/os/process_table.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -16,7 +19,7 @@ enum class step_end : u8 {
     running,
     finished, // the only end with a count
     over_limit,
-    started_task,
+    started_thread,
     nested,
     foreign_trap,
     left_frame,
@@ -24,33 +27,50 @@ enum class step_end : u8 {
     restartable_sequence,
     scope_in_handler,
     no_allocator,
+    unknown_event,
     // Only translation ends in these ways.
     unknown_code,
     no_memory,
     // Only single-stepping ends in these.
     traced,
-    other_release,
+    needs_translation,
     no_signal,
     no_traps,
     took_trap_signal,
     flag_cleared,
 };
 
-/// What one basic block, a run of code without a branch into another function, added to a count.
+inline constexpr software_event_set single_stepped_events = set_of(
+    software_event::instructions, software_event::steady_instructions, software_event::allocations);
+inline constexpr software_event_set translated_events = single_stepped_events;
+
+/// These tell the allocator from the program, and so need its symbols.
+inline constexpr software_event_set allocator_events = ~set_of(software_event::instructions);
+
+/// What the code at one address added to a call's counts.
 struct code_count {
     u64 address;
-    u64 instructions;
-    u64 steady;      // those outside the allocator and the dynamic linker
-    u64 allocations; // made by the call that ends the block
+    software_counts counts;
 };
 
-/// The counts are those until the end, whichever it was.
 struct step_result {
     step_end end;
-    u64 instructions;
-    u64 in_linker; // those of them that ran in the dynamic linker
-    u64 steady;    // those outside the allocator and the dynamic linker, and what these call
-    u64 allocations;
+    software_counts counts;  // until the end, whichever it was
+    software_event_set lost; // the events that have no count even so
+    step_end why_lost[software_event_count];
+
+    /// step_end::finished if the event has a count, and otherwise the cause.
+    [[nodiscard]] step_end end_of(software_event which) const noexcept {
+        const bool is_lost = end == step_end::finished && (lost & set_of(which)) != 0;
+        return is_lost ? why_lost[static_cast<size_t>(which)] : end;
+    }
+
+    /// Each event keeps the first cause.
+    void lose(software_event_set events, step_end why) noexcept {
+        for (size_t at = 0; at < software_event_count; ++at)
+            if (((events & ~lost) >> at & 1) != 0) why_lost[at] = why;
+        lost |= events;
+    }
 };
 
 /// Page faults that the translator took, and that are no part of the program's count.
@@ -66,7 +86,7 @@ constexpr const char* describe_step_end(step_end end) noexcept {
     case step_end::finished:
     case step_end::over_limit: break;
     case step_end::unsupported: return "works only on x86-64 Linux";
-    case step_end::started_task:
+    case step_end::started_thread:
         return "stopped where the code starts a thread or process; do that outside the measurement";
     case step_end::nested: return "stopped at a nested measurement; measure one thing at a time";
     case step_end::foreign_trap:
@@ -85,6 +105,7 @@ constexpr const char* describe_step_end(step_end end) noexcept {
         return "cannot leave out a scope that ran in a signal handler; block that signal";
     case step_end::no_allocator:
         return "cannot find malloc, as in a static program that was stripped; keep its symbols";
+    case step_end::unknown_event: return "cannot count this event";
     case step_end::unknown_code:
         return "stopped at code that it cannot read or translate, such as a far branch, xbegin or "
                "an APX instruction; keep that outside the measurement";
@@ -93,9 +114,9 @@ constexpr const char* describe_step_end(step_end end) noexcept {
     case step_end::traced:
         return "has to single-step here, which cannot work under a debugger or tracer; run without "
                "it";
-    case step_end::other_release:
-        return "has to single-step here, which is not safe beside a module with another release of "
-               "pmc; rebuild that module";
+    case step_end::needs_translation:
+        return "has to single-step here, which cannot count this event; allow executable memory "
+               "and /proc, and turn the shadow stack off";
     case step_end::no_signal:
         return "could not set up its SIGTRAP handler and signal stack; measure outside signal "
                "handlers";
@@ -117,6 +138,22 @@ inline std::string explain_step_end(step_end end, u64 limit) {
         return concat({"counting in software ", describe_step_end(end)});
     return concat({"counting in software stopped at its limit of ", limit,
                    " instructions; measure less work, or raise measure_options::step_limit"});
+}
+
+/// For PMC_READ=step, before any counters are opened. It allocates.
+inline void prepare_thread_counting() noexcept {
+    if (const software_counting* process = load_acquire(this_process().stepping))
+        process->prepare_threads();
+}
+
+/// Null unless PMC_READ=step is set and some module can count in software.
+inline const software_counting* thread_counting() noexcept {
+    const software_counting* const process = load_acquire(this_process().stepping);
+    return process != nullptr && load_acquire(process->counts_threads) ? process : nullptr;
+}
+
+inline bool forces_stepping(std::string_view read_setting) noexcept {
+    return PMC_DETAIL_COUNTS_IN_SOFTWARE() != 0 && same_name(read_setting, "step");
 }
 
 PMC_DETAIL_END

@@ -1,0 +1,167 @@
+// Reads a block of the program, and recognises the sequences of instructions that need care.
+#pragma once
+
+#include <pmc/detail/software/code_cache.hpp>
+#include <pmc/detail/software/code_regions.hpp>
+#include <pmc/detail/software/x86_64/decoder.hpp>
+
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+PMC_DETAIL_BEGIN
+
+// The procedure linkage table (PLT).
+
+/// The instruction that may begin a function or a PLT entry, and does nothing.
+inline constexpr u32 endbr64 = 0xfa1e0ff3;
+
+/// Recognises the half of a PLT entry that runs only once: `push index; jmp first_entry`.
+/// `readable` bytes can be read at the address.
+PMC_DETAIL_BARE bool binds_lazily(u64 address, u64 readable) noexcept {
+    constexpr u64 plt_entry_size = 16;
+    const u64 entry_end = (address | (plt_entry_size - 1)) + 1;
+    if (entry_end - address < 10 || entry_end - address > readable) return false;
+    const u64 push = value_at<u32>(address) == endbr64 ? address + 4 : address;
+    if (entry_end - push < 10 || value_at<u8>(push) != 0x68) return false;
+    const u64 jump = value_at<u8>(push + 5) == 0xf2 ? push + 6 : push + 5;
+    if (entry_end - jump < 5 || value_at<u8>(jump) != 0xe9) return false;
+    const u64 target = jump + 5 + static_cast<u64>(value_at<std::int32_t>(jump + 1));
+    return target < address && target % plt_entry_size == 0 &&
+           value_at<u16>(target) == 0x35ff; // push [rip + distance]
+}
+
+/// Where a direct branch leads, or one through a pointer at a fixed address. Otherwise 0. The code
+/// may have been unloaded since it ran.
+inline u64 destination_of(u64 branch, bool through_pointer_only) noexcept {
+    instruction code{};
+    if (!is_readable(branch) || !is_readable(branch + 8) ||
+        !decoder::decode(branch, longest_instruction, code))
+        return 0;
+    const flow kind = flow_of(code);
+    if (kind == flow::jump || kind == flow::call) return through_pointer_only ? 0 : target_of(code);
+    const bool through_pointer =
+        kind == flow::indirect_jump || (kind == flow::indirect_call && !through_pointer_only);
+    return through_pointer && code.is_rip_relative() && is_readable(code.rip_relative_target())
+               ? value_at<u64>(code.rip_relative_target())
+               : 0;
+}
+
+/// The function that a PLT entry stands for, or 0 if this is none.
+inline u64 behind_plt_entry(u64 address) noexcept {
+    if (!is_readable(address)) return 0;
+    return destination_of(value_at<u32>(address) == endbr64 ? address + 4 : address, true);
+}
+
+// Restartable sequences (rseq). The kernel restarts one only at its own
+// addresses, so a translated copy would lose the protection that tcmalloc's lists depend on.
+//
+// A sequence is armed by storing the address of its descriptor in the thread's `struct rseq`.
+
+inline constexpr u64 rseq_alignment = 32; // of the struct, and of a descriptor
+inline constexpr u64 rseq_field = 8;      // rseq_cs
+
+PMC_DETAIL_BARE bool stores_64_bits(const instruction& code) noexcept {
+    return code.map == 0 && (code.opcode == 0x89 || code.opcode == 0xc7) && code.is_wide() &&
+           code.has_memory_operand() && !code.is_rip_relative();
+}
+
+/// Of a memory operand that is not relative to rip.
+PMC_DETAIL_BARE u64 displacement_of(const instruction& code) noexcept {
+    const bool has_sib = (code.modrm & 7) == 4;
+    const u64 at = code.address + code.modrm_at + (has_sib ? 2 : 1);
+    if (code.modrm >> 6 == 1) return static_cast<u64>(value_at<std::int8_t>(at));
+    const bool has_no_base = has_sib && (code.byte(code.modrm_at + 1U) & 7) == 5;
+    return code.modrm >> 6 == 2 || has_no_base ? static_cast<u64>(value_at<std::int32_t>(at)) : 0;
+}
+
+/// Whether a store deserves a look at its registers: it is thread-local, or has the field's offset,
+/// or stores the constant address that the instruction before it has loaded.
+PMC_DETAIL_BARE bool may_arm_sequence(const instruction& code, const instruction& before) noexcept {
+    if (!stores_64_bits(code)) return false;
+    const bool on_stack =
+        (code.modrm & 7) == 4 && code.byte(code.modrm_at + 1U) == 0x24 && (code.rex & 3) == 0;
+    const bool follows_address = before.map == 0 && before.opcode == 0x8d &&
+                                 before.is_rip_relative() && before.full_reg() == code.full_reg();
+    return code.segment != 0 ||
+           (!on_stack && (follows_address || displacement_of(code) == rseq_field));
+}
+
+PMC_DETAIL_BARE u64 address_stored_to(const instruction& code,
+                                      const saved_registers& registers) noexcept {
+    u64 address = displacement_of(code) + (code.segment == 0x64 ? thread_pointer() : 0);
+    const unsigned high_base = (code.rex & 1U) << 3;
+    if ((code.modrm & 7) != 4) return address + registers.value_of((code.modrm & 7U) | high_base);
+    const unsigned sib = code.byte(code.modrm_at + 1U);
+    const unsigned index = (sib >> 3 & 7) | (code.rex & 2U) << 2;
+    if (index != rsp) address += registers.value_of(index) << (sib >> 6);
+    const bool has_base = code.modrm >> 6 != 0 || (sib & 7) != 5;
+    return has_base ? address + registers.value_of((sib & 7) | high_base) : address;
+}
+
+/// For an instruction that is about to run with these registers.
+PMC_DETAIL_BARE bool arms_sequence(const instruction& code,
+                                   const saved_registers& registers) noexcept {
+    constexpr u64 thread_local_reach = 16 << 20;
+    constexpr u64 code_reach = 1 << 20;
+    if (!stores_64_bits(code)) return false;
+    const u64 field = address_stored_to(code, registers);
+    const u64 descriptor = code.opcode == 0x89
+                               ? registers.value_of(code.full_reg())
+                               : static_cast<u64>(value_at<std::int32_t>(code.end() - 4));
+    if (field % rseq_alignment != rseq_field || descriptor % rseq_alignment != 0 ||
+        field - thread_pointer() + thread_local_reach > 2 * thread_local_reach || descriptor == 0 ||
+        !is_readable(descriptor))
+        return false;
+    const u64 version_and_flags = value_at<u64>(descriptor);
+    const u64 start = value_at<u64>(descriptor + 8);
+    const u64 size = value_at<u64>(descriptor + 16);
+    return (version_and_flags & ~(u64{7} << 32)) == 0 && size != 0 && size < code_reach &&
+           start - code.address + code_reach < 2 * code_reach;
+}
+
+/// Decoded instructions, of which only the last may branch.
+struct source_block {
+    instruction instructions[code_cache::longest_block];
+    unsigned size;
+    flow ends_with;
+    bool may_change;
+    bool is_counted;
+    bool flags_are_dead; // after its end
+
+    /// A block ends before what cannot be translated, so that is refused only when it is reached.
+    /// Returns step_end::running, or the cause of the refusal.
+    PMC_DETAIL_BARE step_end read(u64 address, const code_region& region,
+                                  const saved_registers& now) noexcept {
+        const unsigned most = region.kind == mutability::writable ? 1 : code_cache::longest_block;
+        size = 0;
+        ends_with = flow::onward;
+        step_end refusal = step_end::unknown_code;
+        may_change = region.kind != mutability::fixed;
+        while (size < most && ends_with == flow::onward && address < region.end) {
+            instruction& next = instructions[size];
+            const bool known = decoder::decode(address, region.readable_end - address, next);
+            const flow kind = known ? flow_of(next) : flow::untranslatable;
+            refusal = kind == flow::breakpoint ? step_end::foreign_trap : step_end::unknown_code;
+            if (kind >= flow::breakpoint) break;
+            // The registers are known only at a block's first instruction.
+            refusal = step_end::restartable_sequence;
+            if (size == 0 ? arms_sequence(next, now) : may_arm_sequence(next, (&next)[-1])) break;
+            ++size;
+            ends_with = kind;
+            address = next.end();
+        }
+        if (address > region.end) may_change = true;
+        flags_are_dead = size != 0 && !may_change && flags_die_in(region);
+        return size != 0 ? step_end::running : refusal;
+    }
+
+private:
+    [[nodiscard]] PMC_DETAIL_BARE bool flags_die_in(const code_region& region) const noexcept {
+        const instruction& last = instructions[size - 1];
+        const flow kind = ends_with;
+        if (kind != flow::onward && kind != flow::jump && kind != flow::call) return false;
+        const u64 next = kind == flow::onward ? last.end() : target_of(last);
+        return next >= region.start && ignores_flags(next, region.end);
+    }
+};
+
+PMC_DETAIL_END
+#endif
