@@ -37,7 +37,7 @@ function rowFacts(row) {
     row.dropped > 0 && `${readable(row.dropped)} dropped`,
     row.threads > 0 && plural(row.threads, 'thread'),
     row.paths > 0 && plural(row.paths, 'path'),
-    row.items > 0 && plural(row.items, 'item'),
+    ...report.sums.map(({key, noun}) => row[key] > 0 && plural(row[key], noun)),
   ];
 }
 

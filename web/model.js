@@ -107,7 +107,7 @@ class NameTotal {
   }
 
   row(tree) {
-    const sum = {calls: 0, recursiveCalls: 0, dropped: 0, items: 0, paths: 0};
+    const sum = {calls: 0, recursiveCalls: 0, dropped: 0, paths: 0};
     for (const path of this.paths) {
       const row = path.row(tree);
       if (!row) continue;
@@ -115,7 +115,7 @@ class NameTotal {
       sum.calls += row.calls;
       sum.recursiveCalls += nested ? row.calls : row.recursiveCalls;
       sum.dropped += row.dropped;
-      sum.items += row.items;
+      for (const {key} of report.sums) sum[key] = (sum[key] ?? 0) + row[key];
       sum.paths += 1;
     }
     return sum.paths > 0 ? sum : undefined;
@@ -130,9 +130,10 @@ class NameTotal {
   addUp(event, tree) {
     const sum = {estimated: false, partial: false, selfPartial: false};
     for (const path of this.paths) {
-      const {total, self, estimated} = path.count(event, tree);
+      const {total, self, estimated, selfEstimated} = path.count(event, tree);
       const ended = hasEnded(path.row(tree));
       sum.estimated ||= estimated;
+      sum.selfEstimated ||= selfEstimated;
       if (self === undefined) sum.selfPartial ||= ended;
       else sum.self = (sum.self ?? 0) + self;
       if (NameTotal.isNested(path, outer => outer.count(event, tree).total !== undefined)) continue;
@@ -159,8 +160,8 @@ export function totalOf(scope, event, tree) {
 }
 
 export function selfOf(scope, event, tree) {
-  const {self, estimated, selfPartial} = scope.count(event, tree);
-  return {value: self, estimated, partial: selfPartial};
+  const {self, selfEstimated, selfPartial} = scope.count(event, tree);
+  return {value: self, estimated: selfEstimated, partial: selfPartial};
 }
 
 // The scope's own total, or for want of one, what the scopes inside it add up to.

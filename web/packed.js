@@ -47,7 +47,7 @@ export function readPath(field) {
       recursiveCalls: reader.number(),
       dropped: reader.number(),
       threads: reader.number(),
-      items: reader.number(),
+      ...Object.fromEntries(report.sums.map(({key}) => [key, reader.number()])),
     })),
   };
 }
@@ -95,7 +95,8 @@ export function readDetails(field, rows) {
 }
 
 const countForm =
-  {unavailable: 0, notCounted: 1, sumOfThreads: 2, uniform: 3, exact: 4, estimated: 5};
+  {unavailable: 0, notCounted: 1, sumOfThreads: 2, uniform: 3, exact: 4, estimated: 5,
+   estimatedSelf: 6};
 
 // Buckets are numbered as in include/pmc/detail/snapshot/buckets.hpp.
 export const bucketLowest = bucket =>
@@ -131,6 +132,7 @@ function readCount(reader, row, earlier) {
   const total = reader.number();
   const count = {total, self: total, estimated: form === countForm.estimated, coverage: 1,
                  min: undefined, max: undefined, buckets: []};
+  count.selfEstimated = count.estimated || form === countForm.estimatedSelf;
   if (form === countForm.uniform) {
     const calls = row.calls - row.recursiveCalls;
     count.min = count.max = total / calls;

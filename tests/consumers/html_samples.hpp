@@ -118,7 +118,7 @@ inline profile_data server() {
         add_call(data, request, {300'000, 8, 500'000});
     }
     path_row& task = data.rows[request];
-    task.items = 8000;
+    task.sums[path_sum::items] = 8000;
     for (const u64 latency : {900'000U, 900'000U, 900'000U, 9'000'000U})
         merge(task.latency, {latency, latency, bucket_of(latency), {1}});
     task.slowest = {{largest_u64, "pool", 1'200'000, 9'000'000, {300'000, 8, 500'000}},

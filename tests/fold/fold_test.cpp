@@ -94,7 +94,7 @@ TEST_CASE("a pause with no call open may last over notes, and is in no later cal
         for (size_t log_size = 1; log_size <= 6; ++log_size) {
             const path_row row = rows_of(log.fold(chosen, log_size)->tree).at("outer");
             CHECK(wall_time(row) == 100);
-            CHECK(row.items == 0);
+            CHECK(row.sums[path_sum::items] == 0);
         }
 }
 

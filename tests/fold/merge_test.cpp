@@ -35,7 +35,7 @@ TEST_CASE("a merged tree has the sums, the range and the slowest calls of its pa
     const path_row row = rows_of(sum).at("outer/named"); // its name has outlived the parts
     CHECK(row.calls == 6);
     CHECK(row.threads == 2);
-    CHECK(row.items == 60);
+    CHECK(row.sums[path_sum::items] == 60);
     CHECK(row.dropped_by_cause.at(static_cast<size_t>(drop_cause::out_of_order)) == 2);
     const distribution& values = row.tallies[wall_column].values;
     CHECK(row.tallies[wall_column].total.count == 908'143);

@@ -94,7 +94,7 @@ private:
 
 /// All that a row says, but for its corrections, its drops and the details of its slowest calls.
 std::vector<u64> figures_of(const path_row& row) {
-    std::vector<u64> figures{row.calls, row.recursive_calls, row.items};
+    std::vector<u64> figures{row.calls, row.recursive_calls, row.sums[path_sum::items]};
     for (const slow_call& slow : row.slowest) figures.push_back(slow.duration);
     std::sort(figures.begin() + 3, figures.end());
     for (const tally& counted : row.tallies) {

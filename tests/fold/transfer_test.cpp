@@ -1,6 +1,6 @@
 // A snapshot on its way from one module to another.
 #include <pmc/detail/events/parse.hpp>
-#include <pmc/detail/snapshot/profile.inl>
+#include <pmc/detail/snapshot/profile_data.hpp>
 #include <pmc/detail/snapshot/transfer.hpp>
 #include <pmc/pmc.hpp>
 
@@ -31,7 +31,7 @@ TEST_CASE("a snapshot gives the same reports after it has been bytes") {
     path_row row;
     row.name = {"a\0b", 3};
     row.calls = 3;
-    row.dropped = row.threads = row.items = 2;
+    row.dropped = row.threads = row.sums[path_sum::items] = 2;
     row.dropped_by_cause.assign(drop_causes, 0);
     row.dropped_by_cause[1] = 2;
     row.tallies.assign(events, counted);

@@ -86,7 +86,7 @@ inline void add_call(profile_data& data, u32 at, const std::vector<u64>& values)
         tally call;
         call.unmeasured_calls = 1;
         if (data.statuses[index].source != pmc::source::none) {
-            const sums all{value, values.back(), 0};
+            const count_sums all{value, values.back(), 0};
             call = {all, all, 0, 1, 0, {value, value, bucket_of(value), {1}}};
         }
         merge(row.tallies[index], call);
@@ -151,7 +151,7 @@ inline profile_data requests() {
         add_call(data, request, {6, 1'500'000});
         merge(data.rows[request].latency, {latency, latency, bucket_of(latency), {1}});
     }
-    data.rows[parse].items = 4000;
+    data.rows[parse].sums[path_sum::items] = 4000;
     data.rows[request].slowest = {{17, "pool", 900, 9'000'000, {6, 1'500'000}},
                                   {{}, "io", 100, 3'000'000, {no_trace_value, 1'500'000}}};
     data.rows[parse].dropped = 3;

@@ -10,7 +10,7 @@ using namespace pmc::detail;
 
 const event_status counting{pmc::source::user_page, ""};
 
-tally calls_of(sums total, u64 measured, u64 unmeasured = 0) {
+tally calls_of(count_sums total, u64 measured, u64 unmeasured = 0) {
     return {total, total, 0, measured, unmeasured, {}};
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/events/lookup.hpp>
-#include <pmc/detail/snapshot/profile.inl>
+#include <pmc/detail/snapshot/profile_data.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 #include <pmc/pmc.hpp>
 

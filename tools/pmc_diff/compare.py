@@ -27,7 +27,7 @@ def figure(scope: Scope | None, event: str, measure: str) -> Figure | None:
     if measure == "total":
         return Figure(count.total, count.estimated)
     if measure == "self":
-        return None if count.self is None else Figure(count.self, count.estimated)
+        return None if count.self is None else Figure(count.self, count.self_estimated)
     divisor = scope.outer_calls if measure == "call" else scope.items
     return Figure(count.total / divisor, count.estimated) if divisor else None
 
@@ -77,7 +77,8 @@ def add_up(outermost: list[Scope], every: list[Scope]) -> Scope:
         own = [part.self for part in parts if part.self is not None]
         counts[event] = Count(sum(count.total for count in totals),
                               sum(own) if len(own) == len(ended) else None,
-                              any(part.estimated for part in parts))
+                              any(part.estimated for part in parts),
+                              any(part.self_estimated for part in parts))
     return Scope(sum(scope.calls for scope in every), sum(scope.outer_calls for scope in outermost),
                  sum(scope.dropped for scope in every), sum(scope.items for scope in every), counts)
 

@@ -16,7 +16,7 @@ from pmc_diff.compare import Comparison
 from pmc_diff.report import Count, Path, Scope
 
 NEW_RUN, OLD_RUN = 0, 1
-NOT_COUNTED, EXACT, ESTIMATED = 1, 4, 5
+NOT_COUNTED, EXACT, ESTIMATED, ESTIMATED_SELF = 1, 4, 5, 6
 COLUMN_OF_MEASURE = {"total": "change", "self": "in self", "call": "per call", "item": "per item"}
 DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
@@ -38,7 +38,7 @@ def packed_count(count: Count | None) -> str:
     own = 0 if count.self is None else 1 if count.self == count.total else count.self + 2
     if count.estimated:
         return packed(ESTIMATED, count.total, 0, own, 0)
-    return packed(EXACT, count.total, own, 0)
+    return packed(ESTIMATED_SELF if count.self_estimated else EXACT, count.total, own, 0)
 
 
 def packed_path(name: int, depth: int, rows: dict[int, Scope], events: list[str]) -> str:
@@ -97,6 +97,7 @@ def as_page(comparison: Comparison, event: str, measure: str) -> str:
                     "source": described.source, "reason": printable(described.reason),
                     "counted": comparison.old.has_counts(key) or comparison.new.has_counts(key)}
                    for key, described in comparison.events.items()],
+        "sums": [{"key": "items", "noun": "item"}],
         "hasEstimates": any(count.estimated for scopes in runs.values() for scope in scopes.values()
                             for count in scope.counts.values()),
         "paths": paths,

@@ -22,6 +22,7 @@ class Count(NamedTuple):
     total: int
     self: int | None
     estimated: bool
+    self_estimated: bool
 
 
 class Scope(NamedTuple):
@@ -91,7 +92,8 @@ def read_scope(row: dict[str, Any], events: dict[str, Event]) -> Scope:
         if quality in ("exact", "scaled"):
             own = whole_number(count["self"], "a self count") if "self" in count else None
             counts[key] = Count(whole_number(count.get("total"), "a total"), own,
-                                quality == "scaled")
+                                quality == "scaled",
+                                "scaled" in (quality, count.get("self_quality")))
     calls = whole_number(row.get("calls"), "a scope's calls")
     recursive = whole_number(row.get("recursive_calls", 0), "a scope's recursive calls")
     return Scope(calls, max(calls - recursive, 0),

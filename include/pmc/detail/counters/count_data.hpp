@@ -38,6 +38,7 @@ struct count_data {
     pmc::source source = pmc::source::none;
     shared_reason reason;
     bool never_moved = false; // see never_moved_remark
+    float share_of_calls = 1; // those that were measured, if `raw` holds an estimate of the rest
 };
 
 PMC_DETAIL_END

@@ -142,7 +142,7 @@ inline bool is_task(const path_row& row) noexcept { return !row.latency.buckets.
 
 /// The row must have items.
 inline double per_item(const estimate& total, const path_row& row) noexcept {
-    return static_cast<double>(total.value) / static_cast<double>(row.items);
+    return static_cast<double>(total.value) / static_cast<double>(row.sums[path_sum::items]);
 }
 
 /// An empty name would vanish from a table, a stack or a dashboard.

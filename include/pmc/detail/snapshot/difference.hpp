@@ -12,7 +12,7 @@ PMC_DETAIL_BEGIN
 
 inline void deduct(u64& from, u64 amount) noexcept { from = saturating_subtract(from, amount); }
 
-inline void deduct(sums& from, const sums& earlier) noexcept {
+inline void deduct(count_sums& from, const count_sums& earlier) noexcept {
     deduct(from.count, earlier.count);
     deduct(from.running, earlier.running);
     deduct(from.missed, earlier.missed);
@@ -56,7 +56,8 @@ inline void deduct(path_row& from, const path_row& earlier) {
          ++at)
         deduct(from.dropped_by_cause[at], earlier.dropped_by_cause[at]);
     if (from.dropped == 0) from.dropped_by_cause.clear();
-    deduct(from.items, earlier.items);
+    for (size_t at = 0; at < path_sums::size; ++at)
+        deduct(from.sums.values[at], earlier.sums.values[at]);
     deduct(from.latency, earlier.latency);
     deduct(from.slowest, earlier.slowest);
     for (size_t at = 0; at < from.tallies.size(); ++at) {
@@ -67,6 +68,7 @@ inline void deduct(path_row& from, const path_row& earlier) {
         deduct(counted.correction, before.correction);
         deduct(counted.measured_calls, before.measured_calls);
         deduct(counted.unmeasured_calls, before.unmeasured_calls);
+        deduct(counted.estimated_calls, before.estimated_calls);
         deduct(counted.values, before.values);
     }
 }

@@ -7,6 +7,7 @@
 #include <pmc/detail/events/event.hpp>
 #include <pmc/detail/os/system_files.hpp>
 #include <pmc/detail/snapshot/buckets.hpp>
+#include <pmc/profile.hpp>
 
 #include <optional>
 #include <string>
@@ -15,8 +16,7 @@
 
 PMC_DETAIL_BEGIN
 
-// Why a call could not be counted.
-
+/// Why a call could not be counted.
 enum class drop_cause : u8 {
     none,
     other_thread,
@@ -66,8 +66,7 @@ inline constexpr drop_cause_text drop_cause_texts[] = {
 inline constexpr size_t drop_causes = sizeof drop_cause_texts / sizeof(drop_cause_text);
 static_assert(drop_causes == static_cast<size_t>(drop_cause::other_counters) + 1);
 
-// The functions that samples found inside scopes.
-
+/// A function that samples found inside a scope.
 struct function_samples {
     std::string name;
     u64 samples = 0;
@@ -119,20 +118,52 @@ struct distribution {
     std::vector<u64> buckets;
 };
 
-struct sums {
+struct count_sums {
     u64 count = 0;
-    u64 running = 0; // nanoseconds during which the event was counted
-    u64 missed = 0;  // nanoseconds during which it waited for a counter
+    u64 running = 0;          // nanoseconds during which the event was counted
+    u64 missed = 0;           // nanoseconds during which it waited for a counter
+    bool is_estimate = false; // PMC_SCOPE_EVERY has a part in it
 };
 
 /// One event on one path.
 struct tally {
-    sums total;
-    sums self;
+    count_sums total;
+    count_sums self;
     u64 correction = 0;       // pmc's own cost, already taken out of total.count
     u64 measured_calls = 0;   // outermost calls that are in the sums
     u64 unmeasured_calls = 0; // outermost calls that ended while the event had no source
     distribution values;
+    u64 estimated_calls = 0; // those of measured_calls for which other calls stand in
+};
+
+/// What a path adds up besides its calls and events. A new sum needs a row in the table below, and
+/// code that adds to it. Merging, differences, transfer and the formats loop over the table.
+enum class path_sum : u8 { items, estimated_calls };
+
+struct path_sum_name {
+    const char* key;         // in JSON, CSV and Prometheus
+    const char* heading;     // in the table; null to leave it out
+    const char* noun;        // on the page, for one of them
+    const char* description; // for Prometheus
+};
+
+/// In the order of path_sum.
+inline constexpr path_sum_name path_sum_names[] = {
+    {"items", "items", "item", "Items of work that the scope's calls have done."},
+    {"estimated_calls", nullptr, "estimated call",
+     "Calls of the scope that PMC_SCOPE_EVERY passed over, and estimated from the others."},
+};
+
+struct path_sums {
+    static constexpr size_t size = std::size(path_sum_names);
+    u64 values[size] = {};
+
+    u64& operator[](path_sum which) noexcept { return values[static_cast<size_t>(which)]; }
+    u64 operator[](path_sum which) const noexcept { return values[static_cast<size_t>(which)]; }
+
+    void add(const path_sums& more, u64 times = 1) noexcept {
+        for (size_t at = 0; at < size; ++at) values[at] += more.values[at] * times;
+    }
 };
 
 inline constexpr u32 no_parent = ~u32{0};
@@ -155,13 +186,13 @@ struct path_row {
     u32 parent = no_parent; // an earlier row
     std::string name;
     u64 calls = 0;           // ended calls, recursive ones included; 0 while the first is open
-    u64 recursive_calls = 0; // calls folded into an outer one
+    u64 recursive_calls = 0; // calls that count as part of an outer one of the same name
     u64 dropped = 0;         // calls that could not be counted; not among `calls`
     u64 threads = 0;
     hidden_vector<tally> tallies; // one for each event
 
     std::vector<u64> dropped_by_cause; // indexed by drop_cause; empty if none was dropped
-    u64 items = 0;                     // what add_items() gave in the calls that have ended
+    path_sums sums;                    // of the calls that have ended
     hidden_vector<slow_call> slowest;  // the slowest first
     distribution latency;              // from a task's beginning to its end; empty for a scope
     bool mixes_functions = false;      // PMC_FUNCTION gave different functions this one name
@@ -169,6 +200,11 @@ struct path_row {
     /// The samples taken while this path was the innermost, most first. Only in profile_data::rows.
     hidden_vector<function_samples> functions;
 };
+
+/// Whether PMC_SCOPE_EVERY has a part in the row's calls, totals and sums.
+inline bool is_estimated(const path_row& row) noexcept {
+    return !row.tallies.empty() && row.tallies[0].total.is_estimate;
+}
 
 /// All threads that have one name.
 struct thread_rows {
@@ -241,6 +277,30 @@ inline bool ran_translated(const profile_data& data) noexcept {
     for (const event_status& status : data.statuses)
         if (status.source == source::step) return true;
     return false;
+}
+
+inline profile make_profile(profile_data data) {
+    return profile{make_hidden_shared<const profile_data>(std::move(data))};
+}
+
+inline const profile_data& data_of(const profile& snapshot) noexcept {
+    static const profile_data empty;
+    const profile_data* data = shared_data_of(snapshot);
+    return data != nullptr ? *data : empty;
+}
+
+/// The row of a path, or null.
+inline const path_row* find_row(const profile_data& data,
+                                std::initializer_list<std::string_view> path) noexcept {
+    const std::string_view* name = path.begin();
+    u32 parent = no_parent;
+    for (u32 index = 0; index < data.rows.size() && name != path.end(); ++index) {
+        const path_row& row = data.rows[index];
+        if (row.parent != parent || row.name != *name) continue;
+        if (++name == path.end()) return &row;
+        parent = index;
+    }
+    return nullptr;
 }
 
 PMC_DETAIL_END

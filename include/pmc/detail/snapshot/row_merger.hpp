@@ -17,7 +17,7 @@ inline void merge(path_row& into, const path_row& from) {
     into.recursive_calls += from.recursive_calls;
     into.dropped += from.dropped;
     into.threads += from.threads;
-    into.items += from.items;
+    into.sums.add(from.sums);
     into.mixes_functions |= from.mixes_functions;
     into.tallies.resize(from.tallies.size());
     for (size_t index = 0; index < from.tallies.size(); ++index)

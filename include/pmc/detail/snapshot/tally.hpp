@@ -15,13 +15,14 @@ struct estimate {
     u64 value = 0;
     u64 enabled = 1; // if scaled, value is the raw sum x enabled / running
     u64 running = 1;
+    double share_of_calls = 1; // that PMC_SCOPE_EVERY did not pass over
 
     [[nodiscard]] double coverage() const noexcept {
-        return static_cast<double>(running) / static_cast<double>(enabled);
+        return share_of_calls * static_cast<double>(running) / static_cast<double>(enabled);
     }
 };
 
-constexpr bool never_ran(const sums& part) noexcept {
+constexpr bool never_ran(const count_sums& part) noexcept {
     return part.running == 0 && part.missed != 0;
 }
 
@@ -30,7 +31,7 @@ inline bool avoided_core_type(const tally& counted, const event_status& status) 
 }
 
 /// `part` is the total or the self of `counted`.
-inline estimate estimate_of(const sums& part, const tally& counted,
+inline estimate estimate_of(const count_sums& part, const tally& counted,
                             const event_status& status) noexcept {
     const u64 calls = counted.measured_calls + counted.unmeasured_calls;
     if (counted.measured_calls == 0)
@@ -38,13 +39,16 @@ inline estimate estimate_of(const sums& part, const tally& counted,
                                                             : quality::unavailable};
     if (never_ran(part) || never_ran(counted.total) || avoided_core_type(counted, status))
         return {quality::not_counted};
-    if (part.missed == 0 && counted.unmeasured_calls == 0)
+    if (part.missed == 0 && counted.unmeasured_calls == 0 && !part.is_estimate)
         return {quality::exact, true, part.count};
 
     // Some sources have no times, so without multiplexing the calls alone give the ratio.
     const u64 running = part.missed == 0 ? counted.measured_calls : part.running;
     const u64 enabled = multiply_divide(running + part.missed, calls, counted.measured_calls);
-    return {quality::scaled, true, multiply_divide(part.count, enabled, running), enabled, running};
+    const double share = 1 - static_cast<double>(counted.estimated_calls) /
+                                 static_cast<double>(counted.measured_calls);
+    return {quality::scaled, true,    multiply_divide(part.count, enabled, running),
+            enabled,         running, share};
 }
 
 /// Why an estimate is not exact.
@@ -54,18 +58,22 @@ inline const char* reason_for(const estimate& found, const tally& counted,
     if (!is_unavailable && counted.measured_calls == 0)
         return "no call of this scope has ended and been counted";
     if (!is_unavailable && avoided_core_type(counted, status)) return unvisited_core_type_reason;
+    if (found.known && found.enabled == found.running)
+        return "PMC_SCOPE_EVERY measured only some calls of this scope, or of one around it or "
+               "inside it; PMC_SCOPE measures them all";
     const bool lacked_source = is_unavailable || (found.known && counted.unmeasured_calls != 0);
     return lacked_source && !status.reason.empty() ? status.reason.c_str()
                                                    : usual_reason(found.quality);
 }
 
-inline count count_of(const sums& part, const tally& counted, const event_status& status) {
+inline count count_of(const count_sums& part, const tally& counted, const event_status& status) {
     const estimate found = estimate_of(part, counted, status);
     if (found.quality == quality::exact) return exact_count(part.count, status.source);
     const shared_reason reason = share_reason(reason_for(found, counted, status));
     if (found.quality == quality::unavailable) return unavailable_count(reason);
     return count{{part.count, found.known ? found.enabled : part.missed,
-                  found.known ? found.running : 0, found.quality, status.source, reason}};
+                  found.known ? found.running : 0, found.quality, status.source, reason, false,
+                  static_cast<float>(found.share_of_calls)}};
 }
 
 inline count total_of(const tally& counted, const event_status& status) {
@@ -102,10 +110,11 @@ inline void merge(distribution& into, const distribution& from) {
     if (from.max > into.max) into.max = from.max;
 }
 
-inline void merge(sums& into, const sums& from) noexcept {
+inline void merge(count_sums& into, const count_sums& from) noexcept {
     into.count += from.count;
     into.running += from.running;
     into.missed += from.missed;
+    into.is_estimate |= from.is_estimate;
 }
 
 inline void merge(tally& into, const tally& from) {
@@ -114,6 +123,7 @@ inline void merge(tally& into, const tally& from) {
     into.correction += from.correction;
     into.measured_calls += from.measured_calls;
     into.unmeasured_calls += from.unmeasured_calls;
+    into.estimated_calls += from.estimated_calls;
     merge(into.values, from.values);
 }
 

@@ -27,12 +27,13 @@ PMC_DETAIL_MEMBERS(event_list, events, core_types, is_intel_hybrid, timekeeper, 
                    named_metrics)
 PMC_DETAIL_MEMBERS(machine_description, cpu, arch, release)
 PMC_DETAIL_MEMBERS(distribution, min, max, first_bucket, buckets)
-PMC_DETAIL_MEMBERS(tally, total, self, correction, measured_calls, unmeasured_calls, values)
+PMC_DETAIL_MEMBERS(tally, total, self, correction, measured_calls, unmeasured_calls, values,
+                   estimated_calls)
 PMC_DETAIL_MEMBERS(slow_call, tag, thread, start, duration, values)
 PMC_DETAIL_MEMBERS(function_samples, name, samples)
 PMC_DETAIL_MEMBERS(sampling_summary, event, role, period, lost, estimated)
 PMC_DETAIL_MEMBERS(path_row, parent, name, calls, recursive_calls, dropped, threads, tallies,
-                   dropped_by_cause, items, slowest, latency, mixes_functions, functions)
+                   dropped_by_cause, sums, slowest, latency, mixes_functions, functions)
 PMC_DETAIL_MEMBERS(thread_rows, name, threads, rows, merged)
 PMC_DETAIL_MEMBERS(event_status, from, reason, never_moved, on_some_cores)
 PMC_DETAIL_MEMBERS(trace_thread, id, name)
@@ -124,8 +125,6 @@ private:
 
     const char* next_;
 };
-
-// Asking the process's runtime for a snapshot, from any module.
 
 inline profile_data empty_snapshot() {
     profile_data data;

@@ -33,15 +33,16 @@ inline void add_scope_figures(hidden_vector<baseline_figure>& figures, const pro
         const tally& counted = row.tallies[at];
         const count total = total_of(counted, profile.statuses[at]);
         const bool exact = total.quality() == quality::exact;
-        found.identity =
-            scratch_concat({names[index], row.items != 0 ? suffixes.per_item : suffixes.per_call});
+        found.identity = scratch_concat(
+            {names[index], row.sums[path_sum::items] != 0 ? suffixes.per_item : suffixes.per_call});
         found.missing = exact ? std::string{} : explain_inexact(total);
         found.value =
             exact ? static_cast<double>(total.raw()) / static_cast<double>(counted.measured_calls)
                   : 0;
-        found.items_per_call = row.items != 0 && row.calls != 0
-                                   ? static_cast<double>(row.items) / static_cast<double>(row.calls)
-                                   : 0;
+        found.items_per_call =
+            row.sums[path_sum::items] != 0 && row.calls != 0
+                ? static_cast<double>(row.sums[path_sum::items]) / static_cast<double>(row.calls)
+                : 0;
         if (found.items_per_call != 0) found.value /= found.items_per_call;
         figures.push_back(found);
     }

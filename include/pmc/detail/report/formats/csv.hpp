@@ -1,5 +1,5 @@
-// One line for each path and event, so the columns are the same whatever was counted. Items, a
-// task's latency and remarks have lines of their own, as if they were events.
+// One line for each path and event, so the columns are the same whatever was counted. A path's
+// sums, a task's latency and remarks have lines of their own, as if they were events.
 #pragma once
 
 #include <pmc/detail/report/listing.hpp>
@@ -28,7 +28,9 @@ inline void append_csv_count(std::string& out, const listing& report, const path
                              size_t index) {
     const estimate total = report.total(row, index);
     const estimate self = report.self(row, index);
-    fill_in(out, ",$,", {to_string(total.quality)});
+    // One quality stands for both figures.
+    fill_in(out, ",$,",
+            {to_string(self.quality == quality::scaled ? self.quality : total.quality)});
     if (!total.known) {
         fill_in(out, ",,,,,,");
         return;
@@ -42,7 +44,9 @@ inline void append_csv(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names events;
     for (size_t index = 0; index < report.events; ++index) events.add(report.marked_name(index));
-    const std::string items = events.add("items");
+    std::string sums[path_sums::size];
+    for (size_t sum = 0; sum < path_sums::size; ++sum)
+        sums[sum] = events.add(path_sum_names[sum].key);
     const std::string latency = events.add("latency");
     std::vector<std::string> remarks(report.events);
     for (size_t index = 0; index < report.events; ++index)
@@ -64,9 +68,11 @@ inline void append_csv(std::string& out, const listing& report) {
             begin_line(remarks[index]);
             fill_in(out, ",not_counted,,,,,,,\n");
         }
-        if (row.items != 0) {
-            begin_line(items);
-            fill_in(out, ",exact,1.000000,$,,,,,\n", {row.items});
+        for (size_t sum = 0; sum < path_sums::size; ++sum) {
+            if (row.sums.values[sum] == 0) continue;
+            begin_line(sums[sum]);
+            fill_in(out, ",$,$,,,,,\n",
+                    {is_estimated(row) ? "scaled," : "exact,1.000000", row.sums.values[sum]});
         }
         if (is_task(row)) {
             begin_line(latency);

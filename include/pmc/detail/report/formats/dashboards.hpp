@@ -36,7 +36,7 @@ inline measured_value measure_of(const listing& report, const path_row& row, siz
     const size_t index = measure < report.events ? measure : measure - report.events;
     const bool is_per_item = measure >= report.events;
     const estimate total = report.total(row, index);
-    if (!total.known || (is_per_item && row.items == 0)) return {};
+    if (!total.known || (is_per_item && row.sums[path_sum::items] == 0)) return {};
     return {is_per_item ? json_number(per_item(total, row)) : concat({total.value}),
             counts_time(report.event_at(index)) ? "ns" : report.event_names[index].c_str(),
             total.quality == quality::scaled};

@@ -37,6 +37,7 @@ struct count_form {
     static constexpr u64 uniform = 3;        // the total, all of it self, and the same in each call
     static constexpr u64 exact = 4;          // the total, the self and the distribution
     static constexpr u64 estimated = 5; // the same, with coverage in millionths after the total
+    static constexpr u64 estimated_self = 6; // as `exact`, but only the total is
 };
 
 /// A list of the buckets in use. Each is twice its calls, plus one if its distance from the last is
@@ -73,14 +74,17 @@ inline std::string packed_count(const tally& counted, u64 calls, const event_sta
     if (!total.known) {
         const bool is_unavailable = total.quality == quality::unavailable;
         pack(out, {is_unavailable ? count_form::unavailable : count_form::not_counted});
-    } else if (total.quality == quality::exact && self.known && is_uniform(counted, calls)) {
+    } else if (total.quality == quality::exact && self.quality == quality::exact &&
+               is_uniform(counted, calls)) {
         pack(out, {count_form::uniform, total.value});
     } else {
         if (total.quality == quality::exact)
-            pack(out, {count_form::exact, total.value});
+            pack(out,
+                 {self.quality == quality::scaled ? count_form::estimated_self : count_form::exact,
+                  total.value});
         else
             pack(out, {count_form::estimated, total.value,
-                       std::max(u64{1}, multiply_divide(1'000'000, total.running, total.enabled))});
+                       std::max(u64{1}, static_cast<u64>(1e6 * total.coverage() + 1e-6))});
         pack(out, {!self.known ? 0 : self.value == total.value ? 1 : self.value + 2});
         pack_distribution(out, counted.values);
     }
@@ -97,7 +101,7 @@ inline void pack_counts(std::string& out, const hidden_vector<const path_row*>& 
         const std::string packed = packed_count(counted, calls, status);
         // The rows of a difference of snapshots need not add up, and estimates never do.
         if (row == rows.back() && estimate_of(sum.total, sum, status).quality == quality::exact &&
-            packed == packed_count(sum, calls, status))
+            !sum.self.is_estimate && packed == packed_count(sum, calls, status))
             pack(out, {count_form::sum_of_threads});
         else
             out += packed;
@@ -233,8 +237,8 @@ inline void append_page_paths(std::string& out, const listing& report, page_name
         pack(out, {names.index_of(listed.row->name), listed.depth, path.rows.size()});
         for (size_t at = 0; at < path.rows.size(); ++at) {
             const path_row& row = *path.rows[at];
-            pack(out, {path.trees[at], row.calls, row.recursive_calls, row.dropped, row.threads,
-                       row.items});
+            pack(out, {path.trees[at], row.calls, row.recursive_calls, row.dropped, row.threads});
+            for (const u64 sum : row.sums.values) pack(out, {sum});
         }
         out += ' ';
         for (const path_row* row : path.rows)
@@ -270,6 +274,9 @@ inline std::string page_data(const profile_data& data, size_t lead) {
             {data.machine.cpu, data.machine.arch, data.machine.kernel, lead,
              report.event_with_role(event_role::wall_time)});
     append_page_events(out, report);
+    out += R"(], "sums": [)";
+    for (const path_sum_name& sum : path_sum_names)
+        fill_in(out, R"(,{"key": @, "noun": @})", {sum.key, sum.noun});
     fill_in(out, "], \"hasEstimates\": $,\n\"paths\": [", {json_bool(has_estimates(report))});
     append_page_paths(out, report, names);
     out += "],\n\"threads\": [";

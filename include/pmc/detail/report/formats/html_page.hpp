@@ -432,7 +432,7 @@ function readPath(field) {
       recursiveCalls: reader.number(),
       dropped: reader.number(),
       threads: reader.number(),
-      items: reader.number(),
+      ...Object.fromEntries(report.sums.map(({key}) => [key, reader.number()])),
     })),
   };
 }
@@ -480,7 +480,8 @@ function readDetails(field, rows) {
 }
 
 const countForm =
-  {unavailable: 0, notCounted: 1, sumOfThreads: 2, uniform: 3, exact: 4, estimated: 5};
+  {unavailable: 0, notCounted: 1, sumOfThreads: 2, uniform: 3, exact: 4, estimated: 5,
+   estimatedSelf: 6};
 
 // Buckets are numbered as in include/pmc/detail/snapshot/buckets.hpp.
 const bucketLowest = bucket =>
@@ -516,6 +517,7 @@ function readCount(reader, row, earlier) {
   const total = reader.number();
   const count = {total, self: total, estimated: form === countForm.estimated, coverage: 1,
                  min: undefined, max: undefined, buckets: []};
+  count.selfEstimated = count.estimated || form === countForm.estimatedSelf;
   if (form === countForm.uniform) {
     const calls = row.calls - row.recursiveCalls;
     count.min = count.max = total / calls;
@@ -674,7 +676,7 @@ class NameTotal {
   }
 
   row(tree) {
-    const sum = {calls: 0, recursiveCalls: 0, dropped: 0, items: 0, paths: 0};
+    const sum = {calls: 0, recursiveCalls: 0, dropped: 0, paths: 0};
     for (const path of this.paths) {
       const row = path.row(tree);
       if (!row) continue;
@@ -682,7 +684,7 @@ class NameTotal {
       sum.calls += row.calls;
       sum.recursiveCalls += nested ? row.calls : row.recursiveCalls;
       sum.dropped += row.dropped;
-      sum.items += row.items;
+      for (const {key} of report.sums) sum[key] = (sum[key] ?? 0) + row[key];
       sum.paths += 1;
     }
     return sum.paths > 0 ? sum : undefined;
@@ -697,9 +699,10 @@ class NameTotal {
   addUp(event, tree) {
     const sum = {estimated: false, partial: false, selfPartial: false};
     for (const path of this.paths) {
-      const {total, self, estimated} = path.count(event, tree);
+      const {total, self, estimated, selfEstimated} = path.count(event, tree);
       const ended = hasEnded(path.row(tree));
       sum.estimated ||= estimated;
+      sum.selfEstimated ||= selfEstimated;
       if (self === undefined) sum.selfPartial ||= ended;
       else sum.self = (sum.self ?? 0) + self;
       if (NameTotal.isNested(path, outer => outer.count(event, tree).total !== undefined)) continue;
@@ -726,8 +729,8 @@ function totalOf(scope, event, tree) {
 }
 
 function selfOf(scope, event, tree) {
-  const {self, estimated, selfPartial} = scope.count(event, tree);
-  return {value: self, estimated, partial: selfPartial};
+  const {self, selfEstimated, selfPartial} = scope.count(event, tree);
+  return {value: self, estimated: selfEstimated, partial: selfPartial};
 }
 
 // The scope's own total, or for want of one, what the scopes inside it add up to.
@@ -784,7 +787,8 @@ function readable(value, event) {
   if (value < 0.1) return (value < 1e-4 ? value.toExponential(1) : value.toPrecision(2)) + units[0];
   let unit = 0;
   for (; value >= 999.5 && unit + 1 < units.length; ++unit) value /= 1000;
-  return value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2) + units[unit];
+)page",
+R"page(  return value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2) + units[unit];
 }
 
 const percent = fraction =>
@@ -793,8 +797,7 @@ const percent = fraction =>
 const tilde = (...amounts) => amounts.some(amount => amount.estimated) ? '~' : '';
 
 function figure(amount, event) {
-)page",
-R"page(  if (amount.value === undefined) return missing;
+  if (amount.value === undefined) return missing;
   return (amount.partial ? '\u2265' : '') + tilde(amount) + readable(amount.value, event);
 }
 
@@ -1168,7 +1171,8 @@ function profileColumns() {
 }
 
 // Sorts by the size of a change, whichever way it went.
-function changeColumn(name, rank, measure, isRelative) {
+)page",
+R"page(function changeColumn(name, rank, measure, isRelative) {
   const find = scope => changeOf(scope, view.event, measure);
   const key = scope => {
     const size = find(scope)[isRelative ? 'ratio' : 'value'];
@@ -1176,8 +1180,7 @@ function changeColumn(name, rank, measure, isRelative) {
   };
   const cell = scope => {
     const change = find(scope);
-)page",
-R"page(    return make('span', {className: trend(change)},
+    return make('span', {className: trend(change)},
                 isRelative ? relativeChange(change) : difference(change, view.event));
   };
   return {name, rank, key, cell};
@@ -1358,7 +1361,7 @@ function rowFacts(row) {
     row.dropped > 0 && `${readable(row.dropped)} dropped`,
     row.threads > 0 && plural(row.threads, 'thread'),
     row.paths > 0 && plural(row.paths, 'path'),
-    row.items > 0 && plural(row.items, 'item'),
+    ...report.sums.map(({key, noun}) => row[key] > 0 && plural(row[key], noun)),
   ];
 }
 
@@ -1523,14 +1526,14 @@ function partsOf(path) {
 }
 
 function bundleOf(path, parts, from, to) {
-  const members = parts.slice(from, to);
+)page",
+R"page(  const members = parts.slice(from, to);
   const weight = members.reduce((sum, member) => sum + member.weight, 0);
   return {path, members, ranks: [from, from + members.length], weight};
 }
 
 // The frames in depth-first order. Each has a `parent` frame, a `level`, and a `start` and `weight`
-)page",
-R"page(// in counts of the event. One with `ranks` zooms to those parts of its `path`.
+// in counts of the event. One with `ranks` zooms to those parts of its `path`.
 function layOutFrames(pixels) {
   const top = view.ranks ? bundleOf(view.zoom, partsOf(view.zoom), ...view.ranks)
                          : {path: view.zoom, weight: weightOf(view.zoom)};
@@ -1919,7 +1922,8 @@ function drawTable(newLines, changes) {
   }
   if (['selected', 'event', 'layout', 'filter', 'tree'].some(part => part in changes))
     revealSelected();
-  drawLinesInSight();
+)page",
+R"page(  drawLinesInSight();
 }
 
 // The change that a key asks for, if any.
@@ -1928,8 +1932,7 @@ function changeForKey(key) {
   const at = selectedIndex();
   const {scope, open} = lines[at] ?? {};
   const page = Math.max(1, Math.floor(heightForLines() / lineHeight()) - 1);
-)page",
-R"page(  const moveTo = index => selecting(lines[Math.max(0, Math.min(index, lines.length - 1))].scope);
+  const moveTo = index => selecting(lines[Math.max(0, Math.min(index, lines.length - 1))].scope);
   switch (key) {
     case 'ArrowDown': return moveTo(at + 1);
     case 'ArrowUp': return moveTo(at - 1);

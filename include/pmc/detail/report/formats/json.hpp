@@ -49,6 +49,8 @@ inline void append_json_count(std::string& out, const listing& report, const pat
         fill_in(out, R"(, "total": $)", {total.value});
         const estimate self = report.self(row, index);
         if (self.known) fill_in(out, R"(, "self": $)", {self.value});
+        if (self.known && self.quality != total.quality)
+            fill_in(out, R"(, "self_quality": @)", {to_string(self.quality)});
         append_json_distribution(out, counted.values);
         fill_in(out, R"(, "correction": $)", {counted.correction});
         if (total.quality == quality::scaled)
@@ -131,7 +133,9 @@ inline void append_json_scope(std::string& out, const listing& report, const lis
     }
     out.push_back('}');
     if (row.dropped != 0) append_json_drop_causes(out, row);
-    if (row.items != 0) fill_in(out, R"(, "items": $)", {row.items});
+    for (size_t at = 0; at < path_sums::size; ++at)
+        if (row.sums.values[at] != 0)
+            fill_in(out, ", @: $", {path_sum_names[at].key, row.sums.values[at]});
     if (is_task(row)) append_json_latency(out, row.latency);
     if (!row.slowest.empty()) append_json_slowest(out, report, row);
     append_json_functions(out, row);

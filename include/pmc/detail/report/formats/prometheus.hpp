@@ -7,28 +7,31 @@
 
 PMC_DETAIL_BEGIN
 
-enum class series : u8 { items, calls, dropped, total, self, enabled, running, unmeasured };
+enum class series : u8 { sum, calls, dropped, total, self, enabled, running, unmeasured };
 
 struct series_value {
     bool present;
     u64 value;
 };
 
+/// `index` is that of a path's sum, or else of an event.
 inline series_value value_in_series(const listing& report, const path_row& row, series kind,
                                     size_t index) noexcept {
+    if (kind == series::sum) return {row.sums.values[index] != 0, row.sums.values[index]};
     const tally& counted = row.tallies[index];
-    const sums& total = counted.total;
+    const count_sums& total = counted.total;
     const bool may_be_scaled =
         total.missed != 0 ||
         (total.running != 0 && report.event_at(index).kind == event_kind::hardware);
     switch (kind) {
-    case series::items: return {row.items != 0, row.items};
     case series::calls: return {true, row.calls};
     case series::dropped: return {true, row.dropped};
     case series::total: return {report.total(row, index).known, total.count};
-    case series::self: return {report.self(row, index).known, counted.self.count};
+    case series::self: // an estimate of the scopes inside comes in steps, which would take it down
+        return {report.self(row, index).known && !counted.self.is_estimate, counted.self.count};
     case series::enabled: return {may_be_scaled, total.running + total.missed};
     case series::running: return {may_be_scaled, total.running};
+    case series::sum:
     case series::unmeasured: break;
     }
     return {counted.measured_calls != 0 && counted.unmeasured_calls != 0, counted.unmeasured_calls};
@@ -52,7 +55,7 @@ inline constexpr const char* family_heading = "# HELP $_total $\n# TYPE $_total 
 inline void append_family(std::string& out, const listing& report, const distinct_names& paths,
                           distinct_names& families, series kind, size_t index) {
     static constexpr const char* wording[][2] = {
-        {"items_", "Items of work that the scope's calls have done."},
+        {"", ""},
         {"calls_", "Calls of the scope that have ended."},
         {"dropped_calls_", "Calls of the scope that could not be counted."},
         {"", "Raw count in the scope, with the scopes inside it."},
@@ -60,11 +63,16 @@ inline void append_family(std::string& out, const listing& report, const distinc
         {"enabled_", "Time for which the event was wanted in the scope."},
         {"running_", "Time for which the event had a counter in the scope."},
         {"unmeasured_calls_", "Calls of the scope that are missing from the event's count."}};
-    const auto& [suffix, help] = wording[static_cast<size_t>(kind)];
+    const bool is_sum = kind == series::sum;
+    const char* suffix = wording[static_cast<size_t>(kind)][0];
+    const char* help =
+        is_sum ? path_sum_names[index].description : wording[static_cast<size_t>(kind)][1];
     const bool is_count = kind == series::total || kind == series::self;
     const bool seconds = kind == series::enabled || kind == series::running ||
                          (is_count && counts_time(report.event_at(index)));
-    std::string wanted = family_prefix(kind < series::total ? "" : report.marked_name(index));
+    std::string wanted = family_prefix(is_sum                 ? path_sum_names[index].key
+                                       : kind < series::total ? ""
+                                                              : report.marked_name(index));
     append(wanted, {suffix, seconds ? "seconds_" : ""});
     wanted.pop_back();
     const std::string family = families.add(wanted, "_");
@@ -125,7 +133,8 @@ inline void append_prometheus(std::string& out, const listing& report) {
             append_family(out, report, paths, families, series{kind}, index);
     }
     // These come last, so that an event with the same name keeps its family.
-    append_family(out, report, paths, families, series::items, 0);
+    for (size_t sum = 0; sum < path_sums::size; ++sum)
+        append_family(out, report, paths, families, series::sum, sum);
     append_latencies(out, report, paths, families.add("pmc_latency_seconds", "_"));
     append_never_moved(out, report);
     const unrecorded_calls& lost = report.data.unrecorded;

@@ -62,7 +62,7 @@ inline void add_to_name(path_row& name, const path_row& row, bool is_nested) {
     name.calls += row.calls;
     name.recursive_calls += is_nested ? row.calls : row.recursive_calls;
     name.dropped += row.dropped;
-    name.items += row.items;
+    name.sums.add(row.sums);
     name.tallies.resize(row.tallies.size());
     for (size_t index = 0; index < row.tallies.size(); ++index) {
         tally& sum = name.tallies[index];
@@ -72,6 +72,7 @@ inline void add_to_name(path_row& name, const path_row& row, bool is_nested) {
         merge(sum.total, part.total);
         sum.measured_calls += part.measured_calls;
         sum.unmeasured_calls += part.unmeasured_calls;
+        sum.estimated_calls += part.estimated_calls;
     }
 }
 

@@ -33,7 +33,7 @@ enum class cell : u8 {
     calls,
     dropped,
     threads,
-    items,
+    sum,
     item_rate,
     slowest_tag,
     metric,
@@ -62,7 +62,7 @@ struct table_column {
     cell kind = cell::calls;
     priority rank = priority::needed;
     const char* heading = "";
-    size_t event = 0;
+    size_t event = 0; // or the index of a path's sum
     unsigned percent = 0;
     const metric_definition* metric = nullptr;
     size_t width = 0;
@@ -77,7 +77,7 @@ struct table_column {
 
 inline std::string item_rate_text(const listing& report, const path_row& row) {
     const size_t wall_time = report.event_with_role(event_role::wall_time);
-    if (row.items == 0 || wall_time == report.events) return {};
+    if (row.sums[path_sum::items] == 0 || wall_time == report.events) return {};
     const estimate time = report.total(row, wall_time);
     if (time.value == 0) return {};
     return concat({time.quality == quality::scaled ? "~" : "",
@@ -87,12 +87,14 @@ inline std::string item_rate_text(const listing& report, const path_row& row) {
 /// Empty if the row has no such figure.
 inline std::string cell_text(const listing& report, const path_row& row,
                              const table_column& column) {
+    const char* mark = is_estimated(row) ? "~" : "";
     if (column.kind == cell::calls)
-        return row.calls + row.dropped == 0 ? "open" : readable(row.calls, false);
+        return row.calls + row.dropped == 0 ? "open" : concat({mark, readable(row.calls, false)});
     if (column.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);
     if (column.kind == cell::threads && row.threads > 1) return readable(row.threads, false);
     if (row.calls == 0) return {};
-    if (column.kind == cell::items && row.items != 0) return readable(row.items, false);
+    if (column.kind == cell::sum && row.sums.values[column.event] != 0)
+        return concat({mark, readable(row.sums.values[column.event], false)});
     if (column.kind == cell::item_rate) return item_rate_text(report, row);
     if (column.kind == cell::slowest_tag && !row.slowest.empty() && row.slowest[0].tag)
         return concat({*row.slowest[0].tag});
@@ -115,13 +117,13 @@ inline std::string cell_text(const listing& report, const path_row& row,
         return values.buckets.empty() ? std::string{}
                                       : readable(percentile(values, column.percent), is_time);
     if (column.kind == cell::per_item)
-        return row.items == 0
+        return row.sums[path_sum::items] == 0
                    ? std::string{}
                    : concat({scaled ? "~" : "", readable_ratio(per_item(found, row), is_time)});
     if (column.kind != cell::coverage)
         return concat({scaled ? "~" : "", readable(found.value, is_time)});
     if (!scaled) return {};
-    const u64 percent = multiply_divide(found.running, 100, found.enabled);
+    const auto percent = static_cast<u64>(100 * found.coverage() + 1e-9);
     return percent == 0 ? "<1%" : concat({percent, '%'});
 }
 
@@ -134,7 +136,9 @@ public:
         add({cell::calls, priority::needed, "calls"});
         add({cell::dropped, priority::needed, "dropped"});
         add({cell::threads, priority::threads, "threads"});
-        add({cell::items, priority::needed, "items"});
+        for (size_t sum = 0; sum < path_sums::size; ++sum)
+            if (const char* heading = path_sum_names[sum].heading)
+                add({cell::sum, priority::needed, heading, sum});
         add({cell::item_rate, priority::needed, "items/s"});
         add_event(lead, true);
         for (const statistic& figure : latency_statistics)

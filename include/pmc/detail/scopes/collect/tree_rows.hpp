@@ -70,7 +70,7 @@ inline path_row row_of(const path& place, const column_layout& layout, u64 start
     row.calls = place.calls + place.recursive_calls;
     row.recursive_calls = place.recursive_calls;
     row.threads = place.threads;
-    row.items = place.items;
+    row.sums[path_sum::items] = place.items;
     row.mixes_functions = place.mixes_functions;
     for (size_t event = 0; event < layout.events; ++event)
         row.tallies.push_back(tally_of(place.stats(), place.calls, layout, event));
