@@ -35,10 +35,9 @@ DECLARATIONS = {
     "abi": ["task.hpp"],
     "os": ["quality.hpp", "target.hpp"],
     "events": ["event_tags.hpp"],
-    "counters": ["count.hpp", "counts.hpp", "diagnose.hpp", "event_set.hpp"],
+    "counters": ["count.hpp", "counts.hpp"],
     "snapshot": ["profile.hpp"],
-    "sampling": ["sample.hpp", "sampler_options.hpp"],
-    "report": ["report.hpp"],
+    "sampling": ["sample.hpp"],
     "check": ["measure.hpp", "verdict.hpp"],
     "runtime": ["control.hpp"],
 }

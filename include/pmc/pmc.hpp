@@ -4,7 +4,7 @@
 #include <pmc/control.hpp>
 #include <pmc/group.hpp>
 #include <pmc/keep.hpp>
-#include <pmc/report.hpp>
+#include <pmc/profile.hpp>
 #include <pmc/scope.hpp>
 
 #if PMC_DETAIL_HEADER_ONLY()

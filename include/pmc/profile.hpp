@@ -1,4 +1,4 @@
-// A snapshot of every scope, as programs hold it.
+// A snapshot of every scope as programs hold it, and as text. See docs/reports.md.
 #pragma once
 
 #include <pmc/counts.hpp>
@@ -42,5 +42,35 @@ private:
 /// The calls that ended between two snapshots. If reset(), configure() or fork() came between
 /// them, that is all of `later`.
 PMC_DETAIL_API profile operator-(const profile& later, const profile& earlier);
+
+enum class format : std::uint8_t {
+    table,
+    json,
+    html,
+    csv,
+    folded,
+    prometheus,
+    github,
+    bencher,
+    trace,
+    pprof,
+};
+
+struct render_options {
+    /// The event that `folded` counts, and that `table` and `html` lead with. By default `folded`
+    /// takes the first event that has a value, and the others take wall-time.
+    std::string_view event = {};
+    /// A tree for each thread name in place of one for all. `json` and `html` always hold both.
+    bool by_thread = false;
+};
+
+/// The same snapshot always gives the same bytes. The table is 100 columns wide, without colour.
+[[nodiscard]] PMC_DETAIL_API std::string render(const profile& snapshot, format kind,
+                                                const render_options& options = {});
+
+/// Writes a snapshot wherever `destinations` says, in PMC_OUTPUT's syntax; empty means the table on
+/// stderr. A file is replaced whole or not at all, unless it can only be overwritten in place, as a
+/// mounted file can. On failure, says why on stderr and returns false.
+PMC_DETAIL_API bool write_report(const profile& snapshot, std::string_view destinations = {});
 
 PMC_DETAIL_API_END

@@ -1,8 +1,11 @@
-// Where a thread was when an event overflowed, and what it had counted since the last time.
+// How a sampler samples, and what a sample holds: where a thread was when an event overflowed, and
+// what it had counted since the last time.
 #pragma once
 
 #include <pmc/counts.hpp>
+#include <pmc/detail/base/platform.hpp>
 
+#include <cstddef>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -75,6 +78,24 @@ private:
     std::vector<branch> branches_;
     std::vector<std::uint64_t> branch_counters_; // a word for each branch, or none
     std::vector<std::uint64_t> counter_masks_;   // each event's bits in such a word
+};
+
+struct sampler_options {
+    /// The size of each buffer, rounded up to a power of two pages. 0 picks a size that the limit
+    /// on locked memory allows.
+    std::size_t buffer_bytes = 0;
+    /// Samples in one buffer that make descriptor() readable. A half-full buffer always does, and
+    /// with 0 nothing else does.
+    unsigned wake_every = 1;
+    /// Sent at each sample to the thread that made the sampler; 0 for none. Install its handler
+    /// before sampling starts.
+    int signal = 0;
+    /// Start when the target next calls exec, with no need for start().
+    bool start_at_exec = false;
+    /// Fill sample::call_chain(). The sampled code needs -fno-omit-frame-pointer.
+    bool call_chain = false;
+    /// Fill sample::branches(). It needs a hardware event, and a CPU that records branches.
+    bool branch_stack = false;
 };
 
 PMC_DETAIL_API_END

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <pmc/sample.hpp>
-#include <pmc/sampler_options.hpp>
 #include <pmc/target.hpp>
 
 PMC_DETAIL_BEGIN

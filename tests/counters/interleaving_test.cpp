@@ -115,6 +115,33 @@ TEST_CASE("no page update while a read catches up with an earlier one gives a wr
     check_every_boundary(kernel, pair{}, true, [&] { kernel.reload(kernel.mapped(1), 123'456); });
 }
 
+/// Each register read counts as an instruction, and one in eight is followed by a change of a page.
+template <class Counters>
+void check_own_reads_stay_out(scripted_machine& kernel, const Counters& counters) {
+    const auto instructions = [&] {
+        return raw_of(counts_over(counters, [&] { kernel.work(1000); }))[0];
+    };
+    kernel.after_register_read = [&] { kernel.work(1); };
+    const u64 undisturbed = instructions();
+    REQUIRE(undisturbed == 1002);
+    std::minstd_rand random{7};
+    kernel.after_register_read = [&] {
+        kernel.work(1);
+        if (random() % 8 == 0) kernel.reschedule();
+    };
+    int wrong = 0;
+    for (int turn = 0; turn < 500; ++turn) wrong += instructions() != undisturbed ? 1 : 0;
+    kernel.after_register_read = nullptr;
+    CHECK(wrong == 0);
+}
+
+TEST_CASE("however often pages change, a read's slow work stays out of the intervals") {
+    scripted_machine kernel;
+    SKIP_UNLESS(kernel.user_access);
+    check_own_reads_stay_out(kernel, pair{});
+    check_own_reads_stay_out(kernel, pmc::event_set{"instructions,cycles"});
+}
+
 TEST_CASE("no migration between core types during a read faults, or gives a wrong value") {
     scripted_machine kernel;
     SKIP_UNLESS(kernel.user_access && support::can_single_step);

@@ -37,7 +37,6 @@ TEST_CASE("msr events count a thread, power and uncore events a CPU") {
     CHECK(code_of("aperf") == "9/1");
     const event energy = one("power/energy-pkg/");
     CHECK(energy.kind == event_kind::system_wide);
-    CHECK(energy.cpus == "0");
     CHECK(energy.unit == "Joules");
     CHECK(energy.scale * 4294967296.0 == doctest::Approx(1).epsilon(1e-14));
     CHECK(read_scale("6.103515625E-5") * 16384 == doctest::Approx(1).epsilon(1e-14));

@@ -127,8 +127,8 @@ TEST_CASE("a bad event says where it is and what is near, and spares the rest") 
         const std::string error = one(text).error;
         CHECK_MESSAGE(error.find(part) != std::string::npos, error);
     }
-    CHECK(nearest_name("Branch_Mises") == "branch-misses");
-    CHECK(nearest_name("zebra").empty());
+    CHECK(one("Branch_Mises").error.find("did you mean 'branch-misses'") != std::string::npos);
+    CHECK(one("zebra").error.find("did you mean") == std::string::npos);
 }
 
 TEST_CASE("broken braces refuse the whole list") {

@@ -5,6 +5,8 @@
 
 #include <pmc/sampler.hpp>
 
+#include <random>
+
 namespace sampled_test {
 using namespace support;
 
@@ -45,7 +47,12 @@ TEST_CASE("every call's instructions stay exact while it is sampled") {
             CAPTURE(std::string{read});
             const sampling on{event};
             count_scopes("instructions,page-faults", read);
-            for (int turn = 0; turn < 500; ++turn) nested_loops();
+            // Turns of one length could keep step with the period, and starve a scope of samples.
+            std::minstd_rand random{1};
+            for (int turn = 0; turn < 1000; ++turn) {
+                nested_loops();
+                known_loop(1 + random() % 2000);
+            }
             const pmc::profile seen = pmc::snapshot();
             const auto& child = tally_of(seen, {"parent", "child"}, "instructions").values;
             const auto& parent = tally_of(seen, {"parent"}, "instructions").values;
@@ -53,8 +60,8 @@ TEST_CASE("every call's instructions stay exact while it is sampled") {
             CHECK(child.max <= 6000 + 4 + interrupts_in(6000));
             CHECK(parent.min >= 8000 - 8 - interrupts_in(0));
             CHECK(parent.max <= 8000 + 8 + interrupts_in(8000));
-            CHECK(samples_in(row_of(seen, {"parent", "child"}).functions) > 80);
-            CHECK(samples_in(row_of(seen, {"parent"}).functions) > 5); // about 40, by chance
+            CHECK(samples_in(row_of(seen, {"parent", "child"}).functions) > 160);
+            CHECK(samples_in(row_of(seen, {"parent"}).functions) > 40); // of 80 or more
         }
 }
 

@@ -13,6 +13,7 @@
 #include <pmc/detail/counters/trial.hpp>
 #include <pmc/detail/os/cpu.hpp>
 
+#include <functional>
 #include <vector>
 
 namespace support {
@@ -29,6 +30,7 @@ public:
 
     std::size_t reads = 0;          // of scripted events
     std::size_t register_reads = 0; // emulated rdpmc instructions
+    std::function<void()> after_register_read;
     /// The real kernel has interrupts off meanwhile, so a test that steps must not migrate here.
     volatile bool is_updating_times = false;
 
@@ -210,7 +212,9 @@ private:
 
     static std::uint64_t emulate(std::uint32_t counter) {
         ++self->register_reads;
-        return self->read_register(counter);
+        const std::uint64_t value = self->read_register(counter);
+        if (self->after_register_read) self->after_register_read();
+        return value;
     }
 
     static inline scripted_kernel* self = nullptr;

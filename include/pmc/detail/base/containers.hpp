@@ -1,4 +1,9 @@
 // The standard library's containers and sorting, in forms that export nothing and compile quickly.
+//
+// g++ exports a member template of a visible class, whatever its template arguments are. The C++
+// library has such members behind std::allocator, std::make_shared, std::sort, std::map and all
+// that copies over a range, as a vector's assignment and erase() do. Enums are never hidden either.
+// tests/builds finds the symbols that escape.
 #pragma once
 
 #include <pmc/detail/base/integers.hpp>
@@ -10,13 +15,6 @@
 #include <vector>
 
 PMC_DETAIL_BEGIN
-
-// The standard library's containers for pmc::detail's types, in forms that export nothing.
-//
-// g++ exports a member template of a visible class, whatever its template arguments are. The C++
-// library has such members behind std::allocator, std::make_shared, std::sort, std::map and all
-// that copies over a range, as a vector's assignment and erase() do. Enums are never hidden either.
-// tests/builds finds the symbols that escape.
 
 /// Allocates as std::allocator does, but is not the type that the library has special code for.
 template <class Value>
@@ -59,8 +57,6 @@ std::shared_ptr<Value> make_hidden_shared(Arguments&&... arguments) {
     return {std::shared_ptr<void>{static_cast<void*>(value), destroy}, value};
 }
 
-// The one sort that pmc has. Each instance of std::sort would add to the build time.
-
 /// Refers to a function that says whether one position goes before another.
 class index_order {
 public:
@@ -80,7 +76,8 @@ private:
     bool (*call_)(const void* function, u32 left, u32 right);
 };
 
-/// The numbers below `size`, in that order.
+/// The numbers below `size`, sorted. Every sort goes through here, since each instance of std::sort
+/// would add to the build time.
 inline std::vector<u32> sorted_indices(size_t size, index_order order) {
     std::vector<u32> indices(size);
     for (u32 at = 0; at < size; ++at) indices[at] = at;

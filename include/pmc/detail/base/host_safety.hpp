@@ -20,8 +20,6 @@ private:
     int saved_ = errno;
 };
 
-// What happens when an allocation fails.
-
 /// Runs `work`, and returns false if it ran out of memory. For work that pmc does unasked or for
 /// another module, where no caller could catch the exception.
 template <class Work>

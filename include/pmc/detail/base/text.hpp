@@ -16,45 +16,49 @@ PMC_DETAIL_BEGIN
 /// One argument of append() or concat(): text, a character or an integer.
 class piece {
 public:
-    piece(std::string_view text) noexcept : text_(text.data()), value_(text.size()) {}
+    piece(std::string_view text) noexcept : text_(text.data()), size_(text.size()) {}
     template <class Allocator>
     piece(const std::basic_string<char, std::char_traits<char>, Allocator>& text) noexcept
-        : text_(text.data()), value_(text.size()) {}
-    piece(const char* text) noexcept : piece(std::string_view{text}) {}
-    piece(char letter) noexcept : value_(static_cast<u8>(letter)), kind_(kind::letter) {}
+        : text_(text.data()), size_(text.size()) {}
+    piece(const char* text) noexcept : text_(text), size_(is_c_string) {}
+    piece(char letter) noexcept : number_(static_cast<u8>(letter)), size_(is_letter) {}
     template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
     piece(Integer number) noexcept
-        : value_(static_cast<u64>(number)),
-          kind_(std::is_signed_v<Integer> ? kind::signed_number : kind::number) {}
+        : number_(static_cast<u64>(number)),
+          size_(std::is_signed_v<Integer> ? is_signed : is_unsigned) {}
 
-    template <class String>
-    void append_to(String& out) const {
-        if (kind_ == kind::text) {
-            out.append(text_, text_ + value_);
-        } else if (kind_ == kind::letter) {
-            out.push_back(static_cast<char>(value_));
-        } else {
-            const bool minus = kind_ == kind::signed_number && is_negative(value_);
-            char digits[20];
-            if (minus) out.push_back('-');
-            out.append(digits, std::to_chars(digits, digits + 20, minus ? 0 - value_ : value_).ptr);
-        }
+    /// The view is into `room` if the piece is not text.
+    std::string_view text(char (&room)[21]) const noexcept {
+        if (size_ < is_c_string) return {text_, size_};
+        if (size_ == is_c_string) return text_;
+        const bool minus = size_ == is_signed && is_negative(number_);
+        room[0] = minus ? '-' : static_cast<char>(number_);
+        if (size_ == is_letter) return {room, 1};
+        const char* end =
+            std::to_chars(room + (minus ? 1 : 0), room + 21, minus ? 0 - number_ : number_).ptr;
+        return {room, static_cast<size_t>(end - room)};
     }
 
 private:
-    enum class kind : u8 { text, letter, number, signed_number };
-    const char* text_ = nullptr;
-    u64 value_ = 0; // the text's length, the letter or the number
-    kind kind_ = kind::text;
+    /// These stand in place of a size.
+    enum : size_t { is_c_string = ~size_t{3}, is_letter, is_signed, is_unsigned };
+    union {
+        const char* text_;
+        u64 number_;
+    };
+    size_t size_;
 };
 
-// One call for a whole line compiles many times faster than a chain of operator+.
-inline void append(std::string& out, std::initializer_list<piece> pieces) {
-    for (const piece& next : pieces) next.append_to(out);
+/// One call for a whole line compiles many times faster than a chain of operator+.
+template <class String>
+void append(String& out, std::initializer_list<piece> pieces) {
+    char room[21];
+    for (const piece& next : pieces) out.append(next.text(room));
 }
 
-inline std::string concat(std::initializer_list<piece> pieces) {
-    std::string out;
+template <class String = std::string>
+String concat(std::initializer_list<piece> pieces) {
+    String out;
     append(out, pieces);
     return out;
 }

@@ -106,14 +106,8 @@ private:
 
 using scratch_string = std::basic_string<char, std::char_traits<char>, scratch_allocator<char>>;
 
-inline void append(scratch_string& out, std::initializer_list<piece> pieces) {
-    for (const piece& next : pieces) next.append_to(out);
-}
-
 inline scratch_string scratch_concat(std::initializer_list<piece> pieces) {
-    scratch_string out;
-    append(out, pieces);
-    return out;
+    return concat<scratch_string>(pieces);
 }
 
 PMC_DETAIL_END

@@ -159,7 +159,6 @@ public:
     [[nodiscard]] const reading_clock& clock() const noexcept { return clock_; }
     [[nodiscard]] const ring& software_ring() const noexcept { return ring_; }
     [[nodiscard]] bool counts_in_software() const noexcept { return stepped_.is_wanted(); }
-    [[nodiscard]] bool uses_usage() const noexcept { return uses_usage_; }
 
     /// Why a page or the ring could not be had, if only a limit stood in the way. Otherwise 0.
     [[nodiscard]] int limit_reached() const noexcept { return limit_reached_; }
@@ -318,8 +317,8 @@ private:
     member_pool pool_;
 };
 
-// What a reader needs in order to follow a bank's registers by itself, until a user page changes.
-
+/// What a reader needs in order to follow one of a bank's registers by itself, until a user page
+/// changes.
 struct counter_register {
     const abi::user_page* page;
     u64 number; // for read_register()

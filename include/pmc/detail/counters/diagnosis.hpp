@@ -16,8 +16,6 @@
 
 PMC_DETAIL_BEGIN
 
-// Finds events that open and are scheduled, yet never count, as under some hypervisors.
-
 /// Loads that wait for each other and for fresh memory.
 inline void miss_caches() noexcept {
     constexpr u32 size = 4 << 20;
@@ -32,8 +30,8 @@ inline void miss_caches() noexcept {
     std::free(memory);
 }
 
-/// The generic hardware events that are refused as dead, and those of the cache that read exactly
-/// 0 over that load, separated by commas.
+/// The generic hardware events that open, yet never count, as under some hypervisors: those that
+/// are refused as dead, and those of the cache that read exactly 0 over miss_caches().
 inline std::string find_dead_events() {
     constexpr u64 generic_hardware_events = 10;
     std::string names;
@@ -54,8 +52,6 @@ inline std::string find_dead_events() {
     }
     return names;
 }
-
-// How many hardware counters are free.
 
 /// See pmc::usable_counters().
 inline std::optional<size_t> find_usable_counters() {

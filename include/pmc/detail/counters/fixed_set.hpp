@@ -1,8 +1,8 @@
 // The counters behind a pmc::group. A read is straight-line code if the user pages serve them all.
 #pragma once
 
-#include <pmc/detail/counters/group_handle.hpp>
 #include <pmc/detail/counters/open_set.hpp>
+#include <pmc/detail/counters/point.hpp>
 #include <pmc/detail/events/arrangement.hpp>
 
 PMC_DETAIL_BEGIN
@@ -33,12 +33,14 @@ public:
     }
 
 private:
-    /// Each count's `as_end` goes to `ends`, which is `out` but for the second pass of catch_up().
+    /// Each count's `as_end` goes to `ends`, which is `out` in the first pass of a read. In the
+    /// passes after catch_up() it is scratch_, so that slow work stays out of the interval that
+    /// ends.
     template <size_t Size>
     PMC_DETAIL_NOINLINE static void read_pages(group_handle& handle, point* out,
                                                point* ends) noexcept {
         auto& self = static_cast<fixed_set&>(handle);
-        if (PMC_DETAIL_UNLIKELY(!self.owner_.is_caller())) return self.read_any_source(out);
+        if (PMC_DETAIL_UNLIKELY(!self.owner_.is_caller())) return self.read_any_source(out, ends);
         // Local copies stay in registers across the fences.
         const size_t size = self.size_;
         const abi::user_page* pages[Size == any_size ? max_events : Size];
@@ -52,7 +54,7 @@ private:
         const u32 locks = sum_of_locks<Size>(pages, size);
         u64 ticks = 0;
         if (PMC_DETAIL_UNLIKELY(!read_members<Size>(pages, size, unused, self.clock_, ticks, keep)))
-            return self.read_any_source(out);
+            return self.read_any_source(out, ends);
         const group_times base = self.base_;
         out[0].status = self.status_;
         out[0].times = {base.running + self.clock_.nanoseconds(ticks), base.gap};
@@ -61,26 +63,36 @@ private:
             return self.catch_up(out, ends, locks);
     }
 
-    static void read_without_pages(group_handle& handle, point* out, point*) noexcept {
-        static_cast<fixed_set&>(handle).read_any_source(out);
+    static void read_without_pages(group_handle& handle, point* out, point* ends) noexcept {
+        static_cast<fixed_set&>(handle).read_any_source(out, ends);
     }
 
-    PMC_DETAIL_NOINLINE void read_any_source(point* out) const noexcept {
+    PMC_DETAIL_NOINLINE void read_any_source(point* out, point* ends) const noexcept {
         point all[max_events + 1]; // wall-time is always in the list
         set_.read(all);
-        for (size_t at = 0; at < size_; ++at) out[at] = all[at];
+        for (size_t at = 0; at < size_; ++at) {
+            if (ends != out) all[at].as_end = out[at].as_end;
+            out[at] = all[at];
+        }
         out[0].status.group = status_.group - all_by_page;
     }
 
     /// Gets fresh times after a page has changed, and reads again. It ends in a tail call, so that
-    /// the way from the second reading back to the caller is as long as usual.
-    PMC_DETAIL_NOINLINE void catch_up(point* out, point* ends, u32 locks) noexcept {
-        const group_reader& group = *set_.reader().bank.group_of(0);
-        const bool held =
-            !is_being_written(group.pages(), size_) && sum_of_locks(group.pages(), size_) == locks;
-        if (!held || ends == scratch_) return read_any_source(out);
-        set_.read(scratch_);
-        if (scratch_[0].status.source != source::user_page) return read_any_source(out);
+    /// the way from the last reading back to the caller is as long as usual.
+    PMC_DETAIL_NOINLINE void catch_up(point* out, const point* ends, u32 locks) noexcept {
+        point_reader& reader = set_.reader();
+        const group_reader& group = *reader.bank.group_of(0);
+        const bool is_torn =
+            is_being_written(group.pages(), size_) || sum_of_locks(group.pages(), size_) != locks;
+        catch_ups_ = ends == out ? 1 : catch_ups_ + 1;
+        if (ends == out && is_torn) {
+            reader.read_after_failed_try(scratch_);
+            for (size_t at = 0; at < size_; ++at) out[at].as_end = scratch_[at].as_end;
+        } else {
+            set_.read(scratch_);
+        }
+        if (scratch_[0].status.source != source::user_page || catch_ups_ == max_catch_ups)
+            return read_any_source(out, scratch_);
         anchor_locks_ = group.anchor_locks();
         base_ = group.times_less_clock();
         return read(*this, out, scratch_);
@@ -91,6 +103,7 @@ private:
     thread_mark owner_;
     wall_clock clock_;
     u64 anchor_locks_ = largest_u64; // the locks under which base_ holds
+    unsigned catch_ups_ = 0;         // in this read
     group_times base_{};
     point_status status_{};
     struct {

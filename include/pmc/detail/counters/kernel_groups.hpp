@@ -3,7 +3,7 @@
 #pragma once
 
 #include <pmc/detail/counters/plan.hpp>
-#include <pmc/detail/counters/point_data.hpp>
+#include <pmc/detail/counters/point.hpp>
 
 PMC_DETAIL_BEGIN
 

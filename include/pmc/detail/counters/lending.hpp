@@ -1,4 +1,6 @@
-// Both sides of lending a group; see lent_group.hpp.
+// Where counters are few, a check or a benchmark reads the group that the thread's scopes have
+// open, since a group of its own would push that one off the PMU or take turns with it. These are
+// both sides of that loan.
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>

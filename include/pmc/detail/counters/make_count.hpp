@@ -1,4 +1,4 @@
-// Making counts.
+// Makes counts from a counter's figures, and metrics from counts.
 #pragma once
 
 #include <pmc/count.hpp>
@@ -25,8 +25,6 @@ constexpr quality quality_of(u64 raw, u64 enabled, u64 running) noexcept {
 inline count timed_count(u64 raw, u64 enabled, u64 running, source from) noexcept {
     return count{{raw, enabled, running, quality_of(raw, enabled, running), from, nullptr}};
 }
-
-// The metrics that a list of counts supports.
 
 /// The metrics that these counts support, given one count for each event of the list.
 inline hidden_vector<metric_value> metrics_of(const event_list& list, const count* values) {

@@ -1,4 +1,5 @@
-// The user pages of one group, and the choice between its registers and read().
+// Reads one group's counters through their user pages, with no system call, and chooses between
+// that and read().
 #pragma once
 
 #include <pmc/detail/base/unroll.hpp>
@@ -7,8 +8,6 @@
 #include <pmc/detail/os/perf_abi.hpp>
 
 PMC_DETAIL_BEGIN
-
-// Reading hardware counters through their user pages, with no system call.
 
 /// After a context switch, a reader refreshes what it knows of the pages ("catches up"), and starts
 /// again if another switch comes meanwhile. This limit ends that under a debugger, where every

@@ -3,7 +3,7 @@
 
 #include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/counters/lending.hpp>
-#include <pmc/detail/counters/point.hpp>
+#include <pmc/detail/counters/point_reader.hpp>
 #include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/os/settings.hpp>
 
@@ -22,14 +22,6 @@ inline size_t core_type_of_cpu(const event_list& list, const open_options& optio
         return type;
     }
     return 0;
-}
-
-/// The ids to open counters for. A process needs them on each of its threads; the threads that
-/// those start later inherit them.
-inline std::vector<int> threads_of_process(int process) {
-    std::vector<int> threads = list_threads(process);
-    if (threads.empty()) threads.push_back(process); // opening it will say what is wrong
-    return threads;
 }
 
 class open_set {
@@ -69,8 +61,10 @@ private:
         readers_.back()->bank.open(plan, options);
     }
 
+    /// A process needs counters on each of its threads. The threads that those start inherit them.
     void open_threads(const group_plan& plan, open_options options) {
-        const std::vector<int> threads = threads_of_process(target_.id());
+        std::vector<int> threads = list_threads(target_.id());
+        if (threads.empty()) threads.push_back(target_.id()); // opening it will say what is wrong
         for (const int thread : threads) {
             options.target = target::process(thread);
             open_one(plan, options);

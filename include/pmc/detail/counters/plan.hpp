@@ -10,10 +10,8 @@
 
 PMC_DETAIL_BEGIN
 
-// Where counters are few, a check or a benchmark reads the group that the thread's scopes have
-// open, since a group of its own would push that one off the PMU or take turns with it.
-
-/// Plain data, since it passes between modules. The lender closes the descriptors.
+/// A group of the scopes that a plan may read in place of its own; see lending.hpp. Plain data,
+/// since it passes between modules. The lender closes the descriptors.
 struct lent_group {
     bool is_steady; // it does not take turns on the PMU with other groups
     size_t parts;

@@ -1,189 +1,105 @@
-// Reads all of a bank's events, for an event_set, a group or a check.
+// One event at one moment, as a reading holds it, and the part of pmc::group that is compiled into
+// its user's code: one indirect call for a read, and a subtraction for a count that the user pages
+// served throughout.
 #pragma once
 
-#include <pmc/detail/counters/bank.hpp>
-#include <pmc/detail/counters/group_reader.hpp>
-#include <pmc/detail/counters/make_count.hpp>
+#include <pmc/count.hpp>
+#include <pmc/detail/events/generic_code.hpp>
+
+// These have no initialisers, which would add to every read.
+PMC_DETAIL_API_BEGIN
+namespace exported {
+
+struct group_times {
+    std::uint64_t running;
+    std::uint64_t gap; // enabled less running
+};
+
+struct point_status {
+    std::uint16_t error; // why there is no value; see explain_refusal()
+    pmc::source source;
+    bool on_some_cores : 1; // the running time is that on the core types which have the event
+    bool is_time : 1;
+    /// Set only in the first point of a pmc::group's reading: an even number other than 0 that
+    /// tells one group from another, plus all_by_page if that holds.
+    std::uint32_t group;
+};
+
+/// After a context switch, a read has slow work to do. It then reads the counter both before and
+/// after that work, so that the work is in neither the interval that ends here nor the next.
+struct point {
+    std::uint64_t as_end;
+    std::uint64_t as_start;
+    group_times times;
+    point_status status;
+};
+
+/// The difference of one event's points, with the reason for a missing value still to be found.
+struct interval {
+    std::uint64_t raw;
+    std::uint64_t enabled;
+    std::uint64_t running;
+    pmc::quality quality;
+    pmc::source source;
+    std::uint16_t error;
+};
+
+/// The base of detail::fixed_set.
+struct group_handle {
+    /// Callers pass the same array as `out` and as `ends`.
+    void (*read)(group_handle& self, point* out, point* ends) noexcept;
+};
+
+PMC_DETAIL_API group_handle* open_fixed_set(const generic_code* codes, std::size_t size);
+PMC_DETAIL_API void close_fixed_set(group_handle* handle) noexcept;
+PMC_DETAIL_API void subtract_readings(const point* later, const point* earlier, std::size_t size,
+                                      interval* out) noexcept;
+PMC_DETAIL_API count count_of_interval(const interval& found, const generic_code& code);
+
+struct fixed_set_closer {
+    void operator()(group_handle* handle) const noexcept { close_fixed_set(handle); }
+};
+
+} // namespace exported
+PMC_DETAIL_API_END
 
 PMC_DETAIL_BEGIN
 
-// From two points of one event to its count.
+using exported::group_times;
+using exported::interval;
+using exported::point;
+using exported::point_status;
 
-inline interval failed_interval(int error) noexcept {
-    const bool was_open = error == pinned_out || error == core_type_unvisited;
-    return {0,
-            0,
-            0,
-            was_open ? quality::not_counted : quality::unavailable,
-            was_open ? source::read : source::none,
-            static_cast<u16>(error)};
-}
+/// The user pages served every event of a group. Its other points then have only their counts.
+inline constexpr u32 all_by_page = 1;
 
-inline interval interval_between(const point& later, const point& earlier) noexcept {
-    if (later.status.error != 0) return failed_interval(later.status.error);
-    if (earlier.status.error != 0) return failed_interval(earlier.status.error);
-    const source from =
-        later.status.source == earlier.status.source ? later.status.source : source::read;
-    const u64 raw = at_least_zero(later.as_end - earlier.as_start);
-    const u64 running = at_least_zero(later.times.running - earlier.times.running);
-    const u64 missed = at_least_zero(later.times.gap - earlier.times.gap);
-    if (later.status.on_some_cores && (running | missed) == 0)
-        return failed_interval(core_type_unvisited);
-    if (missed == 0) return {raw, 0, 0, quality::exact, from, 0};
-    // Times from a page and from read() can be a microsecond apart. What counted nothing in so
-    // short a time was not running.
-    const u64 ran = raw != 0 || running > 2'000 ? running : 0;
-    return {raw, running + missed, ran, quality_of(raw, running + missed, ran), from, 0};
-}
-
-/// Whether the readings were subtracted the wrong way round.
-inline bool is_reversed(const point& later, const point& earlier) noexcept {
-    constexpr u64 resync_error = 100'000; // task-clock may step back by nanoseconds
-    if (later.status.error != 0 || earlier.status.error != 0) return false;
-    // A count stands still while its group waits, and falls back when a pinned group is put out.
-    const u64 waited = later.times.gap - earlier.times.gap;
-    if (is_negative(waited + resync_error)) return true;
-    if (at_least_zero(waited) != 0) return false;
-    return is_negative(later.as_start - earlier.as_start +
-                       (later.status.is_time ? resync_error : 0));
-}
-
-inline count count_of(const interval& found, shared_reason reason) noexcept {
-    return count{
-        {found.raw, found.enabled, found.running, found.quality, found.source, std::move(reason)}};
-}
-
-/// The count of an interval, with the reason if it has no value.
-inline count explained_count(const interval& found, const event& counted, target whom) {
-    if (found.error != 0)
-        return count_of(found, share_reason(explain_refusal(counted, found.error, whom)));
-    if (found.quality != quality::not_counted || counted.braces < 0)
-        return count_of(found, nullptr);
-    return count_of(found, share_reason("the braces never had a counter for each of their events "
-                                        "in this interval; split the group or add :W, measure for "
-                                        "longer, or stop whatever else holds counters"));
-}
-
-inline count explained_count(const point& later, const point& earlier, const event& counted,
-                             target whom) {
-    return explained_count(interval_between(later, earlier), counted, whom);
-}
-
-/// Takes a bank's points, from whichever thread asks.
-class point_reader {
+template <size_t Size>
+class group_difference {
 public:
-    counter_bank bank;
+    PMC_DETAIL_INLINE group_difference(const point* later, const point* earlier) noexcept {
+        u64 signs = 0;
+        for (size_t at = 0; at < Size; ++at)
+            signs |= raw_[at] = later[at].as_end - earlier[at].as_start;
+        is_plain_ = (later->status.group & all_by_page) != 0 &&
+                    later->status.group == earlier->status.group &&
+                    later->times.gap == earlier->times.gap && !is_negative(signs);
+        if (PMC_DETAIL_UNLIKELY(!is_plain_))
+            exported::subtract_readings(later, earlier, Size, intervals_);
+    }
 
-    /// The instructions from a call to its reading, and from there to its return, do not vary.
-    PMC_DETAIL_INLINE void read(point* out) noexcept { read_from(out, first_); }
-
-    void read_by_syscall(point* out) const noexcept {
-        u64 values[max_columns];
-        int errors[max_events + 1];
-        for (size_t column = 0; column < bank.columns(); ++column) values[column] = 0;
-        bank.read_by_syscall(values, errors);
-        fill(out, values, values);
-        for (size_t index = 0; index < bank.event_count(); ++index) {
-            out[index].status.error = static_cast<u16>(errors[index]);
-            if (bank.group_of(index) != nullptr || bank.source_of(index) == source::ring)
-                out[index].status.source = source::read;
+    [[nodiscard]] PMC_DETAIL_INLINE count count_at(size_t at, const generic_code& code) const {
+        if (PMC_DETAIL_UNLIKELY(!is_plain_)) {
+            // Moved from a local: a count that a call has built in place must stay in memory.
+            count found = exported::count_of_interval(intervals_[at], code);
+            return count{std::move(found)};
         }
+        return count{{raw_[at], 0, 0, quality::exact, source::user_page, nullptr}};
     }
 
 private:
-    PMC_DETAIL_NOINLINE void read_from(point* out, u64* values) noexcept {
-        if (PMC_DETAIL_UNLIKELY(!bank.is_owned_by_caller() || lost_)) return read_as_guest(out);
-        if (const unsigned flaws = bank.take_reading(values)) return catch_up(out, values, flaws);
-        fill(out, first_, values);
-    }
-
-    // Ends in a tail call, so that the way back to the caller is as long as ever.
-    PMC_DETAIL_NOINLINE void catch_up(point* out, u64* values, unsigned flaws) noexcept {
-        lost_ = (flaws & reading_lost) != 0 || !bank.settle(values);
-        if (lost_) return read_by_syscall(out);
-        if (values == first_) {
-            catch_ups_ = 0;
-            if (bank.clock().retries != retries_) take_out_retries();
-        }
-        retries_ = bank.clock().retries;
-        if (++catch_ups_ > max_catch_ups) return fill(out, first_, second_);
-        return read_from(out, second_);
-    }
-
-    /// A page changed under the first reading, which therefore came later than usual.
-    void take_out_retries() noexcept {
-        const u64 taken = bank.clock().retries - retries_;
-        const rehearsal plain = rehearse(as_loaded(0));
-        const rehearsal retried = rehearse(as_loaded(1));
-        if (!plain.is_good || !retried.is_good || retried.retries == 0) return;
-        for (size_t index = 0; index < bank.event_count(); ++index)
-            if (bank.source_of(index) == source::user_page)
-                first_[index] -= at_least_zero(retried.counts[index] - plain.counts[index]) *
-                                 taken / retried.retries;
-    }
-
-    /// What lies between two readings.
-    struct rehearsal {
-        u64 counts[max_events + 1];
-        u64 retries;
-        bool is_good; // no page changed meanwhile
-    };
-
-    /// The least of a few pairs, since an interrupt adds to the counts. Both kinds must run the
-    /// same code, so the compiler is not told which this is.
-    PMC_DETAIL_NOINLINE rehearsal rehearse(u64 with_retries) noexcept {
-        rehearsal least{};
-        bank.rehearse_retries(with_retries != 0);
-        for (unsigned tries = 0, pairs = 0; pairs < 3 && tries < max_catch_ups; ++tries) {
-            unsigned flaws = bank.take_reading(second_);
-            const u64 retries = bank.clock().retries;
-            flaws |= bank.take_reading(third_);
-            if (flaws != 0 && !bank.settle(third_)) break;
-            if (flaws != 0) continue;
-            for (size_t index = 0; index < bank.event_count(); ++index) {
-                const u64 counted = third_[index] - second_[index];
-                least.counts[index] = pairs == 0 ? counted : std::min(least.counts[index], counted);
-            }
-            least.retries = bank.clock().retries - retries;
-            least.is_good = true;
-            ++pairs;
-        }
-        bank.rehearse_retries(false);
-        return least;
-    }
-
-    void read_as_guest(point* out) noexcept {
-        current_thread_id(); // each module has its own cache
-        if (bank.is_owned_by_caller() && !lost_) return read(out);
-        read_by_syscall(out);
-    }
-
-    PMC_DETAIL_INLINE void fill(point* out, const u64* first, const u64* last) const noexcept {
-        for (size_t index = 0; index < bank.event_count(); ++index) {
-            point& next = out[index];
-            next = {first[index],
-                    last[index],
-                    {},
-                    {static_cast<u16>(bank.error_of(index)), bank.source_of(index), false,
-                     bank.event_at(index).measures == quantity::task_clock, 0}};
-            const group_reader* group = bank.group_of(index);
-            if (group == nullptr) continue;
-            next.times = {last[group->times() + running_column], last[group->times() + gap_column]};
-            if (const size_t own_time = bank.own_time_of(index)) {
-                next.times.running = last[own_time];
-                next.status.on_some_cores = true;
-            }
-            if (bank.is_owned_by_caller() && !group->was_read_by_page())
-                next.status.source = source::read;
-        }
-    }
-
-    bool lost_ = false;
-    unsigned catch_ups_ = 0; // in this read
-    u64 retries_ = 0;        // those already dealt with
-    u64 first_[max_columns] = {};
-    u64 second_[max_columns] = {};
-    u64 third_[max_columns] = {};
+    u64 raw_[Size];
+    bool is_plain_; // exact, and from the user pages
+    exported::interval intervals_[Size];
 };
 
 PMC_DETAIL_END

@@ -34,12 +34,13 @@ inline constexpr int loan_ended = over_descriptor_share + 18;
 inline constexpr int first_step_end = over_descriptor_share + 100; // plus a step_end
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
-inline int probe_event(u32 type, u64 config) noexcept {
+inline int probe_event(u32 type, u64 config, int thread = 0, u64 read_format = 0) noexcept {
     abi::attributes attributes;
     attributes.type = type;
     attributes.config = config;
+    attributes.read_format = read_format;
     attributes.flags = abi::disabled | abi::exclude_kernel | abi::exclude_hv;
-    const int opened = kernel.open(attributes, 0, -1, -1);
+    const int opened = kernel.open(attributes, thread, -1, -1);
     if (opened >= 0) kernel.close(opened);
     return opened < 0 ? -opened : 0;
 }
@@ -114,9 +115,69 @@ inline std::string explain_denial(const event& counted, int error, target whom) 
     return explain_ban(error);
 }
 
+inline constexpr const char* rejected_reason =
+    "the PMU rejects the event, its modifiers or its target; try it with `perf stat -e`";
+
+/// The reasons that need no look at the machine.
+inline constexpr struct fixed_reason {
+    int error;
+    const char* text;
+} fixed_reasons[] = {
+    {core_type_unvisited, unvisited_core_type_reason},
+    {group_too_large,
+     "the braces hold more events than there are free counters; split the group, or "
+     "add :W to let pmc split it"},
+    {pinned_out, "the pinned group lost its counters; ask for fewer events, or stop whatever else "
+                 "holds counters"},
+    {core_types_mixed,
+     "the braces join events of different core types, which cannot count together; "
+     "give each type its own braces"},
+    {loan_ended, "counters are few, so those of the scopes were read, and reset() or configure() "
+                 "closed them meanwhile; call those between measurements"},
+    {dead_counter,
+     "the counter opens but stands still, as under some hypervisors; run on bare metal "
+     "or enable the virtual PMU"},
+    {default_left_out,
+     "left out of the default events, since too few counters are free to count them all "
+     "at once; choose the events with PMC_EVENTS"},
+    {other_core_type,
+     "the event belongs to another core type than this CPU's; choose a CPU of that type"},
+    {ring_unsteady,
+     "the thread faulted or was switched too often to tell its switches from its faults; "
+     "set PMC_READ=syscall"},
+    {needs_stepping,
+     "it is counted in software, by measure(), check() and check_baseline(), and with "
+     "PMC_READ=step by scopes and pmc::counted"},
+    {needs_check_header,
+     "PMC_READ=step needs the code that counts in software; include <pmc/check.hpp> in "
+     "some file of the program"},
+    {distorted_by_stepping,
+     "with PMC_READ=step the CPU runs other code than the program's own; count hardware "
+     "events in a run without it"},
+    {stepping_interrupted,
+     "counting in software was interrupted, by a measurement, a jump out of a signal "
+     "handler or code that cannot be translated; keep those outside"},
+    {needs_cpu_target,
+     "a system-wide PMU cannot count one thread; use an event_set with pmc::target::cpu"},
+    {descriptor_lost,
+     "the program closed pmc's descriptors; open the counters after closing descriptors"},
+    {opened_before_fork,
+     "the counters were opened before fork() and belong to the parent; open new ones"},
+    {needs_owning_thread,
+     "without perf, a thread's counts can be read only by that thread; read them there"},
+    {unrelated_readings,
+     "the readings are not from one set of counters, the later first; subtract as "
+     "`end - start`. If they are, the machine was suspended and its clock was reset"},
+    {EBUSY, "another program has exclusive use of the PMU; stop it"},
+    {ENOSPC, "no breakpoint register is free; ask for fewer breakpoints"},
+    {E2BIG, "this kernel is too old for one of the event's terms; drop the term"},
+    {EINVAL, rejected_reason},
+    {EOPNOTSUPP, rejected_reason},
+    {ENOENT, "this CPU or kernel has no such event; `perf list` shows those it has"},
+    {ENODEV, "the CPU is offline, or its PMU lacks this feature"}};
+
 /// `error` is an errno from opening the event, or one of the causes above.
 inline std::string explain_refusal(const event& counted, int error, target whom = {}) {
-    const char* text = nullptr;
     if (counted.kind == event_kind::invalid) return counted.error;
     if (error >= first_step_end)
         return explain_step_end(static_cast<step_end>(error - first_step_end), 0);
@@ -131,90 +192,15 @@ inline std::string explain_refusal(const event& counted, int error, target whom 
     case ENFILE:
         return concat({"no descriptor was free (the descriptor limit, RLIMIT_NOFILE, is ",
                        descriptor_limit(), "); raise it with `ulimit -n`"});
-    case ENOENT:
-        text = counted.kind == event_kind::hardware && !has_core_pmu()
-                   ? no_pmu_reason
-                   : "this CPU or kernel has no such event; `perf list` shows those it has";
-        break;
-    case group_too_large:
-        text = "the braces hold more events than there are free counters; split the group, or "
-               "add :W to let pmc split it";
-        break;
-    case pinned_out:
-        text = "the pinned group lost its counters; ask for fewer events, or stop whatever else "
-               "holds counters";
-        break;
-    case core_types_mixed:
-        text = "the braces join events of different core types, which cannot count together; "
-               "give each type its own braces";
-        break;
-    case core_type_unvisited: return unvisited_core_type_reason;
-    case loan_ended:
-        text = "counters are few, so those of the scopes were read, and reset() or configure() "
-               "closed them meanwhile; call those between measurements";
-        break;
-    case dead_counter:
-        text = "the counter opens but stands still, as under some hypervisors; run on bare metal "
-               "or enable the virtual PMU";
-        break;
-    case default_left_out:
-        text = "left out of the default events, since too few counters are free to count them all "
-               "at once; choose the events with PMC_EVENTS";
-        break;
-    case other_core_type:
-        text = "the event belongs to another core type than this CPU's; choose a CPU of that type";
-        break;
-    case ring_unsteady:
-        text = "the thread faulted or was switched too often to tell its switches from its faults; "
-               "set PMC_READ=syscall";
-        break;
-    case needs_stepping:
-        text = "it is counted in software, by measure(), check() and check_baseline(), and with "
-               "PMC_READ=step by scopes and pmc::counted";
-        break;
-    case needs_check_header:
-        text = "PMC_READ=step needs the code that counts in software; include <pmc/check.hpp> in "
-               "some file of the program";
-        break;
-    case distorted_by_stepping:
-        text = "with PMC_READ=step the CPU runs other code than the program's own; count hardware "
-               "events in a run without it";
-        break;
-    case stepping_interrupted:
-        text = "counting in software was interrupted, by a measurement, a jump out of a signal "
-               "handler or code that cannot be translated; keep those outside";
-        break;
-    case needs_cpu_target:
-        text = "a system-wide PMU cannot count one thread; use an event_set with pmc::target::cpu";
-        break;
-    case descriptor_lost:
-        text = "the program closed pmc's descriptors; open the counters after closing descriptors";
-        break;
-    case opened_before_fork:
-        text = "the counters were opened before fork() and belong to the parent; open new ones";
-        break;
-    case needs_owning_thread:
-        text = "without perf, a thread's counts can be read only by that thread; read them there";
-        break;
-    case unrelated_readings:
-        text = "the readings are not from one set of counters, the later first; subtract as "
-               "`end - start`. If they are, the machine was suspended and its clock was reset";
-        break;
     case ESRCH: return concat({"thread or process ", whom.id(), " has gone, or never existed"});
-    case ENODEV:
-        if (find_ban() == ENODEV) return explain_ban(ENODEV);
-        text = "the CPU is offline, or its PMU lacks this feature";
-        break;
-    case EBUSY: text = "another program has exclusive use of the PMU; stop it"; break;
-    case ENOSPC: text = "no breakpoint register is free; ask for fewer breakpoints"; break;
-    case E2BIG: text = "this kernel is too old for one of the event's terms; drop the term"; break;
-    case EINVAL:
-    case EOPNOTSUPP:
-        text = "the PMU rejects the event, its modifiers or its target; try it with `perf stat -e`";
-        break;
-    default: return concat({"perf_event_open failed: ", std::strerror(error)});
+    default: break;
     }
-    return text;
+    if (error == ENOENT && counted.kind == event_kind::hardware && !has_core_pmu())
+        return no_pmu_reason;
+    if (error == ENODEV && find_ban() == ENODEV) return explain_ban(ENODEV);
+    for (const fixed_reason& known : fixed_reasons)
+        if (known.error == error) return known.text;
+    return concat({"perf_event_open failed: ", std::strerror(error)});
 }
 
 PMC_DETAIL_END

@@ -8,9 +8,6 @@
 
 PMC_DETAIL_BEGIN
 
-// How pmc tries out a PMU when it opens events. A scripted PMU replaces these, since it sees
-// neither real instructions nor real time.
-
 /// Some microseconds of work that moves every generic hardware event but those of the cache.
 inline void stall_and_mispredict() noexcept {
     volatile u32 state = 1;
@@ -20,6 +17,8 @@ inline void stall_and_mispredict() noexcept {
     }
 }
 
+/// How pmc tries out a PMU when it opens events. A scripted PMU replaces these, since it sees
+/// neither real instructions nor real time.
 struct pmu_probes {
     void (*run_load)() noexcept;
     u64 (*stopwatch)(const wall_clock& clock) noexcept; // nanoseconds

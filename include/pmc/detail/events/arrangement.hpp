@@ -138,9 +138,7 @@ inline void settle_groups(event_list& list, const pmu_set& pmus) {
     set_affinities(list);
 }
 
-// An event list from compile-time tags, without the parser.
-
-/// What parse_events() makes of the same events' names, except that event i is always codes[i]:
+/// The list for compile-time tags, made without the parser. Event i is always codes[i]:
 /// nothing is moved or added for a top-down group, so `slots` has to come first.
 inline event_list list_of_generic(const generic_code* codes, size_t size) {
     event_list list;

@@ -119,10 +119,9 @@ struct event {
     u64 frequency = 0;
     double scale = 1; // a count times this is in `unit`
     std::string unit;
-    std::string cpus; // the cpumask of a system-wide PMU
 
     quantity measures = quantity::none;
-    u32 own_modifiers = 0; // as typed on the event; see modifiers.hpp
+    u32 own_modifiers = 0; // as typed on the event; see names.hpp
     u32 all_modifiers = 0; // with those of its braces
 };
 

@@ -6,10 +6,9 @@
 
 PMC_DETAIL_BEGIN
 
-// The architected Arm event behind each generic one, as Linux's PMUv3 driver maps them.
-
 /// Before Linux 6.6, arm64 refuses a generic event that names a core type. This is the same event
-/// as that core type's PMU spells it. Its type is 0 if sysfs does not list one.
+/// as that core type's PMU spells it, by the mapping in Linux's PMUv3 driver.
+/// Its type is 0 if sysfs does not list one.
 inline generic_code find_arm_code(std::string_view generic_name, std::string_view pmu, u32 type) {
     static constexpr const char* table[][2] = {
         {"cycles", "cpu_cycles"},
@@ -146,7 +145,7 @@ inline void identify_events(event_list& list, const pmu_set& pmus) {
     bool others = false;
     for (event& counted : list.events) {
         others = others || counted.kind == event_kind::other;
-        // Where sysfs is hidden, these codes may still be Intel's top-down fractions.
+        // Where sysfs cannot be read, these codes may still be Intel's top-down fractions.
         const encoding& code = counted.encodings[0];
         if (pmus.cores == 0 && code.type == abi::type_raw && (code.config & 0xf8ff) == 0x8000)
             counted.needs_syscall = true;

@@ -1,4 +1,5 @@
-// Figures derived from counts.
+// The metrics that pmc derives from counts: their names, inputs and formulas, and the remarks that
+// go beside a count or a metric that may mislead.
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
@@ -7,8 +8,6 @@
 #include <pmc/detail/events/lookup.hpp>
 
 PMC_DETAIL_BEGIN
-
-// The metrics that pmc knows: their names, inputs and formulas.
 
 inline constexpr size_t max_metric_inputs = 5;
 
@@ -204,8 +203,6 @@ inline hidden_vector<metric_value> compute_metrics(const event_list& list,
     }
     return values;
 }
-
-// What is said beside a hardware count that is exact, but may mislead.
 
 /// For a 0 from a counter that cannot be tried out, and has not moved since it was opened.
 inline constexpr const char* never_moved_remark =

@@ -1,4 +1,4 @@
-// The names that mean the same on every machine.
+// The names that mean the same on every machine, and the modifiers after a name, as in cycles:uk.
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
@@ -191,8 +191,6 @@ inline std::string generic_name(generic_code code) {
     }
     return std::string{first_word(words)};
 }
-
-// The letters after an event, as in cycles:uk.
 
 /// A set of modifiers has one bit for each of `letters`, and above those the number of p's.
 namespace modifier {

@@ -5,8 +5,6 @@
 
 PMC_DETAIL_BEGIN
 
-// From the text of one event to its encoding, whichever form it has.
-
 /// Makes an event from a generic name or one that sysfs lists. False if it is neither.
 inline bool read_named_event(event_draft& draft, std::string_view name) {
     generic_code code;
@@ -116,8 +114,7 @@ inline void read_event(event_draft draft, std::string_view text) {
 
 /// Moves an event towards the front of the list; the others keep their order.
 inline void move_event(event_list& list, size_t source, size_t target) {
-    event* events = list.events.data();
-    if (source > target) std::rotate(events + target, events + source, events + source + 1);
+    for (; source > target; --source) std::swap(list.events[source], list.events[source - 1]);
 }
 
 /// The metrics that an item names, as bits for event_list::named_metrics.
@@ -150,7 +147,7 @@ inline void add_metric_input(const event_draft& draft, quantity input, size_t& p
         const bool same = valid ? listed.measures == input && comparable(list, listed, made)
                                 : listed.name == name;
         if (!same || (made.braces >= 0 && listed.braces != made.braces)) continue;
-        list.events.resize(added);
+        while (list.events.size() > added) list.events.pop_back();
         return;
     }
     if (input != quantity::wall_time)
@@ -241,8 +238,7 @@ inline void read_items(std::string_view text, const item_list& found, event_list
 
 /// A bad event becomes event_kind::invalid and leaves the others alone. Only broken braces or a
 /// limit refuse the whole text.
-inline event_list parse_events(std::string_view text) {
-    event_list list;
+inline void parse_into_empty_list(std::string_view text, event_list& list) {
     const pmu_set pmus{list};
     item_list found;
     // Quotes from a shell command survive in many configuration files.
@@ -256,20 +252,23 @@ inline event_list parse_events(std::string_view text) {
         read_items(text, found, list, pmus);
     }
     settle_groups(list, pmus);
-    return list;
 }
 
-// The events that scopes count.
+inline event_list parse_events(std::string_view text) {
+    event_list list;
+    parse_into_empty_list(text, list);
+    return list;
+}
 
 /// What scopes count unless PMC_EVENTS says otherwise. Where counters are few, the earlier events
 /// get them.
 inline constexpr const char* default_events =
     "cycles,instructions,branch-misses,cache-misses,task-clock,page-faults,context-switches";
 
-/// What a value of PMC_EVENTS asks for. False for `off`.
+/// Fills an empty list with what a value of PMC_EVENTS asks for. False for `off`.
 inline bool read_events_setting(std::string_view text, event_list& events) {
-    if (same_name(text, "off")) return false;
-    events = parse_events(text.empty() ? default_events : text);
+    if (is_among(text, "off")) return false;
+    parse_into_empty_list(text.empty() ? default_events : text, events);
     events.is_default = text.empty();
     return true;
 }

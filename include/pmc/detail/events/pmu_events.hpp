@@ -1,4 +1,5 @@
-// Events that a PMU's description defines: pmu/term=value,flag,alias/, and vendor names.
+// Events that the machine describes: pmu/term=value,flag,alias/, vendors' names, tracepoints and
+// breakpoints.
 #pragma once
 
 #include <pmc/detail/events/terms.hpp>
@@ -20,8 +21,8 @@ inline void encode_on_pmu(event_draft& draft, std::string_view pmu, const encodi
         encode_generic(made, {code.type, code.config}, draft.pmus);
     } else {
         made.encodings[0] = code;
-        append(made.cpus, {read_pmu_file(pmu, "cpumask")});
-        made.kind = made.cpus.empty() ? event_kind::other : event_kind::system_wide;
+        made.kind =
+            read_pmu_file(pmu, "cpumask").empty() ? event_kind::other : event_kind::system_wide;
     }
     draft.unfiltered = made.kind == event_kind::system_wide || is_among(pmu, "msr");
 }
@@ -170,8 +171,6 @@ inline bool read_vendor_event(event_draft& draft, std::string_view text, bool ha
     finish_event(draft);
     return true;
 }
-
-// Tracepoints and breakpoints.
 
 /// The folder that lists tracepoints. Null if tracefs is not mounted or not readable.
 inline const char* find_tracepoint_folder() {

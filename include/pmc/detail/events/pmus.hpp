@@ -1,4 +1,5 @@
-// The PMUs that sysfs describes.
+// The PMUs that sysfs describes, and where their format files put a term's value in config to
+// config3.
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
@@ -143,8 +144,6 @@ inline double read_scale(std::string_view text) noexcept {
     for (i64 step = exponent < 0 ? -exponent : exponent; step > 0; --step) shift *= 10;
     return exponent < 0 ? value / shift : value * shift;
 }
-
-// Placing the values of terms in config to config3, as a PMU's format files say.
 
 struct config_words {
     u64 bits[4] = {};

@@ -1,4 +1,5 @@
-// "Did you mean": the valid name that is nearest to a mistyped one.
+// The event names that this machine may have, vendors' included, and "did you mean": the one that
+// is nearest to a mistyped name.
 #pragma once
 
 #include <pmc/detail/base/host_safety.hpp>
@@ -11,8 +12,6 @@
 #include <vector>
 
 PMC_DETAIL_BEGIN
-
-// The names of the events that this machine may have.
 
 /// The usual spelling of every generic event. Whether the CPU has one shows only on opening it.
 inline std::vector<std::string> list_generic_names() {
@@ -37,11 +36,9 @@ inline std::vector<std::string> list_event_names() {
     return names;
 }
 
-// The hook through which an adapter supplies vendor event names.
-
 struct vendor_event {
     encoding code;
-    u32 modifiers = 0; // those that the name itself holds; see modifiers.hpp
+    u32 modifiers = 0; // those that the name itself holds; see names.hpp
     /// Set if the event exists but the rest of the name is wrong for it.
     const char* problem = nullptr;
     bool misspelt = false; // the problem is a unit mask or an attribute that does not exist
@@ -134,12 +131,5 @@ private:
     size_t distance_;
     std::string best_;
 };
-
-/// The generic event or metric that `name` most resembles. Empty if none does.
-inline std::string nearest_name(std::string_view name) {
-    spelling_guess guess{trim(name)};
-    guess.consider_common_names();
-    return guess.best();
-}
 
 PMC_DETAIL_END

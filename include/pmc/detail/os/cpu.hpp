@@ -118,10 +118,9 @@ PMC_DETAIL_INLINE std::uintptr_t caller_of([[maybe_unused]] std::uintptr_t stack
     return caller;
 }
 
-// A scope's cost can be subtracted exactly only if it never varies. Left alone, compilers turn
-// the function below into a branch.
-
 /// The larger of two wrapped differences, either of which may stand for a negative number.
+/// Left alone, compilers would branch, and a scope's cost can be subtracted only if it never
+/// varies.
 PMC_DETAIL_INLINE u64 signed_max(u64 first, u64 second) noexcept {
 #if PMC_DETAIL_X86()
     __asm__("cmp {%1, %0|%0, %1}\n cmovl {%1, %0|%0, %1}" : "+r"(first) : "r"(second) : "cc");
@@ -134,9 +133,8 @@ PMC_DETAIL_INLINE u64 signed_max(u64 first, u64 second) noexcept {
 #endif
 }
 
-// Valgrind passes perf's system calls through, but cannot execute a counter register read.
-
-/// Asks by Valgrind's client request: rotations that change nothing on a real CPU.
+/// Valgrind passes perf's system calls through, but cannot execute a counter register read. This
+/// asks by its client request: rotations that change nothing on a real CPU.
 inline bool runs_under_valgrind() noexcept {
     [[maybe_unused]] const u64 request[6] = {0x1001}; // RUNNING_ON_VALGRIND
     u64 answer = 0;

@@ -116,14 +116,6 @@ static_assert(offsetof(user_page, data_head) == 1024);
 /// The ioctls that pmc uses; their numbers differ between architectures.
 enum class request : u8 { enable, disable, refresh, set_output, get_id };
 
-} // namespace abi
-PMC_DETAIL_END
-
-// The part of the perf_event ABI that only sampling needs.
-
-PMC_DETAIL_BEGIN
-namespace abi {
-
 // Bits of sample_type, in the order in which their fields stand in a sample.
 inline constexpr u64 sample_ip = 1;
 inline constexpr u64 sample_thread = 2;

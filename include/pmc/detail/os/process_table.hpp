@@ -10,37 +10,15 @@
 #include <pmc/detail/base/platform.hpp>
 #include <pmc/detail/os/threads.hpp>
 
+#include <cstring>
+
 #if PMC_DETAIL_HAS_PERF()
 #include <dlfcn.h>
+#include <link.h>
 
 // Weak, so that no -ldl is needed: a program without these has no plugins to unload.
 #pragma weak dladdr
 #pragma weak dlsym
-
-PMC_DETAIL_BEGIN
-
-// Keeping a shared object loaded.
-
-/// Keeps dlclose() from unloading the shared object that holds this address.
-inline void pin_module(const void* address) noexcept {
-    const auto volatile find_module = &::dladdr;
-    const auto volatile find_symbol = &::dlsym;
-    Dl_info module{};
-    if (find_module == nullptr || find_symbol == nullptr || find_module(address, &module) == 0)
-        return;
-    // Looked up by name, because a static link warns about any mention of dlopen.
-    const auto open =
-        reinterpret_cast<void* (*)(const char*, int)>(find_symbol(RTLD_DEFAULT, "dlopen"));
-    if (open != nullptr) open(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-}
-
-PMC_DETAIL_END
-#endif
-
-#if PMC_DETAIL_HAS_PERF()
-#include <link.h>
-
-#include <cstring>
 #endif
 
 PMC_DETAIL_BEGIN
@@ -68,9 +46,9 @@ struct process_table {
     report_history reports;
 };
 
+#if PMC_DETAIL_HAS_PERF()
 PMC_DETAIL_END
 
-#if PMC_DETAIL_HAS_PERF()
 /// The version of process_table and of all that it leads to. It is the type of the note, and
 /// modules whose versions differ share nothing.
 #define PMC_DETAIL_TABLE_VERSION 3
@@ -95,24 +73,34 @@ struct module_note {
     }
 };
 
-/// Calls `visit` with the note of each loaded module that has pmc, of any release.
-template <class Visit>
-void for_each_module_note(Visit visit) noexcept {
-    const auto visit_module = [](dl_phdr_info* module, size_t, void* visitor) {
-        for (size_t index = 0; index < module->dlpi_phnum; ++index) {
-            const auto& segment = module->dlpi_phdr[index];
-            if (segment.p_type != PT_NOTE) continue;
-            for (size_t at = 0; at + sizeof(module_note) <= segment.p_memsz; at += 4) {
-                const auto& note =
-                    *reinterpret_cast<const module_note*>(module->dlpi_addr + segment.p_vaddr + at);
-                if (note.name_size == 4 && note.content_size == 4 &&
-                    std::memcmp(note.name, "pmc", 4) == 0)
-                    (*static_cast<Visit*>(visitor))(note);
-            }
+/// For dl_iterate_phdr(). Stops at a module of this version that has a table, and passes that on.
+inline int find_table_in(dl_phdr_info* module, size_t, void* table) noexcept {
+    void*& found = *static_cast<void**>(table);
+    for (size_t index = 0; index < module->dlpi_phnum; ++index) {
+        const auto& segment = module->dlpi_phdr[index];
+        if (segment.p_type != PT_NOTE) continue;
+        for (size_t at = 0; at + sizeof(module_note) <= segment.p_memsz && !found; at += 4) {
+            const auto& note =
+                *reinterpret_cast<const module_note*>(module->dlpi_addr + segment.p_vaddr + at);
+            if (note.name_size == 4 && note.content_size == 4 &&
+                note.version == PMC_DETAIL_TABLE_VERSION && std::memcmp(note.name, "pmc", 4) == 0)
+                found = const_cast<void*>(note.target());
         }
-        return 0;
-    };
-    ::dl_iterate_phdr(visit_module, &visit);
+    }
+    return found != nullptr ? 1 : 0;
+}
+
+/// Keeps dlclose() from unloading the shared object that holds this address.
+inline void pin_module(const void* address) noexcept {
+    const auto volatile find_module = &::dladdr;
+    const auto volatile find_symbol = &::dlsym;
+    Dl_info module{};
+    if (find_module == nullptr || find_symbol == nullptr || find_module(address, &module) == 0)
+        return;
+    // Looked up by name, because a static link warns about any mention of dlopen.
+    const auto open =
+        reinterpret_cast<void* (*)(const char*, int)>(find_symbol(RTLD_DEFAULT, "dlopen"));
+    if (open != nullptr) open(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 /// Whether an address is in the program itself, which the loader lists first.
@@ -130,10 +118,7 @@ inline bool is_in_executable(const void* address) noexcept {
 /// The table outlives the module that made it, which may be unloaded.
 inline void join_process_table() noexcept {
     void* table = nullptr;
-    for_each_module_note([&](const module_note& note) {
-        if (note.version == PMC_DETAIL_TABLE_VERSION && table == nullptr)
-            table = const_cast<void*>(note.target());
-    });
+    ::dl_iterate_phdr(find_table_in, &table);
     if (table == nullptr) table = map_memory(sizeof(process_table));
     if (table == nullptr) {
         static process_table spare;
@@ -160,20 +145,12 @@ inline process_table& this_process() noexcept {
     static_assert(PMC_DETAIL_TABLE_VERSION == 3, "the note above has the version too");
     this_process();
 }
-
-PMC_DETAIL_END
 #else
-PMC_DETAIL_BEGIN
-
 inline process_table& this_process() noexcept {
     static process_table table;
     return table;
 }
-
-PMC_DETAIL_END
 #endif
-
-PMC_DETAIL_BEGIN
 
 /// The process's scope runtime. Null if no module has started one, and in the child of a fork that
 /// ran no atfork handlers.

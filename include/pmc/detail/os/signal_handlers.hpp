@@ -1,4 +1,5 @@
-// What code in a signal handler needs: to know that it is in one, and not to wait for ever.
+// What code in a signal handler needs: to know that it is in one, and not to wait for ever for a
+// lock that its own thread holds.
 #pragma once
 
 #include <pmc/detail/base/integers.hpp>
@@ -6,15 +7,18 @@
 #if PMC_DETAIL_HAS_PERF()
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <unwind.h>
 
+#include <csetjmp>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 
 PMC_DETAIL_BEGIN
 
-// Whether the calling thread is inside a signal handler, and what the signal interrupted.
-
+/// Whether the calling thread is inside a signal handler, and what the signal interrupted.
 struct interruption {
     bool in_handler = false;
     bool in_allocator = false; // the heap may be locked, or half changed
@@ -75,26 +79,10 @@ inline interruption find_interruption() noexcept {
     return state.found;
 }
 
-PMC_DETAIL_END
-#endif
-
-#if PMC_DETAIL_HAS_PERF()
-#include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <csetjmp>
-#include <csignal>
-#include <ctime>
-
-PMC_DETAIL_BEGIN
-
-// Timers for code in a signal handler, which may be waiting for a lock that its own thread holds.
-
 enum class timer_kind : u8 { once_to_process, repeating_to_thread };
 
-/// Sends a signal after that time. Returns the
-/// kernel's timer, or -1. libc's own timer_create() may allocate, or need a link flag.
+/// Sends a signal after that time. Returns the kernel's timer, or -1. libc's own timer_create()
+/// may allocate, or need a link flag.
 inline int start_signal_timer(int number, long milliseconds, timer_kind kind) noexcept {
     const bool repeats = kind == timer_kind::repeating_to_thread;
     sigevent event{};

@@ -1,4 +1,4 @@
-// Reading sysfs and procfs.
+// What sysfs and procfs say: their files and directories, and which machine this is.
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
@@ -61,8 +61,6 @@ inline std::vector<std::string> list_system_directory(std::string_view path) {
     return list_directory(concat({system_root, path}));
 }
 
-// What a report or a baseline says about the machine.
-
 #if defined(__x86_64__) || defined(_M_X64)
 inline constexpr const char* architecture = "x86_64";
 #elif defined(__aarch64__) || defined(_M_ARM64)
@@ -81,6 +79,7 @@ inline constexpr const char* architecture = "s390";
 inline constexpr const char* architecture = "other";
 #endif
 
+/// What a report or a baseline says about the machine.
 struct machine_description {
     std::string cpu;
     std::string arch;

@@ -9,7 +9,7 @@
 #include <pmc/detail/report/formats/stacks.hpp>
 #include <pmc/detail/report/formats/table.hpp>
 #include <pmc/detail/report/formats/trace.hpp>
-#include <pmc/report.hpp>
+#include <pmc/profile.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -1,4 +1,4 @@
-// The bodies for <pmc/report.hpp>.
+// The bodies for <pmc/profile.hpp>.
 #pragma once
 
 #include <pmc/detail/report/output/output.hpp>

@@ -139,7 +139,7 @@ inline void fill_in(std::string& out, const char* pattern,
         if (*pattern == '@')
             append_quoted(out, concat({*value}));
         else
-            value->append_to(out);
+            append(out, {*value});
     }
 }
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include <pmc/detail/base/host_safety.hpp>
-#include <pmc/detail/events/items.hpp>
+#include <pmc/detail/events/terms.hpp>
 #include <pmc/detail/os/signal_handlers.hpp>
 #include <pmc/detail/report/output/output_file.hpp>
 #include <pmc/detail/runtime/report_thread.hpp>

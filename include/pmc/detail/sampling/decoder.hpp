@@ -14,8 +14,7 @@
 
 PMC_DETAIL_BEGIN
 
-// Each thread's reading at its previous sample in one buffer.
-
+/// One thread's reading at its previous sample in one buffer.
 struct previous_reading {
     u64 id = 0; // of the thread's copy of the event, which unlike a thread id is never reused
     u64 last_use = 0;

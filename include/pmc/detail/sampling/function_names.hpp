@@ -1,4 +1,5 @@
-// What pmc::function_at knows: the symbol tables read so far, and the modules that have gone.
+// What pmc::function_at knows: the symbol tables read so far, and the modules that have gone, of
+// which it learns by watching what each sampled thread loads.
 #pragma once
 
 #include <pmc/detail/sampling/records.hpp>
@@ -10,9 +11,6 @@
 #include <mutex>
 
 PMC_DETAIL_BEGIN
-
-// Learning which code a thread loads and whether it starts other threads, also while sampling is
-// off.
 
 /// False for any record but a PERF_RECORD_MMAP2.
 inline bool read_mapping(const ring_record& record, code_mapping& mapping) noexcept {
@@ -29,8 +27,9 @@ inline bool read_mapping(const ring_record& record, code_mapping& mapping) noexc
     return true;
 }
 
-/// It has a buffer of its own, where a record that is lost cannot pass for a sample. It keeps no
-/// descriptor. If the kernel refuses it, it sees nothing.
+/// Learns which code a thread loads and whether it starts other threads, also while sampling is
+/// off. It has a buffer of its own, where a record that is lost cannot pass for a sample. It keeps
+/// no descriptor. If the kernel refuses it, it sees nothing.
 class thread_watch {
 public:
     explicit thread_watch(int thread) noexcept {
@@ -89,8 +88,7 @@ public:
     }
 
     std::string name_of(u64 address, int process) {
-        hidden_vector<code_module> modules =
-            mapped_modules(process); // an exec may have changed them
+        hidden_vector<code_module> modules = mapped_modules(process); // anew, in case of exec
         const std::lock_guard<std::mutex> lock{mutex_};
         const auto is_it = [&](const other_process& one) { return one.id == process; };
         const auto known = std::find_if(others_.begin(), others_.end(), is_it);

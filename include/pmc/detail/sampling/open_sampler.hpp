@@ -1,4 +1,5 @@
-// What is behind a pmc::sampler.
+// What is behind a pmc::sampler, and its two ways to tell that there are samples to drain: a
+// signal, and a wakeup set, which is one descriptor that becomes readable when any in it does.
 #pragma once
 
 #include <pmc/detail/events/parse.hpp>
@@ -14,10 +15,6 @@
 #endif
 
 PMC_DETAIL_BEGIN
-
-// The two ways to learn that there are samples to drain: polling, and a signal.
-
-// A wakeup set is one descriptor that becomes readable when any perf descriptor in it does.
 
 #if PMC_DETAIL_HAS_PERF()
 /// Returns the set's descriptor, or -errno.

@@ -1,4 +1,5 @@
-// Opening a plan's groups on each thread that a target has now.
+// Opens a plan's groups on each thread that a target has now, and once more so that the threads
+// and processes that start later inherit them.
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
@@ -9,11 +10,6 @@
 #include <vector>
 
 PMC_DETAIL_BEGIN
-
-inline std::vector<int> sampled_threads(target whom) {
-    if (whom.type() != target::kind::process) return {whom.id()};
-    return list_threads(whom.id());
-}
 
 inline constexpr const char* no_branch_stack_reason =
     "branch stacks need a hardware event to lead, and a CPU that records branches (Intel's LBR, "
@@ -36,7 +32,9 @@ public:
         if (whom_.type() == target::kind::cpu)
             return "a sampler follows a thread or a process, not a CPU";
         if (whom_.id() < 0) return explain(ESRCH);
-        const std::vector<int> threads = sampled_threads(whom_);
+        const std::vector<int> threads = whom_.type() == target::kind::process
+                                             ? list_threads(whom_.id())
+                                             : std::vector<int>{whom_.id()};
         if (threads.empty()) return explain_unlisted();
 
         for (bool opened = false; !opened;) { // each failure leaves one more event out
@@ -151,9 +149,6 @@ private:
     sample_streams& streams_;
 };
 
-// Opening a plan's groups so that the threads and processes that start later inherit them. The
-// kernel maps a buffer for an inherited event only if the event is bound to one CPU.
-
 /// From the kernel's list, which reads like "0-3,6".
 inline std::vector<int> online_cpus() {
     const std::string list = read_system_file("/sys/devices/system/cpu/online");
@@ -169,7 +164,8 @@ inline std::vector<int> online_cpus() {
     return cpus;
 }
 
-/// For a plan whose events are known to open on each thread.
+/// For a plan whose events are known to open on each thread. The kernel maps a buffer for an
+/// inherited event only if the event is bound to one CPU, so each CPU has a stream.
 class inheriting_opener {
 public:
     inheriting_opener(sampling_plan& plan, int process, const sampler_options& options,

@@ -1,4 +1,4 @@
-// The kernel's buffer of records, and what a record holds.
+// The ring buffer that the kernel writes records to, and where in a sample each field is.
 #pragma once
 
 #include <pmc/counts.hpp>
@@ -10,8 +10,6 @@
 #include <vector>
 
 PMC_DETAIL_BEGIN
-
-// Splitting the contents of a ring buffer into records.
 
 /// A record, read where it lies. Records are made of whole words, so a word never wraps.
 struct ring_record {
@@ -78,8 +76,6 @@ private:
     u64 head_;
 };
 
-// The ring buffer that the kernel writes an event's records to.
-
 /// The mapping keeps its event alive, even after the descriptor is closed. A fork child has no such
 /// mapping, and may have something else at its address, so there the buffer is empty.
 class sample_buffer {
@@ -128,8 +124,6 @@ private:
     const u64* ring_ = nullptr;
     size_t bytes_ = 0;
 };
-
-// What the samples of a group hold, and where in a record each field is.
 
 /// The words of a group's reading, in a sample and from read(): the number of members, the two
 /// times, then each member's value and, from Linux 6.0, the number of records it lost.

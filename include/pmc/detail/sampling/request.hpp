@@ -1,4 +1,5 @@
-// What a sampler asks of the kernel for one group.
+// What a sampler asks of the kernel for one group: its attributes, how often it samples, and how
+// large its buffer is, all within what the kernel allows.
 #pragma once
 
 #include <pmc/detail/events/event.hpp>
@@ -7,14 +8,12 @@
 #include <pmc/detail/os/system_files.hpp>
 #include <pmc/detail/sampling/plan.hpp>
 #include <pmc/detail/sampling/stream.hpp>
-#include <pmc/sampler_options.hpp>
+#include <pmc/sample.hpp>
 
 #include <algorithm>
 #include <cstring>
 
 PMC_DETAIL_BEGIN
-
-// How often an event is sampled and how large its buffer is, within what the kernel allows.
 
 inline constexpr u64 nanoseconds_per_second = 1'000'000'000;
 inline constexpr u64 shortest_timer_period = 10'000;
@@ -82,14 +81,7 @@ inline std::string explain_bad_buffer(int error, size_t buffers, size_t bytes) {
 
 /// The errno, or 0, from opening an event that any thread may have.
 inline int probe_thread(int thread, u64 read_format = 0) noexcept {
-    abi::attributes attributes;
-    attributes.type = abi::type_software;
-    attributes.config = abi::software_dummy;
-    attributes.read_format = read_format;
-    attributes.flags = abi::disabled | abi::exclude_kernel | abi::exclude_hv;
-    const int opened = kernel.open(attributes, thread, -1, -1);
-    if (opened >= 0) kernel.close(opened);
-    return opened < 0 ? -opened : 0;
+    return probe_event(abi::type_software, abi::software_dummy, thread, read_format);
 }
 
 /// The bits that each hardware member after the leader gets among the counters that newer Intel

@@ -1,5 +1,6 @@
-// How many samples each path of scopes has at each address. All threads add to one table, without a
-// lock or an allocation, so a thread that ends leaves nothing to merge.
+// How many samples each path of scopes has at each address, and which file was mapped there then.
+// All threads share these tables without a lock or an allocation, so a signal handler may use them,
+// and a thread that ends leaves nothing to merge.
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
@@ -81,10 +82,8 @@ private:
 
 using sample_table = basic_sample_table<1 << 17>;
 
-// Which file was mapped at an address when a sample was taken there. A report may come long after
-// that module was unloaded. Any thread may use the log, also in a signal handler.
-
-/// It lives in zeroed pages. Mappings are numbered from 1.
+/// A report may come long after a module was unloaded, so its mapping is kept. The log lives in
+/// zeroed pages. Mappings are numbered from 1.
 class mapping_log {
 public:
     static constexpr u32 unknown = 0;

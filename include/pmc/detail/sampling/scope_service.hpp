@@ -1,4 +1,5 @@
-// Offers sampling to the process's scope runtime, for as long as this module is loaded.
+// Offers sampling to the process's scope runtime for as long as this module is loaded, and names
+// the functions that were sampled inside scopes.
 #pragma once
 
 #include <pmc/detail/os/process_table.hpp>
@@ -8,8 +9,6 @@
 #include <map>
 
 PMC_DETAIL_BEGIN
-
-// From the addresses that were sampled inside scopes to the names of functions.
 
 /// Whether a linker's symbol is of a function in pmc's namespace, or in its C interface.
 inline bool is_own_symbol(std::string_view symbol) noexcept {
@@ -95,11 +94,7 @@ inline std::vector<std::string> sampling_notes(const sampling_choice& choice,
     return notes;
 }
 
-PMC_DETAIL_END
-
 #if PMC_DETAIL_HAS_PERF()
-PMC_DETAIL_BEGIN
-
 /// The functions of scope_sampling, which describes them.
 struct sampling_service {
     static inline std::atomic<scope_samples*> shared{nullptr};
@@ -189,6 +184,6 @@ struct sampling_service {
     if (sampling_service::shared == nullptr)
         replace_if(this_process().sampling, &sampling_service::table, nullptr);
 }
+#endif
 
 PMC_DETAIL_END
-#endif

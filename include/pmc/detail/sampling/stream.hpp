@@ -138,8 +138,7 @@ private:
 
 using sample_streams = hidden_vector<std::unique_ptr<sample_stream>>;
 
-// What a sampler's events have counted in all, read from the counters and not from the samples.
-
+/// What a sampler's events have counted in all, read from the counters and not from the samples.
 class sampled_totals {
 public:
     explicit sampled_totals(const sampling_plan& plan) : plan_(plan), sums_(plan.size()) {}

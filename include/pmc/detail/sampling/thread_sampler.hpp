@@ -25,7 +25,6 @@ struct scope_samples {
 };
 
 struct thread_sampler {
-public:
     explicit thread_sampler(scope_samples& shared) noexcept : shared_(shared) {}
     thread_sampler(const thread_sampler&) = delete;
     thread_sampler& operator=(const thread_sampler&) = delete;
@@ -50,7 +49,7 @@ public:
         same_event_in_reserve_ = choice.sampled.kind != event_kind::hardware;
         u64 period = choice.reserve_period;
         for (size_t level = 1; level < levels && choice.reserve; ++level) {
-            period = std::min(period, longest_period / step) * step;
+            period = std::min(period, longest_period / level_ratio) * level_ratio;
             perf_descriptor reserve; // its mapping keeps it open
             if (open_event(reserve, *choice.reserve, attributes_for(*choice.reserve, 0, period),
                            {}) == 0)
@@ -69,7 +68,7 @@ public:
         records.stop_at(until);
         if (records.done()) return;
         bool has_gap = !records.has_room_for(sample_words * sizeof(u64));
-        stretch covered;
+        sampled_span covered;
         while (!records.done()) read_record(records.next(), path, covered);
         if (has_gap) note_lost(dropped_so_far(), path);
 
@@ -77,8 +76,8 @@ public:
         for (size_t level = 1; level < levels; ++level) {
             record_reader reserve = buffers_[level].unread();
             const bool is_full = !reserve.has_room_for(sample_words * sizeof(u64));
-            weight = level == 1 && !same_event_in_reserve_ ? measured_step(reserve, covered)
-                                                           : weight * step;
+            weight = level == 1 && !same_event_in_reserve_ ? measured_ratio(reserve, covered)
+                                                           : weight * level_ratio;
             while (!reserve.done()) {
                 const ring_record record = reserve.next();
                 if (has_gap && is_sample(record) && record[time_at] > covered.until)
@@ -93,13 +92,13 @@ public:
 
 private:
     static constexpr size_t levels = 3;
-    static constexpr u64 step = 32;
+    static constexpr u64 level_ratio = 32;
     static constexpr size_t ip_at = 1;
     static constexpr size_t time_at = 2;
     static constexpr size_t sample_words = 3;
 
-    /// The part of a stretch between two scope boundaries that samples account for so far.
-    struct stretch {
+    /// How much of the time between two scope boundaries samples account for so far.
+    struct sampled_span {
         u64 samples = 0;
         u64 until = 0;
     };
@@ -147,7 +146,7 @@ private:
         return true;
     }
 
-    void read_record(const ring_record& record, u64 path, stretch& covered) noexcept {
+    void read_record(const ring_record& record, u64 path, sampled_span& covered) noexcept {
         if (is_sample(record)) {
             covered = {covered.samples + 1, record[time_at]};
             add(record, path, 1);
@@ -167,19 +166,20 @@ private:
             shared_.lost += samples;
     }
 
-    void stand_in(const ring_record& record, u64 path, u64 weight, stretch& covered) noexcept {
+    void stand_in(const ring_record& record, u64 path, u64 weight, sampled_span& covered) noexcept {
         covered.until = record[time_at];
         add(record, path, weight);
         if (path != no_path) shared_.estimated += weight;
     }
 
     /// How many samples there were for each of the reserve's, while both had room.
-    static u64 measured_step(record_reader reserve, const stretch& covered) noexcept {
+    static u64 measured_ratio(record_reader reserve, const sampled_span& covered) noexcept {
         u64 beside = 0;
         while (!reserve.done())
             if (const ring_record record = reserve.next(); is_sample(record))
                 beside += record[time_at] <= covered.until ? 1U : 0U;
-        return beside == 0 ? step : std::max<u64>((covered.samples + beside / 2) / beside, 1);
+        return beside == 0 ? level_ratio
+                           : std::max<u64>((covered.samples + beside / 2) / beside, 1);
     }
 
     /// The buffer tells of a loss only with the next record. From Linux 6.0, read() tells at once.

@@ -14,10 +14,8 @@
 
 PMC_DETAIL_BEGIN
 
-// Watching the threads that a sampler's target had at the start.
-
-/// In this process, it lets function_at name code that is unloaded before anyone asks. On a process
-/// target, it notices later threads.
+/// Watches the threads that a target had at the start. In this process, that lets function_at name
+/// code that is unloaded before anyone asks. On a process target, it notices later threads.
 class target_watch {
 public:
     target_watch(target whom, std::vector<int> threads)
@@ -63,14 +61,12 @@ private:
     hidden_vector<std::shared_ptr<thread_watch>> watches_;
 };
 
-// Noticing call chains that were cut short. The kernel follows frame pointers, and stops without a
-// word at the first that is not one.
-
 inline constexpr const char* short_chains_warning =
     "pmc: most call chains look cut short; build the sampled code, and the libraries in which it "
     "spends its time, with -fno-omit-frame-pointer\n";
 
-/// All code has a caller, so a chain that gives none, or one outside all code, is cut short.
+/// The kernel follows frame pointers, and stops without a word at the first that is not one. All
+/// code has a caller, so a chain that gives none, or one outside all code, is cut short.
 class chain_check {
 public:
     /// Keeps samples that are evenly spread over all so far.

@@ -22,7 +22,7 @@ PMC_DETAIL_BEGIN
 
 PMC_DETAIL_MEMBERS(event, name, error, kind, role, absent, encodings, encoded, native_codes, flags,
                    highest_precision, sample_read, weak, needs_syscall, braces, affinity, period,
-                   frequency, scale, unit, cpus, measures, own_modifiers, all_modifiers)
+                   frequency, scale, unit, measures, own_modifiers, all_modifiers)
 PMC_DETAIL_MEMBERS(event_list, events, core_types, is_intel_hybrid, timekeeper, is_default, error,
                    named_metrics)
 PMC_DETAIL_MEMBERS(machine_description, cpu, arch, release)

@@ -10,9 +10,8 @@
 
 PMC_DETAIL_BEGIN
 
-// The stubs through which a module calls functions in other modules. They have no symbols, though a
-// short library function may spend a good part of its time in one.
-
+/// A stub through which a module calls a function in another. It has no symbol, though a short
+/// library function may spend a good part of its time in one.
 struct plt_stub {
     u64 start = 0;
     u64 size = 0;

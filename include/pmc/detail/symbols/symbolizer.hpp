@@ -1,4 +1,5 @@
-// From addresses to the names of functions, and back.
+// From addresses to the names of functions, and back. A module's symbols come from its own file, or
+// from a separate debug file.
 #pragma once
 
 #include <pmc/detail/base/host_safety.hpp>
@@ -22,8 +23,6 @@ extern "C" PMC_DETAIL_EXPORTED char* __cxa_demangle(const char*, char*, std::siz
 
 PMC_DETAIL_BEGIN
 
-// From a linker's symbol to the name in the source.
-
 /// A symbol that is not mangled, or that the C++ runtime cannot demangle, stays as it is.
 inline std::string demangle(std::string_view symbol) {
     std::string name{symbol};
@@ -37,8 +36,6 @@ inline std::string demangle(std::string_view symbol) {
 #endif
     return name;
 }
-
-// Finding the file that has a module's symbols: its own, or a separate debug file.
 
 #if PMC_DETAIL_HAS_PERF()
 /// The kernel maps the vDSO's whole file, which ends with the section headers.
