@@ -9,6 +9,12 @@
 
 PMC_DETAIL_API_BEGIN
 
+/// Whose work a call's counts cover.
+enum class threads : std::uint8_t {
+    calling, ///< the calling thread's, whatever other threads do
+    all,     ///< that of every thread of the process, while the call lasts
+};
+
 /// How measure(), check() and check_baseline() run their callable.
 struct measure_options {
     /// Unmeasured runs before the first measured one. One takes lazy binding and first-use costs.
@@ -20,6 +26,9 @@ struct measure_options {
     /// The most instructions to count in software in one run. 0 never counts in software. If it
     /// is not set, only single-stepping has a limit, of 5 million.
     std::optional<std::uint64_t> step_limit;
+    /// If it is not set, the calling thread and the threads that the callable starts are counted,
+    /// and there are no counts if any other thread did work meanwhile.
+    std::optional<pmc::threads> threads = std::nullopt;
 };
 
 /// The least count of each event over the measured runs.

@@ -52,6 +52,7 @@ TEST_CASE("so do runs from which another thread takes the CPU away") {
     const support::rival other;
     pmc::measure_options options;
     options.repeats = 3000;
+    options.threads = pmc::threads::calling;
     for (const char* events : {"instructions", "instructions,cycles,page-faults"}) {
         const pmc::measurement found = pmc::measure(
             events, [] { support::known_loop(50); }, options);
@@ -146,7 +147,8 @@ TEST_CASE("stepping has a limit, and can be turned off") {
     CHECK_MENTIONS(cut_short.reason(), "step_limit");
 
     options.step_limit = 0;
-    const pmc::counts unstepped = pmc::measure("instructions", loop, options);
+    const pmc::counts unstepped = pmc::measure(
+        "instructions", [] { usleep(100); }, options);
     CHECK_FALSE(unstepped["instructions"].value().has_value());
     CHECK(unstepped["wall-time"].quality() == pmc::quality::exact);
 }
@@ -177,9 +179,38 @@ TEST_CASE("what cannot be stepped is unavailable, with the cause") {
 
 TEST_CASE("without a PMU or a trap flag, instructions are unavailable and the rest is counted") {
     SKIP_UNLESS(!helpers::can_step && !support::has_pmu());
-    const pmc::counts found = pmc::measure("instructions,task-clock", [] {});
+    const pmc::counts found =
+        pmc::measure("instructions,task-clock", [] { support::known_loop(1'000'000); });
     CHECK_MENTIONS(found["instructions"].reason(), "only on x86-64");
     CHECK(found["task-clock"].quality() == pmc::quality::exact);
+}
+
+TEST_CASE("a time within the clock's noise is no measurement, but is under any longer limit") {
+    pmc::measure_options options;
+    options.repeats = 1000;
+    const auto brief = [] { asm volatile("nop"); };
+    const pmc::count found = pmc::measure("wall-time", brief, options)["wall-time"];
+    CHECK_FALSE(found.value().has_value());
+    CHECK_MENTIONS(found.reason(), "too short to time");
+    CHECK(pmc::check("wall-time <= 1ns", brief, options).outcome() == pmc::outcome::unmeasured);
+    CHECK(pmc::check("wall-time <= 1s", brief, options).outcome() == pmc::outcome::pass);
+    CHECK(pmc::check("wall-time >= 1s", brief, options).outcome() == pmc::outcome::fail);
+    CHECK(pmc::measure("wall-time", [] { usleep(1000); })["wall-time"].value() >= 1'000'000);
+}
+
+TEST_CASE("PMC_UNMEASURED=skip does not excuse a callable that counting cannot follow") {
+    SKIP_UNLESS(helpers::can_step);
+    const helpers::variable skip{"PMC_UNMEASURED", "skip"};
+    const auto nested = [] { (void)pmc::measure("steady-instructions", [] {}); };
+    const pmc::verdict found = pmc::check("steady-instructions <= 1G", nested);
+    CHECK(found.outcome() == pmc::outcome::unmeasured);
+    CHECK_FALSE(found.skipped());
+}
+
+TEST_CASE("one event that only software counts has instructions counted there too") {
+    SKIP_UNLESS(helpers::can_step);
+    const pmc::counts found = pmc::measure("instructions,allocations", [] {});
+    CHECK(found["instructions"].source() == pmc::source::step);
 }
 
 TEST_CASE("an exception passes through, and leaves nothing behind") {

@@ -53,20 +53,6 @@ u64 steps_needed(const resolved_limits& terms, std::optional<u64> most,
 
 inline constexpr double no_ceiling = std::numeric_limits<double>::infinity();
 
-/// A count that leaves out a thread which the callable started must not pass. Whether it waited for
-/// other threads is only a guess, so that gets a warning.
-inline void discount_other_threads(findings& found, measured& result, std::string_view check) {
-    const scratch_string elsewhere = describe(result.elsewhere);
-    if (elsewhere.empty()) return;
-    if (!result.elsewhere.may_have_started_thread())
-        return found.warn({"checking '", check, "': the callable ", elsewhere});
-    const count missing = unavailable_count(share_reason(
-        concat({"the callable ", elsewhere, "; check that thread's work by calling it directly"})));
-    for (size_t at = 0; at < result.least.values.size(); ++at)
-        if (is_per_thread(result.least.list->events[at]) && result.least.values[at].value())
-            result.least.values[at] = missing;
-}
-
 inline void judge_value(findings& found, const limit& term, double value, bool is_time,
                         const std::string& origin) {
     const bool in_percent = term.bound.unit == unit_kind::percent;
@@ -88,6 +74,11 @@ inline void judge_event(findings& found, const limit& term, const measured& resu
     const event& counted = result.least.list->events[at];
     const count& value = result.least.values[at];
     const auto at_least = static_cast<double>(result.at_least);
+    if (data_of(value).cause == missing_cause::too_short &&
+        bound_of(term) >= static_cast<double>(value.raw()))
+        return found.add(holds(term, 0) ? outcome::pass : outcome::fail,
+                         {term.text, ": measured under ", value.raw(), " ns"});
+    found.note_missing(value);
     if (value.quality() == quality::exact)
         judge_value(found, term, static_cast<double>(value.raw()), counts_time(counted),
                     concat({" (source: ", to_string(value.source()), ')'}));
@@ -133,6 +124,7 @@ inline void judge_metric(findings& found, const limit& term, const counts_data& 
             input.kind != event_kind::wall_clock || metric->inputs[0] == quantity::wall_time;
         if (!is_input) continue;
         values[at] = count_of_input(input, all);
+        found.note_missing(values[at]);
         if (values[at].quality() != quality::exact)
             return found.add(outcome::unmeasured, {term.text, ": it needs ", input.name, ": ",
                                                    explain_inexact(values[at])});
@@ -191,7 +183,6 @@ inline verdict check_budget(std::string_view text, const subject& what,
     const uncounted_work uncounted;
     measured result = std::move(ran); // so that freeing it is hidden too
     findings found;
-    discount_other_threads(found, result, text);
     judge_budget(found, budget.limits, result);
     return found.finish();
 }

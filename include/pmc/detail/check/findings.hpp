@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/check/scratch.hpp>
-#include <pmc/detail/events/metrics.hpp>
+#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/verdict.hpp>
@@ -54,6 +54,11 @@ public:
         if (outcome_ != pmc::outcome::fail && found != pmc::outcome::pass) outcome_ = found;
     }
 
+    /// For a count without a value. PMC_UNMEASURED=skip excuses only what the machine lacks.
+    void note_missing(const count& missing) noexcept {
+        is_excusable_ = is_excusable_ && data_of(missing).cause == missing_cause::machine;
+    }
+
     [[nodiscard]] verdict finish() {
         const bool skipped = outcome_ == pmc::outcome::unmeasured && may_skip();
         // The same allocation whatever the text, within reason: see scratch.hpp.
@@ -68,6 +73,10 @@ private:
     bool may_skip() {
         const std::string_view wanted = setting_view("PMC_UNMEASURED");
         const bool skip = same_name(wanted, "skip");
+        if (!is_excusable_) {
+            if (skip) note({"PMC_UNMEASURED=skip does not excuse what the callable did."});
+            return false;
+        }
         if (skip)
             note({"Skipped, as PMC_UNMEASURED=skip asks."});
         else if (wanted.empty() || same_name(wanted, "fail"))
@@ -78,6 +87,7 @@ private:
     }
 
     pmc::outcome outcome_ = pmc::outcome::pass;
+    bool is_excusable_ = true;
     scratch_string message_;
 };
 

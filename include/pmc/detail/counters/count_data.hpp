@@ -30,6 +30,13 @@ inline shared_reason share_reason(const std::string& text) {
     return std::make_shared<const std::string>(text);
 }
 
+/// Why the count of a call has no value.
+enum class missing_cause : u8 {
+    machine,   // it lacks something, which PMC_UNMEASURED=skip excuses
+    callable,  // it did what pmc cannot count
+    too_short, // a time within the clock's noise; `raw` is the most that it can have been
+};
+
 struct count_data {
     u64 raw = 0;
     u64 enabled = 0;
@@ -39,6 +46,7 @@ struct count_data {
     shared_reason reason;
     bool never_moved = false; // see never_moved_remark
     float share_of_calls = 1; // those that were measured, if `raw` holds an estimate of the rest
+    missing_cause cause = missing_cause::machine;
 };
 
 PMC_DETAIL_END

@@ -70,6 +70,7 @@ struct open_options {
     size_t cpu_core_type = 0;          // for a CPU target on a hybrid machine
     bool in_software = false;          // PMC_READ=step, for scopes and benchmarks
     bool may_borrow = false;           // see lent_group.hpp
+    bool inherits = false;             // also counts the threads that a thread target starts
 };
 
 inline bool counts_self(const open_options& options) noexcept {
@@ -123,7 +124,8 @@ inline bool is_encoded_for(const event& counted, size_t core_type) noexcept {
 inline void add_group_reading(abi::attributes& attributes, const open_options& options) noexcept {
     attributes.read_format =
         abi::format_group | abi::format_time_enabled | abi::format_time_running | abi::format_id;
-    if (options.target.type() == target::kind::process) attributes.flags |= abi::inherit;
+    if (options.inherits || options.target.type() == target::kind::process)
+        attributes.flags |= abi::inherit;
 }
 
 /// The attributes of a group's member. Its leader adds `disabled`, and `pinned` if wanted.

@@ -25,12 +25,14 @@ inline bool has_thread_usage() noexcept {
            usage.ru_minflt > 0 && ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0;
 }
 
-inline thread_usage read_thread_usage() noexcept {
+PMC_DETAIL_INLINE thread_usage read_usage_of(int who) noexcept {
     rusage usage{};
-    ::getrusage(RUSAGE_THREAD, &usage);
+    ::getrusage(who, &usage);
     return {static_cast<u64>(usage.ru_minflt), static_cast<u64>(usage.ru_majflt),
             static_cast<u64>(usage.ru_nvcsw + usage.ru_nivcsw)};
 }
+
+inline thread_usage read_thread_usage() noexcept { return read_usage_of(RUSAGE_THREAD); }
 
 /// getrusage has times too, but only to the scheduler's tick.
 inline u64 read_thread_cpu_time() noexcept { return read_system_clock(CLOCK_THREAD_CPUTIME_ID); }

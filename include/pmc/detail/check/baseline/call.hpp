@@ -74,7 +74,8 @@ inline verdict check_against_baseline(std::string_view name, std::string_view te
     const uncounted_work uncounted;
     measured result = std::move(ran); // so that freeing it is hidden too
     findings found;
-    discount_other_threads(found, result, name);
+    for (const limit& term : allowances.limits)
+        found.note_missing(result.least.values[event_of(term, *result.least.list)]);
     hidden_vector<baseline_figure> figures;
     figures.reserve(allowances.limits.size());
     for (const limit& term : allowances.limits)

@@ -11,13 +11,26 @@
 
 PMC_DETAIL_BEGIN
 
-// When a call is counted in software, and what that means for each of its events.
-
 inline software_event_set software_events_in(const event_list& list) noexcept {
     software_event_set found = 0;
     for (const event& counted : list.events)
         if (is_counted_in_software(counted)) found |= set_of(software_event_of(counted));
     return found;
+}
+
+/// Whether counting ended over what the callable did, and not over what the machine lacks.
+constexpr bool is_callables_doing(step_end end) noexcept {
+    switch (end) {
+    case step_end::unsupported:
+    case step_end::no_allocator:
+    case step_end::unknown_event:
+    case step_end::no_memory:
+    case step_end::traced:
+    case step_end::needs_translation:
+    case step_end::no_signal:
+    case step_end::no_traps: return false;
+    default: return true;
+    }
 }
 
 /// `trial` is what the kernel's counters gave.
@@ -47,15 +60,12 @@ inline count with_software(const count& metered, const event& counted,
     return without_cost(metered, in_user_mode ? found.faults.in_user_mode : 0);
 }
 
-// Counts one call at a time, and takes out what counting it and the scopes inside it cost.
-
 struct call_counts {
     std::vector<count> values;
     u64 at_least = 0;  // instructions, if counting in software reached its limit
     u64 in_linker = 0; // instructions that ran in the dynamic linker
     /// Where the instructions ran, pmc's own few among them. Only translation can tell.
     hidden_vector<code_count> by_address = {};
-    bool started_thread = false; // as far as counting in software saw
 };
 
 class call_counter : scope_observer {
@@ -79,7 +89,14 @@ public:
         return meter_.list();
     }
 
-    [[nodiscard]] bool counts_in_software() const noexcept { return software_.has_value(); }
+    [[nodiscard]] const meter& kernel_meter() const noexcept { return meter_; }
+
+    /// For a time, the least that can be told from the clock's noise: what reading the clock takes,
+    /// or one step of a clock that is too coarse to show that.
+    [[nodiscard]] u64 shortest_time(size_t at) const noexcept {
+        constexpr u64 coarse_step = 100; // nanoseconds, of the slowest arm64 timers
+        return own_cost_[at] != 0 ? own_cost_[at] : coarse_step;
+    }
 
     /// Single-stepping may stop early once the call's own instructions, without its scopes', exceed
     /// `enough`.
@@ -92,7 +109,7 @@ public:
         observe_aligned(call);
     }
 
-    /// Call it under a uncounted_work, as it may run scopes of its own.
+    /// Call it under an uncounted_work, as it may run scopes of its own.
     call_counts counts_of_run() {
         call_counts result{collect(with_own_steps(step_limit_.value_or(largest_u64)))};
         software_result found = std::move(last_);
@@ -109,7 +126,6 @@ public:
         }
         result.in_linker = found.counts[software_event::linker_instructions];
         result.by_address = std::move(found.by_address);
-        result.started_thread = found.end == step_end::started_thread;
         full_speed_.reset();
         return result;
     }
@@ -152,6 +168,7 @@ private:
         count_data data = data_of(missing);
         data.reason = share_reason(
             software_ || only_software ? cause : concat({missing.reason(), " (and ", cause, ')'}));
+        if (software_ && is_callables_doing(end)) data.cause = missing_cause::callable;
         return count{std::move(data)};
     }
 

@@ -15,8 +15,6 @@
 
 PMC_DETAIL_BEGIN
 
-// The counts of a benchmark's loop, summed over its threads.
-
 /// Each thread's counts in the benchmark that is running. Google Benchmark's barriers at both ends
 /// of the loop order the accesses. Thread 0 reports for all: were each to report its own, one that
 /// lacked an event would lower the sum unseen.
@@ -78,8 +76,8 @@ inline open_options loop_options() {
 class loop_counts {
 public:
     loop_counts(const event_list& events, size_t thread, size_t threads)
-        : meter_(events, loop_options()), thread_(thread), alone_(threads == 1),
-          watch_(thread == 0, alone_) {
+        : meter_(events, loop_options()), thread_(thread) {
+        if (thread == 0) watch_.emplace(threads == 1);
         if (thread == 0) benchmark_threads.assign(threads, {});
     }
 
@@ -94,7 +92,9 @@ public:
         meter_.clear();
     }
 
-    void begin_loop() { watch_.begin(); }
+    void begin_loop() {
+        if (watch_) watch_->begin();
+    }
     PMC_DETAIL_INLINE void start() noexcept { meter_.start(); }
     PMC_DETAIL_INLINE void stop() noexcept { meter_.stop(); }
 
@@ -127,7 +127,7 @@ public:
 
     /// Says where the counters do not cover what the times do. `place` is the loop's file and line.
     void remark(const std::string& place, bool timer_paused_alone) {
-        if (thread_ != 0) return;
+        if (!watch_) return;
         if (meter_.counts_in_software())
             say_once("with PMC_READ=step the benchmarks run translated, so their times are not "
                      "the program's own");
@@ -135,11 +135,8 @@ public:
             say_once(concat({place, ": state.PauseTiming() stops the timer but not the counters, "
                                     "which include the paused work; call pause() and resume() on "
                                     "pmc::counted instead"}));
-        watch_.end();
-        const work_elsewhere& seen = watch_.seen();
-        // Without perf_event, a benchmark's other threads cannot be told from inner ones.
-        if (seen.started_thread || seen.started_process ||
-            (alone_ && (seen.starter_unknown || seen.waited_for != 0)))
+        const work_elsewhere seen = watch_->end();
+        if (seen.started_thread || seen.in_child_process || !seen.older_threads.empty())
             say_once(concat({place, ": the loop starts or waits for other threads or processes; "
                                     "the counters leave out their work, though the real time "
                                     "includes it"}));
@@ -148,8 +145,7 @@ public:
 private:
     meter meter_;
     size_t thread_;
-    bool alone_;
-    handoff_watch watch_;
+    std::optional<neighbour_watch> watch_; // on thread 0
     cost_list own_cost_;
 };
 

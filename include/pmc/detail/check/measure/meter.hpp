@@ -74,6 +74,9 @@ public:
         ++intervals_;
     }
 
+    /// The running totals, whether or not an interval is open.
+    void read_by_syscall(point* out) const noexcept { set_.reader().read_by_syscall(out); }
+
     void clear() noexcept {
         for (point& sum : sums_) sum = {};
         intervals_ = 0;

@@ -1,20 +1,14 @@
-// Notices when code hands work to another thread or process, where its counters do not follow.
+// Finds out whether other threads or processes did work while the calling thread ran some code.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/figures.hpp>
-#include <pmc/detail/check/locked_file.hpp>
 #include <pmc/detail/os/descriptor.hpp>
-#include <pmc/detail/os/threads.hpp>
-#include <pmc/detail/os/usage.hpp>
+#include <pmc/detail/os/thread_state.hpp>
 
 #include <algorithm>
-#include <memory>
 
 PMC_DETAIL_BEGIN
 
-// The kernel's record of each thread and process that the calling thread starts.
-
+/// The kernel's record of each thread and process that the calling thread starts.
 class fork_log {
 public:
     struct starts {
@@ -81,220 +75,194 @@ private:
     u64 taken_ = 0;
 };
 
-PMC_DETAIL_END
-
-#if PMC_DETAIL_HAS_PERF()
-#include <dirent.h>
-#endif
-
-PMC_DETAIL_BEGIN
-
-// What the other threads of this process are doing, from procfs and their CPU clocks.
-
-struct thread_status {
-    int id = 0;
-    u64 cpu_time = 0;
-    bool asleep = false;
-    bool exiting = false; // it may have been joined already
+/// Another thread of this process, or a child process, at one moment.
+struct neighbour : thread_state {
+    bool is_process = false;
+    bool is_busy = false; // it was given time to fall asleep, and did not
+    wait_deadline deadline = {};
 };
 
-struct thread_census {
-    hidden_vector<thread_status> threads; // by id; empty without procfs
-    // The CPU time of the threads that have ended is the process's less the living threads'.
-    // Those run on while their clocks are read, so it is known only to lie in a range.
-    i64 ended_time_at_least = 0;
-    i64 ended_time_at_most = 0;
+using neighbour_list = hidden_vector<neighbour>;
 
-    [[nodiscard]] const thread_status* find(int id) const noexcept {
-        const auto found =
-            std::lower_bound(threads.begin(), threads.end(), id,
-                             [](const thread_status& thread, int key) { return thread.id < key; });
-        return found != threads.end() && found->id == id ? &*found : nullptr;
-    }
-};
-
-#if PMC_DETAIL_HAS_PERF()
-/// 0 if the thread has gone.
-inline u64 cpu_time_of(int thread) noexcept {
-    // How the kernel numbers a thread's clock. pthread_getcpuclockid would need a pthread_t.
-    const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3 | 6);
-    timespec time{};
-    if (::clock_gettime(clock, &time) != 0) return 0;
-    return static_cast<u64>(time.tv_sec) * 1'000'000'000 + static_cast<u64>(time.tv_nsec);
+inline const neighbour* find_neighbour(const neighbour_list& all, int id) noexcept {
+    const auto found =
+        std::find_if(all.begin(), all.end(), [&](const neighbour& each) { return each.id == id; });
+    return found == all.end() ? nullptr : &*found;
 }
 
-/// How often the calling thread has given up the CPU to wait for something.
-inline u64 times_blocked() noexcept {
-    rusage usage{};
-    ::getrusage(RUSAGE_THREAD, &usage);
-    return static_cast<u64>(usage.ru_nvcsw);
+inline std::vector<int> own_child_processes() {
+    std::vector<int> children;
+    add_child_processes("/proc/thread-self", children);
+    return children;
 }
 
-inline void read_thread_state(thread_status& thread) {
-    constexpr unsigned long exiting_flag = 4; // PF_EXITING
-    char text[256] = {};
-    const scratch_string path = scratch_concat({"/proc/self/task/", thread.id, "/stat"});
-    if (input_file{path.c_str()}.read(text, sizeof text - 1) < 0) thread.exiting = true;
-    // "ID (NAME) STATE", five numbers and the flags. The name may hold any character.
-    std::string_view fields = text;
-    const size_t name_end = fields.rfind(") ");
-    if (name_end == std::string_view::npos) return;
-    fields.remove_prefix(name_end + 2);
-    const std::string_view state = take_until(fields, ' ');
-    for (int skipped = 0; skipped < 5; ++skipped) take_until(fields, ' ');
-    thread.asleep = state == "S";
-    thread.exiting = state != "Z" && (std::strtoul(fields.data(), nullptr, 10) & exiting_flag) != 0;
-}
-
-inline thread_census take_thread_census() {
-    const errno_guard keep_errno;
-    thread_census census;
-    const auto close = [](DIR* directory) { ::closedir(directory); };
-    const std::unique_ptr<DIR, decltype(close)> listing{::opendir("/proc/self/task"), close};
-    while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr)
-        if (entry->d_name[0] != '.')
-            census.threads.push_back({static_cast<int>(std::strtol(entry->d_name, nullptr, 10))});
-    sort_by(census.threads, [](const auto& left, const auto& right) { return left.id < right.id; });
-    if (census.threads.size() > 1)
-        for (thread_status& thread : census.threads) read_thread_state(thread);
-
-    const auto living_time = [&] {
-        u64 sum = 0;
-        for (thread_status& thread : census.threads)
-            sum += thread.cpu_time = cpu_time_of(thread.id);
-        return sum;
+inline neighbour_list list_neighbours() {
+    neighbour_list all;
+    const auto add = [&](int id, bool is_process) {
+        const thread_state state = read_thread_state(id, is_process);
+        if (state.exists) all.push_back({state, is_process, false, deadline_of(state.wait)});
     };
-    const u64 earlier = living_time();
-    const u64 whole = read_system_clock(CLOCK_PROCESS_CPUTIME_ID);
-    census.ended_time_at_most = static_cast<i64>(whole - earlier);
-    census.ended_time_at_least = static_cast<i64>(whole - living_time());
-    return census;
+    std::vector<int> children = own_child_processes();
+    const int own_id = current_thread_id();
+    for (const int thread : list_threads(0)) {
+        if (thread == own_id) continue;
+        add(thread, false);
+        add_child_processes(folder_of_thread(thread), children);
+    }
+    for (const int child : children) add(child, true);
+    return all;
 }
-#else
-inline u64 times_blocked() noexcept { return 0; }
-inline thread_census take_thread_census() { return {}; }
-#endif
 
-// Notices when code hands work to another thread or process, where its counters do not follow.
+/// Waits until each neighbour is asleep or plainly busy. A worker may be on its way back to sleep,
+/// or may have been woken and not have run yet. Those that were busy `earlier` get no more time.
+inline neighbour_list settled_neighbours(const neighbour_list& earlier) {
+    constexpr u64 patience = 50'000'000; // of a thread's CPU time, in nanoseconds
+    constexpr u64 longest_wait = 2'000'000'000;
+    constexpr int enough_quiet_lists = 8; // where timers keep waking someone
+    const wall_clock clock;
+    const u64 start = clock.now();
+    neighbour_list first;
+    neighbour_list previous = earlier;
+    for (int quiet_lists = 0;; sleep_briefly()) {
+        neighbour_list now = list_neighbours();
+        const bool is_late = clock.now() - start > longest_wait;
+        bool is_quiet = true;
+        bool is_unchanged = true; // or one may have woken another that was already listed
+        for (neighbour& each : now) {
+            const neighbour* before = find_neighbour(previous, each.id);
+            if (find_neighbour(first, each.id) == nullptr) first.push_back(each);
+            const u64 used = each.cpu_time - find_neighbour(first, each.id)->cpu_time;
+            const bool was_busy = before != nullptr && before->is_busy;
+            each.is_busy = !each.is_asleep && (was_busy || used > patience || is_late);
+            if (each.is_busy) continue;
+            is_quiet = is_quiet && each.is_asleep;
+            is_unchanged = is_unchanged && before != nullptr && before->cpu_time == each.cpu_time;
+        }
+        if (is_quiet && (is_unchanged || ++quiet_lists == enough_quiet_lists)) return now;
+        previous = std::move(now);
+    }
+}
 
+/// Whether a neighbour that has run only woke on its own timer, found nothing to do, and went back
+/// to sleep. If the calling thread slept too, it may have been waiting for just that.
+inline bool only_ticked(const neighbour& before, const neighbour& after,
+                        bool caller_slept) noexcept {
+    constexpr u64 cold_tick = 250'000; // nanoseconds
+    constexpr u64 each_tick = 50'000;
+    // Libraries keep the program's signals away from their own threads, as a sanitizer and pmc do.
+    constexpr u64 usual_signals = 0x7803; // SIGHUP, SIGINT, SIGUSR2, SIGPIPE, SIGALRM, SIGTERM
+    const bool is_a_librarys = (before.blocked_signals & usual_signals) == usual_signals;
+    const bool timed_out = before.deadline.has_passed() &&
+                           before.wait.arguments[0] == after.wait.arguments[0] &&
+                           before.wait.arguments[2] == after.wait.arguments[2];
+    const bool by_timer = before.is_process || (before.wait.number == after.wait.number &&
+                                                (is_plain_sleep(before.wait) || timed_out));
+    const u64 allowed = cold_tick + each_tick * (after.sleeps - before.sleeps);
+    return by_timer && (is_a_librarys || !caller_slept) &&
+           after.cpu_time - before.cpu_time <= allowed;
+}
+
+/// Such as `the thread 812 ("worker")`.
+inline std::string describe_thread(int id) {
+    const std::string name = read_system_file(concat({folder_of_thread(id), "/comm"}));
+    return concat({"the thread ", id, name.empty() ? name : concat({" (\"", name, "\")"})});
+}
+
+/// What happened outside the calling thread.
 struct work_elsewhere {
     bool started_thread = false;
-    bool starter_unknown = false; // a thread was started, but perhaps by another one
-    bool started_process = false;
-    u64 waited_for = 0; // the CPU time of other threads, if this one seemed to wait for them
-
-    [[nodiscard]] bool may_have_started_thread() const noexcept {
-        return started_thread || starter_unknown;
-    }
+    bool left_thread_busy = false; // one that it started
+    bool in_child_process = false;
+    std::vector<int> older_threads; // those that did work
+    /// Of all the other threads together.
+    thread_usage usage;
+    u64 cpu_time = 0;
 };
 
-/// Completes "the callable ..." or "the loop ...". Empty if there is nothing to say.
-inline scratch_string describe(const work_elsewhere& seen) {
-    if (seen.started_thread) return "started a thread, and only the calling thread is counted";
-    if (seen.starter_unknown)
-        return "may have started a thread, and only the calling thread is counted (one was "
-               "started, and without perf_event pmc cannot tell by whom)";
-    if (seen.started_process) return "started a process, whose work is not counted";
-    if (seen.waited_for == 0) return {};
-    return scratch_concat({"seems to wait for other threads, which ran for ",
-                           figure_with_unit(static_cast<double>(seen.waited_for), true),
-                           " meanwhile. Only the calling thread is counted, so whatever it handed "
-                           "to them is missing"});
-}
-
-class handoff_watch {
+class neighbour_watch {
 public:
-    /// `starts` asks for threads and processes that this thread starts, and `waits` for its
-    /// waiting while others run.
-    handoff_watch(bool starts, bool waits) noexcept : starts_(starts), waits_(waits) {
-        if (starts) log_.open();
+    /// Without `sees_neighbours`, it looks only for what the calling thread starts.
+    explicit neighbour_watch(bool sees_neighbours) noexcept : sees_neighbours_(sees_neighbours) {
+        log_.open();
     }
 
     void begin() {
         log_.take();
-        if (!needs_census()) return;
-        before_ = take_thread_census();
-        // A thread that is on its way out would hide one that comes and goes.
-        for (int tries = 0; guesses_starts() && any_exiting(before_) && tries < 200; ++tries) {
-            sleep_briefly();
-            before_ = take_thread_census();
-        }
-        blocked_ = times_blocked();
+        if (sees_neighbours_)
+            before_ = settled_neighbours(before_);
+        else if (!log_.is_open())
+            children_ = own_child_processes();
+        children_faults_ = faults_of_ended_children();
+        // The thread's own interval encloses the process's, so the difference never holds its work.
+        own_usage_ = read_thread_usage();
         own_time_ = read_thread_cpu_time();
+        process_usage_ = read_process_usage();
+        process_time_ = read_process_cpu_time();
+        sleeps_ = own_sleeps();
     }
 
-    void end() {
+    /// Waits for the threads that were woken or started to finish their work, within reason.
+    work_elsewhere end() {
+        const bool slept = own_sleeps() != sleeps_;
         const fork_log::starts started = log_.take();
-        seen_.started_thread |= started.thread;
-        seen_.started_process |= started.process;
-        if (!needs_census()) return;
-        const bool blocked = times_blocked() != blocked_;
-        const thread_census after = take_thread_census();
-        if (guesses_starts() && has_new_thread(after))
-            (before_.threads.size() == 1 ? seen_.started_thread : seen_.starter_unknown) = true;
-        if (waits_) judge_waiting(after, blocked);
-        waits_ = false; // a census takes time, and repeats run the same code
+        work_elsewhere seen;
+        seen.started_thread = started.thread;
+        seen.in_child_process = started.process;
+        if (sees_neighbours_ || !log_.is_open())
+            seen.in_child_process |= faults_of_ended_children() != children_faults_;
+        if (sees_neighbours_)
+            judge_neighbours(seen, slept);
+        else if (!log_.is_open())
+            seen.in_child_process |= own_child_processes() != children_;
+        return seen;
     }
-
-    [[nodiscard]] const work_elsewhere& seen() const noexcept { return seen_; }
 
 private:
-    static constexpr u64 least_notable_time = 10'000; // nanoseconds
-
-    [[nodiscard]] bool guesses_starts() const noexcept { return starts_ && !log_.is_open(); }
-    [[nodiscard]] bool needs_census() const noexcept { return waits_ || guesses_starts(); }
-
-    static bool any_exiting(const thread_census& census) noexcept {
-        return std::any_of(census.threads.begin(), census.threads.end(),
-                           [](const thread_status& thread) { return thread.exiting; });
-    }
-
-    /// One that has ended again shows in the CPU time, unless an older one has ended too.
-    [[nodiscard]] bool has_new_thread(const thread_census& after) const noexcept {
-        for (const thread_status& thread : after.threads)
-            if (before_.find(thread.id) == nullptr) return true;
-        const bool none_ended =
-            !after.threads.empty() && after.threads.size() == before_.threads.size() &&
-            !any_exiting(after) &&
-            std::all_of(after.threads.begin(), after.threads.end(),
-                        [](const auto& thread) { return thread.cpu_time != 0; });
-        return none_ended && after.ended_time_at_least > before_.ended_time_at_most;
-    }
-
-    /// A thread that waits either blocks, or spins after it has woken others.
-    void judge_waiting(const thread_census& after, bool blocked) {
-        const int own_id = current_thread_id();
-        u64 others_time = 0;
-        u64 woken_time = 0;
-        i64 ended_time = after.ended_time_at_least - before_.ended_time_at_most;
-        bool sleeper_ended = false;
-        for (const thread_status& earlier : before_.threads) {
-            const thread_status* later = after.find(earlier.id);
-            if (later == nullptr || later->cpu_time == 0) {
-                ended_time -= static_cast<i64>(earlier.cpu_time);
-                sleeper_ended = sleeper_ended || earlier.asleep;
-            } else if (earlier.id != own_id) {
-                others_time += later->cpu_time - earlier.cpu_time;
-                if (earlier.asleep) woken_time += later->cpu_time - earlier.cpu_time;
-            }
+    void judge_neighbours(work_elsewhere& seen, bool slept) const {
+        const neighbour_list after = settled_neighbours(before_);
+        take_usage(seen);
+        u64 older_time = 0;
+        for (const neighbour& earlier : before_) {
+            const neighbour* later = find_neighbour(after, earlier.id);
+            const u64 used = later == nullptr ? 0 : later->cpu_time - earlier.cpu_time;
+            if (!earlier.is_process) older_time += used;
+            const bool was_idle = later != nullptr && earlier.is_asleep && later->is_asleep &&
+                                  (used == 0 || only_ticked(earlier, *later, slept));
+            if (was_idle) continue;
+            if (earlier.is_process)
+                seen.in_child_process = true;
+            else
+                seen.older_threads.push_back(earlier.id);
         }
-        if (before_.threads.size() > 1 && ended_time > 0) {
-            others_time += static_cast<u64>(ended_time);
-            if (sleeper_ended) woken_time += static_cast<u64>(ended_time);
+        seen.started_thread |= seen.cpu_time > older_time || seen.usage.minor_faults != 0;
+        for (const neighbour& later : after) {
+            if (find_neighbour(before_, later.id) != nullptr) continue;
+            (later.is_process ? seen.in_child_process : seen.started_thread) = true;
+            seen.left_thread_busy |= later.is_busy && !later.is_process;
         }
-        const u64 own_time = read_thread_cpu_time() - own_time_;
-        const bool woke_others = woken_time > std::max(own_time / 10, 10 * least_notable_time);
-        if (woke_others || (blocked && others_time > least_notable_time))
-            seen_.waited_for = others_time;
     }
 
-    bool starts_;
-    bool waits_;
+    void take_usage(work_elsewhere& seen) const noexcept {
+        const u64 process_time = read_process_cpu_time() - process_time_;
+        const thread_usage process = read_process_usage();
+        seen.cpu_time = saturating_subtract(process_time, read_thread_cpu_time() - own_time_);
+        const thread_usage own = read_thread_usage();
+        for (u64 thread_usage::*field : {&thread_usage::minor_faults, &thread_usage::major_faults,
+                                         &thread_usage::context_switches})
+            seen.usage.*field = saturating_subtract(process.*field - process_usage_.*field,
+                                                    own.*field - own_usage_.*field);
+    }
+
+    bool sees_neighbours_;
     fork_log log_;
-    thread_census before_;
-    u64 blocked_ = 0;
+    neighbour_list before_;
+    std::vector<int> children_;
+    u64 children_faults_ = 0;
+    thread_usage own_usage_;
+    thread_usage process_usage_;
     u64 own_time_ = 0;
-    work_elsewhere seen_;
+    u64 process_time_ = 0;
+    u64 sleeps_ = 0;
 };
 
 PMC_DETAIL_END

@@ -2,14 +2,12 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/findings.hpp>
 #include <pmc/detail/check/measure/call_counter.hpp>
-#include <pmc/detail/check/measure/other_threads.hpp>
+#include <pmc/detail/check/measure/other_counts.hpp>
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/measure.hpp>
 
 #include <algorithm>
-#include <atomic>
 #include <vector>
 
 PMC_DETAIL_BEGIN
@@ -28,7 +26,6 @@ struct measured {
     hidden_vector<code_count> by_address = {}; // of the run with the fewest instructions
     u64 callable = 0;                          // the address of the function that was called
     bool warmed_up = false;
-    work_elsewhere elsewhere = {};
 
     void add(call_counts run) {
         if (most.empty() || instructions_in(run.by_address) < instructions_in(by_address))
@@ -54,54 +51,107 @@ struct measured {
     }
 };
 
-/// Counts a callable run by run, and watches for work that it leaves to other threads.
+/// Why a call's counts would leave out work that was done for it. Empty if they do not.
+inline std::string explain_uncounted_work(const work_elsewhere& seen, std::optional<threads> chosen,
+                                          bool in_software) {
+    if (seen.in_child_process)
+        return "a child process did work during the call, and pmc counts only this process; check "
+               "that work in the process that does it";
+    if (chosen == threads::calling || (chosen == threads::all && !in_software)) return {};
+    if (chosen == threads::all)
+        return seen.older_threads.empty() ? "" : "counting in software cannot follow other threads";
+    if (seen.older_threads.empty() && !seen.left_thread_busy) return {};
+    return concat({seen.older_threads.empty()
+                       ? "a thread that the callable started was still at work after the call"
+                       : concat({describe_thread(seen.older_threads.front()),
+                                 ", which the callable did not start, did work during the call"}),
+                   "; set measure_options::threads to pmc::threads::all to count every thread, or "
+                   "to pmc::threads::calling to count only this one"});
+}
+
+/// Counts a callable run by run, on the threads that the options choose.
 class call_runner {
 public:
-    call_runner(event_list events, const subject& what, std::optional<u64> step_limit)
+    call_runner(event_list events, const subject& what, std::optional<u64> step_limit,
+                std::optional<threads> chosen)
         : counter_(std::move(events), bound_call{what.call_empty, what.empty}, step_limit,
                    what.scope_calibrations),
-          watch_(any_event([&](const event& counted) {
-                     // Counting in software sees new threads by itself.
-                     return is_per_thread(counted) &&
-                            !(counter_.counts_in_software() && is_counted_in_software(counted));
-                 }),
-                 any_event(is_per_thread)),
-          result_{{counter_.list(), {}}, {}} {
+          chosen_(chosen), result_{{counter_.list(), {}}, {}} {
+        const hidden_vector<event>& listed = counter_.list()->events;
+        if (std::any_of(listed.begin(), listed.end(), is_per_thread))
+            watch_.emplace(chosen != threads::calling);
+        if (watch_ && chosen != threads::calling)
+            others_.emplace(counter_.kernel_meter(), chosen == threads::all);
         result_.callable = reinterpret_cast<std::uintptr_t>(what.call_work);
         prepare_for_faults(*counter_.list(), reinterpret_cast<std::uintptr_t>(what.call_work));
     }
 
     void run(const subject& what, u64 steps_needed) {
-        {
+        const bool watches = watch_ && uncounted_work_.empty();
+        if (watches) {
             const uncounted_work uncounted;
-            watch_.begin();
+            watch_->begin();
+            if (others_) others_->begin();
         }
         counter_.run({what.call_work, what.work}, steps_needed);
         const uncounted_work uncounted;
-        watch_.end();
+        const work_elsewhere seen = watches ? watch_->end() : work_elsewhere{};
+        if (watches && others_) others_->end();
         call_counts counts = counter_.counts_of_run();
-        software_saw_thread_ = software_saw_thread_ || counts.started_thread;
+        if (watches) add_other_threads(counts, seen);
         result_.add(std::move(counts));
     }
 
     measured take_result() {
-        result_.elsewhere = watch_.seen();
-        if (software_saw_thread_ && !result_.elsewhere.started_process)
-            result_.elsewhere.started_thread = true;
+        for (size_t at = 0; at < result_.most.size(); ++at) {
+            const event& counted = counter_.list()->events[at];
+            const count& least = result_.least.values[at];
+            const bool machine_has_it =
+                least.value() || data_of(least).cause != missing_cause::machine;
+            if (!uncounted_work_.empty() && is_per_thread(counted) && machine_has_it)
+                withhold(at, missing_cause::callable, uncounted_work_);
+            else if (counts_time(counted) && least.quality() == quality::exact &&
+                     least.raw() < counter_.shortest_time(at))
+                withhold_short_time(at);
+        }
         return std::move(result_);
     }
 
 private:
-    template <class Predicate>
-    [[nodiscard]] bool any_event(const Predicate& holds) const {
-        const hidden_vector<event>& events = counter_.list()->events;
-        return std::any_of(events.begin(), events.end(), holds);
+    void add_other_threads(call_counts& counts, const work_elsewhere& seen) {
+        const auto is_stepped = [](const count& each) { return each.source() == source::step; };
+        uncounted_work_ = explain_uncounted_work(
+            seen, chosen_, std::any_of(counts.values.begin(), counts.values.end(), is_stepped));
+        if (!others_ || (!seen.started_thread && seen.older_threads.empty())) return;
+        for (size_t at = 0; at < counts.values.size(); ++at) {
+            count& value = counts.values[at];
+            if (value.value() && !is_stepped(value) && is_per_thread(counter_.list()->events[at]))
+                value = others_->added_to(value, at, seen);
+        }
+    }
+
+    void withhold(size_t at, missing_cause cause, const std::string& reason, u64 raw = 0) {
+        count_data missing = data_of(unavailable_count(share_reason(reason)));
+        missing.cause = cause;
+        missing.raw = raw;
+        result_.least.values[at] = count{std::move(missing)};
+        result_.most[at] = {};
+    }
+
+    void withhold_short_time(size_t at) {
+        const u64 at_most = 2 * counter_.shortest_time(at); // the noise may have shortened it
+        withhold(at, missing_cause::too_short,
+                 concat({"the call took under ", at_most,
+                         " ns, which is too short to time; let the callable repeat its work"}),
+                 at_most);
     }
 
     call_counter counter_;
-    handoff_watch watch_;
+    std::optional<threads> chosen_;
+    std::optional<neighbour_watch> watch_; // unless only wall-time is counted
+    std::optional<other_thread_counts> others_;
+    std::string uncounted_work_; // of the first run that had any
     measured result_;
-    bool software_saw_thread_ = false;
 };
 
 struct delete_uncounted {
@@ -123,12 +173,14 @@ inline measured measure_subject(event_list& events, const subject& what,
     {
         const uncounted_work uncounted;
         runner.reset(new call_runner{std::move(events), what,
-                                     steps_needed == 0 ? u64{0} : options.step_limit});
+                                     steps_needed == 0 ? u64{0} : options.step_limit,
+                                     options.threads});
     }
     for (unsigned run = 0; run == 0 || run < options.repeats; ++run) {
         if (options.set_up) options.set_up();
         runner->run(what, steps_needed);
     }
+    const uncounted_work uncounted;
     measured result = runner->take_result();
     result.warmed_up = options.warm_up != 0 || options.repeats > 1;
     return result;
@@ -143,11 +195,6 @@ inline measurement measure_events(std::string_view text, const subject& what,
     }
     measured result =
         measure_subject(events, what, options, options.step_limit.value_or(largest_u64));
-    const uncounted_work uncounted;
-    const scratch_string elsewhere = describe(result.elsewhere);
-    static std::atomic<u64> last_warned_of{0}; // a harness may measure one callable many times
-    if (!elsewhere.empty() && last_warned_of.exchange(result.callable) != result.callable)
-        print_warning(scratch_concat({"measuring '", text, "': the callable ", elsewhere}));
     return {std::move(result.least), std::move(result.most)};
 }
 
