@@ -46,10 +46,9 @@ void decode_each_offset(u64 start, u64 end) {
 }
 
 void translate(u64 start) {
-    static const allocator_entries no_allocator{};
     static translations code;
-    static const bool is_open = code.open(
-        {counters::for_each_block, translated_events, &no_allocator, 256}, nullptr, nullptr);
+    static const bool is_open = code.open({counters::for_each_block, translated_events, {}, 256},
+                                          nullptr, nullptr, nullptr);
     require(is_open, "the cache opens");
     const u64 before = code.cache.code_end;
     block_exit exit{};

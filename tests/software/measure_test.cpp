@@ -5,8 +5,11 @@
 #include <pmc/check.hpp>
 
 #if defined(__x86_64__)
+#include <ucontext.h>
+
 #include <cstring>
 #include <set>
+#include <thread>
 
 namespace software_measure_test {
 
@@ -66,6 +69,40 @@ TEST_CASE("single-stepping stands in, and stops soon after a budget or a baselin
         return mentions(pmc::check_baseline("loop", "instructions +2%", long_loop),
                         "measured at least 22");
     }));
+}
+
+TEST_CASE("single-stepping gives none of the events that it does not know, and says why") {
+    SKIP_UNLESS(!helpers::sanitized);
+    CHECK(holds_without_translation([] {
+        const pmc::counts found = pmc::measure("allocations,peak-heap,system-calls", [] {});
+        return found["allocations"].value() == 0 && !found["peak-heap"].value() &&
+               found["system-calls"].reason().find("has to single-step") != std::string::npos;
+    }));
+}
+
+TEST_CASE("a fiber counts the same wherever its stack lies") {
+    SKIP_UNLESS(!helpers::sanitized);
+    static ucontext_t home;
+    static ucontext_t fiber;
+    constexpr std::size_t size = 64 << 10;
+    const auto count_on = [](void* stack) {
+        return count_of("steady-instructions",
+                        [stack] {
+                            getcontext(&fiber);
+                            fiber.uc_stack = {stack, 0, size};
+                            fiber.uc_link = &home;
+                            makecontext(
+                                &fiber, [] { support::known_loop(1000); }, 0);
+                            swapcontext(&home, &fiber);
+                        })
+            .value();
+    };
+    alignas(16) char in_callers_frame[size];
+    std::vector<char> on_heap(size);
+    const auto below = count_on(on_heap.data());
+    CHECK(below > 2000);
+    CHECK(count_on(in_callers_frame) == below);
+    std::thread{[&] { CHECK(count_on(in_callers_frame) == below); }}.join();
 }
 
 TEST_CASE("the translator's own page faults are not counted") {

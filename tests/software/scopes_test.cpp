@@ -16,7 +16,8 @@ template <class Test>
 bool passes_translated(const Test& test) {
     return helpers::passes_in_child([&] {
         pmc::options wanted;
-        wanted.events = "instructions,steady-instructions,allocations,page-faults,task-clock";
+        wanted.events = "instructions,steady-instructions,allocations,allocated-bytes,"
+                        "system-calls,page-faults,task-clock";
         wanted.read = "Step";
         pmc::configure(wanted);
         test();
@@ -53,9 +54,13 @@ TEST_CASE("scopes count instructions and allocations in software") {
         }
         for (int turn = 0; turn < 10; ++turn) {
             PMC_SCOPE("allocate");
-            void* memory = std::calloc(1, 50'000);
+            void* memory = std::malloc(50'000);
             pmc::keep(memory);
             std::free(memory);
+        }
+        {
+            PMC_SCOPE("ask");
+            for (int turn = 0; turn < 5; ++turn) syscall(SYS_getpid);
         }
         {
             PMC_SCOPE("much code");
@@ -66,8 +71,30 @@ TEST_CASE("scopes count instructions and allocations in software") {
         EXPECT(counted({"outer"}, 1000, "allocations", 0));
         EXPECT(counted({"allocate"}, 10, "allocations", 1));
         EXPECT(counted({"allocate"}, 10, "steady-instructions", 10, 10));
+        EXPECT(counted({"allocate"}, 10, "allocated-bytes", 50'000));
+        EXPECT(counted({"allocate"}, 10, "system-calls", 0));
+        EXPECT(counted({"outer"}, 1000, "system-calls", 0));
+        EXPECT(counted({"ask"}, 1, "system-calls", 5));
         EXPECT(counted({"much code"}, 1, "instructions", 6000, 8));
         EXPECT(counted({"much code"}, 1, "page-faults", 0, 2));
+    }));
+}
+
+TEST_CASE("scopes count first uses, and have no peak-heap") {
+    SKIP_UNLESS(!helpers::sanitized);
+    CHECK(passes_translated([] {
+        pmc::options wanted;
+        wanted.events = "allocations,peak-heap";
+        wanted.read = "step";
+        pmc::configure(wanted);
+        {
+            PMC_SCOPE("first use");
+            static const std::string text(100, 'x');
+            pmc::keep(text);
+        }
+        EXPECT(counted({"first use"}, 1, "allocations", 1));
+        const pmc::count peak = pmc::snapshot().at({"first use"}).total["peak-heap"];
+        EXPECT(!peak.value() && peak.reason().find("only in measure()") != std::string::npos);
     }));
 }
 

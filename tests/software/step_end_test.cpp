@@ -153,7 +153,7 @@ TEST_CASE("at the limit the call goes on unstepped") {
         support::known_loop(50'000'000);
         done = true;
     };
-    stepper steps{pmc::detail::shared_counting(), 500, no_allocator};
+    stepper steps{pmc::detail::shared_counting(), 500, {}};
     steps.run(bind(work));
     const step_result result = steps.result();
     CHECK(result.end == step_end::over_limit);

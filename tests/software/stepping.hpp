@@ -20,8 +20,6 @@ using pmc::detail::step_result;
 using pmc::detail::stepper;
 using pmc::detail::translated_call;
 
-inline constexpr pmc::detail::allocator_entries no_allocator{};
-
 template <class Work>
 pmc::detail::bound_call bind(Work& work) {
     return {[](void* callable) { (*static_cast<Work*>(callable))(); },
@@ -29,24 +27,24 @@ pmc::detail::bound_call bind(Work& work) {
 }
 
 template <class Counter>
-Counter make_counter(const pmc::detail::allocator_entries& allocator = no_allocator) {
+Counter make_counter(const pmc::detail::known_functions& functions = {}) {
     if constexpr (std::is_same_v<Counter, stepper>)
-        return stepper{pmc::detail::shared_counting(), 1'000'000, allocator};
+        return stepper{pmc::detail::shared_counting(), 1'000'000, functions};
     else
-        return translated_call{pmc::detail::translated_events, allocator};
+        return translated_call{pmc::detail::translated_events, functions};
 }
 
 template <class Counter, class Work>
-step_result run(Work work, const pmc::detail::allocator_entries& allocator = no_allocator) {
-    auto counter = make_counter<Counter>(allocator);
+step_result run(Work work, const pmc::detail::known_functions& functions = {}) {
+    auto counter = make_counter<Counter>(functions);
     counter.run(bind(work));
     return counter.result();
 }
 
 /// Without the counter's own instructions.
 template <class Counter, class Work>
-step_result counts_of(Work work, const pmc::detail::allocator_entries& allocator = no_allocator) {
-    step_result result = run<Counter>(work, allocator);
+step_result counts_of(Work work, const pmc::detail::known_functions& functions = {}) {
+    step_result result = run<Counter>(work, functions);
     REQUIRE(result.end == step_end::finished);
     const std::uint64_t own = run<Counter>([] {}).counts[software_event::instructions];
     result.counts[software_event::instructions] -= own;

@@ -52,9 +52,9 @@ TEST_CASE("library code counts the same translated and stepped") {
     };
     work();
     work(); // now the heap's lists stay as they are
-    const auto& allocator = pmc::detail::find_allocator();
-    const step_result stepped = counts_of<stepper>(work, allocator);
-    const step_result translated = counts_of<translated_call>(work, allocator);
+    const auto functions = pmc::detail::find_known_functions();
+    const step_result stepped = counts_of<stepper>(work, functions);
+    const step_result translated = counts_of<translated_call>(work, functions);
     CHECK(translated.counts[software_event::steady_instructions] ==
           stepped.counts[software_event::steady_instructions]);
     CHECK(translated.counts[software_event::linker_instructions] ==
@@ -173,7 +173,7 @@ TEST_CASE("a full cache changes no count") {
     };
     work();
     const auto count = [&](std::uint32_t most_blocks, bool fits) {
-        translated_call counter{pmc::detail::translated_events, pmc::detail::find_allocator(),
+        translated_call counter{pmc::detail::translated_events, pmc::detail::find_known_functions(),
                                 most_blocks};
         counter.run(bind(work));
         CHECK(counter.result().end == step_end::finished);

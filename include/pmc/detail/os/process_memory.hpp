@@ -79,7 +79,9 @@ inline void touch_stack_ahead() noexcept {
     const std::uintptr_t left = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) -
                                 reinterpret_cast<std::uintptr_t>(lowest);
     if (left > size || left < 2 * depth) return;
-    auto* below = static_cast<volatile char*>(__builtin_alloca(depth));
+    size_t opaque_depth = depth;
+    __asm__ volatile("" : "+r"(opaque_depth)); // or the whole function's frame would have the room
+    auto* below = static_cast<volatile char*>(__builtin_alloca(opaque_depth));
     for (size_t at = depth; at > 0; at -= smallest_page) below[at - 1] = 0;
 }
 #else

@@ -2,17 +2,13 @@
 // that describe it. Addresses are reserved at once, and memory is added as it is needed.
 #pragma once
 
-#include <pmc/detail/software/bare_code.hpp>
-#include <pmc/detail/software/step_source.hpp>
+#include <pmc/detail/software/address_map.hpp>
+#include <pmc/detail/software/landmarks.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
-#include <sys/mman.h>
-#include <sys/resource.h>
-
 PMC_DETAIL_BEGIN
 
-/// Code is translated once for the program, and again where the allocator or the dynamic linker
-/// runs it.
+/// Code is translated once for the program, and again where it is left out: see landmarks.hpp.
 enum context : u8 { in_program, left_out, context_count };
 
 enum class counters : u8 {
@@ -30,7 +26,6 @@ struct block {
     u8 instructions;
     u8 last_size; // of its last instruction
     context runs_in;
-    bool allocates; // it has no instructions, and leads into a function of the allocator
 };
 
 /// Why translated code calls the translator.
@@ -68,14 +63,13 @@ struct cache_variables {
     static constexpr size_t table_entries = 8192;
     u64 branch_tables[context_count][table_entries];
     alignas(64) u8 vector_registers[4096];
-    u64 spills[32];     // by register number
-    u64 next;           // where to go on leaving the translator
-    u64 program_next;   // the program's address after a system call, or on entering
-    u64 left_out_floor; // the stack pointer above which the program's own code runs again
-    // These two serve counters::running_totals.
-    u64 instructions[context_count];
-    software_counts totals; // of all but the instructions that ran
-    u32 exit;               // the one that was taken
+    u64 spills[32];   // by register number
+    u64 next;         // where to go on leaving the translator
+    u64 program_next; // the program's address after a system call, or on entering
+    left_out_call call;
+    u64 instructions[context_count]; // for counters::running_totals
+    software_counts totals;          // of all that the counters of the blocks do not hold
+    u32 exit;                        // the one that was taken
 };
 
 template <class Item>
@@ -136,7 +130,7 @@ public:
         gates = start + data_size;
         if (!map_code_twice()) return false;
         bare_system_call(SYS_madvise, address_of(not_forked_), page, wipe_on_fork);
-        populate(start, head, true);
+        populate(start, head, true, faults);
         populate_code(gates, gates_size);
         *not_forked_ = true;
         code_end = code_start();
@@ -181,7 +175,6 @@ public:
         added.next_in_bucket = bucket_of(address);
         added.instructions = added.last_size = 0;
         added.runs_in = runs_in;
-        added.allocates = false;
         bucket_of(address) = blocks.size;
         return added;
     }
@@ -243,13 +236,6 @@ private:
         return index_[(address * 0x9e3779b97f4a7c15 >> 40) % buckets];
     }
 
-    /// 0 if refused.
-    PMC_DETAIL_BARE static u64 map_pages(u64 at, u64 size, u64 access, u64 flags) noexcept {
-        const long mapped = bare_system_call(SYS_mmap, at, size, access,
-                                             flags | MAP_ANONYMOUS | MAP_NORESERVE, largest_u64);
-        return mapped < 0 ? 0 : static_cast<u64>(mapped);
-    }
-
     /// No page is ever writable and executable, and none becomes executable later, which is what
     /// hardened systems forbid. Remapping 0 bytes of shared memory makes a second view of it.
     PMC_DETAIL_BARE bool map_code_twice() noexcept {
@@ -274,40 +260,13 @@ private:
         if (array.size + count > array.capacity) return false;
         if (const u64 more = growth(array.mapped_bytes, sizeof(Item) * (array.size + count),
                                     whole_pages(sizeof(Item) * array.capacity)))
-            populate(address_of(array.items) + array.mapped_bytes - more, more, true);
+            populate(address_of(array.items) + array.mapped_bytes - more, more, true, faults);
         return true;
     }
 
     PMC_DETAIL_BARE void populate_code(u64 start, u64 size) noexcept {
-        populate(start + to_writable, size, true);
-        populate(start, size, false);
-    }
-
-    /// Takes the first faults of fresh pages now, where they can be told from the program's.
-    PMC_DETAIL_BARE void populate(u64 start, u64 size, bool writable) noexcept {
-        constexpr u64 populate_read = 22; // Linux 5.14
-        constexpr u64 populate_write = 23;
-        const u64 before = faults_so_far();
-        const bool by_hand = bare_system_call(SYS_madvise, start, size,
-                                              writable ? populate_write : populate_read) != 0;
-        for (u64 at = start; by_hand && at < start + size; at += page) {
-            auto* const first_byte = reinterpret_cast<volatile u8*>(at);
-            if (writable)
-                *first_byte = 0;
-            else
-                (void)*first_byte;
-        }
-        const u64 taken = faults_so_far() - before;
-        faults.all += taken;
-        if (by_hand) faults.in_user_mode += taken;
-    }
-
-    PMC_DETAIL_BARE static u64 faults_so_far() noexcept {
-        constexpr u64 of_this_thread = 1;
-        rusage usage; // NOLINT: zeroing it may call memset
-        usage.ru_minflt = 0;
-        bare_system_call(SYS_getrusage, of_this_thread, address_of(&usage));
-        return static_cast<u64>(usage.ru_minflt);
+        populate(start + to_writable, size, true, faults);
+        populate(start, size, false, faults);
     }
 
     u32* index_; // for each bucket, the number of its newest block, counted from 1

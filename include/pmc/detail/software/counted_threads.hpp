@@ -4,6 +4,7 @@
 
 #include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/software/function_search.hpp>
 #include <pmc/detail/software/signal_loans.hpp>
 #include <pmc/detail/software/translator.hpp>
 
@@ -12,20 +13,31 @@ PMC_DETAIL_BEGIN
 
 class counted_threads {
 public:
-    /// Call it once. `process` has these functions.
+    /// `process` has these functions. It takes no lock, which a fork child might inherit.
     static bool prepare(const software_counting& process) noexcept {
-        table = &process;
-        runs_within_memory([] { allocator = find_allocator(); });
-        return ::pthread_key_create(&exit_key, end_thread) == 0;
+        store(table, &process);
+        if (load_acquire(functions) == nullptr)
+            runs_within_memory([] {
+                const known_functions found = find_known_functions();
+                if (found.count != 0) store_release(functions, new known_functions{found});
+            });
+        pthread_key_t key{};
+        if (load_acquire(exit_key) != no_key) return true;
+        if (::pthread_key_create(&key, end_thread) != 0) return false;
+        if (!replace_if(exit_key, no_key, key)) ::pthread_key_delete(key);
+        return true;
     }
 
     /// It calls no allocator, so a scope may.
     static step_end start(software_event wanted) noexcept {
         if ((set_of(wanted) & translated_events) == 0) return step_end::unknown_event;
-        if ((set_of(wanted) & allocator_events) != 0 && allocator.count == 0)
+        if (wanted == software_event::peak_heap) return step_end::only_in_checks;
+        state& own = of_thread;
+        const bool knows_functions =
+            own.held != nullptr ? own.held->knows_functions() : load_acquire(functions) != nullptr;
+        if ((set_of(wanted) & allocator_events) != 0 && !knows_functions)
             return step_end::no_allocator;
         if (tell_translator<marker::probe>()) return step_end::running;
-        state& own = of_thread;
         if (own.suspensions != 0) return step_end::nested;
         if (own.held != nullptr && own.held->code->is_inherited()) own.held = nullptr;
         // Either a handler has interrupted the translator, whose variables are in use, or the
@@ -33,8 +45,8 @@ public:
         if (own.held != nullptr && own.held->code->end() == step_end::running)
             return step_end::left_handler;
         if (own.held == nullptr && !hold_translator(own)) return step_end::no_memory;
-        table->listen(own.held->code->listener());
-        own.held->code->begin(largest_u64);
+        load(table)->listen(own.held->code->listener());
+        own.held->code->begin();
         ++own.restarts;
         own.held->code->enter();
         return step_end::running;
@@ -49,7 +61,7 @@ public:
         now->totals = {};
         code.add_up(now->totals);
         now->own_faults = code.cache.faults.all;
-        now->restarts = own.restarts;
+        now->restarts = own.restarts + code.calls.unknown_allocations;
         return true;
     }
 
@@ -75,6 +87,10 @@ private:
         translator* code;
         pooled* older;
         bool in_use;
+
+        [[nodiscard]] bool knows_functions() const noexcept {
+            return code->code().options().functions.count != 0;
+        }
     };
 
     struct state {
@@ -85,16 +101,21 @@ private:
     };
 
     static inline const software_counting* table = nullptr;
-    static inline allocator_entries allocator{};
-    static inline pthread_key_t exit_key{};
+    static inline const known_functions* functions = nullptr;
+    static constexpr pthread_key_t no_key = ~pthread_key_t{0};
+    static inline pthread_key_t exit_key = no_key;
     static inline pooled* newest = nullptr;
     static inline thread_local state of_thread{};
 
     static pooled* take_from_pool() noexcept {
+        const known_functions* const known = load_acquire(functions);
         for (pooled* next = load_acquire(newest); next != nullptr; next = next->older)
-            if (!next->code->is_inherited() && !exchange(next->in_use, true)) return next;
+            if (!next->code->is_inherited() && next->knows_functions() == (known != nullptr) &&
+                !exchange(next->in_use, true))
+                return next;
         translator* const code =
-            translator::open(*table, {counters::running_totals, translated_events, &allocator});
+            translator::open(*load(table), {counters::running_totals, translated_events,
+                                            known != nullptr ? *known : known_functions{}});
         if (code == nullptr) return nullptr;
         auto* const added = static_cast<pooled*>(map_memory(sizeof(pooled)));
         if (added == nullptr) {
@@ -110,7 +131,7 @@ private:
     static bool hold_translator(state& own) noexcept {
         own.held = take_from_pool();
         if (own.held == nullptr) return false;
-        table->borrow_signals(fault_signals);
+        load(table)->borrow_signals(fault_signals);
         ::pthread_setspecific(exit_key, &own);
         return true;
     }
@@ -118,8 +139,8 @@ private:
     static void end_thread(void*) noexcept {
         state& own = of_thread;
         tell_translator<marker::pause>();
-        table->listen(nullptr);
-        table->return_signals(fault_signals);
+        load(table)->listen(nullptr);
+        load(table)->return_signals(fault_signals);
         if (own.held != nullptr) store_release(own.held->in_use, false);
         own.held = nullptr;
     }
@@ -146,7 +167,7 @@ private:
     }
 
     static void prepare_threads() noexcept {
-        static const bool prepared = counted_threads::prepare(table);
+        const bool prepared = counted_threads::prepare(table);
         pin();
         store_release(table.counts_threads, prepared);
     }

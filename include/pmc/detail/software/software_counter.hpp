@@ -5,6 +5,7 @@
 #include <pmc/detail/software/translated_call.hpp>
 
 #include <optional>
+#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -16,9 +17,16 @@ struct software_result : step_result {
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 class software_counter {
 public:
-    explicit software_counter(software_event_set wanted) : wanted_(wanted) {
-        if ((wanted & allocator_events) != 0) allocator_ = &find_allocator();
-        translates_ = translated_.emplace(wanted_, *allocator_).is_possible();
+    /// The steady events leave out the functions that start at the addresses in `ignored`, with all
+    /// that they call. It must outlive the counter.
+    explicit software_counter(software_event_set wanted, const std::vector<u64>* ignored = nullptr)
+        : wanted_(wanted) {
+        if ((wanted & allocator_events) != 0) functions_ = find_known_functions();
+        if (ignored != nullptr) {
+            functions_.ignored = ignored->data();
+            functions_.ignored_count = ignored->size();
+        }
+        translates_ = translated_.emplace(wanted_, functions_).is_possible();
         if (!translates_) translated_.reset();
     }
 
@@ -27,10 +35,10 @@ public:
     /// Single-stepping is slow, so it ends at `limit`. Translation goes on to the end.
     void prepare(u64 limit) {
         if (!translates_) {
-            stepper_.emplace(shared_counting(), limit, *allocator_);
+            stepper_.emplace(shared_counting(), limit, functions_);
             return;
         }
-        if (!translated_) translated_.emplace(wanted_, *allocator_);
+        if (!translated_) translated_.emplace(wanted_, functions_);
         faults_before_ = translated_->faults();
     }
 
@@ -70,17 +78,15 @@ public:
             if (result.end == step_end::finished)
                 result.by_address = counts_by_address(*translated_->code());
         }
-        if (allocator_->count == 0) result.lose(allocator_events, step_end::no_allocator);
+        if (functions_.count == 0) result.lose(allocator_events, step_end::no_allocator);
         translated_.reset();
         stepper_.reset();
         return result;
     }
 
 private:
-    static constexpr allocator_entries no_allocator{};
-
     software_event_set wanted_;
-    const allocator_entries* allocator_ = &no_allocator;
+    known_functions functions_{};
     bool translates_ = false;
     std::optional<translated_call> translated_;
     std::optional<stepper> stepper_;
@@ -89,7 +95,7 @@ private:
 #else
 class software_counter {
 public:
-    explicit software_counter(software_event_set) noexcept {}
+    explicit software_counter(software_event_set, const std::vector<u64>* = nullptr) noexcept {}
     [[nodiscard]] bool translates() const noexcept { return false; }
     void prepare(u64) noexcept {}
     void run(bound_call call) { call.function(call.callable); }

@@ -27,7 +27,9 @@ enum class step_end : u8 {
     restartable_sequence,
     scope_in_handler,
     no_allocator,
+    unknown_allocator,
     unknown_event,
+    only_in_checks,
     // Only translation ends in these ways.
     unknown_code,
     no_memory,
@@ -42,7 +44,9 @@ enum class step_end : u8 {
 
 inline constexpr software_event_set single_stepped_events = set_of(
     software_event::instructions, software_event::steady_instructions, software_event::allocations);
-inline constexpr software_event_set translated_events = single_stepped_events;
+inline constexpr software_event_set translated_events =
+    single_stepped_events | set_of(software_event::allocated_bytes, software_event::peak_heap,
+                                   software_event::system_calls);
 
 /// These tell the allocator from the program, and so need its symbols.
 inline constexpr software_event_set allocator_events = ~set_of(software_event::instructions);
@@ -92,9 +96,7 @@ constexpr const char* describe_step_end(step_end end) noexcept {
     case step_end::foreign_trap:
         return "stopped at a breakpoint or a SIGTRAP of the program's own; keep that outside the "
                "measurement";
-    case step_end::left_frame:
-        return "stopped where the code switched stacks or jumped out of the measurement; let it "
-               "return";
+    case step_end::left_frame: return "stopped where the code left the measurement; let it return";
     case step_end::left_handler:
         return "cannot follow the thread into a signal handler, or a jump out of one; keep that "
                "outside the measurement";
@@ -104,7 +106,13 @@ constexpr const char* describe_step_end(step_end end) noexcept {
     case step_end::scope_in_handler:
         return "cannot leave out a scope that ran in a signal handler; block that signal";
     case step_end::no_allocator:
-        return "cannot find malloc, as in a static program that was stripped; keep its symbols";
+        return "cannot find malloc, as in a static program that was stripped; keep its symbols, "
+               "and a file descriptor free to read them";
+    case step_end::unknown_allocator:
+        return "cannot follow a function of the allocator that the code called; use malloc, "
+               "operator new or their kin";
+    case step_end::only_in_checks:
+        return "has this event only in measure() and the checks of a call";
     case step_end::unknown_event: return "cannot count this event";
     case step_end::unknown_code:
         return "stopped at code that it cannot read or translate, such as a far branch, xbegin or "

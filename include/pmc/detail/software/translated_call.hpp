@@ -13,10 +13,11 @@ PMC_DETAIL_BEGIN
 /// The count includes a fixed number of run()'s own instructions.
 class translated_call {
 public:
-    translated_call(software_event_set wanted, const allocator_entries& allocator,
+    translated_call(software_event_set wanted, const known_functions& functions,
                     u32 most_blocks = code_cache::usual_blocks) noexcept
         : translator_(translator::open(
-              process_, {counters::for_each_block, wanted, &allocator, most_blocks})) {
+              process_, {counters::for_each_block, wanted, functions, most_blocks,
+                         (wanted & set_of(software_event::peak_heap)) != 0 ? &heap_ : nullptr})) {
         if (!translator_) return;
         end_single_stepping();
         former_listener_ = process_.listen(translator_->listener());
@@ -26,6 +27,8 @@ public:
     translated_call& operator=(const translated_call&) = delete;
     ~translated_call() {
         if (!translator_) return;
+        if (is_running()) tell_translator<marker::pause>(); // the call has thrown
+        heap_.unmap();
         process_.return_signals(fault_signals);
         process_.listen(former_listener_);
     }
@@ -34,7 +37,8 @@ public:
 
     PMC_DETAIL_NOINLINE void run(bound_call call) {
         if (!translator_) return call.function(call.callable);
-        translator_->begin(address_of(__builtin_dwarf_cfa()));
+        volatile u64 frame = 0;
+        translator_->begin(&frame);
         translator_->enter();
         call.function(call.callable);
         const bool was_translated = tell_translator<marker::pause>();
@@ -56,7 +60,11 @@ public:
     [[nodiscard]] step_result result() const noexcept {
         step_result totals{};
         totals.end = translator_ ? translator_->end() : step_end::no_memory;
-        if (translator_) translator_->code().add_up(totals.counts);
+        if (!translator_) return totals;
+        if (totals.end == step_end::running) totals.end = step_end::left_frame;
+        translator_->code().add_up(totals.counts);
+        totals.counts[software_event::peak_heap] = heap_.peak();
+        translator_->code().calls.report_gaps(totals);
         totals.lose(~translated_events, step_end::unknown_event);
         return totals;
     }
@@ -77,41 +85,28 @@ private:
     }
 
     const software_counting& process_ = shared_counting();
+    heap_ledger heap_{};
     std::unique_ptr<translator, translator::closer> translator_;
     signal_listener* former_listener_ = nullptr;
     bool paused_ = false;
 };
 
-/// Whether the block ends by calling malloc, operator new or their kin, and is no part of those.
-inline bool asks_for_memory(const block& caller, const allocator_entries& allocator) noexcept {
-    const u64 called = destination_of(caller.end - caller.last_size, false);
-    if (called == 0) return false;
-    const u64 behind = behind_plt_entry(called);
-    bool asks = false;
-    for (size_t at = 0; at < allocator.count; ++at) {
-        const allocator_function& function = allocator.functions[at];
-        if (caller.address - function.start < function.size) return false;
-        if (function.kind != entry_kind::frees)
-            asks = asks || function.start == called || function.start == behind;
-    }
-    return asks && behind_plt_entry(caller.address) == 0;
-}
-
-/// Empty if not every block's count was kept. An allocation through a pointer to a function, as
-/// zlib and SQLite may make it, is charged to no block.
+/// Empty if not all were kept. An address may come more than once.
 inline hidden_vector<code_count> counts_by_address(const translations& code) {
-    const allocator_entries& allocator = *code.options().allocator;
     hidden_vector<code_count> counts;
-    if (!code.has_all_blocks()) return counts;
+    if (!code.has_all_blocks() || !code.calls.has_all_sites()) return counts;
     counts.reserve(code.cache.blocks.size);
     for (u32 at = 0; at < code.cache.blocks.size; ++at) {
         const block& each = code.cache.blocks.items[at];
-        if (each.runs == 0 || each.instructions == 0) continue;
-        code_count& added = counts.emplace_back(code_count{each.address, {}});
-        code.add_block_to(added.counts, each);
-        if (each.runs_in == in_program && allocator.count != 0 && asks_for_memory(each, allocator))
-            added.counts[software_event::allocations] = each.runs;
+        if (each.runs != 0 && each.instructions != 0)
+            code.add_block_to(counts.emplace_back(code_count{each.address, {}}).counts, each);
     }
+    for (const auto& [site, at_site] : code.calls.sites)
+        if (site != 0) counts.push_back({site, at_site});
+    if (code.calls.heap != nullptr)
+        code.calls.heap->for_each_holder([&](u64 site, u64 bytes) {
+            counts.emplace_back(code_count{site, {}}).counts[software_event::peak_heap] = bytes;
+        });
     return counts;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/software/cpu.hpp>
+#include <pmc/detail/software/library_calls.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
@@ -9,8 +10,9 @@ PMC_DETAIL_BEGIN
 struct translation_options {
     counters kept;
     software_event_set wanted;
-    const allocator_entries* allocator;
+    known_functions functions;
     u32 most_blocks = code_cache::usual_blocks;
+    heap_ledger* heap = nullptr; // for peak-heap
 };
 
 /// It starts out as zeroed memory. The functions that return a translation's address return 0 if
@@ -20,13 +22,18 @@ public:
     code_cache cache;
     gates ways_out;
     landmarks places;
+    library_calls calls;
 
-    bool open(const translation_options& options, gates::handler handle, void* self) noexcept {
+    bool open(const translation_options& options, gates::handler handle,
+              gates::return_handler handle_return, void* self) noexcept {
         options_ = options;
-        places.locate(*options.allocator);
+        const bool is_one_call = options.kept == counters::for_each_block;
+        places.locate(options.functions, is_one_call);
         if (!cache.map(options.most_blocks) || !regions_.read(0)) return false;
         cache.make_room();
-        ways_out.build(cache, handle, self);
+        calls.open(places, options.wanted, is_one_call, cache.variables->totals, cache.faults,
+                   options.heap);
+        ways_out.build(cache, handle, handle_return, self);
         return true;
     }
 
@@ -105,7 +112,6 @@ public:
         if (places.in_linker(each.address))
             totals[software_event::linker_instructions] += instructions;
         if (each.runs_in == in_program) totals[software_event::steady_instructions] += instructions;
-        if (each.allocates) totals[software_event::allocations] += each.runs;
     }
 
     /// False if there were too many blocks to keep the count of each.
@@ -152,18 +158,19 @@ private:
         refusal_ = step_end::unknown_code;
         if (region == nullptr) return 0;
         const u64 code = cache.code_end;
-        const entry_kind entry =
-            runs_in == in_program
-                ? places.entry_at(address, binds_lazily(address, region->readable_end - address))
-                : entry_kind::none;
-        if (entry != entry_kind::none) {
-            writer(runs_in).write_entry(address, entry);
+        const known_function& function =
+            places.entry_at(address, binds_lazily(address, region->readable_end - address));
+        if (runs_in == in_program && function.kind >= function_kind::linker) {
+            writer(runs_in).write_entry(address, function, calls.follows(function.kind));
             return code;
         }
         refusal_ = source_.read(address, *region, now);
         if (refusal_ != step_end::running) return 0;
         source_.is_counted = !places.in_vdso(address);
+        if (function.kind == function_kind::forwards) writer(runs_in).write_forwarder_entry();
+        if (function.kind == function_kind::releases_guard) writer(runs_in).write_guard_release();
         writer(runs_in).write(source_);
+        cache.blocks.items[cache.blocks.size - 1].code = cache.offset_of(code);
         return code;
     }
 

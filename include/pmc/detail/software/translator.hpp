@@ -17,6 +17,7 @@ public:
     struct closer {
         void operator()(translator* open) const noexcept {
             open->code_.cache.unmap();
+            open->code_.calls.sites.unmap();
             unmap_memory(open, sizeof *open);
         }
     };
@@ -29,16 +30,18 @@ public:
         auto* const made = new (memory) translator{};
         made->on_signal = hear_signal;
         made->process_ = &process;
-        if (made->code_.open(options, handle_exit, made)) return made;
+        if (made->code_.open(options, handle_exit, handle_return, made)) return made;
         closer{}(made);
         return nullptr;
     }
 
-    /// Counting ends if the stack pointer reaches `frame`. The thread's faults must be borrowed,
-    /// and go to listener().
-    void begin(u64 frame) noexcept {
+    /// The thread's faults must be borrowed, and go to listener(). A call gives a variable in its
+    /// frame, which tells whether the thread has jumped out of it.
+    void begin(volatile u64* frame = nullptr) noexcept {
         end_ = step_end::running;
-        frame_ = frame;
+        frame_ = address_of(frame);
+        if (frame != nullptr) *frame = ~frame_;
+        code_.cache.variables->call.function = nullptr;
         context_ = in_program;
     }
 
@@ -59,6 +62,21 @@ private:
         return static_cast<translator*>(self)->take_exit(*registers);
     }
 
+    PMC_DETAIL_BARE static context handle_return(void* self, u64 result, u64 next,
+                                                 u64 stack_pointer) noexcept {
+        translations& code = static_cast<translator*>(self)->code_;
+        return code.calls.on_return(code.cache.variables->call, result, next, stack_pointer)
+                   ? in_program
+                   : left_out;
+    }
+
+    /// A stack pointer above the frame may be a fiber's. Only once the frame has been overwritten
+    /// or unmapped is it certain that the call will not return.
+    [[nodiscard]] PMC_DETAIL_BARE bool has_left_frame(const saved_registers& now) const noexcept {
+        return frame_ != 0 && now.stack_pointer() > frame_ &&
+               (!is_readable(frame_) || value_at<u64>(frame_) != ~frame_);
+    }
+
     PMC_DETAIL_BARE u64 take_exit(saved_registers& now) noexcept {
         const block_exit& exit = code_.cache.exits.items[code_.cache.variables->exit];
         const exit_kind kind = exit.kind;
@@ -69,7 +87,7 @@ private:
             context_ = exit.runs_in;
 
         if (code_.cache.is_inherited()) end_with(step_end::started_thread);
-        if (now.stack_pointer() >= frame_) end_with(step_end::left_frame);
+        if (has_left_frame(now)) end_with(step_end::left_frame);
         const u64 code = end_ == step_end::running ? go_on(exit, next, now) : 0;
         if (code != 0) return code;
         return kind == exit_kind::system_call ? next - system_call_size : next;
@@ -98,6 +116,7 @@ private:
         const u64 first = now.system_call_argument(0);
         const u64 second = now.system_call_argument(1);
         code_.cache.variables->program_next = next;
+        if (context_ == in_program) code_.calls.on_system_call(next - system_call_size, number);
         if (starts_thread(number)) {
             // A scope counts its own thread, but a call would lose what the child does.
             const bool goes_on = code_.options().kept == counters::running_totals;

@@ -94,6 +94,11 @@ public:
         return functions_;
     }
 
+    /// The indirect functions. Each of these returns the address of the variant for this CPU.
+    [[nodiscard]] const hidden_vector<function_symbol>& resolvers() const noexcept {
+        return resolvers_;
+    }
+
     /// As the linker spells it, without a version such as @@GLIBC_2.14.
     [[nodiscard]] std::string_view name_of(const function_symbol& function) const noexcept {
         const char* name = &names_[function.name];
@@ -162,19 +167,23 @@ private:
         const elf_section* table = file.section_of_type(type);
         if (table == nullptr) return false;
         names_ = file.strings(table->sh_link);
+        resolvers_.clear();
         for (const elf_symbol& symbol : file.read<elf_symbol>(*table)) {
-            if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
-                symbol.st_shndx >= file.sections().size() || symbol.st_name >= names_.size() ||
-                names_[symbol.st_name] == '\0' || names_[symbol.st_name] == '@')
+            const bool resolves = ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
+            if ((ELF64_ST_TYPE(symbol.st_info) != STT_FUNC && !resolves) ||
+                symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= file.sections().size() ||
+                symbol.st_name >= names_.size() || names_[symbol.st_name] == '\0' ||
+                names_[symbol.st_name] == '@')
                 continue;
             const elf_section& section = file.sections()[symbol.st_shndx];
             const u64 into_section = symbol.st_value - section.sh_addr;
             if (into_section >= section.sh_size) continue;
             // Assembly code often gives no size: it then reaches to the next symbol.
             const bool sized = symbol.st_size != 0;
-            functions_.push_back(
-                {symbol.st_value, sized ? symbol.st_size : section.sh_size - into_section,
-                 symbol.st_name, sized, ELF64_ST_BIND(symbol.st_info) != STB_LOCAL});
+            (resolves ? resolvers_ : functions_)
+                .push_back({symbol.st_value,
+                            sized ? symbol.st_size : section.sh_size - into_section, symbol.st_name,
+                            sized, ELF64_ST_BIND(symbol.st_info) != STB_LOCAL});
         }
         sort_by(functions_, [](const function_symbol& one, const function_symbol& other) {
             return one.start < other.start;
@@ -205,6 +214,7 @@ private:
 
     hidden_vector<plt_stub> stubs_;
     hidden_vector<function_symbol> functions_;
+    hidden_vector<function_symbol> resolvers_;
     std::vector<char> names_;
     std::vector<u64> unwind_starts_;
     hidden_vector<code_segment> code_;

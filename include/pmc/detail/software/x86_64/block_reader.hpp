@@ -14,9 +14,14 @@ PMC_DETAIL_BEGIN
 inline constexpr u32 endbr64 = 0xfa1e0ff3;
 
 /// Recognises the half of a PLT entry that runs only once: `push index; jmp first_entry`.
+/// mold has one for all entries: `endbr64; push r11; push [rip + distance]; jmp [rip + distance]`.
 /// `readable` bytes can be read at the address.
 PMC_DETAIL_BARE bool binds_lazily(u64 address, u64 readable) noexcept {
     constexpr u64 plt_entry_size = 16;
+    constexpr u64 mold_start = 0x35ff'5341'fa1e'0ff3;
+    if (address % plt_entry_size == 0 && readable >= plt_entry_size &&
+        value_at<u64>(address) == mold_start && value_at<u16>(address + 12) == 0x25ff)
+        return true;
     const u64 entry_end = (address | (plt_entry_size - 1)) + 1;
     if (entry_end - address < 10 || entry_end - address > readable) return false;
     const u64 push = value_at<u32>(address) == endbr64 ? address + 4 : address;
@@ -26,28 +31,6 @@ PMC_DETAIL_BARE bool binds_lazily(u64 address, u64 readable) noexcept {
     const u64 target = jump + 5 + static_cast<u64>(value_at<std::int32_t>(jump + 1));
     return target < address && target % plt_entry_size == 0 &&
            value_at<u16>(target) == 0x35ff; // push [rip + distance]
-}
-
-/// Where a direct branch leads, or one through a pointer at a fixed address. Otherwise 0. The code
-/// may have been unloaded since it ran.
-inline u64 destination_of(u64 branch, bool through_pointer_only) noexcept {
-    instruction code{};
-    if (!is_readable(branch) || !is_readable(branch + 8) ||
-        !decoder::decode(branch, longest_instruction, code))
-        return 0;
-    const flow kind = flow_of(code);
-    if (kind == flow::jump || kind == flow::call) return through_pointer_only ? 0 : target_of(code);
-    const bool through_pointer =
-        kind == flow::indirect_jump || (kind == flow::indirect_call && !through_pointer_only);
-    return through_pointer && code.is_rip_relative() && is_readable(code.rip_relative_target())
-               ? value_at<u64>(code.rip_relative_target())
-               : 0;
-}
-
-/// The function that a PLT entry stands for, or 0 if this is none.
-inline u64 behind_plt_entry(u64 address) noexcept {
-    if (!is_readable(address)) return 0;
-    return destination_of(value_at<u32>(address) == endbr64 ? address + 4 : address, true);
 }
 
 // Restartable sequences (rseq). The kernel restarts one only at its own

@@ -48,20 +48,47 @@ public:
         write_end(last, source.ends_with, written);
     }
 
-    /// A block without instructions, through which the program enters code that is left out.
-    PMC_DETAIL_BARE void write_entry(u64 address, entry_kind kind) noexcept {
-        block& written = cache_.add_block(address, context_);
-        written.allocates = kind == entry_kind::allocates;
+    /// A block without instructions, through which the program enters a function that is left out.
+    /// With `is_followed`, the return_handler will hear of its return.
+    PMC_DETAIL_BARE void write_entry(u64 address, const known_function& function,
+                                     bool is_followed) noexcept {
+        static constexpr gpr arguments[left_out_call::most_arguments] = {rdi, rsi, rdx, rcx};
+        left_out_call& call = variables_.call;
+        cache_.add_block(address, context_);
+        for (unsigned at = 0; is_followed && at < left_out_call::most_arguments; ++at)
+            code_.store(&call.arguments[at], arguments[at]);
         spill(rcx);
-        counter_ = kept_ == counters::running_totals
-                       ? &variables_.totals[software_event::allocations]
-                       : &written.runs;
-        if (written.allocates) code_.add_through_rcx(counter_, 1);
-        code_.bytes(0x48, 0x8d, 0x4c, 0x24, -landmarks::depth_of(kind)); // lea rcx, [rsp - depth]
-        code_.store(&variables_.left_out_floor, rcx);
+        if (is_followed) {
+            store_return_address(&call.return_address);
+            code_.load_constant(rcx, address_of(&function));
+            code_.store(&call.function, rcx);
+        }
+        code_.bytes(0x48, 0x8d, 0x4c, 0x24,
+                    -landmarks::depth_of(function.kind)); // lea rcx, [rsp - depth]
+        code_.store(&call.floor, rcx);
         restore(rcx);
         context_ = left_out;
         write_jump(address);
+    }
+
+    /// Goes before the first block of a function_kind::forwards.
+    PMC_DETAIL_BARE void write_forwarder_entry() noexcept {
+        u64* const return_addresses = variables_.call.forwarders_return_to;
+        spill(rcx);
+        for (unsigned at = left_out_call::most_forwarders - 1; at > 0; --at) {
+            code_.load(rcx, &return_addresses[at - 1]);
+            code_.store(&return_addresses[at], rcx);
+        }
+        store_return_address(return_addresses);
+        restore(rcx);
+    }
+
+    /// Goes before the first block of a function_kind::releases_guard that is being left out. If
+    /// this is the guard that began that, the program's own code runs again after the return.
+    PMC_DETAIL_BARE void write_guard_release() noexcept {
+        code_.with_variable(0x3b, rdi, &variables_.call.guard); // cmp
+        code_.bytes(0x75, 7);                                   // jne over the next
+        code_.store(&variables_.call.floor, rsp);
     }
 
     /// Makes indirect branches to `address` arrive here. Targets that share an entry of the table
@@ -124,6 +151,12 @@ private:
     }
     PMC_DETAIL_BARE void restore(unsigned number) noexcept {
         code_.load(number, &variables_.spills[number]);
+    }
+
+    /// It uses rcx.
+    PMC_DETAIL_BARE void store_return_address(const u64* variable) noexcept {
+        code_.bytes(0x48, 0x8b, 0x0c, 0x24); // mov rcx, [rsp]
+        code_.store(variable, rcx);
     }
 
     /// Leaves through exit_kind::changed_code unless the original bytes are still the same.
@@ -239,12 +272,20 @@ private:
         if (uncounted_ != 0) code_.add_through_rcx(counter_, uncounted_);
         if (context_ == left_out && kind != flow::indirect_call) {
             // The top byte of rsp - floor - 1 is 0 if the stack pointer is above the floor.
-            code_.load(rcx, &variables_.left_out_floor);
+            code_.load(rcx, &variables_.call.floor);
             code_.bytes(0x48, 0xf7, 0xd1, 0x48, 0x8d, 0x0c, 0x0c); // not rcx; lea rcx, [rsp + rcx]
             code_.bytes(0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9);       // bswap rcx; movzx ecx, cl
             const u64 above = code_.skip_if_rcx_is_zero();
             write_table_jump(left_out);
             code_.land(above);
+            code_.load(rcx, &variables_.call.function);
+            const u64 not_followed = code_.skip_if_rcx_is_zero();
+            code_.move_stack_pointer(-red_zone);
+            code_.bytes(0xe8); // call
+            code_.distance(gates_.returned);
+            code_.move_stack_pointer(red_zone);
+            write_jump_through_table();
+            code_.land(not_followed);
             return write_table_jump(in_program);
         }
         write_table_jump(context_);
@@ -259,9 +300,13 @@ private:
         code_.copy(branch.address + branch.modrm_at + 1, branch.end());
     }
 
-    /// A table takes 64 KiB, so the low 16 bits of an address in it are the offset.
     PMC_DETAIL_BARE void write_table_jump(context to) noexcept {
         code_.load_address(rcx, variables_.branch_tables[to]);
+        write_jump_through_table();
+    }
+
+    /// The table is at rcx. It takes 64 KiB, so the low 16 bits of an address in it are the offset.
+    PMC_DETAIL_BARE void write_jump_through_table() noexcept {
         code_.bytes(0x66, 0x42, 0x8d, 0x0c, 0xdd, 0, 0, 0, 0); // lea cx, [8 * r11]
         code_.bytes(0xff, 0x21);                               // jmp [rcx]
     }

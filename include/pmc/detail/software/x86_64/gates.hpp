@@ -32,17 +32,25 @@ public:
     /// The translator proper. It returns the address to go on at.
     using handler = u64 (*)(void* self, saved_registers* registers);
 
+    /// Hears of the return of left_out_call::function, and tells the context to go on in.
+    using return_handler = context (*)(void* self, u64 result, u64 next, u64 stack_pointer);
+
     /// The exits that belong to no block.
     static constexpr u32 fixed_exits = 4;
 
     u64 enter;       // a function that returns to its caller's translation
     u64 system_call; // comes back as exit_kind::system_call_done
+    /// A function that calls the return_handler, with the next address in r11 and the red zone
+    /// skipped. It leaves the address of a branch table in rcx.
+    u64 returned;
 
-    PMC_DETAIL_BARE void build(code_cache& cache, handler handle, void* self) noexcept {
+    PMC_DETAIL_BARE void build(code_cache& cache, handler handle, return_handler handle_return,
+                               void* self) noexcept {
         cache_ = &cache;
         end_ = cache.gates;
         assembler code = writer();
         write_call_to(handle, self);
+        write_light_call_to(handle_return, self);
         for (u8 each = 0; each < context_count; ++each)
             missed_[each] = add_exit(exit_kind::indirect_branch, 0, static_cast<context>(each));
         const u64 entered = add_exit(exit_kind::enter, 0, in_program);
@@ -143,6 +151,40 @@ private:
         code.bytes(0x9d);                                     // popfq
         code.move_stack_pointer(red_zone);
         code.jump_through(&cache_->variables->next);
+    }
+
+    /// Where a function returns, the flags and most vector state are dead, so this is many times
+    /// quicker than an exit. It keeps more than the ABI asks, as a compiler that sees the
+    /// function's body may rely on what that leaves alone.
+    PMC_DETAIL_BARE void write_light_call_to(return_handler handle, void* self) noexcept {
+        static constexpr gpr kept[] = {rax, rdx, rbx, rsi, rdi, r8, r9, r10, r11};
+        constexpr unsigned kept_count = sizeof kept / sizeof kept[0];
+        assembler code = writer();
+        returned = code.at;
+        for (const gpr number : kept) code.push(number);
+        code.bytes(0x48, 0x8d, 0x8c, 0x24); // lea rcx, [the program's rsp]
+        code.put(8 * kept_count + 8 + red_zone);
+        code.bytes(0x48, 0x89, 0xe3, 0x48, 0x83, 0xe4, 0xf0); // mov rbx, rsp; and rsp, -16
+        move_sse_registers(0x29);
+        code.load_constant(rdi, address_of(self));
+        code.bytes(0x48, 0x89, 0xc6, 0x4c, 0x89, 0xda); // mov rsi, rax; mov rdx, r11
+        code.load_constant(rax, reinterpret_cast<u64>(handle));
+        code.bytes(0xff, 0xd0, 0x0f, 0xb6, 0xc0, 0xc1, 0xe0, 16); // call rax; eax = al << 16
+        code.load_address(rcx, cache_->variables->branch_tables);
+        code.bytes(0x48, 0x01, 0xc1); // add rcx, rax
+        move_sse_registers(0x28);
+        code.bytes(0x48, 0x89, 0xdc); // mov rsp, rbx
+        for (unsigned at = kept_count; at-- > 0;) code.pop(kept[at]);
+        code.bytes(0xc3);
+    }
+
+    PMC_DETAIL_BARE void move_sse_registers(unsigned movaps) noexcept {
+        constexpr u64 first = 160; // where xsave puts them, which leaves its header alone
+        assembler code = writer();
+        for (unsigned number = 0; number < 16; ++number) {
+            code.bytes(0x40 | (number >> 3) << 2, 0x0f, movaps, 5 | (number & 7) << 3);
+            code.distance(address_of(cache_->variables->vector_registers) + first + 16 * number);
+        }
     }
 
     /// All that compiled code may change: the state of x87, SSE, AVX, AVX-512 and APX.

@@ -57,6 +57,9 @@ PMC_DETAIL_BARE u64 thread_pointer() noexcept {
     return pointer;
 }
 
+/// Returns the variant of an indirect function for this CPU.
+inline u64 call_resolver(u64 resolver) { return reinterpret_cast<u64 (*)()>(resolver)(); }
+
 /// The translator needs xsave, and its returns would not match a shadow stack. Valgrind replaces
 /// functions, so a count there would be of other code.
 inline bool cpu_allows_translation() noexcept {

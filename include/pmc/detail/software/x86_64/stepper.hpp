@@ -2,7 +2,7 @@
 // than translation, and serves where the process may not make executable memory.
 #pragma once
 
-#include <pmc/detail/software/landmarks.hpp>
+#include <pmc/detail/software/library_calls.hpp>
 #include <pmc/detail/software/x86_64/block_reader.hpp>
 #include <pmc/detail/software/x86_64/trap_flag.hpp>
 
@@ -13,9 +13,10 @@ PMC_DETAIL_BEGIN
 /// full speed. The count includes a fixed number of run()'s own instructions.
 class stepper : signal_listener {
 public:
-    stepper(const software_counting& process, u64 limit, const allocator_entries& allocator)
+    stepper(const software_counting& process, u64 limit, const known_functions& functions)
         : signal_listener{on_trap}, end_(obstacle_to_stepping()), limit_(limit), loan_(process) {
-        places_.locate(allocator);
+        places_.locate(functions, true);
+        calls_.open(places_, single_stepped_events, false, counts_, no_faults_, nullptr);
         if (end_ == step_end::running && !loan_.take(this)) end_ = step_end::no_signal;
     }
     stepper(const stepper&) = delete;
@@ -59,6 +60,7 @@ public:
 
     [[nodiscard]] step_result result() const noexcept {
         step_result found{end_, counts_, 0, {}};
+        calls_.report_gaps(found);
         found.lose(~single_stepped_events, step_end::needs_translation);
         return found;
     }
@@ -117,10 +119,11 @@ private:
         if (next.kind == instruction_kind::repeated && address == previous_) {
             ++repetitions_;
         } else {
-            follow_left_out_code(address, static_cast<u64>(registers[REG_RSP]));
+            follow_left_out_code(address, registers);
             count(address);
         }
         previous_ = address;
+        may_have_returned_ = call_.floor != 0 && may_return(address);
         if (counts_[software_event::instructions] + repetitions_ > limit_)
             return stop(step_end::over_limit, registers);
         prepare_for(next, registers);
@@ -129,18 +132,40 @@ private:
     PMC_DETAIL_BARE void count(u64 address) noexcept {
         ++counts_[software_event::instructions];
         if (places_.in_linker(address)) ++counts_[software_event::linker_instructions];
-        if (left_out_floor_ == 0) ++counts_[software_event::steady_instructions];
+        if (call_.floor == 0) ++counts_[software_event::steady_instructions];
     }
 
-    /// See landmarks.hpp.
-    PMC_DETAIL_BARE void follow_left_out_code(u64 address, u64 stack_pointer) noexcept {
+    PMC_DETAIL_BARE static bool may_return(u64 address) noexcept {
+        instruction code; // NOLINT: zeroing it may call memset
+        return decoder::decode(address, longest_instruction, code) &&
+               (flow_of(code) == flow::returns || flow_of(code) == flow::indirect_jump);
+    }
+
+    /// Does what translated code does at the entry and the return of such code.
+    PMC_DETAIL_BARE void follow_left_out_code(u64 address, const greg_t* registers) noexcept {
         constexpr u64 page = 4096;
-        if (stack_pointer <= left_out_floor_) return;
-        const entry_kind entry =
+        static constexpr int arguments[] = {REG_RDI, REG_RSI, REG_RDX, REG_RCX};
+        const auto stack_pointer = static_cast<u64>(registers[REG_RSP]);
+        const known_function& function =
             places_.entry_at(address, binds_lazily(address, page - address % page));
-        const auto depth = static_cast<u64>(landmarks::depth_of(entry));
-        left_out_floor_ = entry == entry_kind::none ? 0 : stack_pointer - depth;
-        if (entry == entry_kind::allocates) ++counts_[software_event::allocations];
+        // Translated code looks at the stack pointer only after a branch that may be a return.
+        if (call_.floor != 0 && (stack_pointer <= call_.floor || !may_have_returned_)) {
+            if (function.kind == function_kind::releases_guard &&
+                static_cast<u64>(registers[REG_RDI]) == call_.guard)
+                call_.floor = stack_pointer;
+            return;
+        }
+        const auto result = static_cast<u64>(registers[REG_RAX]);
+        if (call_.function != nullptr && !calls_.on_return(call_, result, address, stack_pointer))
+            return;
+        call_.floor = 0;
+        if (function.kind < function_kind::linker) return;
+        call_.floor = stack_pointer - static_cast<u64>(landmarks::depth_of(function.kind));
+        if (!calls_.follows(function.kind)) return;
+        call_.function = &function;
+        call_.return_address = value_at<u64>(stack_pointer);
+        for (unsigned at = 0; at < left_out_call::most_arguments; ++at)
+            call_.arguments[at] = static_cast<u64>(registers[arguments[at]]);
     }
 
     PMC_DETAIL_BARE void prepare_for(const next_instruction& next, greg_t* registers) noexcept {
@@ -198,11 +223,14 @@ private:
     u64 repetitions_ = 0; // of string instructions, beyond the first of each
     u64 traps_ = 0;
     u64 frame_ = 0;
-    u64 left_out_floor_ = 0; // 0 while the program's own code runs
+    left_out_call call_{}; // its floor is 0 while the program's own code runs
+    bool may_have_returned_ = false;
     u64 previous_ = 0;
     u64 after_system_call_ = 0;
     u64 rejoin_ = 0;
     landmarks places_;
+    library_calls calls_{};
+    own_faults no_faults_{};
     bool on_terminal_ = errors_go_to_terminal();
     trap_loan loan_;
 };
