@@ -7,6 +7,12 @@
 #include <pmc/measure.hpp>
 #include <pmc/verdict.hpp>
 
+PMC_DETAIL_BEGIN
+inline constexpr std::string_view default_allowances =
+    "estimated-cycles +2%, steady-instructions +1%, allocations +0, allocated-bytes +2%, "
+    "peak-heap +2%, system-calls +0";
+PMC_DETAIL_END
+
 PMC_DETAIL_API_BEGIN
 
 namespace exported {
@@ -26,9 +32,17 @@ verdict check(std::string_view budget, Callable&& work, const measure_options& o
     return exported::check(budget, detail::subject_of(work), options);
 }
 
-/// Measures `work` as measure() does, against its entries in the file that PMC_BASELINE names.
-/// `allowances` is like "steady-instructions +1%, allocations +0". With PMC_BASELINE_UPDATE=1 it
-/// records the entries instead.
+/// The default gate. It measures `work` as measure() does, against its entries in the file that
+/// PMC_BASELINE names: estimated cycles, instructions, allocations, their bytes, the heap's peak
+/// and system calls. With PMC_BASELINE_UPDATE=1 it records the entries instead.
+template <class Callable, std::enable_if_t<std::is_invocable_v<Callable&>, int> = 0>
+PMC_DETAIL_INLINE verdict check_baseline(std::string_view name, Callable&& work,
+                                         const measure_options& options = {}) {
+    return exported::check_baseline(name, detail::default_allowances, detail::subject_of(work),
+                                    options, PMC_DETAIL_BUILD());
+}
+
+/// The same with events and allowances of your own, such as "instructions +1% -5%, page-faults +0".
 template <class Callable>
 PMC_DETAIL_INLINE verdict check_baseline(std::string_view name, std::string_view allowances,
                                          Callable&& work, const measure_options& options = {}) {

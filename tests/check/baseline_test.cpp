@@ -1,9 +1,11 @@
 #include "check/helpers.hpp"
 
 #include <pmc/check.hpp>
-#include <pmc/detail/check/baseline/details.hpp>
 #include <pmc/detail/check/baseline/figure.hpp>
+#include <pmc/detail/check/baseline/recording.hpp>
 #include <pmc/detail/events/parse.hpp>
+
+#include <sys/resource.h>
 
 namespace baseline_test {
 
@@ -77,16 +79,132 @@ TEST_CASE("allowances are relative, absolute or both") {
     }
 }
 
-TEST_CASE("a collapse fails, unless it is within the absolute allowance") {
+TEST_CASE("a gain beyond the allowance passes and asks to be recorded, or fails a lower side") {
     SKIP_UNLESS(!helpers::sanitized);
     const helpers::scratch_baseline scratch;
     record_faults(100);
-    CHECK(check_faults(50, "page-faults +2%").outcome() == outcome::pass);
-    const pmc::verdict collapsed = check_faults(49, "page-faults +2% +3");
-    CHECK(collapsed.outcome() == outcome::fail);
-    CHECK_MENTIONS(collapsed.message(), "Under half the baseline");
-    record_faults(2);
-    CHECK(check_faults(0, "page-faults +3").outcome() == outcome::pass);
+    CHECK_OMITS(check_faults(99, "page-faults +2%").message(), "PMC_BASELINE_UPDATE");
+    for (const std::size_t faults : {75U, 0U}) {
+        const auto gain = [&] { CHECK(check_faults(faults, "page-faults +2%")); };
+        CHECK_MENTIONS(helpers::errors_of(gain), "Until that gain is recorded");
+    }
+    for (const char* typed : {"page-faults +1% -5%", "page-faults -5%+1", "page-faults+1 -3-2%"}) {
+        CHECK_OMITS(check_faults(95, typed).message(), "PMC_BASELINE_UPDATE");
+        CHECK(check_faults(101, typed).outcome() == outcome::pass);
+        CHECK(check_faults(102, typed).outcome() == outcome::fail);
+        const pmc::verdict too_low = check_faults(94, typed);
+        CHECK(too_low.outcome() == outcome::fail);
+        CHECK_MENTIONS(too_low.message(), "the lower limit is 95");
+    }
+}
+
+TEST_CASE("work that is gone fails, and work that is 98% cheaper does not") {
+    SKIP_UNLESS(helpers::counts_truly() && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    REQUIRE(helpers::recording([] { return check_loop(1000); }));
+    helpers::errors_of([] { CHECK(check_loop(20).outcome() == outcome::pass); });
+    const pmc::verdict gone = pmc::check_baseline(
+        "loop", "instructions +2%", [] {}, helpers::without_interrupts());
+    CHECK(gone.outcome() == outcome::fail);
+    CHECK_MENTIONS(gone.message(), "optimised away");
+}
+
+/// Returns what the recording printed. It runs in a child, so that it is a recording of its own.
+std::string record_apart(std::size_t count, const char* update = "1", const char* name = "a") {
+    const helpers::variable setting{"PMC_BASELINE_UPDATE", update};
+    return helpers::errors_of([&] {
+        helpers::wait_for(helpers::start_child([&] {
+            const pmc::verdict found = check_faults(count, "page-faults +2%", name);
+            return found ? 0 : std::fputs("did not pass", stderr);
+        }));
+    });
+}
+
+TEST_CASE("recording leaves a figure alone within its allowance, and prints one that it changes") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    CHECK(record_apart(100).empty());
+    for (const std::size_t faults : {102U, 99U}) {
+        CHECK(record_apart(faults).empty());
+        CHECK_MENTIONS(scratch.text(), " | 100\n");
+    }
+    CHECK_MENTIONS(record_apart(103), " | 100 -> 103, which is 3 (3%) over");
+    CHECK_MENTIONS(record_apart(75), " | 103 -> 75");
+    CHECK_MENTIONS(scratch.text(), " | 75\n");
+}
+
+TEST_CASE("PMC_BASELINE_UPDATE=new records what has no entry, and compares the rest") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    record_apart(100);
+    const std::string before = scratch.text();
+    CHECK(record_apart(200, "new") == "did not pass");
+    CHECK(scratch.text() == before);
+    CHECK(record_apart(7, " New ", "b").empty());
+    CHECK_MENTIONS(scratch.text(), before + "b | page-faults | ");
+}
+
+TEST_CASE("an entry from before its event changed its meaning is kept, but not compared") {
+    SKIP_UNLESS(helpers::can_step && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const auto check = [] {
+        return pmc::check_baseline("a", "steady-instructions +1%", [] { support::known_loop(99); });
+    };
+    const std::string old =
+        pmc::detail::concat({"a | steady-instructions | ", pmc::detail::architecture, ' ',
+                             PMC_DETAIL_BUILD(), " stepped | 5000\n"});
+    scratch.write("pmc-baseline 1\n" + old);
+    CHECK(check().outcome() == outcome::unmeasured);
+    CHECK_MENTIONS(check().message(), "record it again");
+    REQUIRE(helpers::recording(check));
+    CHECK(check().outcome() == outcome::pass);
+    CHECK_MENTIONS(scratch.text(), old);
+}
+
+TEST_CASE("a baseline past the file size limit fails the check, and not the program") {
+    const helpers::scratch_baseline scratch;
+    const helpers::variable update{"PMC_BASELINE_UPDATE", "1"};
+    CHECK(helpers::wait_for(helpers::start_child([] {
+              const rlimit nothing{0, 0};
+              setrlimit(RLIMIT_FSIZE, &nothing);
+              const std::string message = check_faults(1, "page-faults +0").message();
+              return message.find("file size limit") == std::string::npos ? 1 : 0;
+          })) == 0);
+}
+
+TEST_CASE("a relative path, in quotes or not, is from the directory in which the program started") {
+    const helpers::scratch_baseline scratch;
+    std::string from_start;
+    for (const char letter : std::string{pmc::detail::program_start.directory})
+        from_start += letter == '/' ? "../" : "";
+    const helpers::variable relative{"PMC_BASELINE",
+                                     '"' + from_start + scratch.path.substr(1) + '"'};
+    const std::string deep = scratch.directory + "/d/e/e/p/e/r/t/h/a/n/t/h/e/s/t/a/r/t";
+    REQUIRE(std::system(("mkdir -p " + deep).c_str()) == 0);
+    helpers::wait_for(helpers::start_child([&] {
+        setenv("PMC_BASELINE_UPDATE", "1", 1);
+        return chdir(deep.c_str()) == 0 && check_faults(1, "page-faults +0") ? 0 : 1;
+    }));
+    CHECK_MENTIONS(scratch.text(), "\na | page-faults | ");
+    CHECK(std::system(("rm -r " + scratch.directory + "/d").c_str()) == 0);
+}
+
+TEST_CASE("a misspelt variable is pointed out, and others' variables are not") {
+    const std::pair<const char*, const char*> cases[] = {
+        {"PMC_BASELINE_UPDTE", "PMC_BASELINE_UPDATE"},
+        {"PMC_UPDATE_BASELINE", "PMC_BASELINE_UPDATE"},
+        {"PMC_BASELINE_PATH", "PMC_BASELINE"},
+        {"pmc_gate", "PMC_GATE?"},
+        {"PMC_EVENT", "PMC_EVENTS"}};
+    for (const auto& [typed, meant] : cases) {
+        const helpers::variable slip{typed, "1"};
+        CHECK_MENTIONS(pmc::detail::explain_misspelt_variables(),
+                       typed + std::string{" is ignored; did you mean "} + meant);
+    }
+    for (const char* name : {"PMC_BASELINE_KEY", "PMC_ROOT", "PMC_DIR", "PMC_TEST_NAME"}) {
+        const helpers::variable other{name, "1"};
+        CHECK(pmc::detail::explain_misspelt_variables().empty());
+    }
 }
 
 TEST_CASE("without an entry the outcome is unmeasured, with the figure and how to record it") {
@@ -96,7 +214,7 @@ TEST_CASE("without an entry the outcome is unmeasured, with the figure and how t
     const pmc::verdict no_file = check_faults(5, "page-faults +0");
     CHECK(no_file.outcome() == outcome::unmeasured);
     CHECK_MENTIONS(no_file.message(), " counted | 5\n");
-    CHECK_MENTIONS(no_file.message(), "PMC_BASELINE_UPDATE=1");
+    CHECK_MENTIONS(no_file.message(), "PMC_BASELINE_UPDATE=new");
     CHECK(access(scratch.path.c_str(), F_OK) != 0);
     record_faults(5, "other");
     CHECK(check_faults(5, "page-faults +0").outcome() == outcome::unmeasured);
@@ -143,8 +261,7 @@ TEST_CASE("a name may be recorded twice in a run only with figures within its al
     }
 
     // Another run may record anything.
-    CHECK(helpers::wait_for(helpers::start_child(
-              [] { return check_faults(7, "page-faults +2%") ? 0 : 1; })) == 0);
+    CHECK_MENTIONS(record_apart(7), "102 -> 7");
     CHECK_MENTIONS(scratch.text(), " | 7\n");
 }
 
@@ -165,12 +282,12 @@ TEST_CASE("a failure says when the CPU's features differ from the recording's") 
 
     const std::string path = scratch.path + ".details";
     std::string details = helpers::read_file(path);
-    std::ofstream{path} << details.insert(details.find("# cpu ") + 6, "avx1024 ");
+    std::ofstream{path} << details.insert(details.find("| cpu ") + 6, "avx1024 ");
     CHECK(check_loop(1000).outcome() == outcome::pass);
     CHECK_MENTIONS(check_loop(1100).message(), "(only there: avx1024)");
 
-    CHECK(pmc::detail::tunables_hide("a=-AVX:glibc.cpu.hwcaps=-ERMS,-AVX2", "avx2"));
-    CHECK_FALSE(pmc::detail::tunables_hide("a=-AVX:glibc.cpu.hwcaps=-ERMS,-AVX2,AVX", "avx"));
+    CHECK(pmc::detail::tunables_mask("a=-AVX:glibc.cpu.hwcaps=-ERMS,-AVX2", "avx2"));
+    CHECK_FALSE(pmc::detail::tunables_mask("a=-AVX:glibc.cpu.hwcaps=-ERMS,-AVX2,AVX", "avx"));
 }
 
 TEST_CASE("damaged details decide nothing") {
@@ -187,10 +304,10 @@ TEST_CASE("the key tells builds, sources and, where it matters, CPUs apart") {
     using namespace pmc::detail;
     const event_list list = parse_events("instructions,cycles");
     const std::string start = concat({architecture, " build "});
-    CHECK(baseline_key("build", list.events[0], pmc::source::step) == start + "stepped");
-    CHECK(baseline_key("build", list.events[0], pmc::source::user_page) == start + "counted");
-    CHECK(baseline_key("build", list.events[0], pmc::source::read) == start + "counted");
-    CHECK(baseline_key("build", list.events[1], pmc::source::read) ==
+    CHECK(baseline_key("build", &list.events[0], pmc::source::step) == start + "stepped");
+    CHECK(baseline_key("build", &list.events[0], pmc::source::user_page) == start + "counted");
+    CHECK(baseline_key("build", &list.events[0], pmc::source::read) == start + "counted");
+    CHECK(baseline_key("build", &list.events[1], pmc::source::read) ==
           start + "counted cpu=" + describe_machine().cpu);
 }
 
@@ -226,6 +343,8 @@ TEST_CASE("a mistake in the check or its settings fails") {
     const helpers::scratch_baseline scratch;
     fails_with(check_faults(1, "page-faults <= 5"), "allowances such as");
     fails_with(check_faults(1, "page-faults +1% +2%"), "at most one percentage");
+    fails_with(check_faults(1, "page-faults -5%"), "allowances such as");
+    fails_with(check_faults(1, "page-faults +1 -5ms"), "not a time");
     fails_with(check_faults(1, "ipc +2%"), "holds counts");
     fails_with(check_faults(1, "page-faults +1", ""), "needs a name");
     scratch.write("pmc-baseline 1\n>>>>>>> theirs\n");

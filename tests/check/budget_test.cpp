@@ -83,6 +83,15 @@ TEST_CASE("units scale exactly") {
         CHECK_MESSAGE(judge(text, {exact(1'100'000)}).outcome() == outcome::pass, text);
 }
 
+TEST_CASE("sizes are read as people write them") {
+    const std::pair<const char*, std::uint64_t> cases[] = {
+        {"64KiB", 65'536}, {"64 kib", 65'536},      {"1.5MiB", 1'572'864}, {"2MB", 2'000'000},
+        {"64kB", 64'000},  {"4GiB", 4'294'967'296}, {"100 bytes", 100},    {"512B", 512}};
+    for (const auto& [size, bytes] : cases)
+        for (const std::string event : {"allocated-bytes == ", "peak-heap == "})
+            CHECK(judge((event + size).c_str(), {exact(bytes)}).outcome() == outcome::pass);
+}
+
 TEST_CASE("metrics have budgets too") {
     CHECK(judge("ipc >= 2", {exact(100), exact(200)}).outcome() == outcome::pass);
     CHECK(judge("IPC > 2", {exact(100), exact(200)}).outcome() == outcome::fail);
@@ -164,6 +173,7 @@ TEST_CASE(
         {"instructions <= 5 + 5", "a single number"},
         {"instructions <= 1e30", "below 1e19"},
         {"instructions <= 5ms", "not a time"},
+        {"allocations <= 5KiB", "not a size"},
         {"instructions <= 5%", "not a percentage"},
         {"task-clock <= 5m", "no unit of time"},
         {"ipc >= 50%", "not a percentage"},

@@ -79,12 +79,54 @@ TEST_CASE("a failed baseline names the function that grew, however light it is")
     const pmc::verdict slower = check_program("instructions +1%", {50'010, 2000});
     CHECK(slower.outcome() == outcome::fail);
     const std::vector<row> rows = table_in(slower, "functions that grew most");
-    REQUIRE(rows.size() == 2);
+    REQUIRE(rows.size() >= 2);
     CHECK_MENTIONS(rows[0].function, "light(");
     CHECK(rows[0].numbers.at(0) == 3000);
     CHECK(std::abs(rows[0].numbers.at(1) - 1005) <= 10);
     CHECK(rows[0].numbers.at(2) == rows[0].numbers.at(1) + 3000);
     CHECK(rows[1].numbers.at(0) == 20);
+    CHECK_OMITS(slower.message(), "warm_up");
+}
+
+/// The sum of one column, and the number that the message gives after `words`.
+std::pair<long, long> sum_and_total(const pmc::verdict& found, const std::string& heading,
+                                    std::size_t column, const std::string& words) {
+    long sum = 0;
+    for (const row& listed : table_in(found, heading))
+        sum += listed.numbers.empty() ? 0 : listed.numbers.at(column);
+    return {sum, std::stol(found.message().substr(found.message().find(words) + words.size()))};
+}
+
+TEST_CASE("the functions that shrank are listed too, and the rows add up to the totals") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const char* allowance = "instructions +1%";
+    REQUIRE(helpers::recording([&] { return check_program(allowance, {5000, 1, 3}); }));
+    const pmc::verdict moved = check_program(allowance, {1000, 6000, 3});
+    const row shrunk = table_in(moved, "functions that shrank most")[0];
+    CHECK_MENTIONS(shrunk.function, "heavy(");
+    CHECK(shrunk.numbers.at(0) == -8000);
+    for (const auto& [sum, total] :
+         {sum_and_total(moved, "grew most", 0, "which is "),
+          sum_and_total(moved, "grew most", 1, "baseline of "),
+          sum_and_total(moved, "grew most", 2, "measured "),
+          sum_and_total(pmc::check("instructions < 9", program{9, 9}), "functions", 0, "measured "),
+          sum_and_total(pmc::check("instructions < 9", program{9, 9, 9}), "functions", 0,
+                        "measured ")})
+        CHECK(sum == total);
+}
+
+TEST_CASE("growth in functions that the recording never ran suggests warm_up") {
+    SKIP_UNLESS(helpers::can_step && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const auto check = [](bool is_first_use) {
+        return pmc::check_baseline("lazy", "steady-instructions +1%", [=] {
+            if (is_first_use) heavy(5000);
+            light(100);
+        });
+    };
+    REQUIRE(helpers::recording([&] { return check(false); }));
+    CHECK_MENTIONS(check(true).message(), "set measure_options::warm_up");
 }
 
 TEST_CASE("it names the function that allocates more") {
@@ -95,6 +137,12 @@ TEST_CASE("it names the function that allocates more") {
         table_in(check_program("allocations +0", {9, 9, 7}), "functions that grew most");
     CHECK_MENTIONS(rows[0].function, "allocate(");
     CHECK(rows[0].numbers == std::vector<long>{2, 5, 7});
+
+    const helpers::scratch_baseline from_none;
+    REQUIRE(helpers::recording([] { return check_program("allocations +0", {9, 9, 0}); }));
+    const pmc::verdict first = check_program("allocations +0", {9, 9, 1});
+    CHECK(table_in(first, "functions that grew most")[0].numbers == std::vector<long>{1, 0, 1});
+    CHECK_OMITS(first.message(), ".details");
 }
 
 TEST_CASE("the stubs that lead to a library have a name too") {

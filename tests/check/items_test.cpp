@@ -47,18 +47,13 @@ TEST_CASE("a tiny cost per item is still gated, and an absolute allowance is for
     CHECK(check_calls(13, 30'000'000, "page-faults +2").outcome() == outcome::fail);
 }
 
-TEST_CASE("a scope that starts or stops counting items must be recorded again") {
+TEST_CASE("a scope that starts counting items must be recorded again") {
     SKIP_UNLESS(!helpers::sanitized);
     const helpers::scratch_baseline scratch;
     record(100, 0);
-    CHECK(check_calls(100, 25).outcome() == outcome::fail);
+    CHECK(check_calls(100, 25).outcome() == outcome::unmeasured);
     record(100, 25);
-    CHECK_OMITS(scratch.text(), "| page-faults |");
     CHECK(check_calls(400, 100).outcome() == outcome::pass);
-
-    const pmc::verdict without_items = check_calls(100, 0);
-    CHECK(without_items.outcome() == outcome::fail);
-    CHECK_MENTIONS(without_items.message(), "between counting items and not");
 }
 
 } // namespace items_test

@@ -158,7 +158,7 @@ TEST_CASE("check_scopes compares per call, and lists only the differences") {
     record("page-faults +2%");
     CHECK_MENTIONS(scratch.text(), "\nscopes;outer;in\\x3bner | page-faults | ");
 
-    run_program(7, 100);
+    run_program(2, 100);
     CHECK(pmc::check_scopes("page-faults +2%").outcome() == outcome::pass);
     run_program(2, 103);
     const pmc::verdict slower = pmc::check_scopes("page-faults +2%");
@@ -168,27 +168,68 @@ TEST_CASE("check_scopes compares per call, and lists only the differences") {
     CHECK(slower.message().find("ner") == std::string::npos);
 }
 
-TEST_CASE("a vanished scope fails until it is recorded away, and a new one is unmeasured") {
+TEST_CASE("more calls of an outermost scope fail, unless they have an allowance") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    run_program(2, 1);
+    record("page-faults +2%");
+    run_program(200, 1);
+    const pmc::verdict more = pmc::check_scopes("page-faults +2%");
+    CHECK(more.outcome() == outcome::fail);
+    CHECK_MENTIONS(more.message(), "FAILED: scopes;outer: calls +2%: measured 200");
+    CHECK_OMITS(more.message(), "ner:");
+    CHECK(pmc::check_scopes("page-faults +2%, calls +198").outcome() == outcome::pass);
+}
+
+TEST_CASE("a scope with dropped calls is unmeasured, and that is never skipped") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    run_program(2, 1);
+    record("page-faults +2%");
+    {
+        PMC_SCOPE("outer");
+        instructions_of([] {});
+    }
+    const helpers::variable skip{"PMC_UNMEASURED", "skip"};
+    const pmc::verdict found = pmc::check_scopes("page-faults +2%");
+    CHECK(found.outcome() == outcome::unmeasured);
+    CHECK_FALSE(found.skipped());
+    CHECK_MENTIONS(found.message(), "1 of 3 calls are in no count");
+}
+
+TEST_CASE("a scope that has vanished from another fails, and a new one is unmeasured") {
     SKIP_UNLESS(!helpers::sanitized);
     const helpers::scratch_baseline scratch;
     run_program(1, 10);
-    record("page-faults +0");
     record("page-faults +0", "other program");
     run_program(1, 10, false);
-    const pmc::verdict vanished = pmc::check_scopes("page-faults +0");
-    CHECK(vanished.outcome() == outcome::fail);
-    CHECK_MENTIONS(vanished.message(), "vanished");
     record("page-faults +0");
     CHECK(pmc::check_scopes("page-faults +0").outcome() == outcome::pass);
+    const pmc::verdict vanished = pmc::check_scopes("other program", "page-faults +0");
+    CHECK(vanished.outcome() == outcome::fail);
+    CHECK_MENTIONS(vanished.message(), "vanished");
 
     run_program(1, 10);
     CHECK(pmc::check_scopes("page-faults +0").outcome() == outcome::unmeasured);
     CHECK(pmc::check_scopes("other program", "page-faults +0").outcome() == outcome::pass);
 }
 
+TEST_CASE("a run of only some outermost scopes passes, and recording it keeps the others") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    run_program(1, 10);
+    { PMC_SCOPE("filtered out"); }
+    record("page-faults +0");
+    const std::string whole = scratch.text();
+    run_program(1, 10);
+    CHECK(pmc::check_scopes("page-faults +0").outcome() == outcome::pass);
+    record("page-faults +0");
+    CHECK(scratch.text() == whole);
+}
+
 TEST_CASE("check_scopes gates instructions only with a PMU") {
     const helpers::scratch_baseline scratch;
-    run_program(2, 100, false);
+    run_program(3, 100, false);
     if (!support::has_pmu()) {
         const pmc::verdict found = pmc::check_scopes("instructions +2%");
         CHECK(found.outcome() == outcome::unmeasured);

@@ -57,8 +57,8 @@ inline void judge_value(findings& found, const limit& term, double value, bool i
                         const std::string& origin) {
     const bool in_percent = term.bound.unit == unit_kind::percent;
     const auto show = [&](double shown) {
-        return in_percent ? scratch_concat({figure(100 * shown), '%'})
-                          : figure_with_unit(shown, is_time);
+        return in_percent ? scratch_concat({number_text(100 * shown), '%'})
+                          : number_with_unit(shown, is_time);
     };
     const double bound = bound_of(term);
     if (holds(term, value))
@@ -83,9 +83,10 @@ inline void judge_event(findings& found, const limit& term, const measured& resu
         judge_value(found, term, static_cast<double>(value.raw()), counts_time(counted),
                     concat({" (source: ", to_string(value.source()), ')'}));
     else if (is_user_instructions(counted) && is_upper_bound(term) && at_least > bound_of(term))
-        found.add(outcome::fail, {term.text, ": measured at least ", result.at_least, ", which is ",
-                                  distance(at_least, bound_of(term), false), " the limit of ",
-                                  figure(bound_of(term)), " (source: step, which stopped there)"});
+        found.add(outcome::fail,
+                  {term.text, ": measured at least ", result.at_least, ", which is ",
+                   distance(at_least, bound_of(term), false), " the limit of ",
+                   number_text(bound_of(term)), " (source: step, which stopped there)"});
     else
         return found.add(outcome::unmeasured, {term.text, ": ", explain_inexact(value)});
 
@@ -94,11 +95,11 @@ inline void judge_event(findings& found, const limit& term, const measured& resu
         found.remark_on_count(counted, data_of(value).never_moved);
     const double reached = exact ? static_cast<double>(value.raw()) : at_least;
     if (holds(term, reached) || !is_upper_bound(term) || reached < bound_of(term)) return;
-    list_heaviest(found,
-                  heaviest_functions(result.by_address, counted, value.raw(), result.callable));
+    list_heaviest(found, function_counts{result.by_address, result.callable}.of(counted, reached),
+                  reached);
     advise_on_functions(found, counted, exact ? value.source() : source::step,
                         "run with PMC_READ=step");
-    advise_on_steadiness(found, result, counted, reached - bound_of(term));
+    advise_on_linker(found, result, counted, reached - bound_of(term));
 }
 
 /// The count of a metric's input, which the list may have under another name, such as r00c0.
@@ -153,15 +154,10 @@ inline void judge_budget(findings& found, const hidden_vector<limit>& limits,
     }
 }
 
-/// The callable runs even so, because the rest of a test may count on what it does.
-inline verdict refuse_limits(const std::string& error, const subject& what,
-                             const measure_options& options) {
+/// For limits that make no sense. The rest of a test may count on what the callable does.
+inline void run_unmeasured(const subject& what, const measure_options& options) {
     if (options.set_up) options.set_up();
     what.call_work(what.work);
-    const uncounted_work uncounted;
-    findings found;
-    found.add(outcome::fail, {error});
-    return found.finish();
 }
 
 inline verdict check_budget(std::string_view text, const subject& what,
@@ -177,11 +173,17 @@ inline verdict check_budget(std::string_view text, const subject& what,
                     return is_upper_bound(term) ? bound_of(term) : no_ceiling;
                 });
     }
-    if (!budget.error.empty()) return refuse_limits(budget.error, what, options);
+    if (!budget.error.empty()) {
+        run_unmeasured(what, options);
+        const uncounted_work uncounted;
+        findings found;
+        found.add(outcome::fail, {budget.error});
+        return found.finish();
+    }
     measured ran = measure_subject(budget.events, what, options, step_limit);
 
     const uncounted_work uncounted;
-    measured result = std::move(ran); // so that freeing it is hidden too
+    measured result = std::move(ran); // so that freeing it is not counted either
     findings found;
     judge_budget(found, budget.limits, result);
     return found.finish();

@@ -3,7 +3,9 @@
 
 #include <pmc/detail/check/scratch.hpp>
 #include <pmc/detail/counters/make_count.hpp>
+#include <pmc/detail/events/spelling.hpp>
 #include <pmc/detail/os/cpu.hpp>
+#include <pmc/detail/os/replace_file.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/verdict.hpp>
 
@@ -11,8 +13,21 @@
 
 PMC_DETAIL_BEGIN
 
+inline void print_remark(const scratch_string& text) {
+    const write_guard keep_host_safe;
+    (void)std::fprintf(stderr, "pmc: %s.\n", text.c_str());
+}
+
 inline void print_warning(const scratch_string& text) {
-    (void)std::fprintf(stderr, "pmc: warning: %s.\n", text.c_str());
+    print_remark(scratch_concat({"warning: ", text}));
+}
+
+/// Once, and only if the scopes' runtime has not done so.
+inline void warn_of_misspelt_variables() {
+    static bool has_looked = false;
+    if (exchange(has_looked, true) || load_acquire(this_process().scopes) != nullptr) return;
+    const write_guard keep_host_safe;
+    (void)std::fputs(explain_misspelt_variables().c_str(), stderr);
 }
 
 /// The lines of a verdict, and the worst outcome among them.
@@ -54,12 +69,16 @@ public:
         if (outcome_ != pmc::outcome::fail && found != pmc::outcome::pass) outcome_ = found;
     }
 
-    /// For a count without a value. PMC_UNMEASURED=skip excuses only what the machine lacks.
-    void note_missing(const count& missing) noexcept {
-        is_excusable_ = is_excusable_ && data_of(missing).cause == missing_cause::machine;
+    /// PMC_UNMEASURED=skip excuses what the machine lacks, and not what the program did.
+    void forbid_skipping() noexcept { is_excusable_ = false; }
+
+    /// For every count that is judged.
+    void note_missing(const count& judged) noexcept {
+        if (data_of(judged).cause != missing_cause::machine) forbid_skipping();
     }
 
     [[nodiscard]] verdict finish() {
+        warn_of_misspelt_variables();
         const bool skipped = outcome_ == pmc::outcome::unmeasured && may_skip();
         // The same allocation whatever the text, within reason: see scratch.hpp.
         std::string message;
@@ -71,7 +90,7 @@ public:
 private:
     /// Reads PMC_UNMEASURED, and notes what it decided.
     bool may_skip() {
-        const std::string_view wanted = setting_view("PMC_UNMEASURED");
+        const std::string_view wanted = unquote(setting_view("PMC_UNMEASURED"));
         const bool skip = same_name(wanted, "skip");
         if (!is_excusable_) {
             if (skip) note({"PMC_UNMEASURED=skip does not excuse what the callable did."});

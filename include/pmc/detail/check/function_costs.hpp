@@ -3,6 +3,7 @@
 
 #include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/findings.hpp>
+#include <pmc/detail/check/limits.hpp>
 #include <pmc/detail/check/measure/event_kinds.hpp>
 #include <pmc/detail/check/measure/runs.hpp>
 #include <pmc/detail/software/step_source.hpp>
@@ -11,7 +12,6 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <mutex>
 
 PMC_DETAIL_BEGIN
 
@@ -19,11 +19,11 @@ PMC_DETAIL_BEGIN
 
 struct function_cost {
     std::string name;
-    u64 count = 0;
+    double count = 0;
 };
 
-/// How many of the heaviest functions are named, and kept beside a baseline.
-inline constexpr size_t functions_kept = 200;
+/// The heaviest first.
+using function_costs = hidden_vector<function_cost>;
 
 /// Replaces what stands between long pairs of brackets by "...".
 inline std::string collapse_brackets(std::string_view name, char open, char close) {
@@ -54,35 +54,82 @@ inline std::string short_function_name(std::string_view name) {
     return collapse_brackets(collapse_brackets(name, '<', '>'), '(', ')');
 }
 
-/// Keeps the symbol tables that it has read for later checks.
-class function_namer {
+/// Symbol tables are slow to read, so they are kept for later checks.
+struct known_symbols {
+    symbolizer tables{hidden_vector<code_module>{}};
+};
+
+/// The counts of some code, added up by function.
+class function_counts {
 public:
-    [[nodiscard]] const code_module* module_of(u64 address) const noexcept {
-        const auto holds = [&](const code_module& module) { return module.holds(address); };
-        const auto found = std::find_if(modules_.begin(), modules_.end(), holds);
-        return found == modules_.end() ? nullptr : &*found;
+    /// `callable` is the address of the function that the measurement called.
+    function_counts(const hidden_vector<code_count>& blocks, u64 callable) {
+        if (blocks.empty()) return;
+        const hidden_vector<code_module> modules = loaded_modules();
+        const locked_state<known_symbols> known;
+        // By module first, so that the order of allocations does not depend on address
+        // randomisation. Code outside all modules, such as a JIT compiler's, is one function at 0.
+        std::map<std::pair<u64, u64>, std::vector<u64>> blocks_by_function;
+        for (size_t at = 0; at < blocks.size(); ++at) {
+            size_t module = 0;
+            while (module < modules.size() && !modules[module].holds(blocks[at].address)) ++module;
+            const u64 start = module == modules.size()
+                                  ? 0
+                                  : known->tables.start_of(blocks[at].address, modules[module]);
+            blocks_by_function[{module, start}].push_back(at);
+        }
+        std::map<std::string, size_t> row_by_name;
+        for (const auto& [function, its_blocks] : blocks_by_function) {
+            const auto [module, start] = function;
+            std::string name =
+                start == 0 ? "code outside all modules"
+                           : name_of(known->tables.function_of(start, &modules[module]), callable);
+            const size_t row = row_by_name.try_emplace(name, rows_.size()).first->second;
+            if (row == rows_.size()) rows_.push_back({std::move(name), {}});
+            for (const u64 block : its_blocks) rows_[row].counts += blocks[block].counts;
+        }
     }
 
-    /// The module's place in the order of loading, or one past the last.
-    [[nodiscard]] u64 module_number(u64 address) const noexcept {
-        const code_module* module = module_of(address);
-        return module == nullptr ? modules_.size() : static_cast<u64>(module - modules_.data());
+    /// They add up to no more than `total`, from which the cost of measuring has been taken out.
+    /// Empty for an event that was not counted in software.
+    [[nodiscard]] function_costs of(const event& counted, double total) const {
+        function_costs costs;
+        if (!is_counted_in_software(counted)) return costs;
+        double surplus = -total;
+        for (const auto& [name, counts] : rows_) {
+            costs.push_back({name, static_cast<double>(counts[software_event_of(counted)])});
+            surplus += costs.back().count;
+        }
+        const auto give_up_surplus = [&](function_cost& cost) {
+            const double given = std::clamp(surplus, 0.0, cost.count);
+            cost.count -= given;
+            surplus -= given;
+        };
+        const auto is_heavier = [](const function_cost& left, const function_cost& right) {
+            return left.count != right.count ? left.count > right.count : left.name < right.name;
+        };
+        // The rest of it is that of scopes, which are inlined into any function.
+        for (function_cost& cost : costs)
+            if (cost.name == the_callable) give_up_surplus(cost);
+        sort_by(costs, is_heavier);
+        for (function_cost& cost : costs) give_up_surplus(cost);
+        erase_where(costs, [](const function_cost& cost) { return cost.count == 0; });
+        sort_by(costs, is_heavier);
+        return costs;
     }
 
-    /// Code outside all modules, such as a JIT compiler's, counts as one function at 0.
-    u64 start_of(u64 address) {
-        const code_module* module = module_of(address);
-        return module == nullptr ? 0 : tables().names.start_of(address, *module);
-    }
+private:
+    static constexpr const char* the_callable = "the callable, with what is inlined into it";
 
-    /// Empty for pmc's own functions, whose cost is no part of the count.
-    std::string name_at(u64 start, u64 callable) {
-        if (start == 0) return "code outside all modules";
-        const located_function found = tables().names.function_of(start, module_of(start));
-        if (start == callable || found.name.find("::detail::call_through<") != std::string::npos)
-            return "the callable, with what is inlined into it";
-        if (found.name.rfind("pmc::", 0) == 0 && found.name.find("::detail::") != std::string::npos)
-            return {};
+    struct named_counts {
+        std::string name;
+        software_counts counts;
+    };
+
+    static std::string name_of(const located_function& found, u64 callable) {
+        const bool is_pmcs = found.name.find("pmc::") < found.name.find_first_of("(<") &&
+                             found.name.find("::detail::") < found.name.find_first_of("(<");
+        if (found.start == callable || is_pmcs) return the_callable;
         // A directory would differ from one runner to the next.
         std::string name = found.named ? short_function_name(found.name)
                                        : found.name.substr(found.name.rfind('/') + 1);
@@ -90,56 +137,11 @@ public:
         return name;
     }
 
-private:
-    struct shared_tables {
-        std::mutex lock;
-        symbolizer names{hidden_vector<code_module>{}};
-    };
-    static shared_tables& tables() {
-        static auto* const shared = new shared_tables; // checks may run in static destructors
-        return *shared;
-    }
-
-    hidden_vector<code_module> modules_ = loaded_modules();
-    std::lock_guard<std::mutex> locked_{tables().lock};
+    hidden_vector<named_counts> rows_;
 };
 
-/// The functions with the most of the `total` of `counted`, heaviest first. `callable` is the
-/// address of the function that the measurement called.
-inline hidden_vector<function_cost> heaviest_functions(const hidden_vector<code_count>& blocks,
-                                                       const event& counted, u64 total,
-                                                       u64 callable) {
-    if (blocks.empty() || !is_counted_in_software(counted)) return {};
-    const software_event part = software_event_of(counted);
-    function_namer names;
-    // By module first, so that the order of allocations does not depend on address randomisation.
-    std::map<std::pair<u64, u64>, u64> by_start;
-    u64 unplaced = total;
-    for (const code_count& block : blocks) {
-        if (block.counts[part] != 0)
-            by_start[{names.module_number(block.address), names.start_of(block.address)}] +=
-                block.counts[part];
-        unplaced = saturating_subtract(unplaced, block.counts[part]);
-    }
-    std::map<std::string, u64> by_name;
-    for (const auto& [place, count] : by_start)
-        by_name[names.name_at(place.second, callable)] += count;
-    by_name.erase("");
-    if (part == software_event::allocations && unplaced != 0)
-        by_name["calls of the allocator through a pointer"] = unplaced;
-
-    hidden_vector<function_cost> functions;
-    functions.reserve(by_name.size());
-    for (const auto& [name, count] : by_name) functions.push_back({name, count});
-    sort_by(functions,
-            [](const auto& left, const auto& right) { return left.count > right.count; });
-    functions.resize(std::min(functions.size(), functions_kept));
-    return functions;
-}
-
-// Explains a count that is too high: where it arose, and what may make it unsteady.
-
 inline constexpr size_t functions_listed = 5;
+inline constexpr const char* other_functions = "all other functions";
 
 /// One right-aligned cell of a table.
 inline scratch_string right_aligned(std::initializer_list<piece> text) {
@@ -148,11 +150,17 @@ inline scratch_string right_aligned(std::initializer_list<piece> text) {
     return padded.insert(0, padded.size() < width ? width - padded.size() : 1, ' ');
 }
 
-inline void list_heaviest(findings& out, const hidden_vector<function_cost>& functions) {
-    if (functions.empty()) return;
-    out.note({right_aligned({"count"}), "  heaviest functions"});
-    for (size_t at = 0; at < std::min(functions.size(), functions_listed); ++at)
-        out.note({right_aligned({functions[at].count}), "  ", functions[at].name});
+/// The rows add up to `total`.
+inline void list_heaviest(findings& out, const function_costs& costs, double total,
+                          const char* heading = "heaviest functions",
+                          const char* others = other_functions) {
+    if (costs.empty()) return;
+    out.note({right_aligned({"count"}), "  ", heading});
+    for (size_t at = 0; at < std::min(costs.size(), functions_listed); ++at) {
+        out.note({right_aligned({number_text(costs[at].count, 2)}), "  ", costs[at].name});
+        total -= costs[at].count;
+    }
+    if (total >= 0.005) out.note({right_aligned({number_text(total, 2)}), "  ", others});
 }
 
 /// For a count that has no functions to list, says how to get them.
@@ -169,7 +177,7 @@ inline void advise_on_functions(findings& out, const event& counted, source from
 /// Whether the callable's own module went through the first entry of its PLT, which only lazy
 /// binding does. That entry starts with `push [rip + offset]`.
 inline bool binds_lazily(const measured& result) {
-    const function_namer names;
+    const symbolizer names;
     const code_module* own = names.module_of(result.callable);
     return own != nullptr &&
            std::any_of(result.by_address.begin(), result.by_address.end(), [&](const auto& block) {
@@ -185,29 +193,19 @@ inline bool is_allocator(const function_cost& function) noexcept {
            last_word == "free" || last_word == "cfree";
 }
 
-/// In a stripped C library, the allocator's inner functions have no names.
-inline bool may_be_allocator(const function_cost& function) noexcept {
-    return is_allocator(function) || function.name.rfind("libc.so", 0) == 0;
-}
-
-inline u64 count_in_allocator(const hidden_vector<function_cost>& functions) noexcept {
-    if (std::none_of(functions.begin(), functions.end(), is_allocator)) return 0;
-    u64 sum = 0;
-    for (const function_cost& function : functions)
-        if (may_be_allocator(function)) sum += function.count;
-    return sum;
-}
-
-/// `suspects` starts with the function that is most to blame.
-inline void advise_on_allocator(findings& out, const hidden_vector<function_cost>& suspects) {
-    if (may_be_allocator(suspects[0]) && count_in_allocator(suspects) != 0)
+/// `blamed` is the function of `costs` that is most to blame.
+inline void advise_on_allocator(findings& out, const function_costs& costs,
+                                std::string_view blamed) {
+    // In a stripped C library, the allocator's inner functions have no names.
+    if ((is_allocator({std::string{blamed}}) || blamed.substr(0, 7) == "libc.so") &&
+        std::any_of(costs.begin(), costs.end(), is_allocator))
         out.note_once({"What the allocator costs depends on what the program allocated earlier. To "
                        "leave it out, check steady-instructions and allocations."});
 }
 
-/// Speaks only of a cause that is large enough to account for the `excess`.
-inline void advise_on_steadiness(findings& out, const measured& result, const event& counted,
-                                 double excess) {
+/// Says so if the dynamic linker ran enough instructions to account for the `excess`.
+inline void advise_on_linker(findings& out, const measured& result, const event& counted,
+                             double excess) {
     if (!is_user_instructions(counted)) return;
     if (static_cast<double>(result.in_linker) >= excess && result.in_linker != 0)
         out.note_once({result.in_linker,

@@ -3,34 +3,120 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/figures.hpp>
 #include <pmc/detail/check/measure/event_kinds.hpp>
+#include <pmc/detail/check/scratch.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/parse.hpp>
 
+#include <cmath>
+#include <optional>
+
 PMC_DETAIL_BEGIN
+
+/// Digits and a power of ten. They are kept apart so that 1.1k is exactly 1100.
+struct written_number {
+    double digits = 0;
+    int exponent = 0;
+
+    [[nodiscard]] double times_ten_to(int power) const noexcept {
+        const int total = exponent + power;
+        double scale = 1;
+        for (int left = total < 0 ? -total : total; left > 0; --left) scale *= 10;
+        return total < 0 ? digits / scale : digits * scale;
+    }
+};
+
+constexpr bool is_digit_at(std::string_view text, size_t at) noexcept {
+    return at < text.size() && text[at] >= '0' && text[at] <= '9';
+}
+
+/// Removes a number such as 12, 0.5, 10'000, 10_000 or 1e6 from the front of `text`.
+inline bool take_number(std::string_view& text, written_number& number) noexcept {
+    constexpr int most_digits = 30;
+    number = {};
+    int digits = 0;
+    bool after_point = false;
+    size_t at = 0;
+    for (; at < text.size() && digits <= most_digits; ++at) {
+        const bool digit_follows = is_digit_at(text, at + 1);
+        if (is_digit_at(text, at)) {
+            number.digits = number.digits * 10 + (text[at] - '0');
+            number.exponent -= after_point ? 1 : 0;
+            ++digits;
+        } else if (text[at] == '.' && !after_point && digit_follows) {
+            after_point = true;
+        } else if ((text[at] != '\'' && text[at] != '_') || digits == 0 || !digit_follows) {
+            break;
+        }
+    }
+    if (digits == 0 || digits > most_digits) return false;
+    // A stream prints a million as 1e+06.
+    const char sign = at + 1 < text.size() ? text[at + 1] : '\0';
+    const size_t first = at + (sign == '+' || sign == '-' ? 2 : 1);
+    if (is_digit_at(text, first) && to_lower(text[at]) == 'e') {
+        int power = text[first] - '0';
+        at = first + 1;
+        if (is_digit_at(text, at)) power = power * 10 + (text[at++] - '0');
+        number.exponent += sign == '-' ? -power : power;
+    }
+    text.remove_prefix(at);
+    return true;
+}
+
+/// With no more decimals than it needs.
+inline scratch_string number_text(double value, int most_decimals = 6) {
+    auto text = decimal<scratch_string>(value, most_decimals);
+    while (text.back() == '0') text.pop_back();
+    if (text.back() == '.') text.pop_back();
+    return text;
+}
+
+/// For a message. Times are given in nanoseconds.
+inline scratch_string number_with_unit(double value, bool is_time) {
+    if (!is_time) return number_text(value);
+    constexpr const char* units[] = {" ns", " us", " ms", " s"};
+    size_t unit = 0;
+    for (; unit < 3 && value >= 1000; ++unit) value /= 1000;
+    return scratch_concat({number_text(value, 3), units[unit]});
+}
+
+/// Such as "101 (1.02%) over".
+inline scratch_string distance(double value, double from, bool is_time) {
+    const double gap = std::abs(value - from);
+    scratch_string text = number_with_unit(gap, is_time);
+    if (from > 0) append(text, {" (", number_text(100 * gap / from, 2), "%)"});
+    append(text, {value > from ? " over" : " under"});
+    return text;
+}
 
 // The text of budgets ("instructions <= 12k") and of allowances ("instructions +2%").
 
 inline constexpr size_t max_limits_size = 4096;
 
 enum class relation : u8 { less, at_most, equal, at_least, greater };
-enum class unit_kind : u8 { none, multiple, time, percent };
+enum class unit_kind : u8 { none, multiple, size, time, percent };
 
 struct amount {
-    double value = 0; // nanoseconds for a time
+    double value = 0; // nanoseconds for a time, and bytes for a size
     unit_kind unit = unit_kind::none;
     bool small_m = false; // million to some, but milli or minutes after a time
 };
 
-/// One term of either kind.
+/// How far a figure may be from its baseline, on one side.
+struct margin {
+    double percent = 0;
+    amount absolute;
+};
+
+/// One term of a budget, or one allowance.
 struct limit {
     std::string_view text; // as typed
     std::string_view name;
     std::string label; // what the event answers to, if its name= term hides `name`
     detail::relation relation = relation::at_most;
-    amount bound;       // a budget's, or the absolute part of an allowance
-    double percent = 0; // the relative part of an allowance
+    amount bound;                // a budget's
+    margin above;                // an allowance's
+    std::optional<margin> below; // its lower side, if it has one
 
     [[nodiscard]] std::string_view event_name() const noexcept {
         return label.empty() ? name : std::string_view{label};
@@ -46,28 +132,41 @@ struct limit_list {
 /// Removes a number and its unit from the front of `text`. Returns what is wrong, or null.
 inline const char* take_amount(std::string_view& text, amount& taken) noexcept {
     struct unit {
-        const char* name;
-        int power;
+        const char* spellings;
         unit_kind kind;
+        int power_of_ten;
+        int power_of_two = 0;
     };
     static constexpr unit units[] = {
-        {"", 0, unit_kind::none},          {"k", 3, unit_kind::multiple},
-        {"M", 6, unit_kind::multiple},     {"G", 9, unit_kind::multiple},
-        {"ns", 0, unit_kind::time},        {"us", 3, unit_kind::time},
-        {"\xc2\xb5s", 3, unit_kind::time}, {"\xce\xbcs", 3, unit_kind::time}, // micro sign, mu
-        {"ms", 6, unit_kind::time},        {"s", 9, unit_kind::time},
-        {"%", 0, unit_kind::percent}};
+        {"k", unit_kind::multiple, 3},
+        {"M", unit_kind::multiple, 6},
+        {"G", unit_kind::multiple, 9},
+        {"B byte bytes", unit_kind::size, 0},
+        {"kB", unit_kind::size, 3},
+        {"MB", unit_kind::size, 6},
+        {"GB", unit_kind::size, 9},
+        {"KiB Ki", unit_kind::size, 0, 10},
+        {"MiB Mi", unit_kind::size, 0, 20},
+        {"GiB Gi", unit_kind::size, 0, 30},
+        {"ns", unit_kind::time, 0},
+        {"us \xc2\xb5s \xce\xbcs", unit_kind::time, 3}, // the micro sign, and mu
+        {"ms", unit_kind::time, 6},
+        {"s", unit_kind::time, 9},
+        {"%", unit_kind::percent, 0}};
     written_number number;
     text = trim(text);
     if (!take_number(text, number)) return "a number such as 12, 0.5 or 12k must follow the sign";
-    const std::string_view name = trim(text.substr(0, text.find('+')));
-    text.remove_prefix(text.find('+') == std::string_view::npos ? text.size() : text.find('+'));
-    for (const unit& known : units) {
-        if (!same_name(name, known.name)) continue;
-        taken = {number.times_ten_to(known.power), known.kind, name == "m"};
-        return taken.value < 1e19 ? nullptr : "the number must be below 1e19";
-    }
-    return "the number may be followed only by k, M, G, ns, us, ms, s or %, and then a comma";
+    const std::string_view name = trim(text_before(text, position_of(text, "+-")));
+    text.remove_prefix(position_of(text, "+-"));
+    unit given{"", unit_kind::none, 0};
+    for (const unit& known : units)
+        if (is_among(name, known.spellings)) given = known;
+    if (given.kind == unit_kind::none && !name.empty())
+        return "the number may be followed only by k, M, G, a size such as KiB or MB, ns, us, ms, "
+               "s or %, and then a comma";
+    taken = {std::ldexp(number.times_ten_to(given.power_of_ten), given.power_of_two), given.kind,
+             name == "m"};
+    return taken.value < 1e19 ? nullptr : "the number must be below 1e19";
 }
 
 inline const char* read_budget(std::string_view rest, limit& term) noexcept {
@@ -86,22 +185,24 @@ inline const char* read_budget(std::string_view rest, limit& term) noexcept {
 }
 
 inline const char* read_allowance(std::string_view rest, limit& term) noexcept {
-    if (rest[0] != '+') return "a baseline takes allowances such as +2%, +100 or +2% +100";
-    bool has_percent = false;
-    bool has_absolute = false;
-    while (!rest.empty()) {
+    bool given[2][2] = {}; // by side, and by whether it is a percentage
+    while (!rest.empty() && (rest[0] == '+' || rest[0] == '-')) {
+        const bool is_lower = rest[0] == '-';
         rest.remove_prefix(1);
         amount taken;
         if (const char* error = take_amount(rest, taken)) return error;
-        bool& given = taken.unit == unit_kind::percent ? has_percent : has_absolute;
-        if (given) return "an allowance has at most one percentage and one amount";
-        given = true;
-        if (taken.unit == unit_kind::percent)
-            term.percent = taken.value;
+        const bool is_percent = taken.unit == unit_kind::percent;
+        if (std::exchange(given[is_lower ? 1 : 0][is_percent ? 1 : 0], true))
+            return "each side of an allowance has at most one percentage and one amount";
+        if (is_lower && !term.below) term.below.emplace();
+        margin& side = is_lower ? *term.below : term.above;
+        if (is_percent)
+            side.percent = taken.value;
         else
-            term.bound = taken;
+            side.absolute = taken;
     }
-    return nullptr;
+    if (given[0][0] || given[0][1]) return nullptr;
+    return "a baseline takes allowances such as +2%, +100, +2% +100 or +2% -10%";
 }
 
 /// Where the name at the front of `text` ends. A PMU's terms, between slashes, have commas and
@@ -109,7 +210,7 @@ inline const char* read_allowance(std::string_view rest, limit& term) noexcept {
 inline size_t end_of_name(std::string_view text) noexcept {
     constexpr std::string_view signs = "<>+!\n=,";
     const size_t slash = text.find('/');
-    const size_t sign = text.find_first_of(signs);
+    const size_t sign = std::min(text.find_first_of(signs), text.find(" -"));
     if (slash >= sign) return sign;
     const size_t closing = text.find_first_of("/<>+\n", slash + 1);
     const bool has_terms = closing != std::string_view::npos && text[closing] == '/';
@@ -192,6 +293,18 @@ inline size_t events_named(const event_list& list, std::string_view name) noexce
     return found;
 }
 
+/// Why an event cannot have this amount, or null.
+inline const char* misfit_of(const amount& given, const event& counted) noexcept {
+    const bool counts_bytes = is_event(counted, software_event::allocated_bytes) ||
+                              is_event(counted, software_event::peak_heap);
+    if (given.unit == unit_kind::percent)
+        return "a count is not a percentage; check_baseline takes those";
+    if (given.unit == unit_kind::time && !counts_time(counted)) return "this event is not a time";
+    if (given.unit == unit_kind::size && !counts_bytes) return "this event is not a size";
+    if (given.small_m && counts_time(counted)) return "m is no unit of time; write ns, us, ms or s";
+    return nullptr;
+}
+
 /// What keeps a limit from meaning anything on any machine, or nothing.
 inline std::string flaw_of(const limit& term, limit_kind kind, const event_list& list) {
     const unit_kind unit = term.bound.unit;
@@ -202,8 +315,8 @@ inline std::string flaw_of(const limit& term, limit_kind kind, const event_list&
             if (is_misspelt(input)) return input.error;
         if (kind == limit_kind::allowance)
             flaw = "a baseline holds counts, so name the events that this metric comes from";
-        else if (unit == unit_kind::time)
-            flaw = "this metric is not a time";
+        else if (unit == unit_kind::time || unit == unit_kind::size)
+            flaw = "this metric is not a time or a size";
         else if (unit == unit_kind::percent && !metric->is_fraction)
             flaw = "this metric is not a percentage";
         else if (unit != unit_kind::percent && metric->is_fraction && term.bound.value > 1)
@@ -215,25 +328,29 @@ inline std::string flaw_of(const limit& term, limit_kind kind, const event_list&
     } else {
         const event& counted = list.events[event_of(term, list)];
         if (is_misspelt(counted)) return counted.error;
-        if (unit == unit_kind::percent)
-            flaw = "a count is not a percentage; check_baseline takes those";
-        else if (unit == unit_kind::time && !counts_time(counted))
-            flaw = "this event is not a time";
-        else if (term.bound.small_m && counts_time(counted))
-            flaw = "m is no unit of time; write ns, us, ms or s";
+        for (const amount& given :
+             {term.bound, term.above.absolute, term.below.value_or(margin{}).absolute})
+            if (const char* misfit = misfit_of(given, counted)) flaw = misfit;
     }
     return concat({flaw});
 }
 
 struct resolved_limits : limit_list {
     event_list events;
+    std::optional<limit> calls; // the allowance for the number of a scope's calls
 };
 
-/// Limits may also use the names that the list `counted` has given its events.
+/// For scopes, `counted` is what they count. Limits may use the names that it has given its events.
 inline resolved_limits resolve_limits(std::string_view text, limit_kind kind,
                                       const event_list* counted = nullptr) {
-    resolved_limits resolved{parse_limits(text, kind), {}};
+    resolved_limits resolved{parse_limits(text, kind), {}, {}};
     if (!resolved.error.empty()) return resolved;
+    erase_where(resolved.limits, [&](const limit& term) {
+        const bool is_on_calls = counted != nullptr && same_name(term.name, "calls");
+        if (is_on_calls) resolved.calls = term;
+        return is_on_calls;
+    });
+    if (resolved.limits.empty()) return resolved;
     resolved.events = parse_events(names_in(text, resolved.limits));
     resolved.error = resolved.events.error;
     for (limit& term : resolved.limits) {
@@ -251,7 +368,7 @@ inline resolved_limits resolve_limits(std::string_view text, limit_kind kind,
 inline std::string explain_inexact(const count& found) {
     if (found.quality() != quality::scaled) return found.reason();
     return concat({"only an estimate, ", found.value().value_or(0), " from ",
-                   figure(100 * found.coverage(), 1), "% of the time: ", found.reason()});
+                   number_text(100 * found.coverage(), 1), "% of the time: ", found.reason()});
 }
 
 PMC_DETAIL_END

@@ -1,4 +1,5 @@
-// Short-lived strings and containers that do not come from malloc.
+// The memory that checks work in: strings and containers that do not come from malloc, and state
+// that lasts from one check to the next.
 //
 // How many instructions malloc takes depends on all that was allocated and freed before. Recording
 // a baseline and comparing with it do different work, so on the program's heap they would give
@@ -10,7 +11,11 @@
 #include <pmc/detail/os/threads.hpp>
 
 #include <cstdlib>
+#include <forward_list>
+#include <map>
+#include <mutex>
 #include <utility>
+#include <vector>
 
 PMC_DETAIL_BEGIN
 
@@ -81,23 +86,26 @@ private:
 
 inline thread_local scratch_heap this_threads_scratch;
 
-/// What it allocates must be freed by the same thread.
+/// Unless it is given a heap, what it allocates must be freed by the same thread.
 template <class Value>
 struct scratch_allocator {
     using value_type = Value;
 
     scratch_allocator() noexcept = default;
+    scratch_allocator(scratch_heap& own) noexcept : heap(&own) {}
     template <class Other>
-    scratch_allocator(const scratch_allocator<Other>&) noexcept {}
+    scratch_allocator(const scratch_allocator<Other>& other) noexcept : heap(other.heap) {}
 
     Value* allocate(size_t count) {
-        return static_cast<Value*>(this_threads_scratch.allocate(count * value_size));
+        return static_cast<Value*>(heap->allocate(count * value_size));
     }
     void deallocate(Value* values, size_t count) noexcept {
-        this_threads_scratch.deallocate(values, count * value_size);
+        heap->deallocate(values, count * value_size);
     }
-    bool operator==(const scratch_allocator&) const noexcept { return true; }
-    bool operator!=(const scratch_allocator&) const noexcept { return false; }
+    bool operator==(const scratch_allocator& other) const noexcept { return heap == other.heap; }
+    bool operator!=(const scratch_allocator& other) const noexcept { return heap != other.heap; }
+
+    scratch_heap* heap = &this_threads_scratch;
 
 private:
     // NOLINTNEXTLINE(bugprone-sizeof-expression): the values may be pointers
@@ -109,5 +117,83 @@ using scratch_string = std::basic_string<char, std::char_traits<char>, scratch_a
 inline scratch_string scratch_concat(std::initializer_list<piece> pieces) {
     return concat<scratch_string>(pieces);
 }
+
+template <class Value>
+using scratch_vector = std::vector<Value, scratch_allocator<Value>>;
+
+/// Values by name, in a heap of their own, so that any thread may use them.
+template <class Value>
+class scratch_map {
+public:
+    scratch_map() = default;
+    scratch_map(const scratch_map&) = delete;
+    scratch_map& operator=(const scratch_map&) = delete;
+
+    /// A copy that lasts as long as the map.
+    std::string_view keep(std::string_view text) { return texts_.emplace_front(text, heap_); }
+
+    /// Null if there is none.
+    [[nodiscard]] Value* find(std::string_view name) const {
+        const auto found = index_.find(name);
+        return found == index_.end() ? nullptr : static_cast<Value*>(found->second);
+    }
+
+    /// Adds a value if there is none. `name` must last as long as the map.
+    Value& operator[](std::string_view name) {
+        void*& value = index_.try_emplace(index_.end(), name)->second; // quick for sorted names
+        if (value == nullptr) value = &values_.emplace_front();
+        return *static_cast<Value*>(value);
+    }
+
+    /// References to the value stay valid.
+    void erase(std::string_view name) { index_.erase(name); }
+
+    /// In the order of their names.
+    [[nodiscard]] scratch_vector<const Value*> starting_with(std::string_view prefix) const {
+        scratch_vector<const Value*> found;
+        for (auto at = index_.lower_bound(prefix);
+             at != index_.end() && at->first.substr(0, prefix.size()) == prefix; ++at)
+            found.push_back(static_cast<Value*>(at->second));
+        return found;
+    }
+
+private:
+    // A map of private types would export symbols: see containers.hpp.
+    using index_allocator = scratch_allocator<std::pair<const std::string_view, void*>>;
+
+    scratch_heap heap_;
+    std::forward_list<scratch_string, scratch_allocator<scratch_string>> texts_{
+        scratch_allocator<scratch_string>{heap_}};
+    std::forward_list<Value, scratch_allocator<Value>> values_{scratch_allocator<Value>{heap_}};
+    std::map<std::string_view, void*, std::less<>, index_allocator> index_{index_allocator{heap_}};
+};
+
+/// Sole access to the process's one State. That is never destroyed, since checks may run in static
+/// destructors. A fork child gets a new one, since another thread may have held the parent's.
+template <class State>
+class locked_state {
+public:
+    State* operator->() const noexcept { return &own_.state; }
+
+private:
+    struct guarded {
+        guarded* parents; // only so that leak checkers find it
+        int process = current_process_id();
+        std::mutex lock{};
+        State state{};
+    };
+
+    static guarded& of_this_process() {
+        static guarded* newest = nullptr;
+        guarded* found = load_acquire(newest);
+        if (found != nullptr && found->process == current_process_id()) return *found;
+        auto* made = new guarded{found};
+        if (!replace_if(newest, found, made)) delete made;
+        return *load_acquire(newest);
+    }
+
+    guarded& own_ = of_this_process();
+    std::lock_guard<std::mutex> locked_{own_.lock};
+};
 
 PMC_DETAIL_END

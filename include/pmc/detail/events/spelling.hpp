@@ -132,4 +132,38 @@ private:
     std::string best_;
 };
 
+/// What follows PMC_ in the names of pmc's variables.
+inline constexpr std::string_view variable_names =
+    "EVENTS OUTPUT READ TRACE SAMPLE REPORT_SIGNALS BASELINE BASELINE_UPDATE BASELINE_KEY "
+    "UNMEASURED GATE GATE_FILTER";
+
+/// The variable that PMC_`typed` is a slip for, or nothing. Others' variables may start with PMC_
+/// too, so it must resemble one of pmc's, or start with a word of one.
+inline std::string intended_variable(std::string_view typed) {
+    spelling_guess guess{typed};
+    guess.consider_words(variable_names);
+    const std::string_view word = text_before(typed, position_of(typed, "_"));
+    for (std::string_view names = variable_names; guess.best().empty() && !names.empty();)
+        if (const std::string_view name = take_until(names, ' ');
+            word.size() > 3 && name.find(word) != std::string_view::npos)
+            return std::string{name};
+    return guess.best();
+}
+
+/// A line of warning for each misspelt PMC_ variable in the environment.
+inline std::string explain_misspelt_variables() {
+    std::string lines;
+#if PMC_DETAIL_HAS_PERF()
+    for (char** entry = ::environ; entry != nullptr && *entry != nullptr; ++entry) {
+        const std::string_view name{*entry, std::strcspn(*entry, "=")};
+        std::string_view typed = name;
+        if (!take_prefix(typed, "PMC_")) continue;
+        const std::string meant = concat({"PMC_", intended_variable(typed)});
+        if (meant != "PMC_" && meant != name)
+            append(lines, {"pmc: warning: ", name, " is ignored; did you mean ", meant, "?\n"});
+    }
+#endif
+    return lines;
+}
+
 PMC_DETAIL_END

@@ -2,13 +2,16 @@
 // These functions change errno, and those that return an int return 0 or an errno.
 #pragma once
 
+#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/os/clock.hpp>
 
 #include <cstdio>
 #include <string_view>
 
 #if PMC_DETAIL_HAS_PERF()
+#include <csignal>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #endif
 
@@ -20,6 +23,36 @@ struct file_outcome {
 };
 
 #if PMC_DETAIL_HAS_PERF()
+/// While it lives, a failed write cannot change the host's errno or send it SIGPIPE or SIGXFSZ, and
+/// the thread cannot be cancelled.
+class write_guard {
+public:
+    write_guard() noexcept {
+        sigset_t pending;
+        sigemptyset(&to_discard_);
+        ::sigpending(&pending);
+        for (const int number : {SIGPIPE, SIGXFSZ})
+            if (sigismember(&pending, number) == 0) sigaddset(&to_discard_, number);
+        ::pthread_sigmask(SIG_BLOCK, &to_discard_, &old_mask_);
+        ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &old_cancel_state_);
+    }
+    write_guard(const write_guard&) = delete;
+    write_guard& operator=(const write_guard&) = delete;
+    ~write_guard() {
+        const timespec no_wait{};
+        while (::sigtimedwait(&to_discard_, nullptr, &no_wait) > 0 || errno == EINTR) {
+        }
+        ::pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
+        ::pthread_setcancelstate(old_cancel_state_, nullptr);
+    }
+
+private:
+    errno_guard keep_errno_;
+    sigset_t to_discard_; // a signal that was pending before is the host's, and stays
+    sigset_t old_mask_;
+    int old_cancel_state_ = 0;
+};
+
 /// Whether a write waits for the disk.
 enum class durability : u8 { cached, on_disk };
 
@@ -83,6 +116,8 @@ inline file_outcome replace_file(const char* path, const char* draft, std::strin
     const int descriptor = ::open(path, O_WRONLY | O_CLOEXEC);
     return {descriptor < 0 ? error : fill_and_close(descriptor, text, wanted), modified};
 }
+#else
+using write_guard = errno_guard;
 #endif
 
 PMC_DETAIL_END

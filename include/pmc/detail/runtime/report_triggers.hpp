@@ -79,10 +79,14 @@ inline void report_at_exit() noexcept {
 inline void prepare_reports() noexcept {
     begin_report_history();
     (void)std::atexit(report_at_exit);
+    const write_guard keep_host_safe;
+    runs_within_memory([] {
+        const std::string warnings = explain_misspelt_variables();
+        if (!warnings.empty()) write_stream(stream::error, warnings);
+    });
 
     const std::string_view list = environment_variable("PMC_REPORT_SIGNALS");
     if (list.empty()) return;
-    const write_guard keep_host_safe;
     runs_within_memory([&] { has_report_signals = choose_report_signals(list); });
     if (!has_report_signals) return;
     start_report_thread();

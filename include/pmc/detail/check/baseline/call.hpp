@@ -1,86 +1,121 @@
 // pmc::check_baseline: one call against what it cost before.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/baseline/comparison.hpp>
 #include <pmc/detail/check/budget.hpp>
 
 PMC_DETAIL_BEGIN
 
 inline scratch_string identity_of(std::string_view name, const limit& term, const event& counted,
-                                  const char* build, source from) {
-    const std::string key = baseline_key(build, counted, from);
-    return scratch_concat({escape_field(name), identity_suffix(event_field(term.name), key)});
+                                  const char* build, source from, std::string_view unit = {}) {
+    const std::string key = baseline_key(build, &counted, from);
+    return scratch_concat(
+        {escape_field(name), identity_suffix(scratch_concat({event_field(term.name), unit}), key)});
 }
 
-/// As steps_needed() for a budget, with the ceilings that the stepped entries give.
-inline u64 steps_for_baseline(std::string_view name, const resolved_limits& allowances,
-                              const char* build, std::optional<u64> step_limit) {
-    return steps_needed(allowances, step_limit, [&](const limit& term, const event& counted) {
+/// Measures a call, and then judges it. All but run() must be called under an uncounted_work.
+class baseline_check {
+public:
+    /// It refers to `allowances`.
+    baseline_check(std::string_view name, std::string_view allowances, const char* build,
+                   std::optional<u64> step_limit)
+        : allowances_(resolve_limits(allowances, limit_kind::allowance)), build_(build) {
+        if (name.empty()) allowances_.error = concat({"a baseline entry needs a name"});
+        if (name.size() > max_limits_size)
+            allowances_.error = concat({"the name is longer than ", max_limits_size, " bytes"});
+        if (!allowances_.error.empty()) return;
+        steps_ =
+            steps_needed(allowances_, step_limit, [&](const limit& term, const event& counted) {
+                return ceiling_of(identity_of(name, term, counted, build, source::step), term);
+            });
+    }
+
+    void run(const subject& what, const measure_options& options) {
+        if (allowances_.error.empty())
+            result_ = measure_subject(allowances_.events, what, options, steps_);
+        else
+            run_unmeasured(what, options);
+    }
+
+    [[nodiscard]] const measured& result() const noexcept { return result_; }
+
+    /// `test` is the gated test, if it is one. With `iterations`, the figures are for one of them.
+    void judge(findings& out, std::string_view name, const void* test = nullptr,
+               u64 iterations = 0) const {
+        if (!allowances_.error.empty()) return out.add(outcome::fail, {allowances_.error});
+        const auto divisor = static_cast<double>(std::max<u64>(iterations, 1));
+        // Also when the figures will pass, so that comparing allocates as recording does.
+        const function_counts functions{result_.by_address, result_.callable};
+        figure_list figures;
+        figures.reserve(allowances_.limits.size());
+        for (const limit& term : allowances_.limits) {
+            const size_t at = event_of(term, *result_.least.list);
+            baseline_figure& found = figures.emplace_back(figure_of(at));
+            out.note_missing(result_.least.values[at]);
+            found.allowance = &term;
+            found.test = test;
+            found.unit = iterations == 0 ? "" : " per iteration";
+            found.identity =
+                identity_of(name, term, *found.counted, build_, found.from, found.unit);
+            found.functions = functions.of(*found.counted, found.value);
+            found.value /= divisor;
+            for (function_cost& function : found.functions) function.count /= divisor;
+        }
+        apply_baseline(out, figures, {});
+    }
+
+private:
+    /// The most that passes, if a stepped entry is to be compared.
+    static double ceiling_of(std::string_view identity, const limit& term) {
         const baseline_settings settings;
-        const scratch_string identity = identity_of(name, term, counted, build, source::step);
-        if (!settings.compares() || settings.path.empty()) return no_ceiling;
-        const baseline file = load_baseline(settings.path);
-        const baseline_entry* entry = file.entries.find(identity);
+        const write_guard keep_host_safe;
+        const locked_state<baselines_in_use> baselines;
+        baseline_file& file = baselines->at(settings.path()).figures;
+        if (settings.update != baseline_update::none || !file.refresh().empty()) return no_ceiling;
+        const baseline_entry* entry = file.content().find(identity);
         baseline_figure planned;
         planned.allowance = &term;
         return entry == nullptr ? no_ceiling : planned.ceiling(entry->value);
-    });
-}
+    }
 
-inline baseline_figure figure_of_call(std::string_view name, const limit& term,
-                                      const measured& result, const char* build) {
-    const size_t at = event_of(term, *result.least.list);
-    const event& counted = result.least.list->events[at];
-    const count& value = result.least.values[at];
-    baseline_figure found;
-    found.allowance = &term;
-    found.counted = &counted;
-    found.call = &result;
-    found.from = value.source();
-    found.never_moved = data_of(value).never_moved;
-    if (value.quality() == quality::exact) {
-        found.value = static_cast<double>(value.raw());
-    } else {
+    [[nodiscard]] baseline_figure figure_of(size_t at) const {
+        const count& value = result_.least.values[at];
+        baseline_figure found;
+        found.counted = &result_.least.list->events[at];
+        found.call = &result_;
+        found.from = value.source();
+        found.never_moved = data_of(value).never_moved;
+        if (value.quality() == quality::exact) {
+            found.value = static_cast<double>(value.raw());
+            return found;
+        }
         found.missing = explain_inexact(value);
-        if (is_user_instructions(counted) && result.at_least != 0) {
-            found.value = static_cast<double>(result.at_least);
+        if (found.is_plain_instructions() && result_.at_least != 0) {
+            found.value = static_cast<double>(result_.at_least);
             found.from = source::step;
         }
+        return found;
     }
-    found.identity = identity_of(name, term, counted, build, found.from);
-    // Also when the figure will pass, so that comparing allocates as recording does.
-    found.functions = heaviest_functions(result.by_address, counted, value.raw(), result.callable);
-    return found;
-}
 
-inline verdict check_against_baseline(std::string_view name, std::string_view text,
+    resolved_limits allowances_;
+    const char* build_;
+    u64 steps_ = 0;
+    measured result_{};
+};
+
+inline verdict check_against_baseline(std::string_view name, std::string_view allowances,
                                       const subject& what, const measure_options& options,
                                       const char* build) {
-    resolved_limits allowances;
-    u64 step_limit = 0;
+    std::optional<baseline_check> check;
     {
         const uncounted_work uncounted;
-        allowances = resolve_limits(text, limit_kind::allowance);
-        if (name.empty()) allowances.error = concat({"a baseline entry needs a name"});
-        if (name.size() > max_limits_size)
-            allowances.error = concat({"the name is longer than ", max_limits_size, " bytes"});
-        if (allowances.error.empty())
-            step_limit = steps_for_baseline(name, allowances, build, options.step_limit);
+        check.emplace(name, allowances, build, options.step_limit);
     }
-    if (!allowances.error.empty()) return refuse_limits(allowances.error, what, options);
-    measured ran = measure_subject(allowances.events, what, options, step_limit);
-
+    check->run(what, options);
     const uncounted_work uncounted;
-    measured result = std::move(ran); // so that freeing it is hidden too
     findings found;
-    for (const limit& term : allowances.limits)
-        found.note_missing(result.least.values[event_of(term, *result.least.list)]);
-    hidden_vector<baseline_figure> figures;
-    figures.reserve(allowances.limits.size());
-    for (const limit& term : allowances.limits)
-        figures.push_back(figure_of_call(name, term, result, build));
-    apply_baseline(found, figures, {});
+    check->judge(found, name);
+    check.reset();
     return found.finish();
 }
 

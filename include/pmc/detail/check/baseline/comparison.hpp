@@ -1,150 +1,222 @@
-// Comparing figures with the baseline file.
+// Judges figures by the baseline, or records them there, as PMC_BASELINE_UPDATE says.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/baseline/recording.hpp>
-
-#include <optional>
 
 PMC_DETAIL_BEGIN
 
-/// The details beside a baseline, which are read only if a figure is over its limit.
-class details_file {
+/// Whether the figure has fallen to the few instructions that are left of work which did not run.
+inline bool is_optimised_away(const baseline_figure& found, double recorded) noexcept {
+    constexpr double fewest_for_real_work = 8;
+    const bool counts_instructions =
+        found.is_plain_instructions() ||
+        (found.counted != nullptr && is_event(*found.counted, software_event::steady_instructions));
+    return counts_instructions && !found.allowance->below && found.value < recorded / 10 &&
+           found.value * found.units_per_call < fewest_for_real_work &&
+           found.exceeds(recorded, found.value);
+}
+
+/// One check's figures against one baseline.
+class comparison {
 public:
-    explicit details_file(const std::string& path) noexcept : path_(path) {}
+    comparison(findings& out, const figure_list& figures, baseline_in_use& used,
+               std::string_view typed_path)
+        : out_(out), figures_(figures), used_(used), typed_path_(typed_path) {}
 
-    [[nodiscard]] const std::string& path() const noexcept { return path_; }
+    void compare(const baseline_figure& found) {
+        const baseline_entry* entry = used_.figures.content().find(found.identity);
+        if (entry != nullptr && (found.is_exact() || found.exceeds(found.value, entry->value)))
+            judge(found, entry->value);
+        else if (!found.is_exact())
+            explain_missing(found);
+        else
+            explain_lack(found);
+    }
 
-    const baseline& content() {
-        if (!content_) content_ = load_baseline(path_);
-        return *content_;
+    /// Where one cause leaves all of a call's events without counts, it is given once.
+    void explain_missing(const baseline_figure& found) {
+        const bool is_shared =
+            found.call != nullptr && figures_.size() > 1 &&
+            std::all_of(figures_.begin(), figures_.end(), [&](const baseline_figure& other) {
+                return other.missing == found.missing;
+            });
+        if (!is_shared)
+            out_.add(outcome::unmeasured, {found.heading(), found.missing});
+        else if (&found == figures_.data())
+            out_.add(outcome::unmeasured, {name_in(found.identity), ": ", found.missing});
+    }
+
+    /// A scope that did not run may have been left out by a filter, unless the scope around it ran.
+    void judge_absent(const entry_list& absent) {
+        scratch_map<bool> ran;
+        for (const baseline_figure& found : figures_) ran[name_in(found.identity)] = true;
+        size_t not_run = 0;
+        for (const baseline_entry* entry : absent) {
+            const std::string_view name = name_in(entry->identity);
+            if (ran.find(name) != nullptr) continue; // it has begun or ceased to count items
+            if (ran.find(name.substr(0, name.rfind(';'))) == nullptr) {
+                ++not_run;
+                continue;
+            }
+            out_.add(outcome::fail, {"a scope has vanished: no call of it ended, but ", typed_path_,
+                                     " has: ", entry->line()});
+            out_.note_once({"If it is gone for good, delete its lines, or record a whole run with "
+                            "PMC_BASELINE_UPDATE=prune."});
+        }
+        if (not_run != 0) out_.note({not_run, " entries are of scopes that did not run."});
+    }
+
+    [[nodiscard]] size_t passed() const noexcept { return passed_; }
+
+    void advise() {
+        const scratch_string command =
+            scratch_concat({"run with PMC_BASELINE=", typed_path_.empty() ? "FILE" : typed_path_,
+                            " PMC_BASELINE_UPDATE=", has_changed_ || !gains_.empty() ? "1" : "new",
+                            " and commit the file"});
+        if (has_changed_ || lacks_entry_)
+            out_.note({"To record the new figures, ", command, '.'});
+        else if (!gains_.empty())
+            out_.warn({gains_, ". Until that gain is recorded, undoing it passes. To record it, ",
+                       command});
     }
 
 private:
-    const std::string& path_;
-    std::optional<baseline> content_;
+    void judge(const baseline_figure& found, double recorded) {
+        const bool gained = found.gains_on(recorded, found.value);
+        const bool too_low = gained && found.allowance->below;
+        const bool vanished = is_optimised_away(found, recorded);
+        const bool fails = found.exceeds(found.value, recorded) || too_low || vanished;
+        const scratch_string how_far = found.same(found.value, recorded)
+                                           ? "exactly"
+                                           : distance(found.value, recorded, found.is_time());
+        if (gained && !fails && gains_.empty() && found.counted != nullptr)
+            append(gains_, {found.heading(), "measured ", how_far, " the baseline"});
+        if (!fails) ++passed_;
+        if (!fails && found.call == nullptr) return; // a program may have many scopes
+
+        out_.add(fails ? outcome::fail : outcome::pass,
+                 {found.heading(), found.is_exact() ? "measured " : "measured at least ",
+                  found.show(found.value), ", which is ", how_far, " the baseline of ",
+                  found.show(recorded), too_low ? "; the lower limit is " : "; the limit is ",
+                  found.show(too_low ? found.floor(recorded) : found.ceiling(recorded)),
+                  found.counted == nullptr
+                      ? scratch_string{}
+                      : scratch_concat({" (source: ", to_string(found.from), ')'}),
+                  vanished ? ". So few instructions mean that the work did not run, or was "
+                             "optimised away"
+                           : ""});
+        if (!fails) return;
+        has_changed_ = true;
+        if (found.counted == nullptr)
+            out_.note_once({"If the number of calls varies, give it an allowance such as "
+                            "'calls +50%', or call pmc::add_items in the scope."});
+        explain_change(out_, found, recorded, used_.details);
+        if (found.call == nullptr || found.value < recorded) return;
+        advise_on_functions(out_, *found.counted, found.from,
+                            "record the earlier code and run this one with PMC_READ=step");
+        advise_on_linker(out_, *found.call, *found.counted, found.value - found.ceiling(recorded));
+    }
+
+    void explain_lack(const baseline_figure& found) {
+        constexpr size_t most_shown = 3;
+        const baseline& file = used_.figures.content();
+        const baseline_entry wanted{found.identity, found.value, {}, {}};
+        lacks_entry_ = true;
+        // The scope's cost per call has an entry too, so it decides the outcome.
+        if (found.counted == nullptr)
+            return out_.note_once({"The number of calls is not gated until it is recorded."});
+        if (const baseline_entry* outdated = file.find(outdated_identity(found.identity)))
+            return out_.add(outcome::unmeasured,
+                            {found.heading(),
+                             ("this event has changed its meaning since the entry was recorded, so "
+                              "record it again. The old entry is kept but not compared: "),
+                             outdated->line()});
+        out_.add(outcome::unmeasured, {found.heading(), typed_path_,
+                                       typed_path_.empty()      ? "PMC_BASELINE names no file"
+                                       : used_.figures.exists() ? " has no such entry"
+                                                                : " does not exist",
+                                       "; the entry would be: ", wanted.line()});
+        const entry_list others = file.starting_with(without_key(found.identity));
+        for (size_t at = 0; at < std::min(others.size(), most_shown); ++at)
+            out_.note({"  under another key, so not comparable: ", others[at]->line()});
+    }
+
+    findings& out_;
+    const figure_list& figures_;
+    baseline_in_use& used_;
+    std::string_view typed_path_;
+    size_t passed_ = 0;
+    bool has_changed_ = false;
+    bool lacks_entry_ = false;
+    scratch_string gains_; // the first figure that gained beyond its allowance
 };
 
-/// Adds a line about the figure, unless it passes and `list_passes` is false.
-inline outcome compare_figure(findings& out, const baseline_figure& found, double recorded,
-                              bool list_passes) {
-    const double ceiling = found.ceiling(recorded);
-    const bool exact = found.missing.empty();
-    const bool over = found.value > ceiling + found.rounding();
-    if (!exact && !over) {
-        out.add(outcome::unmeasured, {found.heading(), found.missing});
-        return outcome::unmeasured;
+/// Returns what kept the baseline from being read or written, in which case `out` does not hold.
+inline scratch_string compare_or_record(findings& out, const baseline_settings& settings,
+                                        const figure_list& figures, const program_entries& scopes) {
+    const locked_state<baselines_in_use> baselines;
+    baseline_in_use& used = baselines->at(settings.path());
+    const baseline_update update = *settings.update;
+    for (const baseline_figure& found : figures) used.note_figure(found, update);
+    const bool writes = update != baseline_update::none &&
+                        std::any_of(figures.begin(), figures.end(),
+                                    [](const baseline_figure& found) { return found.is_exact(); });
+    std::optional<locked_file> lock;
+    scratch_string error =
+        writes ? used.figures.refresh(lock.emplace(used.figures.path())) : used.figures.refresh();
+    if (!error.empty()) return error;
+
+    comparison compared{out, figures, used, settings.typed_path};
+    baseline_in_use::new_lines lines;
+    for (const baseline_figure& found : figures) {
+        const bool is_new =
+            used.figures.content().find(found.identity) == nullptr || used.has_written(found);
+        const bool records = update >= baseline_update::all || (writes && is_new);
+        if (!records)
+            compared.compare(found);
+        else if (found.is_exact())
+            used.record(out, found, settings.typed_path, lines);
+        else
+            compared.explain_missing(found);
     }
-    const bool collapsed = found.value < recorded / 2 - found.rounding() &&
-                           recorded - found.value > found.absolute_allowance();
-    const outcome judged = over || collapsed ? outcome::fail : outcome::pass;
-    if (judged == outcome::pass && !list_passes) return judged;
-
-    const bool same = found.same(found.value, recorded);
-    out.add(judged,
-            {found.heading(), exact ? "measured " : "measured at least ", found.show(found.value),
-             ", which is ",
-             same ? "exactly" : distance(found.value, recorded, counts_time(*found.counted)),
-             " the baseline of ", found.show(recorded), "; the limit is ", found.show(ceiling),
-             " (source: ", to_string(found.from), ')',
-             collapsed ? ". Under half the baseline usually means that the work did not run, or "
-                         "was optimised away"
-                       : ""});
-    return judged;
-}
-
-/// Shows the entries that differ from the wanted one only in their key.
-inline void show_other_keys(findings& out, const baseline& file, std::string_view identity) {
-    constexpr size_t most_shown = 3;
-    const entry_list others =
-        file.entries.starting_with(identity.substr(0, identity.rfind(" | ") + 3));
-    for (size_t at = 0; at < std::min(others.size(), most_shown); ++at)
-        out.note({"  under another key, so not comparable: ", others[at]->identity, " | ",
-                  entry_figure(others[at]->value)});
-}
-
-inline void explain_lack(findings& out, const baseline_figure& found, const baseline& file,
-                         const std::string& path) {
-    if (!found.missing.empty())
-        return out.add(outcome::unmeasured, {found.heading(), found.missing});
-    out.add(outcome::unmeasured,
-            {found.heading(), path,
-             path.empty()  ? "PMC_BASELINE names no file"
-             : file.exists ? " has no such entry"
-                           : " does not exist",
-             "; the entry would be: ", found.identity, " | ", entry_figure(found.value)});
-    show_other_keys(out, file, found.identity);
-}
-
-inline void explain_failure(findings& out, const baseline_figure& found, double recorded,
-                            details_file& details) {
-    explain_change(out, found, recorded, details.content(), details.path());
-    if (found.call == nullptr || found.value < recorded) return;
-    advise_on_functions(out, *found.counted, found.from,
-                        "record the earlier code and run this one with PMC_READ=step");
-    advise_on_steadiness(out, *found.call, *found.counted, found.value - found.ceiling(recorded));
-}
-
-inline void explain_vanished(findings& out, const std::string& path, std::string_view identity,
-                             double recorded, const hidden_vector<baseline_figure>& figures) {
-    const std::string_view name = identity.substr(0, identity.find(" | "));
-    const bool ran = std::any_of(figures.begin(), figures.end(), [&](const baseline_figure& found) {
-        return found.name() == name;
-    });
-    out.add(outcome::fail, {ran ? "a scope has changed between counting items and not, and "
-                                : "a scope has vanished: no call of it ended, but ",
-                            path, " has: ", identity, " | ", entry_figure(recorded)});
-}
-
-inline void compare_with_baseline(findings& out, const baseline_settings& settings,
-                                  hidden_vector<baseline_figure>& figures,
-                                  const baseline_family& family) {
-    const std::string& path = settings.path;
-    const baseline file = path.empty() ? baseline{} : load_baseline(path);
-    if (!file.error.empty()) return out.add(outcome::fail, {file.error});
-    const bool of_scopes = !family.suffixes.empty();
-    details_file details{settings.details_path};
-    size_t passed = 0;
-    bool recordable = false;
-    for (baseline_figure& found : figures) {
-        const baseline_entry* entry = file.entries.find(found.identity);
-        if (entry == nullptr) {
-            explain_lack(out, found, file, path);
-            recordable = recordable || found.missing.empty();
-            continue;
+    if (!scopes.suffixes.empty()) {
+        const entry_list absent = scopes.absent_from(figures, used.figures.content());
+        if (update < baseline_update::all) {
+            compared.judge_absent(absent);
+            out.note(
+                {compared.passed(), " of ", figures.size(), " figures are within their limits."});
+        } else if (!absent.empty()) {
+            out.note({absent.size(), " entries are of scopes that did not run. ",
+                      update == baseline_update::all
+                          ? "They are kept; PMC_BASELINE_UPDATE=prune deletes them."
+                          : "They are deleted when the program exits."});
         }
-        const outcome judged = compare_figure(out, found, entry->value, !of_scopes);
-        if (judged == outcome::pass) ++passed;
-        if (judged == outcome::fail) explain_failure(out, found, entry->value, details);
     }
-    for (const baseline_entry* entry : family.vanished(file, figures))
-        explain_vanished(out, path, entry->identity, entry->value, figures);
-    const auto has_items = [](const baseline_figure& found) { return found.items_per_call != 0; };
-    if (of_scopes)
-        out.note({passed, " of ", figures.size(),
-                  std::any_of(figures.begin(), figures.end(), has_items) ? " per-call and per-item"
-                                                                         : " per-call",
-                  " figures are within their limits."});
-    if (recordable || out.outcome() == outcome::fail)
-        out.note({"To record the new figures, run with PMC_BASELINE=",
-                  path.empty() ? "FILE" : path.c_str(),
-                  " PMC_BASELINE_UPDATE=1 and commit the file."});
+    compared.advise();
+    return writes ? used.save(out, *lock, lines) : scratch_string{};
 }
 
-/// Compares or records, as PMC_BASELINE_UPDATE says.
-inline void apply_baseline(findings& out, hidden_vector<baseline_figure>& figures,
-                           const baseline_family& family) {
+inline void apply_baseline(findings& out, const figure_list& figures,
+                           const program_entries& scopes) {
     const baseline_settings settings;
+    if (!settings.update)
+        return out.add(outcome::fail,
+                       {"PMC_BASELINE_UPDATE is '", setting_view("PMC_BASELINE_UPDATE"),
+                        "', but it takes only 1 or 0, new or prune"});
+    if (settings.update != baseline_update::none && settings.typed_path.empty())
+        return out.add(outcome::fail,
+                       {"PMC_BASELINE_UPDATE is set, but PMC_BASELINE names no file"});
     for (const baseline_figure& found : figures)
-        if (found.missing.empty() && found.from != source::step)
+        if (found.is_exact() && found.counted != nullptr && found.from != source::step)
             out.remark_on_count(*found.counted, found.never_moved);
-    {
-        const run_history history{settings.path, figures};
-        if (settings.records()) return record_in_baseline(out, settings, figures, family, history);
-        history.forget();
-    }
-    if (settings.compares()) return compare_with_baseline(out, settings, figures, family);
-    out.add(outcome::fail, {explain_not_yes_or_no("PMC_BASELINE_UPDATE")});
+
+    const write_guard keep_host_safe;
+    findings applied = out;
+    const scratch_string error = compare_or_record(applied, settings, figures, scopes);
+    if (error.empty())
+        out = std::move(applied);
+    else
+        out.add(outcome::fail, {error});
 }
 
 PMC_DETAIL_END

@@ -1,22 +1,18 @@
 // What is kept beside a baseline to explain its failures.
 //
-// The file has the baseline's own format and repeats its entries. The comments above an entry hold
-// the details: "# cpu FEATURES", and "# COUNT FUNCTION" for each of the heaviest functions.
+// The fields after an entry's value are "cpu FEATURES", "part COUNT NAME" for each part of
+// estimated-cycles, and "COUNT FUNCTION" for each of the heaviest functions. An entry has one line,
+// so that a merge cannot mix two entries' functions.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/baseline/figure.hpp>
-#include <pmc/detail/check/function_costs.hpp>
-#include <pmc/detail/check/scratch.hpp>
-#include <pmc/detail/os/settings.hpp>
-#include <pmc/detail/os/system_files.hpp>
+#include <pmc/detail/check/baseline/file.hpp>
 
 #include <algorithm>
-#include <charconv>
 
 PMC_DETAIL_BEGIN
 
-// What about a machine can change the counts of one and the same program.
+inline constexpr size_t functions_kept = 200;
 
 inline bool has_word(std::string_view words, std::string_view word) noexcept {
     while (!words.empty())
@@ -24,8 +20,8 @@ inline bool has_word(std::string_view words, std::string_view word) noexcept {
     return false;
 }
 
-/// Whether a value of GLIBC_TUNABLES, such as glibc.cpu.hwcaps=-AVX2,-ERMS, hides a feature.
-inline bool tunables_hide(std::string_view tunables, std::string_view feature) noexcept {
+/// Whether a value of GLIBC_TUNABLES, such as glibc.cpu.hwcaps=-AVX2,-ERMS, masks a feature.
+inline bool tunables_mask(std::string_view tunables, std::string_view feature) noexcept {
     while (!tunables.empty()) {
         std::string_view values = take_until(tunables, ':');
         if (take_until(values, '=') != "glibc.cpu.hwcaps") continue;
@@ -52,7 +48,7 @@ inline scratch_string cpu_features(bool with_model) {
     const std::string_view present = flags.empty() ? system_field(info, "Features") : flags;
     for (const std::string_view feature : notable)
         if (has_word(present, feature) &&
-            !tunables_hide(environment_variable("GLIBC_TUNABLES"), feature))
+            !tunables_mask(environment_variable("GLIBC_TUNABLES"), feature))
             append(words, {' ', feature});
     if (with_model && !system_field(info, "cpu family").empty())
         append(words, {" family-", system_field(info, "cpu family"), "-model-",
@@ -76,98 +72,9 @@ inline scratch_string words_only_in(std::string_view these, std::string_view tho
     return only;
 }
 
-inline scratch_string features_for(const baseline_figure& found) {
-    return cpu_features(depends_on_cpu(*found.counted));
-}
-
-/// Page faults and the like have no functions, and do not depend on the CPU's features.
-inline bool has_details(const baseline_figure& found) noexcept {
-    return depends_on_cpu(*found.counted) || found.counted->role == event_role::instructions ||
-           found.from == source::step;
-}
-
-/// Brings the details into line with `recorded`, which the caller has locked and has just given
-/// the figures. Returns what went wrong.
-inline std::string record_details(const std::string& path, const baseline& recorded,
-                                  const hidden_vector<baseline_figure>& figures) {
-    if (std::none_of(figures.begin(), figures.end(), has_details)) return {};
-    return update_baseline(path, [&](baseline& details) {
-        details.first_comments = "# pmc writes this file to explain failures of the baseline "
-                                 "beside it. Commit both.\n";
-        for (const baseline_entry* entry : details.entries.all())
-            if (recorded.entries.find(entry->identity) == nullptr)
-                details.entries.erase(entry->identity);
-        const scratch_string features[] = {cpu_features(false), cpu_features(true)};
-        for (const baseline_figure& found : figures) {
-            if (!found.missing.empty() || !has_details(found)) continue;
-            const baseline_entry* kept = recorded.entries.find(found.identity);
-            if (kept == nullptr || kept->value != found.value) continue;
-            baseline_entry& entry = details.entries[found.identity];
-            entry.value = found.value;
-            entry.comments =
-                scratch_concat({"# cpu ", features[depends_on_cpu(*found.counted) ? 1 : 0], '\n'});
-            for (const function_cost& function : found.functions)
-                append(entry.comments, {"# ", function.count, ' ', function.name, '\n'});
-        }
-    });
-}
-
-/// Refers to the comments that it was read from.
-struct entry_details {
-    std::string_view features;
-    std::map<std::string_view, u64> functions;
-    u64 unlisted = 0; // the most that a function may have had without being listed
-
-    explicit entry_details(std::string_view comments) {
-        while (!comments.empty()) {
-            std::string_view line = trim(take_until(comments, '\n').substr(1));
-            const std::string_view first = take_until(line, ' ');
-            u64 count = 0;
-            if (first == "cpu")
-                features = trim(line);
-            else if (std::from_chars(first.data(), first.data() + first.size(), count).ec ==
-                     std::errc{})
-                functions[trim(line)] = unlisted = count;
-        }
-        if (functions.size() < functions_kept) unlisted = 0;
-    }
-
-    [[nodiscard]] u64 count_of(std::string_view function) const {
-        const auto found = functions.find(function);
-        return found == functions.end() ? unlisted : found->second;
-    }
-};
-
-inline void list_growth(findings& out, const baseline_figure& found, const entry_details& before) {
-    const auto growth = [&](const function_cost& function) {
-        return saturating_subtract(function.count, before.count_of(function.name));
-    };
-    hidden_vector<function_cost> grown = found.functions;
-    sort_by(grown,
-            [&](const auto& left, const auto& right) { return growth(left) > growth(right); });
-    for (size_t at = 0; at < std::min(grown.size(), functions_listed); ++at) {
-        const function_cost& function = grown[at];
-        if (growth(function) == 0) break;
-        if (at == 0)
-            out.note({right_aligned({"growth"}), right_aligned({"before"}),
-                      right_aligned({"after"}), "  functions that grew most",
-                      found.missing.empty() ? "" : ", up to where counting stopped"});
-        const bool bounded = before.unlisted != 0 && before.functions.count(function.name) == 0;
-        out.note({right_aligned({'+', growth(function)}),
-                  right_aligned({bounded ? "<=" : "", before.count_of(function.name)}),
-                  right_aligned({function.count}), "  ", function.name});
-    }
-    if (grown.empty() || growth(grown[0]) == 0) return;
-    if (grown[0].name.find("+0x") != std::string::npos &&
-        before.functions.count(grown[0].name) == 0)
-        out.note_once({"A function without a symbol is known by its address, so it seems new "
-                       "whenever its file has been rebuilt."});
-    if (is_user_instructions(*found.counted)) advise_on_allocator(out, grown);
-}
-
 inline void compare_features(findings& out, const baseline_figure& found,
                              std::string_view recorded) {
-    const scratch_string here = features_for(found);
+    const scratch_string here = cpu_features(depends_on_cpu(*found.counted));
     const scratch_string lost = words_only_in(recorded, here);
     const scratch_string gained = words_only_in(here, recorded);
     if (lost.empty() && gained.empty()) return;
@@ -179,26 +86,178 @@ inline void compare_features(findings& out, const baseline_figure& found,
                     "PMC_BASELINE_KEY gives each kind of runner entries of its own.")});
 }
 
-/// Adds what `details`, read from `path`, tell about a figure that failed against `recorded`.
-inline void explain_change(findings& out, const baseline_figure& found, double recorded,
-                           const baseline& details, const std::string& path) {
-    if (!has_details(found)) return;
-    const bool grew = found.value > recorded;
-    const baseline_entry* entry = details.entries.find(found.identity);
-    // A merge or an edit may have changed one file without the other.
-    const bool current =
-        details.error.empty() && entry != nullptr && found.same(entry->value, recorded);
-    const entry_details before{current ? entry->comments : std::string_view{}};
-    if (grew && !before.functions.empty()) {
-        list_growth(out, found, before);
-    } else if (grew && !found.functions.empty()) {
-        list_heaviest(out, found.functions);
-        out.note_once({"To see which functions grew, record the earlier code again and commit ",
-                       path, " too."});
-        if (is_user_instructions(*found.counted)) advise_on_allocator(out, found.functions);
+/// Page faults and the like have no functions, and do not depend on the CPU's features.
+inline bool has_details(const baseline_figure& found) noexcept {
+    return found.counted != nullptr &&
+           (depends_on_cpu(*found.counted) || found.counted->role == event_role::instructions ||
+            found.from == source::step);
+}
+
+inline scratch_string details_of(const baseline_figure& found, std::string_view features) {
+    scratch_string fields = scratch_concat({field_separator, "cpu ", features});
+    for (const function_cost& part : found.parts)
+        append(fields, {field_separator, "part ", entry_number(part.count), ' ', part.name});
+    for (size_t at = 0; at < std::min(found.functions.size(), functions_kept); ++at)
+        append(fields, {field_separator, entry_number(found.functions[at].count), ' ',
+                        found.functions[at].name});
+    return fields;
+}
+
+struct entry_details {
+    std::string_view features;
+    function_costs parts;
+    function_costs functions;
+
+    explicit entry_details(std::string_view fields) {
+        while (take_prefix(fields, field_separator)) {
+            std::string_view field = fields.substr(0, fields.find(field_separator));
+            fields.remove_prefix(field.size());
+            function_costs& costs = take_prefix(field, "part ") ? parts : functions;
+            written_number count;
+            if (take_prefix(field, "cpu "))
+                features = trim(field);
+            else if (take_number(field, count))
+                costs.push_back({std::string{trim(field)}, count.times_ten_to(0)});
+        }
     }
-    if (!details.error.empty()) out.note_once({"No details: ", details.error});
-    if (current) compare_features(out, found, before.features);
+};
+
+/// A function, or a part of estimated-cycles, in the recording and now.
+struct cost_change {
+    std::string_view name;
+    double before = 0;
+    double after = 0;
+    bool is_new = false;     // to the recording's list
+    bool is_bounded = false; // that list was cut short, and `before` is the most it can have been
+
+    [[nodiscard]] double growth() const noexcept { return after - before; }
+};
+
+/// Those that grew most come first.
+inline hidden_vector<cost_change> changes_between(const function_costs& before,
+                                                  const function_costs& after) {
+    const double unlisted = before.size() < functions_kept ? 0 : before.back().count;
+    std::map<std::string_view, size_t> positions;
+    hidden_vector<cost_change> changes;
+    for (const function_cost& cost : after) {
+        positions[cost.name] = changes.size();
+        changes.push_back(
+            {cost.name, std::min(unlisted, cost.count), cost.count, true, unlisted != 0});
+    }
+    for (const function_cost& cost : before) {
+        const size_t at = positions.try_emplace(cost.name, changes.size()).first->second;
+        if (at == changes.size()) changes.push_back({cost.name});
+        changes[at] = {cost.name, cost.count, changes[at].after};
+    }
+    sort_by(changes, [](const cost_change& left, const cost_change& right) {
+        return left.growth() > right.growth();
+    });
+    return changes;
+}
+
+/// Rows of changes that add up to the change of the whole figure.
+class change_table {
+public:
+    change_table(findings& out, double before, double after)
+        : out_(out), rest_{{}, before, after} {}
+
+    /// Lists changes from `first` on, while they go the way of `sign`.
+    template <class Iterator>
+    void list(const char* heading, Iterator first, Iterator last, double sign, size_t most) {
+        for (size_t row = 0; row < most && first != last && sign * first->growth() >= smallest;
+             ++row, ++first) {
+            if (row == 0 && heading != nullptr)
+                out_.note({right_aligned({"growth"}), right_aligned({"before"}),
+                           right_aligned({"after"}), "  ", heading});
+            add_row(*first);
+            rest_.before -= first->before;
+            rest_.after -= first->after;
+        }
+    }
+
+    void end_with(const char* others) {
+        rest_.name = others;
+        if (std::abs(rest_.before) >= smallest || std::abs(rest_.after) >= smallest) add_row(rest_);
+    }
+
+private:
+    static constexpr double smallest = 0.005; // that shows with two decimals
+
+    void add_row(const cost_change& change) {
+        const double growth = std::abs(change.growth()) < smallest ? 0 : change.growth();
+        out_.note({right_aligned({growth > 0 ? "+" : "", number_text(growth, 2)}),
+                   right_aligned({change.is_bounded ? "<=" : "", number_text(change.before, 2)}),
+                   right_aligned({number_text(change.after, 2)}), "  ", change.name});
+    }
+
+    findings& out_;
+    cost_change rest_;
+};
+
+inline void list_changed_parts(findings& out, const baseline_figure& found, double recorded,
+                               const function_costs& before) {
+    hidden_vector<cost_change> changes = changes_between(before, found.parts);
+    const char* heading = "parts of the estimate, in cycles";
+    const bool any_grew = changes[0].growth() > 0;
+    change_table table{out, recorded, found.value};
+    table.list(heading, changes.begin(), changes.end(), 1, changes.size());
+    table.list(any_grew ? nullptr : heading, changes.rbegin(), changes.rend(), -1, changes.size());
+    table.end_with("all other parts");
+}
+
+inline void list_changed_functions(findings& out, const baseline_figure& found, double recorded,
+                                   const function_costs& before) {
+    const hidden_vector<cost_change> changes = changes_between(before, found.functions);
+    change_table table{out, recorded, found.value};
+    table.list("functions that grew most", changes.begin(), changes.end(), 1, functions_listed);
+    table.list("functions that shrank most", changes.rbegin(), changes.rend(), -1, 3);
+    table.end_with(other_functions);
+    if (found.value < recorded) return;
+
+    if (changes[0].is_new && changes[0].name.find("+0x") != std::string_view::npos)
+        out.note_once({"A function without a symbol is known by its address, so it seems new "
+                       "whenever its file has been rebuilt."});
+    if (found.is_plain_instructions()) advise_on_allocator(out, found.functions, changes[0].name);
+
+    // A first use also calls routines such as memcpy, which the recording ran as well.
+    double in_new_functions = 0;
+    double in_all = 0;
+    for (const cost_change& change : changes) {
+        in_all += std::abs(change.growth());
+        in_new_functions += change.is_new ? change.growth() : 0;
+    }
+    if (found.call == nullptr || found.call->warmed_up || recorded == 0 ||
+        in_new_functions < 0.75 * in_all)
+        return;
+    out.note_once({"The growth is in functions that the recording never ran. If that is a first "
+                   "use, for which other code had paid then, ",
+                   found.test == nullptr ? "set measure_options::warm_up."
+                                         : "warm_up cannot help a whole test: record each test in "
+                                           "a process of its own, as ctest runs them."});
+}
+
+/// Adds what the details tell about a figure that failed against `recorded`.
+inline void explain_change(findings& out, const baseline_figure& found, double recorded,
+                           baseline_file& details) {
+    if (!has_details(found)) return;
+    const scratch_string error = details.refresh();
+    const baseline_entry* entry = error.empty() ? details.content().find(found.identity) : nullptr;
+    // A merge or an edit may have changed one file without the other.
+    const bool is_current = entry != nullptr && found.same(entry->value, recorded);
+    const entry_details before{is_current ? entry->details : std::string_view{}};
+    if (!before.parts.empty() && !found.parts.empty())
+        list_changed_parts(out, found, recorded, before.parts);
+    if (!found.functions.empty() && (!before.functions.empty() || recorded == 0)) {
+        list_changed_functions(out, found, recorded, before.functions);
+    } else if (!found.functions.empty() && found.value > recorded) {
+        list_heaviest(out, found.functions, found.value);
+        out.note_once({"To see which functions grew, record the earlier code again and commit ",
+                       details.path(), " too."});
+        if (found.is_plain_instructions())
+            advise_on_allocator(out, found.functions, found.functions[0].name);
+    }
+    if (!error.empty()) out.note_once({"No details: ", error});
+    if (is_current) compare_features(out, found, before.features);
 }
 
 PMC_DETAIL_END

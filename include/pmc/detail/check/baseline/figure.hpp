@@ -1,22 +1,12 @@
-// A figure that is compared with a baseline's entry, or recorded as one.
+// A figure that is compared with a baseline's entry or recorded as one, and the entry's key.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/check/baseline/file.hpp>
+#include <pmc/detail/check/baseline/format.hpp>
 #include <pmc/detail/check/function_costs.hpp>
-#include <pmc/detail/check/limits.hpp>
-#include <pmc/detail/check/measure/event_kinds.hpp>
-#include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/events/lookup.hpp>
-#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
-#include <cmath>
-#include <vector>
-
 PMC_DETAIL_BEGIN
-
-// What must be the same for two counts to be comparable.
 
 /// An event as the file has it. Each way to type a generic one, such as Faults:u, finds one entry.
 inline std::string event_field(std::string_view typed) {
@@ -27,98 +17,114 @@ inline std::string event_field(std::string_view typed) {
     return usual ? generic_name(code) : escape_field(typed);
 }
 
-inline std::string baseline_key(const char* build, const event& counted, source from) {
+/// In the key of an event whose meaning has changed, so that its older entries are not compared.
+inline constexpr std::string_view revision_word = " rev=2";
+
+/// What must be the same for two counts to be comparable. `counted` is null for a number of calls.
+inline std::string baseline_key(const char* build, const event* counted, source from) {
     std::string key =
         concat({architecture, ' ', build, from == source::step ? " stepped" : " counted"});
-    if (depends_on_cpu(counted)) append(key, {" cpu=", escape_field(describe_machine().cpu)});
-    const std::string label = setting("PMC_BASELINE_KEY");
+    if (counted != nullptr && is_event(*counted, software_event::steady_instructions))
+        key += revision_word;
+    if (counted != nullptr && depends_on_cpu(*counted))
+        append(key, {" cpu=", escape_field(describe_machine().cpu)});
+    const std::string_view label = unquote(setting_view("PMC_BASELINE_KEY"));
     if (!label.empty()) append(key, {" label=", escape_field(label)});
     return key;
 }
 
-struct measured;
+/// The identity that the entry had before its event's meaning changed, or nothing.
+inline scratch_string outdated_identity(std::string_view identity) {
+    const size_t word = identity.find(revision_word, without_key(identity).size());
+    if (word == std::string_view::npos) return {};
+    return scratch_string{identity}.erase(word, revision_word.size());
+}
 
-/// Follows the event in the entry of a scope that counts items.
-inline constexpr std::string_view per_item_unit = " per item";
-
-/// One event of one call or scope.
+/// One event of a call or a scope, or the number of a scope's calls.
 struct baseline_figure {
     const limit* allowance = nullptr;
-    const event* counted = nullptr;
+    const event* counted = nullptr; // null for a number of calls
     const measured* call = nullptr; // null for a scope
-    scratch_string identity;        // "name | event | key"
+    scratch_string identity;
     double value = 0;
     source from = source::none;
     std::string missing; // why `value` is at best a lower bound; empty if it is exact
     bool never_moved = false;
-    hidden_vector<function_cost> functions;
-    double items_per_call = 0; // if `value` is per item
+    function_costs functions;
+    function_costs parts;  // of estimated-cycles
+    const char* unit = ""; // such as " per item", if `value` is not for a whole call
+    double units_per_call = 1;
+    const void* test = nullptr; // the gated test, which may be run several times
 
+    [[nodiscard]] bool is_exact() const noexcept { return missing.empty(); }
+    [[nodiscard]] bool is_time() const noexcept {
+        return counted != nullptr && counts_time(*counted);
+    }
+    [[nodiscard]] bool is_plain_instructions() const noexcept {
+        return counted != nullptr && is_user_instructions(*counted);
+    }
+
+    /// The file leaves out decimals up to this.
     [[nodiscard]] double rounding() const noexcept { return value < 1 ? 1e-9 : 1e-6; }
 
-    /// Whether the file's figure is this one, but for the decimals that the file leaves out.
     [[nodiscard]] bool same(double left, double right) const noexcept {
         return std::abs(left - right) <= rounding();
     }
 
     /// An absolute allowance is for a whole call: one page fault for each byte would pass anything.
-    [[nodiscard]] double absolute_allowance() const noexcept {
-        return allowance->bound.value / (items_per_call != 0 ? items_per_call : 1);
+    [[nodiscard]] double slack(const margin& side, double recorded) const noexcept {
+        return recorded * side.percent / 100 + side.absolute.value / units_per_call;
     }
 
-    /// The greatest figure that passes.
+    // The greatest figure that passes, and the least.
     [[nodiscard]] double ceiling(double recorded) const noexcept {
-        return recorded + recorded * allowance->percent / 100 + absolute_allowance();
+        return recorded + slack(allowance->above, recorded);
+    }
+    [[nodiscard]] double floor(double recorded) const noexcept {
+        return allowance->below ? std::max(recorded - slack(*allowance->below, recorded), 0.0) : 0;
     }
 
-    [[nodiscard]] std::string_view name() const noexcept {
-        return std::string_view{identity}.substr(0, identity.find(" | "));
+    [[nodiscard]] bool exceeds(double higher, double lower) const noexcept {
+        return higher > ceiling(lower) + rounding();
+    }
+
+    /// Without a lower side, a gain is beyond the allowance if undoing it would be.
+    [[nodiscard]] bool gains_on(double recorded, double measured) const noexcept {
+        return allowance->below ? measured < floor(recorded) - rounding()
+                                : exceeds(recorded, measured);
     }
 
     /// How a line about it starts.
     [[nodiscard]] scratch_string heading() const {
-        return scratch_concat(
-            {name(), ": ", allowance->text, items_per_call != 0 ? per_item_unit : "", ": "});
+        return scratch_concat({name_in(identity), ": ", allowance->text, unit, ": "});
     }
 
     [[nodiscard]] scratch_string show(double amount) const {
-        return counts_time(*counted) ? figure_with_unit(amount, true) : entry_figure(amount);
+        return is_time() ? number_with_unit(amount, true) : entry_number(amount);
     }
 };
 
-/// The entries that a program's scopes stand for in full, so that any others have vanished.
-struct baseline_family {
+using figure_list = hidden_vector<baseline_figure>;
+
+/// The entries that a program's scopes stand for. Empty for a single call.
+struct program_entries {
     std::string prefix;
-    std::vector<std::string> suffixes; // see identity_suffix(); none for a single call
+    std::vector<std::string> suffixes; // see identity_suffix()
 
-    [[nodiscard]] bool holds(std::string_view identity) const noexcept {
-        return identity.substr(0, prefix.size()) == prefix &&
-               std::find(suffixes.begin(), suffixes.end(), identity.substr(identity.find(" | "))) !=
-                   suffixes.end();
+    /// Those in `file` that none of the figures has.
+    [[nodiscard]] entry_list absent_from(const figure_list& figures, const baseline& file) const {
+        entry_list absent;
+        if (suffixes.empty()) return absent;
+        scratch_map<bool> present;
+        for (const baseline_figure& found : figures) present[found.identity] = true;
+        for (const baseline_entry* entry : file.starting_with(prefix)) {
+            const std::string_view suffix = entry->identity.substr(name_in(entry->identity).size());
+            if (present.find(entry->identity) == nullptr &&
+                std::find(suffixes.begin(), suffixes.end(), suffix) != suffixes.end())
+                absent.push_back(entry);
+        }
+        return absent;
     }
-
-    /// Its entries in `file` that none of the figures has.
-    [[nodiscard]] entry_list vanished(const baseline& file,
-                                      const hidden_vector<baseline_figure>& figures) const {
-        entry_list unseen;
-        if (suffixes.empty()) return unseen;
-        baseline_entries seen;
-        for (const baseline_figure& found : figures) seen[found.identity];
-        for (const baseline_entry* entry : file.entries.starting_with(prefix))
-            if (holds(entry->identity) && seen.find(entry->identity) == nullptr)
-                unseen.push_back(entry);
-        return unseen;
-    }
-};
-
-/// Where the baseline is, and what to do with it.
-struct baseline_settings {
-    std::string path = setting("PMC_BASELINE");
-    std::string details_path = concat({path, ".details"});
-    std::optional<bool> update = yes_or_no(setting_view("PMC_BASELINE_UPDATE"));
-
-    [[nodiscard]] bool records() const noexcept { return update == true; }
-    [[nodiscard]] bool compares() const noexcept { return update == false; }
 };
 
 PMC_DETAIL_END

@@ -1,232 +1,205 @@
-// The baseline file: a version line, then sorted lines of `name | event | key | value`.
+// A baseline on disk, which several processes read and write, and any of them may be killed. All
+// of this may change errno or raise SIGXFSZ, so call it under a write_guard.
 #pragma once
 
-#include <pmc/detail/check/figures.hpp>
-#include <pmc/detail/check/locked_file.hpp>
-#include <pmc/detail/check/scratch.hpp>
+#include <pmc/detail/check/baseline/format.hpp>
+#include <pmc/detail/os/input_file.hpp>
+#include <pmc/detail/os/replace_file.hpp>
 
-#include <cstring>
-#include <forward_list>
-#include <map>
-#include <vector>
+#include <climits>
+#include <cstdlib>
+
+#if PMC_DETAIL_HAS_PERF()
+#include <sys/file.h>
+#endif
 
 PMC_DETAIL_BEGIN
 
-// A baseline's entries, by their identity.
+/// In place of an errno: the path names a directory, a pipe or a device.
+inline constexpr int not_a_regular_file = -1;
 
-struct baseline_entry {
-    scratch_string identity; // the first three fields
-    double value = 0;
-    scratch_string comments; // the lines above it, which move with it
+struct file_state {
+    int error = 0;
+    u64 size = 0;
+    u64 inode = 0;
+    u64 modified = 0;
 };
 
-using entry_list = std::vector<const baseline_entry*, scratch_allocator<const baseline_entry*>>;
+#if PMC_DETAIL_HAS_PERF()
+inline file_state state_of_file(const std::string& path) noexcept {
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0) return {errno};
+    return {S_ISREG(status.st_mode) ? 0 : not_a_regular_file, static_cast<u64>(status.st_size),
+            status.st_ino, nanoseconds_of(status.st_mtim)};
+}
 
-class baseline_entries {
+/// The sole right to change a file, which is created if need be. Readers need no lock.
+class locked_file {
 public:
-    baseline_entries() = default;
-    baseline_entries(baseline_entries&&) = default;
-    baseline_entries& operator=(baseline_entries&&) = default;
+    explicit locked_file(const std::string& path) {
+        // The holder before us may have put a new file in place of the one we waited for.
+        do error_ = lock(path);
+        while (error_ == EINTR || (error_ == 0 && !is_still_at(path)));
+    }
+    locked_file(const locked_file&) = delete;
+    locked_file& operator=(const locked_file&) = delete;
+    ~locked_file() { unlock(); }
 
-    [[nodiscard]] size_t size() const noexcept { return index_.size(); }
+    /// 0 if the lock is held.
+    [[nodiscard]] int error() const noexcept { return error_; }
 
-    /// Null if there is none.
-    [[nodiscard]] const baseline_entry* find(std::string_view identity) const {
-        const auto found = index_.find(identity);
-        return found == index_.end() ? nullptr : static_cast<baseline_entry*>(found->second);
+    // These return 0 or an errno.
+
+    [[nodiscard]] int append(std::string_view text) const noexcept {
+        return write_all(descriptor_, text);
     }
 
-    /// Adds the entry if there is none.
-    baseline_entry& operator[](std::string_view identity) {
-        const auto found = index_.find(identity);
-        if (found != index_.end()) return *static_cast<baseline_entry*>(found->second);
-        baseline_entry& added = storage_.emplace_front();
-        added.identity = identity;
-        index_[added.identity] = &added;
-        return added;
+    [[nodiscard]] int replace(std::string_view text) const {
+        // One name will do under the lock, so what a killed writer left is cleared by the next.
+        const scratch_string draft = scratch_concat({real_path_, ".pmc-new"});
+        return replace_file(real_path_, draft.c_str(), text, durability::on_disk).error;
     }
-
-    /// References to the entry stay valid.
-    void erase(std::string_view identity) { index_.erase(identity); }
-
-    /// In the order of their identities.
-    [[nodiscard]] entry_list starting_with(std::string_view prefix) const {
-        entry_list entries;
-        for (auto at = index_.lower_bound(prefix);
-             at != index_.end() && at->first.substr(0, prefix.size()) == prefix; ++at)
-            entries.push_back(static_cast<baseline_entry*>(at->second));
-        return entries;
-    }
-
-    [[nodiscard]] entry_list all() const { return starting_with({}); }
 
 private:
-    std::forward_list<baseline_entry, scratch_allocator<baseline_entry>> storage_;
-    // A map of private types would export symbols: see hidden_std.hpp.
-    std::map<std::string_view, void*, std::less<>,
-             scratch_allocator<std::pair<const std::string_view, void*>>>
-        index_;
-};
-
-inline constexpr int baseline_format = 1;
-inline constexpr size_t max_baseline_size = size_t{64} << 20;
-
-/// A user's text as a field. Whatever the format would take for its own becomes \xHH.
-inline std::string escape_field(std::string_view text) {
-    constexpr char hex[] = "0123456789abcdef";
-    std::string field;
-    for (size_t at = 0; at < text.size(); ++at) {
-        const auto letter = static_cast<u8>(text[at]);
-        const bool special = letter < ' ' || letter == 0x7f ||
-                             std::strchr(at == 0 ? "|;\\ #<=>" : "|;\\", letter) != nullptr ||
-                             (letter == ' ' && at + 1 == text.size());
-        if (special)
-            append(field, {"\\x", hex[letter / 16], hex[letter % 16]});
-        else
-            field.push_back(text[at]);
+    int lock(const std::string& path) {
+        unlock();
+        if (::stat(path.c_str(), &status_) == 0 && !S_ISREG(status_.st_mode))
+            return not_a_regular_file;
+        descriptor_ = ::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+        const bool locked = descriptor_ >= 0 && ::flock(descriptor_, LOCK_EX) == 0 &&
+                            ::fstat(descriptor_, &status_) == 0 &&
+                            ::realpath(path.c_str(), real_path_) != nullptr;
+        return locked ? 0 : errno;
     }
-    return field;
-}
 
-/// In lower case, with one space between words.
-inline scratch_string tidy_words(std::string_view text) {
-    scratch_string words;
-    for (const char letter : trim(text))
-        if (!is_space(letter) || words.back() != ' ')
-            words.push_back(is_space(letter) ? ' ' : to_lower(letter));
-    return words;
-}
+    [[nodiscard]] bool is_still_at(const std::string& path) const noexcept {
+        struct stat now {};
+        return ::stat(path.c_str(), &now) == 0 && now.st_ino == status_.st_ino &&
+               now.st_dev == status_.st_dev;
+    }
 
-/// What follows the name in an entry's identity.
-inline scratch_string identity_suffix(std::string_view event, std::string_view key) {
-    return scratch_concat({" | ", tidy_words(event), " | ", tidy_words(key)});
-}
+    void unlock() noexcept {
+        if (descriptor_ < 0) return;
+        ::flock(descriptor_, LOCK_UN); // closing is not enough if another thread has forked
+        ::close(descriptor_);
+        descriptor_ = -1;
+    }
 
-/// As the file has it. A cost per item may be tiny.
-inline scratch_string entry_figure(double value) { return figure(value, value < 1 ? 9 : 6); }
-
-struct baseline {
-    baseline_entries entries;
-    scratch_string first_comments;
-    scratch_string last_comments;
-    bool exists = false;
-    std::string error;
+    int descriptor_ = -1;
+    int error_ = 0;
+    struct stat status_ {};
+    char real_path_[PATH_MAX] = {}; // what is replaced, so that a symbolic link stays one
 };
+#else
+inline file_state state_of_file(const std::string&) noexcept { return {}; }
 
-/// Reads CRLF and a lone CR as one line end each.
-inline std::string_view take_baseline_line(std::string_view& text) noexcept {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    if (!text.empty()) text.remove_prefix(text.substr(0, 2) == "\r\n" ? 2 : 1);
-    return trim(line);
-}
+class locked_file {
+public:
+    explicit locked_file(const std::string&) noexcept {}
+    [[nodiscard]] int error() const noexcept { return ENOSYS; }
+    [[nodiscard]] int append(std::string_view) const noexcept { return ENOSYS; }
+    [[nodiscard]] int replace(std::string_view) const noexcept { return ENOSYS; }
+};
+#endif
 
-inline bool is_conflict_marker(std::string_view line) noexcept {
-    const std::string_view start = line.substr(0, 7);
-    return start == "<<<<<<<" || start == "=======" || start == ">>>>>>>" || start == "|||||||";
-}
+/// Keeps what it has read, and appends what it writes, so that a check takes no longer with a large
+/// file than with a small one. Functions that return text return what went wrong.
+class baseline_file {
+public:
+    baseline_file(std::string path, baseline_kind kind) : path_(std::move(path)), kind_(kind) {}
 
-// Each of these returns what is wrong with the line, or nothing.
+    [[nodiscard]] const std::string& path() const noexcept { return path_; }
 
-inline std::string read_version_line(std::string_view line) {
-    const scratch_string words = tidy_words(line);
-    std::string_view rest = words;
-    written_number version;
-    if (take_until(rest, ' ') != "pmc-baseline" || !take_number(rest, version) || !rest.empty() ||
-        version.times_ten_to(0) < 1)
-        return concat({"a baseline is UTF-8 text that starts with 'pmc-baseline ", baseline_format,
-                       "', and this file does not"});
-    if (version.times_ten_to(0) == baseline_format) return {};
-    return concat({"format version ", figure(version.times_ten_to(0)),
-                   " is newer than this pmc, which reads version ", baseline_format,
-                   "; upgrade pmc"});
-}
+    // As of the last refresh(). A file that does not exist has no entries.
+    [[nodiscard]] bool exists() const noexcept { return state_.error != ENOENT; }
+    [[nodiscard]] baseline& content() noexcept {
+        return content_ ? *content_ : content_.emplace(kind_);
+    }
 
-inline std::string read_entry_line(std::string_view line, baseline& into) {
-    const std::string_view name = trim(take_until(line, '|'));
-    const std::string_view event = trim(take_until(line, '|'));
-    const std::string_view key = trim(take_until(line, '|'));
-    line = trim(line);
-    if (name.empty() || event.empty() || key.empty() || line.empty())
-        return concat({"an entry has the form 'name | event | key | value'"});
-    written_number number;
-    std::string_view rest = line;
-    if (!take_number(rest, number) || !rest.empty() || number.times_ten_to(0) >= 1e19)
-        return concat(
-            {"'", escape_field(line.substr(0, 40)), "' is not a count such as 20370 or 1.5"});
-
-    const size_t before = into.entries.size();
-    baseline_entry& entry = into.entries[scratch_concat({name, identity_suffix(event, key)})];
-    if (into.entries.size() == before && entry.value != number.times_ten_to(0))
-        return concat({"an earlier line gives this entry another value; delete one of them"});
-    entry.value = number.times_ten_to(0);
-    entry.comments += into.last_comments;
-    into.last_comments.clear();
-    return {};
-}
-
-inline baseline parse_baseline(std::string_view text) {
-    if (text.substr(0, 3) == "\xef\xbb\xbf") text.remove_prefix(3); // a byte order mark
-    baseline read;
-    bool has_version = false;
-    for (size_t number = 1; !text.empty(); ++number) {
-        const std::string_view line = take_baseline_line(text);
-        if (line.empty()) continue;
-        std::string error;
-        if (line[0] == '#') {
-            append(has_version ? read.last_comments : read.first_comments, {line, '\n'});
-        } else if (is_conflict_marker(line)) {
-            append(error, {"a merge conflict marker; resolve the conflict"});
-        } else {
-            error = has_version ? read_entry_line(line, read) : read_version_line(line);
-            has_version = true;
+    [[nodiscard]] scratch_string refresh() {
+        const file_state before = std::exchange(state_, state_of_file(path_));
+        // A change within one tick of the file system's clock may leave the time as it was.
+        const bool is_unchanged = content_ && state_.size > small_size &&
+                                  state_.size == before.size && state_.inode == before.inode &&
+                                  state_.modified == before.modified;
+        if (state_.error == 0 && state_.size > largest_size()) state_.error = EFBIG;
+        if (!is_unchanged) {
+            scratch_string text;
+            text.reserve(state_.error == 0 ? state_.size + 1 : 0);
+            if (state_.error == 0)
+                state_.error = read_file_start(path_.c_str(), largest_size(), text);
+            if (!content().read_rest_of(text)) content_.emplace(kind_).read(text);
         }
-        if (error.empty()) continue;
-        append(read.error, {"line ", number, ": ", error});
-        break;
+        if (state_.error != 0 && exists()) return give_up("read", state_.error);
+        if (content().error().empty()) return {};
+        return scratch_concat({"the baseline ", path_, ", ", content().error()});
     }
-    return read;
-}
 
-inline scratch_string baseline_text(const baseline& written) {
-    scratch_string text =
-        scratch_concat({written.first_comments, "pmc-baseline ", baseline_format, '\n'});
-    for (const baseline_entry* entry : written.entries.all())
-        append(text, {entry->comments, entry->identity, " | ", entry_figure(entry->value), '\n'});
-    append(text, {written.last_comments});
-    return text;
-}
+    /// Call it as soon as the lock is taken.
+    [[nodiscard]] scratch_string refresh(const locked_file& lock) {
+        return lock.error() != 0 ? give_up("write", lock.error()) : refresh();
+    }
 
-inline std::string explain_file_error(const char* action, const std::string& path, int error) {
-    return concat({"cannot ", action, " the baseline ", path, ": ",
-                   error == not_a_regular_file ? "it is not a regular file"
-                   : error == EFBIG            ? "it is larger than 64 MiB or the file size limit"
-                                               : std::strerror(error)});
-}
+    /// Adds lines that start with appended_mark to the content, which save() must follow.
+    void add(std::string_view lines) {
+        can_append_ = state_.size > small_size && content().can_be_continued() &&
+                      state_.size + lines.size() <= largest_size();
+        if (!content().can_be_continued()) {
+            const scratch_string text = content().sorted_text();
+            content_.emplace(kind_).read(text);
+        }
+        content().read(lines);
+    }
 
-/// A file that does not exist has no entries.
-inline baseline load_baseline(const std::string& path) {
-    scratch_string text;
-    const int error = read_whole_file(path, max_baseline_size, text);
-    baseline read = parse_baseline(error == 0 ? std::string_view{text} : std::string_view{});
-    read.exists = error != ENOENT;
-    if (!read.error.empty()) read.error = concat({"the baseline ", path, ", ", read.error});
-    if (error != 0 && error != ENOENT) read.error = explain_file_error("read", path, error);
-    return read;
-}
+    /// Whether save() will write the whole file, without the entries that were erased.
+    [[nodiscard]] bool will_rewrite() const noexcept { return !can_append_; }
 
-/// Lets `change` edit the file as it is now, with other writers kept out. Returns what went wrong,
-/// in which case the file is as it was.
-template <class Change>
-std::string update_baseline(const std::string& path, const Change& change) {
-    const locked_file file{path};
-    if (file.error() != 0) return explain_file_error("write", path, file.error());
-    baseline content = load_baseline(path);
-    if (!content.error.empty()) return std::move(content.error);
-    change(content);
-    const scratch_string text = baseline_text(content);
-    const int error = text.size() > max_baseline_size ? EFBIG : file.replace(text);
-    return error == 0 ? std::string{} : explain_file_error("write", path, error);
-}
+    /// Writes the lines that add() was given.
+    [[nodiscard]] scratch_string save(const locked_file& lock, std::string_view lines) {
+        if (will_rewrite()) return rewrite(lock);
+        if (const int error = lock.append(lines)) return give_up("write", error);
+        state_ = state_of_file(path_);
+        return {};
+    }
+
+    /// Others may have the new file at once, so it is the last use of the lock.
+    [[nodiscard]] scratch_string rewrite(const locked_file& lock) {
+        const scratch_string text = content().sorted_text();
+        forget();
+        const int error = text.size() > largest_size() ? EFBIG : lock.replace(text);
+        return error == 0 ? scratch_string{} : give_up("write", error);
+    }
+
+private:
+    /// A file up to this size is read and written whole each time.
+    static constexpr u64 small_size = u64{16} << 10;
+
+    [[nodiscard]] size_t largest_size() const noexcept {
+        return size_t{kind_ == baseline_kind::figures ? 64U : 1024U} << 20;
+    }
+
+    void forget() noexcept {
+        content_.reset();
+        state_ = {};
+    }
+
+    scratch_string give_up(const char* action, int error) {
+        forget();
+        scratch_string text = scratch_concat({"cannot ", action, " the baseline ", path_, ": "});
+        if (error == EFBIG)
+            append(text,
+                   {"it is larger than ", largest_size() >> 20, " MiB or the file size limit"});
+        else
+            append(text, {error == not_a_regular_file ? "it is not a regular file"
+                                                      : std::strerror(error)});
+        return text;
+    }
+
+    std::string path_;
+    baseline_kind kind_;
+    file_state state_;
+    std::optional<baseline> content_;
+    bool can_append_ = false;
+};
 
 PMC_DETAIL_END

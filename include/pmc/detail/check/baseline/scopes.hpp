@@ -12,41 +12,99 @@
 
 PMC_DETAIL_BEGIN
 
-/// What ends the identities of one event's entries.
-struct scope_suffixes {
-    std::string per_call;
-    std::string per_item;
-};
-
-/// Adds a figure for each path that has ended a call: per item if it counts items, else per call.
-/// `prefix` starts every name.
-inline void add_scope_figures(hidden_vector<baseline_figure>& figures, const profile_data& profile,
-                              size_t at, baseline_figure found, const std::string& prefix,
-                              const scope_suffixes& suffixes) {
-    std::vector<std::string> names(profile.rows.size());
-    for (size_t index = 0; index < names.size(); ++index) {
-        const path_row& row = profile.rows[index];
-        names[index] = row.parent == no_parent
-                           ? concat({prefix, escape_field(row.name)})
-                           : concat({names[row.parent], ';', escape_field(row.name)});
-        if (row.calls == 0 && row.dropped == 0) continue;
-        const tally& counted = row.tallies[at];
-        const count total = total_of(counted, profile.statuses[at]);
-        const bool exact = total.quality() == quality::exact;
-        found.identity = scratch_concat(
-            {names[index], row.sums[path_sum::items] != 0 ? suffixes.per_item : suffixes.per_call});
-        found.missing = exact ? std::string{} : explain_inexact(total);
-        found.value =
-            exact ? static_cast<double>(total.raw()) / static_cast<double>(counted.measured_calls)
-                  : 0;
-        found.items_per_call =
-            row.sums[path_sum::items] != 0 && row.calls != 0
-                ? static_cast<double>(row.sums[path_sum::items]) / static_cast<double>(row.calls)
-                : 0;
-        if (found.items_per_call != 0) found.value /= found.items_per_call;
-        figures.push_back(found);
-    }
+/// The name of each row's entries.
+inline std::vector<std::string> entry_names(const profile_data& profile,
+                                            const std::string& prefix) {
+    std::vector<std::string> names;
+    for (const path_row& row : profile.rows)
+        names.push_back(row.parent == no_parent
+                            ? concat({prefix, escape_field(row.name)})
+                            : concat({names[row.parent], ';', escape_field(row.name)}));
+    return names;
 }
+
+/// Why a path's cost per call cannot be judged, or nothing.
+inline std::string explain_unjudged(findings& out, const path_row& row, const count& total) {
+    if (row.dropped == 0)
+        return total.quality() == quality::exact ? std::string{} : explain_inexact(total);
+    const auto& causes = row.dropped_by_cause;
+    const auto commonest = std::max_element(causes.begin(), causes.end()) - causes.begin();
+    out.forbid_skipping();
+    return concat({row.dropped, " of ", row.calls + row.dropped,
+                   " calls are in no count. They were dropped because ",
+                   drop_cause_texts[commonest].phrase});
+}
+
+/// The figures of a program's scopes, and the entries that they stand for.
+class scope_figures {
+public:
+    scope_figures(const profile_data& profile, std::string_view program, const char* build)
+        : entries{concat({program.empty() ? "scopes" : "scopes of ", escape_field(program), ';'}),
+                  {}},
+          profile_(profile), names_(entry_names(profile, entries.prefix)), build_(build) {}
+
+    figure_list figures;
+    program_entries entries;
+
+    /// For each path that has ended a call: per item if it counts items, and otherwise per call.
+    void add_event(findings& out, const limit& term) {
+        const size_t at = event_of(term, *profile_.list);
+        baseline_figure found;
+        found.allowance = &term;
+        found.counted = &profile_.list->events[at];
+        found.from = profile_.statuses[at].source;
+        found.never_moved = profile_.statuses[at].never_moved;
+        const std::string key = baseline_key(build_, found.counted, found.from);
+        const std::string per_call = add_suffix(event_field(term.name), key);
+        const std::string per_item = add_suffix(concat({event_field(term.name), " per item"}), key);
+        for (size_t index = 0; index < names_.size(); ++index) {
+            const path_row& row = profile_.rows[index];
+            if (row.calls == 0 && row.dropped == 0) continue;
+            const count total = total_of(row.tallies[at], profile_.statuses[at]);
+            const bool has_items = row.sums[path_sum::items] != 0 && row.calls != 0;
+            found.identity = scratch_concat({names_[index], has_items ? per_item : per_call});
+            found.unit = has_items ? " per item" : "";
+            found.units_per_call = has_items ? ratio(row.sums[path_sum::items], row.calls) : 1;
+            found.missing = explain_unjudged(out, row, total);
+            found.value = found.is_exact() ? ratio(total.raw(), row.tallies[at].measured_calls) /
+                                                 found.units_per_call
+                                           : 0;
+            figures.push_back(found);
+        }
+    }
+
+    /// More calls of a scope show in the cost of the one around it. Where there is none, they need
+    /// a figure of their own, unless items say that the input has grown.
+    void add_calls(const limit& allowance) {
+        const std::string suffix = add_suffix("calls", baseline_key(build_, nullptr, source::none));
+        for (size_t index = 0; index < names_.size(); ++index) {
+            const path_row& row = profile_.rows[index];
+            u32 outer = row.parent;
+            while (outer != no_parent && profile_.rows[outer].calls == 0)
+                outer = profile_.rows[outer].parent;
+            if (outer != no_parent || row.calls == 0 || row.sums[path_sum::items] != 0 ||
+                row.dropped != 0)
+                continue;
+            baseline_figure& found = figures.emplace_back();
+            found.allowance = &allowance;
+            found.identity = scratch_concat({names_[index], suffix});
+            found.value = static_cast<double>(row.calls);
+        }
+    }
+
+private:
+    static double ratio(u64 amount, u64 per) noexcept {
+        return static_cast<double>(amount) / static_cast<double>(per);
+    }
+
+    std::string add_suffix(std::string_view event, std::string_view key) {
+        return entries.suffixes.emplace_back(identity_suffix(event, key));
+    }
+
+    const profile_data& profile_;
+    std::vector<std::string> names_;
+    const char* build_;
+};
 
 /// Why the scopes have no counts of the limit's event, or nothing.
 inline std::string explain_uncounted(const profile_data& profile, const limit& term) {
@@ -63,50 +121,42 @@ inline std::string explain_uncounted(const profile_data& profile, const limit& t
         {status.reason, could_step ? " (or set PMC_READ=step to count in software)" : ""});
 }
 
-inline void judge_scopes(findings& found, const profile_data& profile, std::string_view program,
-                         const hidden_vector<limit>& allowances, const char* build) {
+inline void judge_scopes(findings& out, const profile_data& profile, std::string_view program,
+                         const resolved_limits& allowances, const char* build) {
     if (profile.list == nullptr)
-        return found.add(outcome::unmeasured,
-                         {"the program counts no scopes: it must include <pmc/pmc.hpp>, without "
-                          "PMC_DISABLE or PMC_EVENTS=off"});
-    baseline_family family;
-    append(family.prefix, {program.empty() ? "scopes" : "scopes of ", escape_field(program), ';'});
-    hidden_vector<baseline_figure> figures;
-    for (const limit& term : allowances) {
+        return out.add(outcome::unmeasured,
+                       {"the program counts no scopes: it must include <pmc/pmc.hpp>, without "
+                        "PMC_DISABLE or PMC_EVENTS=off"});
+    scope_figures scopes{profile, program, build};
+    limit on_calls; // unless the user gives one, the widest of the events' percentages
+    for (const limit& term : allowances.limits) {
         const std::string uncounted = explain_uncounted(profile, term);
-        if (!uncounted.empty()) {
-            found.add(outcome::unmeasured, {term.text, ": ", uncounted});
-            continue;
-        }
-        const size_t at = event_of(term, *profile.list);
-        const event& counted = profile.list->events[at];
-        baseline_figure common;
-        common.allowance = &term;
-        common.counted = &counted;
-        common.from = profile.statuses[at].source;
-        common.never_moved = profile.statuses[at].never_moved;
-        const std::string key = baseline_key(build, counted, common.from);
-        const std::string field = event_field(term.name);
-        const scope_suffixes suffixes{
-            concat({identity_suffix(field, key)}),
-            concat({identity_suffix(concat({field, per_item_unit}), key)})};
-        family.suffixes.push_back(suffixes.per_call);
-        family.suffixes.push_back(suffixes.per_item);
-        add_scope_figures(figures, profile, at, std::move(common), family.prefix, suffixes);
+        if (uncounted.empty())
+            scopes.add_event(out, term);
+        else
+            out.add(outcome::unmeasured, {term.text, ": ", uncounted});
+        on_calls.above.percent = std::max(on_calls.above.percent, term.above.percent);
     }
-    if (family.suffixes.empty()) return;
-    if (figures.empty()) found.add(outcome::unmeasured, {"no scope has ended a call"});
-    apply_baseline(found, figures, family);
+    if (allowances.limits.empty())
+        return out.add(outcome::fail, {"name an event too, as in 'instructions +2%, calls +10%'"});
+    if (scopes.entries.suffixes.empty()) return;
+    if (scopes.figures.empty()) out.add(outcome::unmeasured, {"no scope has ended a call"});
+    const scratch_string text =
+        scratch_concat({"calls +", number_text(on_calls.above.percent), '%'});
+    on_calls.text = text;
+    scopes.add_calls(allowances.calls ? *allowances.calls : on_calls);
+    apply_baseline(out, scopes.figures, scopes.entries);
 }
 
 inline verdict check_program(std::string_view program, std::string_view text, const char* build) {
     const uncounted_work uncounted;
     const profile_data profile = fetch_snapshot(find_runtime());
+    const event_list no_events;
     const resolved_limits allowances =
-        resolve_limits(text, limit_kind::allowance, profile.list.get());
+        resolve_limits(text, limit_kind::allowance, profile.list ? profile.list.get() : &no_events);
     findings found;
     if (allowances.error.empty())
-        judge_scopes(found, profile, program, allowances.limits, build);
+        judge_scopes(found, profile, program, allowances, build);
     else
         found.add(outcome::fail, {allowances.error});
     return found.finish();

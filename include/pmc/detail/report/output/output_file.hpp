@@ -10,8 +10,6 @@
 #include <cstdio>
 
 #if PMC_DETAIL_HAS_PERF()
-#include <csignal>
-#include <pthread.h>
 #include <sys/ioctl.h>
 #endif
 
@@ -35,36 +33,6 @@ inline bool wants_colour() noexcept {
 }
 
 #if PMC_DETAIL_HAS_PERF()
-/// While it lives, a failed write cannot change the host's errno or send it SIGPIPE or SIGXFSZ, and
-/// the thread cannot be cancelled.
-class write_guard {
-public:
-    write_guard() noexcept {
-        sigset_t pending;
-        sigemptyset(&to_discard_);
-        ::sigpending(&pending);
-        for (const int number : {SIGPIPE, SIGXFSZ})
-            if (sigismember(&pending, number) == 0) sigaddset(&to_discard_, number);
-        ::pthread_sigmask(SIG_BLOCK, &to_discard_, &old_mask_);
-        ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &old_cancel_state_);
-    }
-    write_guard(const write_guard&) = delete;
-    write_guard& operator=(const write_guard&) = delete;
-    ~write_guard() {
-        const timespec no_wait{};
-        while (::sigtimedwait(&to_discard_, nullptr, &no_wait) > 0 || errno == EINTR) {
-        }
-        ::pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
-        ::pthread_setcancelstate(old_cancel_state_, nullptr);
-    }
-
-private:
-    errno_guard keep_errno_;
-    sigset_t to_discard_; // a signal that was pending before is the host's, and stays
-    sigset_t old_mask_;
-    int old_cancel_state_ = 0;
-};
-
 /// What the program has printed comes first, also where both streams go to one place. A stream that
 /// stays locked is not flushed: its holder may be in a signal handler, waiting for this report.
 inline int write_stream(stream out, std::string_view text) noexcept {
@@ -140,8 +108,6 @@ inline file_outcome write_file(const std::string& path, std::string_view text) {
     return replace_file(target.c_str(), draft.c_str(), text, durability::cached);
 }
 #else
-using write_guard = errno_guard;
-
 inline int write_all(std::FILE* file, std::string_view text) noexcept {
     const bool whole = std::fwrite(text.data(), 1, text.size(), file) == text.size();
     return whole && std::fflush(file) == 0 ? 0 : errno;

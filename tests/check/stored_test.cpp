@@ -5,11 +5,11 @@
 #include <pmc/check.hpp>
 #include <pmc/pmc.hpp>
 
-namespace released_test {
+namespace stored_test {
 
 // What the first release recorded for the calls below. Never edit its figures.
 constexpr const char* recorded =
-#include "check/released_baseline.inc"
+#include "check/stored_baseline.inc"
     ;
 
 #if defined(__CET__) || defined(__SSP_STRONG__) // these add instructions that no key tells of
@@ -64,4 +64,4 @@ TEST_CASE("the first release's baseline still passes") {
     check_all();
 }
 
-} // namespace released_test
+} // namespace stored_test
