@@ -219,7 +219,9 @@ TEST_CASE("the footnote says that a scope counts its own thread, where that seem
     const auto advice_with = [&](u64 threads) {
         name_thread(data, "main");
         data.by_thread[0].threads = threads;
-        return advice_on_threads(listing{data, false});
+        paragraphs said;
+        advise_on_threads(said, listing{data, false});
+        return said.empty() ? "" : said[0];
     };
     CHECK(advice_with(4) == "");
 

@@ -98,9 +98,10 @@ inline std::string_view trim(std::string_view text) noexcept {
 constexpr char plain_letter(char letter) noexcept { return letter == '_' ? '-' : to_lower(letter); }
 
 inline bool same_name(std::string_view left, std::string_view right) noexcept {
-    return std::equal(
-        left.begin(), left.end(), right.begin(), right.end(),
-        [](char one, char other) { return plain_letter(one) == plain_letter(other); });
+    size_t at = 0;
+    if (left.size() != right.size()) return false;
+    while (at < left.size() && plain_letter(left[at]) == plain_letter(right[at])) ++at;
+    return at == left.size();
 }
 
 /// Removes from `text` all up to the first `separator`, and returns what stood before it.

@@ -27,7 +27,7 @@ inline count timed_count(u64 raw, u64 enabled, u64 running, source from) noexcep
 }
 
 /// The metrics that these counts support, given one count for each event of the list.
-inline hidden_vector<metric_value> metrics_of(const event_list& list, const count* values) {
+inline metric_values metrics_of(const event_list& list, const count* values) noexcept {
     metric_input inputs[max_events + 1];
     for (size_t at = 0; at < list.events.size(); ++at) {
         const std::optional<u64> value = values[at].value();

@@ -99,7 +99,7 @@ inline const metric_definition* find_metric(std::string_view name) noexcept {
     name = trim(name);
     if (is_among(name, "cpu-utilisation cpus-utilized")) name = "cpu-utilization";
     for (const metric_definition& metric : metric_table::rows)
-        if (same_name(name, metric.name)) return &metric;
+        if (is_among(name, metric.name)) return &metric;
     return nullptr;
 }
 
@@ -126,6 +126,15 @@ struct metric_input {
 struct metric_value {
     const metric_definition* definition;
     double value;
+};
+
+/// Each metric at most once.
+struct metric_values {
+    metric_value found[std::size(metric_table::rows)];
+    size_t size = 0;
+
+    [[nodiscard]] const metric_value* begin() const noexcept { return found; }
+    [[nodiscard]] const metric_value* end() const noexcept { return found + size; }
 };
 
 /// Whether two events watch the same privilege levels on the same cores.
@@ -191,15 +200,14 @@ inline double evaluate_metric(const event_list& list, const metric_definition& m
 }
 
 /// The metrics that the counts support, each once, given one input for each event of the list.
-inline hidden_vector<metric_value> compute_metrics(const event_list& list,
-                                                   const metric_input* inputs) {
-    hidden_vector<metric_value> values;
+inline metric_values compute_metrics(const event_list& list, const metric_input* inputs) noexcept {
+    metric_values values;
     u64 done = 0;
     for (const metric_definition& metric : metric_table::rows) {
         const double value = evaluate_metric(list, metric, inputs);
         if (value < 0 || (done & metric_bit(metric)) != 0) continue;
         done |= metric_bit(metric);
-        values.push_back({find_metric(metric.name), value});
+        values.found[values.size++] = {find_metric(metric.name), value};
     }
     return values;
 }

@@ -51,7 +51,7 @@ inline std::vector<std::string> list_directory([[maybe_unused]] const std::strin
     const std::unique_ptr<DIR, decltype(close)> directory{::opendir(path.c_str()), close};
     if (!directory) return names;
     while (const dirent* entry = ::readdir(directory.get()))
-        if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+        if (entry->d_name[0] != '.') append(names.emplace_back(), {entry->d_name});
     sort_by(names, [](const std::string& left, const std::string& right) { return left < right; });
 #endif
     return names;

@@ -13,25 +13,39 @@
 
 PMC_DETAIL_BEGIN
 
-// Most formats use names as keys, and two names that differ can read the same once escaped.
+/// Numbers names from 0, in the order of their first use.
+class name_numbers {
+public:
+    size_t number_of(const std::string& name) {
+        size_t& from_one = numbers_[name];
+        if (from_one == 0) from_one = numbers_.size();
+        return from_one - 1;
+    }
 
-/// A list of names in which none occurs twice.
+    [[nodiscard]] size_t size() const noexcept { return numbers_.size(); }
+
+private:
+    std::unordered_map<std::string, size_t> numbers_;
+};
+
+/// A list of names in which none occurs twice. Most formats use names as keys, and two names that
+/// differ can read the same once escaped.
 class distinct_names {
 public:
     /// Adds the name, or if it is taken, the name with `separator` and a number after it. Returns
-    /// what it added.
-    std::string add(std::string_view wanted, const char* separator = " #") {
-        std::string name{wanted};
+    /// what it added, which stays valid until the next call.
+    const std::string& add(std::string_view wanted, const char* separator = " #") {
+        std::string& name = names_.emplace_back().append(wanted);
         size_t& uses = uses_[name];
-        if (++uses > 1)
-            while (uses_[name = concat({wanted, separator, uses})]++ != 0) ++uses;
-        names_.push_back(name);
+        for (bool is_taken = uses++ != 0; is_taken; uses += is_taken ? 1 : 0) {
+            append(name.erase(wanted.size()), {separator, uses});
+            is_taken = uses_[name]++ != 0;
+        }
         return name;
     }
 
-    [[nodiscard]] const std::string& operator[](size_t index) const noexcept {
-        return names_[index];
-    }
+    [[nodiscard]] size_t size() const noexcept { return names_.size(); }
+    const std::string& operator[](size_t index) const noexcept { return names_[index]; }
 
 private:
     std::vector<std::string> names_;
@@ -49,13 +63,15 @@ struct listed_row {
 struct listing {
     /// Lists the rows of all threads together, or those of each thread name in turn.
     listing(const profile_data& source, bool by_thread)
-        : data(source), events(source.statuses.size()) {
+        : data(source), events(source.statuses.size()), rows(rows_to_list(source, by_thread)) {
         for (size_t index = 0; index < events; ++index)
             event_names.add(printable(event_at(index).name));
+        u32 listed = 0;
         if (!by_thread)
-            append_tree(data.rows, nullptr);
+            list_tree(data.rows, nullptr, listed);
         else
-            for (const thread_rows& thread : data.by_thread) append_tree(thread.rows, &thread);
+            for (const thread_rows& thread : data.by_thread)
+                list_tree(thread.rows, &thread, listed);
     }
 
     [[nodiscard]] const event& event_at(size_t index) const noexcept {
@@ -95,7 +111,7 @@ struct listing {
         return data.statuses[index].never_moved && has_values(index);
     }
 
-    [[nodiscard]] hidden_vector<metric_value> metrics(const path_row& row) const {
+    [[nodiscard]] metric_values metrics(const path_row& row) const noexcept {
         metric_input inputs[max_events + 1];
         for (size_t index = 0; index < events; ++index) {
             const estimate found = total(row, index);
@@ -112,16 +128,20 @@ struct listing {
     hidden_vector<listed_row> rows; // depth first
 
 private:
-    /// Appends, depth first, a tree in which every parent comes before its children.
-    void append_tree(const hidden_vector<path_row>& tree, const thread_rows* thread) {
-        std::vector<u32> descendants(tree.size());
+    static size_t rows_to_list(const profile_data& data, bool by_thread) noexcept {
+        size_t of_threads = 0;
+        for (const thread_rows& thread : data.by_thread) of_threads += thread.rows.size();
+        return by_thread ? of_threads : data.rows.size();
+    }
+
+    /// Lists, depth first from `next_root` on, a tree whose parents come before their children.
+    void list_tree(const hidden_vector<path_row>& tree, const thread_rows* thread, u32& next_root) {
+        std::vector<u32> numbers(3 * tree.size());
+        u32* descendants = numbers.data();
+        u32* position = descendants + tree.size(); // of each row in the listing
+        u32* next_child = position + tree.size();  // where each row's next child goes
         for (size_t at = tree.size(); at-- > 0;)
             if (tree[at].parent != no_parent) descendants[tree[at].parent] += descendants[at] + 1;
-
-        auto next_root = static_cast<u32>(rows.size());
-        rows.resize(rows.size() + tree.size());
-        std::vector<u32> position(tree.size());   // of each row in the listing
-        std::vector<u32> next_child(tree.size()); // where each row's next child goes
         for (u32 at = 0; at < tree.size(); ++at) {
             const u32 parent = tree[at].parent;
             u32& next = parent == no_parent ? next_root : next_child[parent];
@@ -178,9 +198,11 @@ inline constexpr statistic latency_statistics[] = {{"p50", 50}, {"p99", 99}, {"m
 
 /// value / 10^decimals, with every digit.
 inline std::string fixed_point(u64 value, size_t decimals) {
-    std::string digits = concat({value});
-    if (digits.size() <= decimals) digits.insert(0, decimals + 1 - digits.size(), '0');
-    if (decimals != 0) digits.insert(digits.size() - decimals, 1, '.');
+    u64 unit = 1;
+    for (size_t digit = 0; digit < decimals; ++digit) unit *= 10;
+    if (decimals == 0) return concat({value});
+    std::string digits = concat({value / unit, unit + value % unit});
+    digits[digits.size() - decimals - 1] = '.'; // in place of the 1 that kept the leading zeros
     return digits;
 }
 

@@ -22,7 +22,7 @@ inline size_t event_with_values(const listing& report, std::string_view name) no
 
 /// The event that was asked for. By default it is the first that has values, but one that samples
 /// can divide among functions goes before the others.
-inline size_t folded_event(const listing& report, std::string_view name) noexcept {
+inline size_t event_of_stacks(const listing& report, std::string_view name) noexcept {
     if (!name.empty()) return event_with_values(report, name);
     for (size_t index = 0; index < report.events; ++index)
         if (is_located_by_samples(report, index) && report.has_values(index)) return index;
@@ -39,10 +39,9 @@ inline size_t lead_event(const listing& report, std::string_view name) noexcept 
 
 /// The event that pprof opens on, or report.events for the samples.
 inline size_t pprof_event(const listing& report, std::string_view name) noexcept {
-    const bool has_functions =
-        std::any_of(report.rows.begin(), report.rows.end(),
-                    [](const listed_row& listed) { return !listed.row->functions.empty(); });
-    return name.empty() && has_functions ? report.events : lead_event(report, name);
+    for (const listed_row& listed : report.rows)
+        if (name.empty() && !listed.row->functions.empty()) return report.events;
+    return lead_event(report, name);
 }
 
 inline std::string render_with(const profile_data& data, format kind, const render_options& options,
@@ -55,14 +54,12 @@ inline std::string render_with(const profile_data& data, format kind, const rend
     case format::json: append_json(out, data); break;
     case format::html: append_html(out, data, lead); break;
     case format::csv: append_csv(out, report); break;
-    case format::folded: append_folded(out, report, folded_event(report, options.event)); break;
+    case format::folded: append_folded(out, report, event_of_stacks(report, options.event)); break;
     case format::prometheus: append_prometheus(out, report); break;
     case format::github: append_github(out, report); break;
     case format::bencher: append_bencher(out, report); break;
     case format::trace: append_trace(out, report); break;
-    case format::pprof:
-        out = pprof_writer{report, pprof_event(report, options.event)}.bytes();
-        break;
+    case format::pprof: pprof_writer{out, report}.write(pprof_event(report, options.event)); break;
     }
     return out;
 }

@@ -1,4 +1,5 @@
-// Names are users' text: any bytes at all. This makes them safe to show, and measures them.
+// Names are users' text: any bytes at all. This makes them safe to show, measures them, and quotes
+// them for the formats that programs read.
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
@@ -99,7 +100,7 @@ inline size_t width_of(std::string_view text) noexcept { return take_columns(tex
 /// Cuts the middle out of printable text that is wider than `limit`, which is at least 8.
 inline std::string shortened(std::string_view text, size_t limit) {
     const size_t width = width_of(text);
-    if (width <= limit) return std::string{text};
+    if (width <= limit) return concat({text});
     std::string_view tail = text;
     take_columns(tail, limit / 2);
     const std::string_view head{text.data(), text.size() - tail.size()};
@@ -109,21 +110,20 @@ inline std::string shortened(std::string_view text, size_t limit) {
     return concat({head, "...", tail});
 }
 
-// A small formatter for the formats that programs read: JSON and its kin.
-
 /// Appends a JSON string. If newline is the only control character in the text, the result is also
 /// a valid Prometheus label value.
 inline void append_quoted(std::string& out, std::string_view text) {
     const std::string valid = printable(text, keep_controls::all);
-    out.push_back('"');
+    append(out, {'"'});
     for (const char letter : valid) {
-        if (letter == '"' || letter == '\\' || letter == '\n') out.push_back('\\');
-        if (static_cast<u8>(letter) < 0x20 && letter != '\n')
+        if (letter == '"' || letter == '\\' || letter == '\n')
+            append(out, {'\\', letter == '\n' ? 'n' : letter});
+        else if (static_cast<u8>(letter) < 0x20)
             append_hex_byte(out, "\\u00", letter);
         else
-            out.push_back(letter == '\n' ? 'n' : letter);
+            out.push_back(letter);
     }
-    out.push_back('"');
+    append(out, {'"'});
 }
 
 /// Appends the pattern with the next value in place of each $, or as a quoted string in place of
@@ -131,30 +131,26 @@ inline void append_quoted(std::string& out, std::string_view text) {
 inline void fill_in(std::string& out, const char* pattern,
                     std::initializer_list<piece> values = {}) {
     if (*pattern == ',' && (out.back() == '[' || out.back() == '{')) ++pattern;
+    char room[21];
     for (const piece* value = values.begin();; ++value, ++pattern) {
         const size_t plain = std::strcspn(pattern, "$@");
         out.append(pattern, plain);
         pattern += plain;
         if (value == values.end()) return;
         if (*pattern == '@')
-            append_quoted(out, concat({*value}));
+            append_quoted(out, value->text(room));
         else
-            append(out, {*value});
+            out.append(value->text(room));
     }
 }
 
 /// A number that is not negative, with at least six significant digits.
-inline void append_json_number(std::string& out, double value) {
+inline std::string json_number(double value) {
     u64 exponent = 0;
     for (; value > 0 && value < 0.001; ++exponent) value *= 10;
-    append(out, {decimal(value, 9)});
-    while (out.back() == '0' && out[out.size() - 2] != '.') out.pop_back();
-    if (exponent != 0) fill_in(out, "e-$", {exponent});
-}
-
-inline std::string json_number(double value) {
-    std::string text;
-    append_json_number(text, value);
+    std::string text = decimal(value, 9);
+    while (text.back() == '0' && text[text.size() - 2] != '.') text.pop_back();
+    if (exponent != 0) append(text, {"e-", exponent});
     return text;
 }
 

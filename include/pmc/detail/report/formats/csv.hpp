@@ -3,7 +3,6 @@
 #pragma once
 
 #include <pmc/detail/report/listing.hpp>
-#include <pmc/detail/report/user_text.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -11,15 +10,15 @@ PMC_DETAIL_BEGIN
 /// before an apostrophe, so that a reader can always take it off again.
 inline void append_csv_text(std::string& out, std::string_view text) {
     const std::string_view start = trim(text);
-    out.push_back('"');
-    if (!start.empty() && std::strchr("=+-@'", start[0]) != nullptr) out.push_back('\'');
+    const bool is_marked = !start.empty() && std::strchr("=+-@'", start[0]) != nullptr;
+    append(out, {is_marked ? "\"'" : "\""});
     for (const char letter : text) out.append(letter == '"' ? 2 : 1, letter);
-    out.push_back('"');
+    append(out, {'"'});
 }
 
 inline void append_csv_statistics(std::string& out, const distribution& values) {
     for (const statistic& figure : statistics) {
-        out.push_back(',');
+        append(out, {','});
         if (!values.buckets.empty()) append(out, {percentile(values, figure.percent)});
     }
 }
@@ -44,33 +43,34 @@ inline void append_csv(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names events;
     for (size_t index = 0; index < report.events; ++index) events.add(report.marked_name(index));
-    std::string sums[path_sums::size];
-    for (size_t sum = 0; sum < path_sums::size; ++sum)
-        sums[sum] = events.add(path_sum_names[sum].key);
-    const std::string latency = events.add("latency");
-    std::vector<std::string> remarks(report.events);
-    for (size_t index = 0; index < report.events; ++index)
-        if (report.never_moved(index))
-            remarks[index] = events.add(concat({events[index], " (counter never moved)"}));
+    for (const path_sum_name& sum : path_sum_names) events.add(sum.key);
+    const size_t latency = events.size();
+    events.add("latency");
+    size_t remarks[max_events + 1] = {}; // among `events`, or 0
+    for (size_t index = 0; index < report.events; ++index) {
+        if (!report.never_moved(index)) continue;
+        remarks[index] = events.size();
+        events.add(concat({events[index], " (counter never moved)"}));
+    }
     fill_in(out, "path,calls,dropped,threads,event,quality,coverage,total,self,min,p50,p99,max\n");
     for (size_t at = 0; at < report.rows.size(); ++at) {
         const path_row& row = *report.rows[at].row;
-        const auto begin_line = [&](std::string_view event) {
+        const auto begin_line = [&](size_t event) {
             append_csv_text(out, paths[at]);
             fill_in(out, ",$,$,$,", {row.calls, row.dropped, row.threads});
-            append_csv_text(out, event);
+            append_csv_text(out, events[event]);
         };
         for (size_t index = 0; index < report.events; ++index) {
-            begin_line(events[index]);
+            begin_line(index);
             append_csv_count(out, report, row, index);
-            out.push_back('\n');
-            if (remarks[index].empty() || !report.total(row, index).known) continue;
+            append(out, {'\n'});
+            if (remarks[index] == 0 || !report.total(row, index).known) continue;
             begin_line(remarks[index]);
             fill_in(out, ",not_counted,,,,,,,\n");
         }
         for (size_t sum = 0; sum < path_sums::size; ++sum) {
             if (row.sums.values[sum] == 0) continue;
-            begin_line(sums[sum]);
+            begin_line(report.events + sum);
             fill_in(out, ",$,$,,,,,\n",
                     {is_estimated(row) ? "scaled," : "exact,1.000000", row.sums.values[sum]});
         }
@@ -78,7 +78,7 @@ inline void append_csv(std::string& out, const listing& report) {
             begin_line(latency);
             fill_in(out, ",exact,1.000000,,");
             append_csv_statistics(out, row.latency);
-            out.push_back('\n');
+            append(out, {'\n'});
         }
     }
 }

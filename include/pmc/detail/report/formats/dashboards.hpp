@@ -1,13 +1,10 @@
-// The formats of benchmark dashboards: Bencher and github-action-benchmark.
+// The formats of benchmark dashboards: Bencher and github-action-benchmark. Smaller is better in
+// all the figures that they track, so IPC and items per second are left out.
 #pragma once
 
 #include <pmc/detail/report/listing.hpp>
-#include <pmc/detail/report/user_text.hpp>
 
 PMC_DETAIL_BEGIN
-
-// The figures that benchmark dashboards track. Smaller is better in all of them, so IPC and items
-// per second are left out.
 
 /// Each event's total, then each event's cost per item, then the statistics of a task's latency.
 inline size_t measure_count(const listing& report) noexcept {
@@ -42,8 +39,6 @@ inline measured_value measure_of(const listing& report, const path_row& row, siz
             total.quality == quality::scaled};
 }
 
-// The Bencher Metric Format: a benchmark for each path.
-
 /// Bencher refuses longer names. This cuts between characters, and leaves room for " #65536".
 inline std::string_view within_limit(std::string_view name, size_t limit) noexcept {
     size_t size = limit - 8;
@@ -52,6 +47,7 @@ inline std::string_view within_limit(std::string_view name, size_t limit) noexce
     return {name.data(), size};
 }
 
+/// The Bencher Metric Format: a benchmark for each path.
 inline void append_bencher(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names benchmarks;
@@ -59,22 +55,22 @@ inline void append_bencher(std::string& out, const listing& report) {
     for (size_t measure = 0; measure < measure_count(report); ++measure)
         measures.add(within_limit(measure_name(report, measure), 64));
 
-    out.push_back('{');
+    append(out, {'{'});
     for (size_t at = 0; at < report.rows.size(); ++at) {
         const path_row& row = *report.rows[at].row;
         if (row.calls == 0) continue;
         fill_in(out, ",\n @: {", {benchmarks.add(within_limit(paths[at], 1024))});
         for (size_t measure = 0; measure < measure_count(report); ++measure) {
-            const std::string value = measure_of(report, row, measure).number;
-            if (!value.empty()) fill_in(out, ",\n  @: {\"value\": $}", {measures[measure], value});
+            const measured_value value = measure_of(report, row, measure);
+            if (!value.number.empty())
+                fill_in(out, ",\n  @: {\"value\": $}", {measures[measure], value.number});
         }
-        out.push_back('}');
+        append(out, {'}'});
     }
     fill_in(out, "\n}\n");
 }
 
-// For github-action-benchmark's customSmallerIsBetter.
-
+/// For github-action-benchmark's customSmallerIsBetter.
 inline void append_github(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names measures;
@@ -82,7 +78,7 @@ inline void append_github(std::string& out, const listing& report) {
         // The last / in an entry's name always ends the path.
         measures.add(printable(measure_name(report, measure), keep_controls::none, '/'));
 
-    out.push_back('[');
+    append(out, {'['});
     for (size_t at = 0; at < report.rows.size(); ++at) {
         const path_row& row = *report.rows[at].row;
         for (size_t measure = 0; measure < measure_count(report); ++measure) {

@@ -1,18 +1,21 @@
 // The HTML report: the page from web/, with the report's data inside it.
+//
+// The data is packed, so that a large report stays small. web/packed.js reads it, and
+// tools/pmc_diff/page.py writes it too. It is private to one release's page.
+//
+// It is a JSON object. Each of its `paths`, which are depth first, is a string of fields with a
+// space between them. A field is a run of packed numbers, in which a list starts with its length
+// and a name is an index into `names`. The fields are:
+//   - the path's name, its depth and the list of its rows: one for each thread name that ran it,
+//     then one for all threads;
+//   - the details of each row;
+//   - for each event, the count of each row.
 #pragma once
 
 #include <pmc/detail/report/footnote.hpp>
 #include <pmc/detail/report/formats/html_page.hpp>
-#include <pmc/detail/report/function_shares.hpp>
-#include <pmc/detail/report/listing.hpp>
-#include <pmc/detail/report/user_text.hpp>
-
-#include <algorithm>
-#include <cmath>
 
 PMC_DETAIL_BEGIN
-
-// Packs numbers and counts for the HTML report. web/packed.js reads them.
 
 /// Appends numbers as base-64 digits. Each digit holds five bits, the lowest first, and has 32
 /// added if another digit follows.
@@ -20,13 +23,18 @@ inline void pack(std::string& out, std::initializer_list<u64> numbers) {
     constexpr const char* digits =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (u64 number : numbers) {
-        for (; number >= 32; number /= 32) out += digits[32 + number % 32];
-        out += digits[number];
+        char packed[13];
+        size_t size = 0;
+        for (; number >= 32; number /= 32) packed[size++] = digits[32 + number % 32];
+        packed[size++] = digits[number];
+        out.append(packed, size);
     }
 }
 
 inline size_t count_nonzero(const std::vector<u64>& numbers) noexcept {
-    return numbers.size() - static_cast<size_t>(std::count(numbers.begin(), numbers.end(), u64{0}));
+    size_t nonzero = 0;
+    for (const u64 number : numbers) nonzero += number != 0 ? 1 : 0;
+    return nonzero;
 }
 
 /// The first number of a packed count, which says what follows it.
@@ -91,43 +99,55 @@ inline std::string packed_count(const tally& counted, u64 calls, const event_sta
     return out;
 }
 
-/// One event's count for each of a path's rows, of which the last is that of all threads.
-inline void pack_counts(std::string& out, const hidden_vector<const path_row*>& rows, size_t event,
+/// A row, and the tree that it is in: 0 for all threads, or N for the Nth thread name.
+struct page_row {
+    const path_row* row;
+    u64 tree;
+};
+
+/// A path's rows: one for each thread name that ran it, then one for all threads.
+struct path_rows {
+    const page_row* first;
+    size_t size;
+
+    [[nodiscard]] const page_row* begin() const noexcept { return first; }
+    [[nodiscard]] const page_row* end() const noexcept { return first + size; }
+};
+
+inline void pack_counts(std::string& out, path_rows rows, size_t event,
                         const event_status& status) {
     tally sum;
-    for (const path_row* row : rows) {
+    for (const auto& [row, tree] : rows) {
         const tally& counted = row->tallies[event];
         const u64 calls = row->calls - row->recursive_calls;
         const std::string packed = packed_count(counted, calls, status);
         // The rows of a difference of snapshots need not add up, and estimates never do.
-        if (row == rows.back() && estimate_of(sum.total, sum, status).quality == quality::exact &&
+        if (tree == 0 && estimate_of(sum.total, sum, status).quality == quality::exact &&
             !sum.self.is_estimate && packed == packed_count(sum, calls, status))
             pack(out, {count_form::sum_of_threads});
         else
-            out += packed;
+            append(out, {packed});
         merge(sum, counted);
     }
 }
-
-// Packs what the HTML report says of a row besides its counts. web/packed.js reads it.
 
 /// Every name that the page shows, once.
 class page_names {
 public:
     size_t index_of(const std::string& name) {
-        const auto [found, is_new] = indices_.try_emplace(name, indices_.size());
-        if (is_new) shown_.add(printable(visible_name(name)));
-        return found->second;
+        const size_t index = numbers_.number_of(name);
+        if (index == shown_.size()) shown_.add(printable(visible_name(name)));
+        return index;
     }
 
     const std::string& shown(const std::string& name) { return shown_[index_of(name)]; }
 
     void append_to(std::string& out) const {
-        for (size_t at = 0; at < indices_.size(); ++at) fill_in(out, ",@", {shown_[at]});
+        for (size_t at = 0; at < shown_.size(); ++at) fill_in(out, ",@", {shown_[at]});
     }
 
 private:
-    std::unordered_map<std::string, size_t> indices_;
+    name_numbers numbers_;
     distinct_names shown_;
 };
 
@@ -139,9 +159,9 @@ inline void pack_metrics(std::string& out, const listing& report, const path_row
         const estimate total = report.total(row, index);
         exact[index] = {total.quality == quality::exact, static_cast<double>(total.value), 0, 0};
     }
-    const hidden_vector<metric_value> from_exact = compute_metrics(*report.data.list, exact);
-    const hidden_vector<metric_value> metrics = report.metrics(row);
-    pack(out, {metrics.size()});
+    const metric_values from_exact = compute_metrics(*report.data.list, exact);
+    const metric_values metrics = report.metrics(row);
+    pack(out, {metrics.size});
     for (const metric_value& metric : metrics) {
         bool is_estimate = true;
         for (const metric_value& other : from_exact)
@@ -150,8 +170,8 @@ inline void pack_metrics(std::string& out, const listing& report, const path_row
         double digits = metric.value * 1e15;
         u64 exponent = 0;
         for (; digits >= 1000; ++exponent) digits /= 10;
-        pack(out, {names.index_of(metric.definition->name), u64{is_estimate},
-                   static_cast<u64>(std::lround(digits)), exponent});
+        pack(out, {names.index_of(concat({metric.definition->name})), u64{is_estimate},
+                   static_cast<u64>(2 * digits + 1) / 2, exponent});
     }
 }
 
@@ -171,7 +191,7 @@ inline void pack_drop_causes(std::string& out, const std::vector<u64>& calls, pa
     pack(out, {count_nonzero(calls)});
     for (size_t cause = 0; cause < calls.size(); ++cause)
         if (calls[cause] != 0)
-            pack(out, {names.index_of(drop_cause_texts[cause].phrase), calls[cause]});
+            pack(out, {names.index_of(concat({drop_cause_texts[cause].phrase})), calls[cause]});
 }
 
 /// A list of a name and its samples. Unless it is empty, each event's sampled part follows.
@@ -201,53 +221,42 @@ inline void pack_details(std::string& out, const listing& report, const path_row
         for (const slow_call& call : row.slowest) pack_slow_call(out, call, names);
 }
 
-// The data inside the HTML report, packed so that a large report stays small. web/packed.js
-// reads it, and tools/pmc_diff/page.py writes it too. It is private to one release's page.
-//
-// It is a JSON object. Each of its `paths`, which are depth first, is a string of fields with a
-// space between them. A field is a run of packed numbers, in which a list starts with its length
-// and a name is an index into `names`. The fields are:
-//   - the path's name, its depth and the list of its rows: one for each thread name that ran it,
-//     then one for all threads;
-//   - the details of each row;
-//   - for each event, the count of each row.
-
-/// A path's rows, and the tree that each is in: 0 for all threads, or N for the Nth thread name.
-struct path_rows {
-    hidden_vector<const path_row*> rows;
-    std::vector<u64> trees;
-};
+inline void append_page_path(std::string& out, const listing& report, const listed_row& listed,
+                             path_rows rows, page_names& names) {
+    fill_in(out, ",\n\"");
+    pack(out, {names.index_of(listed.row->name), listed.depth, rows.size});
+    for (const auto& [row, tree] : rows) {
+        pack(out, {tree, row->calls, row->recursive_calls, row->dropped, row->threads});
+        for (const u64 sum : row->sums.values) pack(out, {sum});
+    }
+    append(out, {' '});
+    for (const auto& [row, tree] : rows) pack_details(out, report, *row, tree == 0, names);
+    for (size_t index = 0; index < report.events; ++index) {
+        append(out, {' '});
+        pack_counts(out, rows, index, report.data.statuses[index]);
+    }
+    append(out, {'"'});
+}
 
 inline void append_page_paths(std::string& out, const listing& report, page_names& names) {
     const profile_data& data = report.data;
-    hidden_vector<path_rows> paths(data.rows.size());
-    const auto add = [](path_rows& path, const path_row& row, size_t tree) {
-        path.rows.push_back(&row);
-        path.trees.push_back(tree);
-    };
-    for (size_t thread = 0; thread < data.by_thread.size(); ++thread) {
-        const thread_rows& tree = data.by_thread[thread];
-        for (size_t at = 0; at < tree.rows.size(); ++at)
-            add(paths[tree.merged[at]], tree.rows[at], thread + 1);
+    // Each path's rows lie together. `ends` starts out as where they begin, and moves on with each.
+    std::vector<u32> ends(data.rows.size() + 1);
+    for (const thread_rows& thread : data.by_thread)
+        for (const u32 path : thread.merged) ++ends[path + 1];
+    for (size_t path = 0; path < data.rows.size(); ++path) ends[path + 1] += ends[path] + 1;
+    hidden_vector<page_row> rows(ends.back());
+    u64 tree = 0;
+    for (const thread_rows& thread : data.by_thread) {
+        ++tree;
+        for (size_t at = 0; at < thread.rows.size(); ++at)
+            rows[ends[thread.merged[at]]++] = {&thread.rows[at], tree};
     }
+    for (size_t path = 0; path < data.rows.size(); ++path)
+        rows[ends[path]++] = {&data.rows[path], 0};
     for (const listed_row& listed : report.rows) {
-        path_rows& path = paths[listed.merged];
-        add(path, *listed.row, 0);
-        fill_in(out, ",\n\"");
-        pack(out, {names.index_of(listed.row->name), listed.depth, path.rows.size()});
-        for (size_t at = 0; at < path.rows.size(); ++at) {
-            const path_row& row = *path.rows[at];
-            pack(out, {path.trees[at], row.calls, row.recursive_calls, row.dropped, row.threads});
-            for (const u64 sum : row.sums.values) pack(out, {sum});
-        }
-        out += ' ';
-        for (const path_row* row : path.rows)
-            pack_details(out, report, *row, row == listed.row, names);
-        for (size_t index = 0; index < report.events; ++index) {
-            out += ' ';
-            pack_counts(out, path.rows, index, data.statuses[index]);
-        }
-        out += '"';
+        const u32 first = listed.merged == 0 ? 0 : ends[listed.merged - 1];
+        append_page_path(out, report, listed, {&rows[first], ends[listed.merged] - first}, names);
     }
 }
 
@@ -274,36 +283,36 @@ inline std::string page_data(const profile_data& data, size_t lead) {
             {data.machine.cpu, data.machine.arch, data.machine.kernel, lead,
              report.event_with_role(event_role::wall_time)});
     append_page_events(out, report);
-    out += R"(], "sums": [)";
+    append(out, {R"(], "sums": [)"});
     for (const path_sum_name& sum : path_sum_names)
         fill_in(out, R"(,{"key": @, "noun": @})", {sum.key, sum.noun});
     fill_in(out, "], \"hasEstimates\": $,\n\"paths\": [", {json_bool(has_estimates(report))});
     append_page_paths(out, report, names);
-    out += "],\n\"threads\": [";
+    append(out, {"],\n\"threads\": ["});
     for (const thread_rows& thread : data.by_thread)
         fill_in(out, R"(,{"name": @, "threads": $})", {names.shown(thread.name), thread.threads});
-    out += "],\n\"notes\": [";
+    append(out, {"],\n\"notes\": ["});
     for (const std::string& note : caveats(report)) fill_in(out, ",@", {printable(note)});
-    out += "],\n\"names\": [";
+    append(out, {"],\n\"names\": ["});
     names.append_to(out);
-    out += ']';
+    append(out, {']'});
     if (!data.sampling.event.empty())
         fill_in(out, R"(, "sampling": {"event": @, "fewestTrusted": $})",
                 {printable(data.sampling.event), fewest_trusted_samples});
-    return out + '}';
+    append(out, {'}'});
+    return out;
 }
 
 /// The page opens on the `lead` event.
 inline void append_html(std::string& out, const profile_data& data, size_t lead) {
-    for (const char* text : page_before_data) out += text;
+    for (const char* text : page_before_data) append(out, {text});
     // With no < in the data, no name can end the script element or start a comment.
-    for (const char letter : page_data(data, lead)) {
-        if (letter == '<')
-            out += "\\u003c";
-        else
-            out += letter;
+    const std::string packed = page_data(data, lead);
+    for (std::string_view rest = packed; !rest.empty();) {
+        const std::string_view plain = take_until(rest, '<');
+        append(out, {plain, rest.empty() ? "" : "\\u003c"}); // the data ends in }
     }
-    for (const char* text : page_after_data) out += text;
+    for (const char* text : page_after_data) append(out, {text});
 }
 
 PMC_DETAIL_END

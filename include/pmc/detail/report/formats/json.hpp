@@ -2,9 +2,6 @@
 #pragma once
 
 #include <pmc/detail/report/footnote.hpp>
-#include <pmc/detail/report/function_shares.hpp>
-#include <pmc/detail/report/listing.hpp>
-#include <pmc/detail/report/user_text.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -23,12 +20,11 @@ inline void append_json_event(std::string& out, const listing& report, size_t in
         fill_in(out, R"(, "unit": "ns")");
         if (ran_translated(report.data)) fill_in(out, R"(, "distorted": true)");
     } else if (!counted.unit.empty()) {
-        fill_in(out, R"(, "unit": @, "scale": )", {counted.unit});
-        append_json_number(out, counted.scale);
+        fill_in(out, R"(, "unit": @, "scale": $)", {counted.unit, json_number(counted.scale)});
     }
     if (status.source != source::none) fill_in(out, R"(, "source": @)", {to_string(status.source)});
     if (!status.reason.empty()) fill_in(out, R"(, "reason": @)", {status.reason});
-    out.push_back('}');
+    append(out, {'}'});
 }
 
 inline void append_json_distribution(std::string& out, const distribution& values) {
@@ -44,9 +40,8 @@ inline void append_json_count(std::string& out, const listing& report, const pat
     fill_in(out, ",\n    @: {\"quality\": \"$\"",
             {report.event_names[index], to_string(total.quality)});
     if (total.known) {
-        fill_in(out, R"(, "coverage": )");
-        append_json_number(out, total.coverage());
-        fill_in(out, R"(, "total": $)", {total.value});
+        fill_in(out, R"(, "coverage": $, "total": $)",
+                {json_number(total.coverage()), total.value});
         const estimate self = report.self(row, index);
         if (self.known) fill_in(out, R"(, "self": $)", {self.value});
         if (self.known && self.quality != total.quality)
@@ -59,7 +54,7 @@ inline void append_json_count(std::string& out, const listing& report, const pat
         if (counted.unmeasured_calls != 0)
             fill_in(out, R"(, "unmeasured_calls": $)", {counted.unmeasured_calls});
     }
-    out.push_back('}');
+    append(out, {'}'});
 }
 
 inline void append_json_path(std::string& out, const listing& report, const listed_row& listed) {
@@ -72,14 +67,14 @@ inline void append_json_drop_causes(std::string& out, const path_row& row) {
     for (size_t cause = 1; cause < row.dropped_by_cause.size(); ++cause)
         if (row.dropped_by_cause[cause] != 0)
             fill_in(out, ",@: $", {drop_cause_texts[cause].key, row.dropped_by_cause[cause]});
-    out.push_back('}');
+    append(out, {'}'});
 }
 
 inline void append_json_latency(std::string& out, const distribution& latency) {
     fill_in(out, ",\n   \"latency\": {");
     for (const statistic& figure : latency_statistics)
         fill_in(out, ",@: $", {figure.name, percentile(latency, figure.percent)});
-    out.push_back('}');
+    append(out, {'}'});
 }
 
 inline void append_json_slowest(std::string& out, const listing& report, const path_row& row) {
@@ -95,7 +90,7 @@ inline void append_json_slowest(std::string& out, const listing& report, const p
                 fill_in(out, ",@: $", {report.event_names[index], call.values[index]});
         fill_in(out, "}}");
     }
-    out.push_back(']');
+    append(out, {']'});
 }
 
 inline void append_json_functions(std::string& out, const path_row& row) {
@@ -103,7 +98,7 @@ inline void append_json_functions(std::string& out, const path_row& row) {
     fill_in(out, ",\n   \"functions\": [");
     for (const function_samples& function : row.functions)
         fill_in(out, ",\n    {\"name\": @, \"samples\": $}", {function.name, function.samples});
-    out.push_back(']');
+    append(out, {']'});
 }
 
 inline void append_json_sampling(std::string& out, const profile_data& data) {
@@ -112,14 +107,14 @@ inline void append_json_sampling(std::string& out, const profile_data& data) {
     fill_in(out, R"(, "sampling": {"event": @, "samples": $, "lost": $, "estimated": $)",
             {sampling.event, all_samples(data), sampling.lost, sampling.estimated});
     if (sampling.period != 0) fill_in(out, R"(, "period": $)", {sampling.period});
-    out.push_back('}');
+    append(out, {'}'});
 }
 
 inline void append_json_scope(std::string& out, const listing& report, const listed_row& listed) {
     const path_row& row = *listed.row;
     fill_in(out, ",\n  {\"path\": [");
     append_json_path(out, report, listed);
-    out.push_back(']');
+    append(out, {']'});
     fill_in(out,
             R"(, "calls": $, "recursive_calls": $, "dropped": $, "threads": $,)"
             "\n   \"counts\": {",
@@ -127,11 +122,9 @@ inline void append_json_scope(std::string& out, const listing& report, const lis
     for (size_t index = 0; index < report.events; ++index)
         append_json_count(out, report, row, index);
     fill_in(out, "},\n   \"metrics\": {");
-    for (const metric_value& metric : report.metrics(row)) {
-        fill_in(out, ",@: ", {metric.definition->name});
-        append_json_number(out, metric.value);
-    }
-    out.push_back('}');
+    for (const metric_value& metric : report.metrics(row))
+        fill_in(out, ",@: $", {metric.definition->name, json_number(metric.value)});
+    append(out, {'}'});
     if (row.dropped != 0) append_json_drop_causes(out, row);
     for (size_t at = 0; at < path_sums::size; ++at)
         if (row.sums.values[at] != 0)
@@ -139,7 +132,7 @@ inline void append_json_scope(std::string& out, const listing& report, const lis
     if (is_task(row)) append_json_latency(out, row.latency);
     if (!row.slowest.empty()) append_json_slowest(out, report, row);
     append_json_functions(out, row);
-    out.push_back('}');
+    append(out, {'}'});
 }
 
 inline void append_json_threads(std::string& out, const profile_data& data) {
@@ -175,8 +168,10 @@ inline void append_json(std::string& out, const profile_data& data) {
     fill_in(out, "},\n \"notes\": [");
     if (data.list != nullptr && !data.list->error.empty()) append_quoted(out, data.list->error);
     for (const std::string& note : data.notes) fill_in(out, ",@", {note});
-    for (const std::string& remark : hardware_remarks(merged)) fill_in(out, ",@", {remark});
-    out.push_back(']');
+    paragraphs remarks;
+    add_hardware_remarks(remarks, merged);
+    for (const std::string& remark : remarks) fill_in(out, ",@", {remark});
+    append(out, {']'});
     append_json_sampling(out, data);
     out.append("}\n");
 }

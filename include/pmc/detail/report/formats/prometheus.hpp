@@ -1,9 +1,7 @@
 // Prometheus's text format. Counters must never go down, so these are raw sums, never scaled.
 #pragma once
 
-#include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/report/listing.hpp>
-#include <pmc/detail/report/user_text.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -39,13 +37,13 @@ inline series_value value_in_series(const listing& report, const path_row& row, 
 
 /// "L1-dcache-loads:u" becomes "pmc_l1_dcache_loads_u_".
 inline std::string family_prefix(std::string_view event_name) {
-    std::string name = "pmc_";
+    std::string name = concat({"pmc_"});
     for (const char typed : event_name) {
         const char letter = to_lower(typed);
         const bool allowed = (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
-        if (allowed || name.back() != '_') name.push_back(allowed ? letter : '_');
+        if (allowed || name.back() != '_') append(name, {allowed ? letter : '_'});
     }
-    if (name.back() != '_') name.push_back('_');
+    if (name.back() != '_') append(name, {'_'});
     return name;
 }
 
@@ -70,12 +68,12 @@ inline void append_family(std::string& out, const listing& report, const distinc
     const bool is_count = kind == series::total || kind == series::self;
     const bool seconds = kind == series::enabled || kind == series::running ||
                          (is_count && counts_time(report.event_at(index)));
-    std::string wanted = family_prefix(is_sum                 ? path_sum_names[index].key
-                                       : kind < series::total ? ""
-                                                              : report.marked_name(index));
+    std::string wanted = kind >= series::total
+                             ? family_prefix(report.marked_name(index))
+                             : family_prefix(is_sum ? path_sum_names[index].key : "");
     append(wanted, {suffix, seconds ? "seconds_" : ""});
     wanted.pop_back();
-    const std::string family = families.add(wanted, "_");
+    const std::string& family = families.add(wanted, "_");
 
     const size_t start = out.size();
     for (size_t at = 0; at < report.rows.size(); ++at) {
@@ -125,7 +123,8 @@ inline void append_never_moved(std::string& out, const listing& report) {
 inline void append_prometheus(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names families;
-    const std::string unrecorded = families.add("pmc_unrecorded_calls");
+    constexpr const char* unrecorded = "pmc_unrecorded_calls";
+    families.add(unrecorded);
     for (size_t index = 0; index < report.events; ++index) {
         const series first = index == 0 ? series::calls : series::total; // calls need no event
         for (auto kind = static_cast<u8>(first); kind <= static_cast<u8>(series::unmeasured);

@@ -1,75 +1,70 @@
-// The formats that hold stacks: folded stacks and pprof.
+// The formats that hold stacks: folded stacks, and pprof's profile.proto, uncompressed. A stack is
+// a path of scopes, with a function at its end if the scope was sampled.
 #pragma once
 
 #include <pmc/detail/report/footnote.hpp>
-#include <pmc/detail/report/function_shares.hpp>
-
-#include <unordered_map>
 
 PMC_DETAIL_BEGIN
 
-// Folded stacks, for flame graph tools. They add children up themselves, so these are self counts.
-
+/// For flame graph tools. They add children up themselves, so these are self counts.
 inline void append_folded(std::string& out, const listing& report, size_t event) {
     const distinct_names stacks = path_names(report, ';');
     for (size_t at = 0; at < report.rows.size() && event < report.events; ++at) {
         const path_row& row = *report.rows[at].row;
         if (!report.self(row, event).known) continue;
-        const std::vector<u64> shares = split_among_functions(report, row, event);
-        append(out, {stacks[at], ' ', shares.back(), '\n'});
-        for (size_t function = 0; function < row.functions.size(); ++function)
-            if (shares[function] != 0)
-                append(out, {stacks[at], ';',
-                             printable(row.functions[function].name, keep_controls::none, ';'), ' ',
-                             shares[function], '\n'});
+        function_split split{report, row, event};
+        append(out, {stacks[at], ' ', split.rest(), '\n'});
+        for (const function_samples& function : row.functions)
+            if (const u64 share = split.next_share(function))
+                append(out, {stacks[at], ';', printable(function.name, keep_controls::none, ';'),
+                             ' ', share, '\n'});
     }
 }
 
-// pprof's profile.proto, uncompressed. A stack is a path of scopes, with a function at its end if
-// the scope was sampled.
-
-/// The two kinds of protobuf field that a profile needs.
-struct protobuf_message {
-    std::string bytes;
-
-    void put_varint(u64 value) {
-        for (; value >= 0x80; value >>= 7) bytes.push_back(static_cast<char>(value | 0x80));
-        bytes.push_back(static_cast<char>(value));
+/// A protobuf message is a run of these: for each field its key, then its number or its length.
+inline void append_varints(std::string& out, std::initializer_list<u64> numbers) {
+    for (u64 number : numbers) {
+        char bytes[10];
+        size_t size = 0;
+        for (; number >= 0x80; number >>= 7) bytes[size++] = static_cast<char>(number | 0x80);
+        bytes[size++] = static_cast<char>(number);
+        out.append(bytes, size);
     }
+}
 
-    protobuf_message& number(u64 field, u64 value) {
-        put_varint(field << 3);
-        put_varint(value);
-        return *this;
-    }
+/// The key of a field that holds a number.
+constexpr u64 number_key(u64 field) noexcept { return field << 3; }
 
-    /// A string, a message or a packed list of numbers.
-    protobuf_message& nested(u64 field, std::string_view content) {
-        put_varint(field << 3 | 2);
-        put_varint(content.size());
-        bytes.append(content);
-        return *this;
-    }
-};
+/// A field that holds a string, a message or a packed list of numbers.
+inline void append_nested(std::string& out, u64 field, std::string_view content) {
+    append_varints(out, {field << 3 | 2, content.size()});
+    out.append(content);
+}
+
+inline void append_nested_varints(std::string& out, u64 field, std::initializer_list<u64> numbers) {
+    std::string content;
+    append_varints(content, numbers);
+    append_nested(out, field, content);
+}
 
 class pprof_writer {
 public:
+    pprof_writer(std::string& out, const listing& report) : out_(out), report_(report) {}
+
     /// `lead` is the event that pprof shows first. With report.events, that is the samples.
-    pprof_writer(const listing& report, size_t lead) : report_(report) {
-        string_id("");
-        for (size_t index = 0; index < report.events; ++index)
-            if (report.has_values(index)) events_.push_back(index);
+    void write(size_t lead) {
+        string_id({});
+        for (size_t index = 0; index < report_.events; ++index)
+            if (report_.has_values(index)) events_[event_count_++] = index;
         add_sample_types(lead);
         // A mapping that claims to have its functions keeps pprof from looking for a binary.
         constexpr u64 id = 1;
         constexpr u64 has_functions = 7;
-        profile_.nested(mapping, protobuf_message{}.number(id, 1).number(has_functions, 1).bytes);
-        for (const listed_row& listed : report.rows) add_row(listed);
-        for (const std::string& caveat : caveats(report))
-            profile_.number(comment, string_id(printable(caveat)));
+        append_nested_varints(out_, mapping, {number_key(id), 1, number_key(has_functions), 1});
+        for (const listed_row& listed : report_.rows) add_row(listed);
+        for (const std::string& caveat : caveats(report_))
+            append_varints(out_, {number_key(comment), string_id(printable(caveat))});
     }
-
-    [[nodiscard]] const std::string& bytes() const noexcept { return profile_.bytes; }
 
 private:
     /// The fields of the message Profile.
@@ -85,76 +80,85 @@ private:
     };
 
     size_t string_id(const std::string& text) {
-        const auto [entry, is_new] = strings_.try_emplace(text, strings_.size());
-        if (is_new) profile_.nested(string_table, text);
-        return entry->second;
+        const size_t known = strings_.size();
+        const size_t id = strings_.number_of(text);
+        if (id == known) append_nested(out_, string_table, text);
+        return id;
     }
 
     /// Each name has one function and one location, and they share an id.
     size_t frame_id(const std::string& name) {
-        const auto [entry, is_new] = frames_.try_emplace(name, frames_.size() + 1);
-        const size_t id = entry->second;
-        if (!is_new) return id;
+        const size_t known = frames_.size();
+        const size_t id = frames_.number_of(name) + 1;
+        if (id <= known) return id;
         // Function: id, name. Location: id, mapping_id, and a Line with the function_id.
         const size_t text = string_id(printable(visible_name(name)));
-        profile_.nested(function, protobuf_message{}.number(1, id).number(2, text).bytes);
-        const std::string line = protobuf_message{}.number(1, id).bytes;
-        profile_.nested(location,
-                        protobuf_message{}.number(1, id).number(2, 1).nested(4, line).bytes);
+        append_nested_varints(out_, function, {number_key(1), id, number_key(2), text});
+        std::string place;
+        append_varints(place, {number_key(1), id, number_key(2), 1});
+        append_nested_varints(place, 4, {number_key(1), id});
+        append_nested(out_, location, place);
         return id;
     }
 
+    /// The events, then the calls, then the samples if there are any.
     void add_sample_types(size_t lead) {
         distinct_names names;
-        const auto add = [&](std::string_view name, const char* unit, bool leads) {
-            const size_t type = string_id(names.add(name));
-            const size_t measured_in = string_id(unit);
-            profile_.nested(sample_type,
-                            protobuf_message{}.number(1, type).number(2, measured_in).bytes);
-            if (leads) profile_.number(default_sample_type, type);
-        };
-        for (const size_t index : events_)
-            add(report_.marked_name(index),
-                counts_time(report_.event_at(index)) ? "nanoseconds" : "count", index == lead);
-        add("calls", "count", false);
-        if (is_sampled()) add("samples", "count", lead == report_.events);
+        for (size_t at = 0; at < event_count_; ++at) names.add(report_.marked_name(events_[at]));
+        names.add("calls");
+        if (is_sampled()) names.add("samples");
+        for (size_t at = 0; at < names.size(); ++at) {
+            const bool is_event = at < event_count_;
+            const bool is_time = is_event && counts_time(report_.event_at(events_[at]));
+            const size_t type = string_id(names[at]);
+            const size_t unit = string_id(concat({is_time ? "nanoseconds" : "count"}));
+            append_nested_varints(out_, sample_type, {number_key(1), type, number_key(2), unit});
+            if (is_event ? events_[at] == lead : at > event_count_ && lead == report_.events)
+                append_varints(out_, {number_key(default_sample_type), type});
+        }
     }
 
     [[nodiscard]] bool is_sampled() const noexcept { return !report_.data.sampling.event.empty(); }
 
     void add_row(const listed_row& listed) {
-        protobuf_message path; // innermost first
+        std::string path; // innermost first
         for (const listed_row* at = &listed;; at = &report_.rows[at->parent]) {
-            path.put_varint(frame_id(at->row->name));
+            append_varints(path, {frame_id(at->row->name)});
             if (at->parent == no_parent) break;
         }
-        if (listed.thread != nullptr) path.put_varint(frame_id(listed.thread->name));
+        if (listed.thread != nullptr) append_varints(path, {frame_id(listed.thread->name)});
 
         const path_row& row = *listed.row;
-        std::vector<std::vector<u64>> shares;
-        shares.reserve(events_.size());
-        for (const size_t index : events_)
-            shares.push_back(split_among_functions(report_, row, index));
-        for (size_t at = 0; at <= row.functions.size(); ++at) {
-            const bool is_scope = at == row.functions.size();
-            protobuf_message stack;
-            if (!is_scope) stack.put_varint(frame_id(row.functions[at].name));
-            stack.bytes += path.bytes;
-            protobuf_message values; // signed, so they stop at 2^63 - 1
-            for (const std::vector<u64>& share : shares)
-                values.put_varint(std::min(share[at], largest_u64 / 2));
-            values.put_varint(is_scope ? row.calls : 0);
-            if (is_sampled()) values.put_varint(is_scope ? 0 : row.functions[at].samples);
-            profile_.nested(
-                sample, protobuf_message{}.nested(1, stack.bytes).nested(2, values.bytes).bytes);
-        }
+        function_split splits[max_events + 1];
+        for (size_t at = 0; at < event_count_; ++at) splits[at] = {report_, row, events_[at]};
+        for (const function_samples& sampled : row.functions) add_stack(path, splits, &sampled, 0);
+        add_stack(path, splits, nullptr, row.calls);
     }
 
+    /// For a function inside a path, or with null for what is left to the path itself.
+    void add_stack(std::string_view path, function_split* splits, const function_samples* sampled,
+                   u64 calls) {
+        std::string list;
+        std::string message;
+        if (sampled != nullptr) append_varints(list, {frame_id(sampled->name)});
+        append_nested(message, 1, list.append(path));
+        list.clear();
+        for (size_t at = 0; at < event_count_; ++at) {
+            const u64 value = sampled ? splits[at].next_share(*sampled) : splits[at].rest();
+            append_varints(list, {std::min(value, largest_u64 / 2)}); // pprof's are signed
+        }
+        append_varints(list, {calls});
+        if (is_sampled()) append_varints(list, {sampled ? sampled->samples : 0});
+        append_nested(message, 2, list);
+        append_nested(out_, sample, message);
+    }
+
+    std::string& out_;
     const listing& report_;
-    std::vector<size_t> events_; // those that have values
-    protobuf_message profile_;
-    std::unordered_map<std::string, size_t> strings_;
-    std::unordered_map<std::string, size_t> frames_;
+    size_t events_[max_events + 1] = {}; // those that have values
+    size_t event_count_ = 0;
+    name_numbers strings_;
+    name_numbers frames_;
 };
 
 PMC_DETAIL_END

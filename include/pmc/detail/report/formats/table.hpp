@@ -1,18 +1,11 @@
-// The report for people: an indented tree. Events that do not fit beside it go in a further block.
+// The report for people: an indented tree of the heaviest paths, then totals by name, the hottest
+// functions and the notes. Events that do not fit beside the tree go in a further block.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/report/footnote.hpp>
 #include <pmc/detail/report/formats/table_columns.hpp>
-#include <pmc/detail/report/listing.hpp>
-
-#include <algorithm>
-#include <unordered_map>
-#include <vector>
 
 PMC_DETAIL_BEGIN
-
-// Which rows a table shows when it cannot show them all.
 
 /// Each row's total of an event, or the sum of its children's if that is more: a scope that is
 /// still open has no total of its own.
@@ -34,21 +27,19 @@ inline std::vector<u32> heaviest_rows(const listing& report, size_t event, size_
     std::vector<u64> lightness = row_weights(report, event);
     for (u64& weight : lightness) weight = largest_u64 - weight;
     std::vector<u32> rows = sorted_indices(lightness);
-    rows.resize(std::min(rows.size(), limit));
+    while (rows.size() > limit) rows.pop_back();
     return rows;
 }
 
 /// The same rows, in the listing's order.
 inline std::vector<u32> heaviest_subtree(const listing& report, size_t event, size_t limit) {
-    std::vector<u64> is_shown(report.rows.size());
-    for (const u32 at : heaviest_rows(report, event, limit)) is_shown[at] = 1;
-    std::vector<u32> rows;
-    for (u32 at = 0; at < is_shown.size(); ++at)
-        if (is_shown[at] != 0) rows.push_back(at);
+    std::vector<u32> rows = heaviest_rows(report, event, limit);
+    std::vector<u32> is_shown(report.rows.size());
+    for (const u32 at : rows) is_shown[at] = 1;
+    for (u32 at = 0, next = 0; at < is_shown.size(); ++at)
+        if (is_shown[at] != 0) rows[next++] = at;
     return rows;
 }
-
-// What a name costs over all the paths that end in it.
 
 /// Whether the row's counts are part of the total of an ancestor with the same name. An ancestor
 /// none of whose calls has ended has no total.
@@ -79,29 +70,25 @@ inline void add_to_name(path_row& name, const path_row& row, bool is_nested) {
 /// A flat profile with a row for each name that ends more than one path. A call inside another of
 /// the same name is treated as recursion, so nothing is counted twice.
 inline profile_data totals_of_repeated_names(const profile_data& data) {
-    std::unordered_map<std::string, size_t> paths;
-    for (const path_row& row : data.rows) ++paths[row.name];
+    name_numbers numbers;
+    std::vector<u32> paths(data.rows.size()); // by name
+    for (const path_row& row : data.rows) ++paths[numbers.number_of(row.name)];
 
     profile_data names;
     names.list = data.list;
     names.statuses = hidden_vector<event_status>(data.statuses);
-    std::unordered_map<std::string, size_t> row_of;
+    std::vector<u32> row_of(data.rows.size()); // by name: a position plus 1, or 0
     for (const path_row& row : data.rows) {
-        if (paths[row.name] == 1) continue;
-        if (row_of.count(row.name) == 0) {
-            row_of[row.name] = names.rows.size();
+        const size_t name = numbers.number_of(row.name);
+        if (paths[name] == 1) continue;
+        if (row_of[name] == 0) {
             names.rows.emplace_back().name = row.name;
+            row_of[name] = static_cast<u32>(names.rows.size());
         }
-        add_to_name(names.rows[row_of[row.name]], row, is_inside_same_name(data.rows, row));
+        add_to_name(names.rows[row_of[name] - 1], row, is_inside_same_name(data.rows, row));
     }
     return names;
 }
-
-struct table_style {
-    size_t width = 100;
-    size_t row_limit = 200;
-    bool colour = false;
-};
 
 class table_writer {
 public:
@@ -109,7 +96,7 @@ public:
     table_writer(const listing& report, const std::vector<u32>& shown, size_t lead,
                  table_style style, std::string_view heading)
         : report_(report), shown_(shown), style_(style), heading_(heading),
-          columns_(report, shown, lead), label_width_(heading.size()) {
+          columns_(report, shown, lead, style), label_width_(heading.size()) {
         for (const u32 at : shown_)
             label_width_ = std::max(label_width_, width_of(label(report.rows[at])));
         // Optional columns are added in order of priority, if they need no further block.
@@ -126,13 +113,13 @@ public:
             const table_column* last = block_end(first);
             append_headings(out, first == columns_.begin() ? corner : "", first, last);
             append_rows(out, first, last);
-            out.push_back('\n');
+            append(out, {'\n'});
             first = last;
         }
     }
 
 private:
-    static constexpr size_t gap = 2;
+    static constexpr size_t gap = table_style::gap;
     static constexpr u32 bit(priority rank) noexcept { return 1U << static_cast<u32>(rank); }
 
     /// The columns under one title, such as an event's name, or one column that has none.
@@ -146,11 +133,6 @@ private:
         return (shown_ranks_ & bit(column.rank)) != 0;
     }
 
-    [[nodiscard]] std::string title(const table_column& first) const {
-        if (!first.has_event()) return first.kind == cell::latency ? "latency" : "";
-        return shortened(report_.event_names[first.event], style_.width / 2 - gap);
-    }
-
     [[nodiscard]] span span_from(const table_column* first) const {
         const table_column* end = first;
         size_t width = 0;
@@ -158,8 +140,7 @@ private:
             if (is_shown(*end)) width += gap + end->width;
             ++end;
         } while (end != columns_.end() && end->continues(end[-1]));
-        const size_t needed = gap + width_of(title(*first));
-        const size_t padding = std::max(needed, width) - width;
+        const size_t padding = std::max(gap + first->title_width, width) - width;
         return {end, width + padding, padding};
     }
 
@@ -200,7 +181,7 @@ private:
         while (out.size() > start && out.back() == ' ') out.pop_back();
         if (style_.colour && attribute != nullptr && out.size() > start)
             out.insert(start, attribute).append("\033[0m");
-        out.push_back('\n');
+        append(out, {'\n'});
     }
 
     /// A row's cells, or the headings if there is no row.
@@ -212,10 +193,10 @@ private:
             for (; first != next.end; ++first) {
                 if (!is_shown(*first)) continue;
                 std::string text =
-                    row != nullptr ? cell_text(report_, *row, *first) : first->heading;
+                    row != nullptr ? cell_text(report_, *row, *first) : concat({first->heading});
                 const bool lacking = first->kind == cell::total || first->kind == cell::self;
-                if (text.empty() && lacking && row->calls != 0) text.push_back('-');
-                out.append(gap + first->width - width_of(text), ' ').append(text);
+                if (text.empty() && lacking && row->calls != 0) append(text, {'-'});
+                out.append(gap + first->width - text.size(), ' ').append(text);
             }
         }
     }
@@ -224,9 +205,11 @@ private:
                          const table_column* last) const {
         size_t start = out.size();
         out.append(corner).append(label_width_ - corner.size(), ' ');
-        for (const table_column* at = first; at != last; at = span_from(at).end) {
-            const std::string name = title(*at);
-            const size_t spare = span_from(at).width - width_of(name);
+        for (const table_column* at = first; at != last;) {
+            const std::string name = columns_.title(*at);
+            const span next = span_from(at);
+            const size_t spare = next.width - at->title_width;
+            at = next.end;
             if (name.empty() || spare < gap + 4) {
                 out.append(spare, ' ').append(name);
                 continue;
@@ -270,6 +253,87 @@ private:
     u32 shown_ranks_ = bit(priority::needed);
 };
 
+/// Appends a paragraph, broken at spaces to fit `width`, with its later lines indented.
+inline void append_paragraph(std::string& out, size_t width, std::initializer_list<piece> pieces) {
+    const std::string text = printable(concat(pieces));
+    size_t used = 0;
+    for (std::string_view rest = text; !rest.empty();) {
+        const std::string_view word = take_until(rest, ' ');
+        const size_t needed = width_of(word) + (used == 0 ? 0 : 1);
+        const bool fits = used == 0 || used + needed <= width;
+        append(out, {!fits ? "\n  " : used == 0 ? "" : " ", word});
+        used = (fits ? used : 1) + needed;
+    }
+    append(out, {'\n'});
+}
+
+inline void append_sources(std::string& out, const listing& report, size_t width) {
+    std::string text;
+    static constexpr source best_first[] = {source::user_page, source::ring, source::read,
+                                            source::rusage,    source::step, source::clock};
+    for (const source from : best_first) {
+        bool first = true;
+        for (size_t index = 0; index < report.events; ++index) {
+            if (report.data.statuses[index].source != from || !report.has_values(index)) continue;
+            append(text, {!first ? ", " : text.empty() ? "" : "; ", report.event_names[index]});
+            first = false;
+        }
+        if (!first) append(text, {" from ", to_string(from)});
+    }
+    if (!text.empty()) append_paragraph(out, width, {"Read: ", text, '.'});
+}
+
+inline void begin_section(std::string& out, const char* title) {
+    append(out, {out[out.size() - 2] == '\n' ? "" : "\n", title, '\n'});
+}
+
+inline void append_function_line(std::string& out, std::string_view name, u64 samples, u64 of,
+                                 size_t width) {
+    const std::string share =
+        decimal(100 * static_cast<double>(samples) / static_cast<double>(of), 1);
+    append(out.append(7 - share.size(), ' '),
+           {share, "%  ", shortened(printable(name), width - 10), '\n'});
+}
+
+inline void append_functions_of(std::string& out, std::string_view path,
+                                const hidden_vector<function_samples>& functions, size_t width) {
+    constexpr size_t most_shown = 5;
+    const u64 samples = samples_in(functions);
+    const std::string figures =
+        concat({": ", samples, samples == 1 ? " sample" : " samples",
+                samples < fewest_trusted_samples ? ", too few to trust" : ""});
+    append(out, {shortened(printable(path), std::max<size_t>(width - figures.size(), 8)), figures,
+                 '\n'});
+    u64 rest = samples;
+    // One more name takes no more room than a line for the rest.
+    const size_t shown = functions.size() <= most_shown + 1 ? functions.size() : most_shown;
+    for (size_t at = 0; at < shown; ++at) {
+        append_function_line(out, functions[at].name, functions[at].samples, samples, width);
+        rest -= functions[at].samples;
+    }
+    if (shown < functions.size())
+        append_function_line(out, concat({'(', functions.size() - shown, " other functions)"}),
+                             rest, samples, width);
+}
+
+/// For the scopes with the most samples, over all threads.
+inline void append_hottest_functions(std::string& out, const profile_data& data, size_t width) {
+    constexpr size_t most_shown = 8;
+    const listing report{data, false};
+    std::vector<u64> lightness(report.rows.size());
+    for (size_t at = 0; at < lightness.size(); ++at)
+        lightness[at] = largest_u64 - samples_in(report.rows[at].row->functions);
+    const distinct_names paths = path_names(report);
+    begin_section(out, "Hottest functions, without inner scopes");
+    size_t sampled = 0;
+    for (const u32 at : sorted_indices(lightness))
+        if (lightness[at] != largest_u64 && ++sampled <= most_shown)
+            append_functions_of(out, paths[at], report.rows[at].row->functions, width);
+    if (sampled > most_shown)
+        append(out, {"Scopes with fewer samples: ", sampled - most_shown, ".\n"});
+    append(out, {'\n'});
+}
+
 inline void append_paths(std::string& out, const listing& report, size_t lead, table_style style) {
     const std::vector<u32> shown = heaviest_subtree(report, lead, style.row_limit);
     table_writer{report, shown, lead, style, "scope"}.append_to(out, "pmc");
@@ -283,8 +347,7 @@ inline void append_paths(std::string& out, const listing& report, size_t lead, t
 inline void append_name_totals(std::string& out, const listing& names, size_t lead,
                                table_style style) {
     const std::vector<u32> shown = heaviest_rows(names, lead, style.row_limit / 4);
-    if (out[out.size() - 2] != '\n') out.push_back('\n');
-    out.append("Totals by name, over all paths\n");
+    begin_section(out, "Totals by name, over all paths");
     table_writer{names, shown, lead, style, "name"}.append_to(out, "");
     if (shown.size() < names.rows.size())
         append_paragraph(out, style.width,

@@ -1,13 +1,16 @@
 // The columns that a table could have, and the text of their cells.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/report/listing.hpp>
 
-#include <algorithm>
-#include <vector>
-
 PMC_DETAIL_BEGIN
+
+struct table_style {
+    static constexpr size_t gap = 2; // between columns
+    size_t width = 100;
+    size_t row_limit = 200;
+    bool colour = false;
+};
 
 /// Three significant digits and a unit, but small counts in full.
 inline std::string readable(u64 value, bool is_time) {
@@ -66,6 +69,7 @@ struct table_column {
     unsigned percent = 0;
     const metric_definition* metric = nullptr;
     size_t width = 0;
+    size_t title_width = 0;
 
     [[nodiscard]] bool has_event() const noexcept { return kind >= cell::total; }
 
@@ -89,7 +93,8 @@ inline std::string cell_text(const listing& report, const path_row& row,
                              const table_column& column) {
     const char* mark = is_estimated(row) ? "~" : "";
     if (column.kind == cell::calls)
-        return row.calls + row.dropped == 0 ? "open" : concat({mark, readable(row.calls, false)});
+        return row.calls + row.dropped == 0 ? concat({"open"})
+                                            : concat({mark, readable(row.calls, false)});
     if (column.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);
     if (column.kind == cell::threads && row.threads > 1) return readable(row.threads, false);
     if (row.calls == 0) return {};
@@ -124,15 +129,16 @@ inline std::string cell_text(const listing& report, const path_row& row,
         return concat({scaled ? "~" : "", readable(found.value, is_time)});
     if (!scaled) return {};
     const auto percent = static_cast<u64>(100 * found.coverage() + 1e-9);
-    return percent == 0 ? "<1%" : concat({percent, '%'});
+    return concat({percent == 0 ? piece{"<1"} : piece{percent}, '%'});
 }
 
 /// Every column that has something to show in the given rows, left to right.
 class column_list {
 public:
     /// The `lead` event comes first, and in most detail.
-    column_list(const listing& report, const std::vector<u32>& shown, size_t lead)
-        : report_(report), shown_(shown) {
+    column_list(const listing& report, const std::vector<u32>& shown, size_t lead,
+                table_style style)
+        : report_(report), shown_(shown), widest_title_(style.width / 2 - table_style::gap) {
         add({cell::calls, priority::needed, "calls"});
         add({cell::dropped, priority::needed, "dropped"});
         add({cell::threads, priority::threads, "threads"});
@@ -157,13 +163,20 @@ public:
         return columns_.data() + columns_.size();
     }
 
+    /// What stands above a column and those that continue it.
+    [[nodiscard]] std::string title(const table_column& first) const {
+        if (!first.has_event()) return concat({first.kind == cell::latency ? "latency" : ""});
+        return shortened(report_.event_names[first.event], widest_title_);
+    }
+
 private:
     void add(table_column added) {
         for (const u32 at : shown_)
             added.width =
                 std::max(added.width, cell_text(report_, *report_.rows[at].row, added).size());
         if (added.width == 0) return;
-        added.width = std::max(added.width, width_of(added.heading));
+        added.width = std::max(added.width, std::strlen(added.heading));
+        added.title_width = width_of(title(added));
         columns_.push_back(added);
     }
 
@@ -189,6 +202,7 @@ private:
 
     const listing& report_;
     const std::vector<u32>& shown_;
+    size_t widest_title_;
     hidden_vector<table_column> columns_;
 };
 

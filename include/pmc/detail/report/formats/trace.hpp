@@ -1,9 +1,7 @@
 // Chrome's trace events, which Perfetto reads too: a slice for each recorded call.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/report/listing.hpp>
-#include <pmc/detail/report/user_text.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -22,29 +20,20 @@ inline void append_slice(std::string& out, const listing& report, size_t at) {
     fill_in(out, "}}");
 }
 
-/// The slices that are tasks' stretches, task by task, and each task's in the order they began.
-inline std::vector<u32> stretches_by_task(const trace_data& trace) {
-    std::vector<u64> starts(trace.slices.size());
-    for (size_t at = 0; at < starts.size(); ++at) starts[at] = trace.slices[at].start;
-    const std::vector<u32> by_start = sorted_indices(starts);
-    std::vector<u64> tasks(by_start.size());
-    for (size_t at = 0; at < tasks.size(); ++at) tasks[at] = trace.slices[by_start[at]].task;
-    std::vector<u32> stretches;
-    for (const u32 at : sorted_indices(tasks))
-        if (tasks[at] != 0) stretches.push_back(by_start[at]);
-    return stretches;
-}
-
 /// Flow events, which viewers draw as an arrow from each stretch of a task to the next.
 inline void append_task_links(std::string& out, const profile_data& data) {
     const hidden_vector<trace_slice>& slices = data.trace.slices;
-    const std::vector<u32> stretches = stretches_by_task(data.trace);
-    for (size_t at = 0; at < stretches.size(); ++at) {
-        const trace_slice& slice = slices[stretches[at]];
-        const bool is_first = at == 0 || slices[stretches[at - 1]].task != slice.task;
-        const bool is_last =
-            at + 1 == stretches.size() || slices[stretches[at + 1]].task != slice.task;
-        if (is_first && is_last) continue;
+    // Task by task, and each task's stretches in the order they began.
+    const std::vector<u32> order = sorted_indices(slices.size(), [&](u32 left, u32 right) {
+        const trace_slice& one = slices[left];
+        const trace_slice& other = slices[right];
+        return one.task != other.task ? one.task < other.task : one.start < other.start;
+    });
+    for (size_t at = 0; at < order.size(); ++at) {
+        const trace_slice& slice = slices[order[at]];
+        const bool is_first = at == 0 || slices[order[at - 1]].task != slice.task;
+        const bool is_last = at + 1 == order.size() || slices[order[at + 1]].task != slice.task;
+        if (slice.task == 0 || (is_first && is_last)) continue;
         const char* phase = is_first ? "s" : is_last ? "f" : "t";
         fill_in(out,
                 ",\n "

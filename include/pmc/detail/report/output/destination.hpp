@@ -3,7 +3,7 @@
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
-#include <pmc/detail/report/render.hpp>
+#include <pmc/profile.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -24,7 +24,7 @@ inline constexpr const char* known_formats =
 
 inline const format_name* find_format(std::string_view name) noexcept {
     for (const format_name& known : format_names)
-        if (same_name(known.name, name)) return &known;
+        if (is_among(name, known.name)) return &known;
     return nullptr;
 }
 
@@ -44,7 +44,7 @@ inline std::string_view format_of_path(std::string_view path) noexcept {
     const format_name* inner = find_format(extension_of(path)); // as in run.trace.json
     const bool is_json_dialect =
         inner != nullptr && inner->kind >= format::github && inner->kind <= format::trace;
-    return is_json_dialect && same_name(extension, "json") ? inner->name : extension;
+    return is_json_dialect && is_among(extension, "json") ? inner->name : extension;
 }
 
 struct destination {
@@ -61,7 +61,7 @@ inline std::string_view after_format(std::string_view text, destination& into) n
     while (!text.empty() && text[0] == '[' && text.find(']') != std::string_view::npos) {
         text.remove_prefix(1);
         const std::string_view option = trim(take_until(text, ']'));
-        if (same_name(option, "threads"))
+        if (is_among(option, "threads"))
             into.options.by_thread = true;
         else
             into.options.event = option;
@@ -83,7 +83,7 @@ inline destination take_destination(std::string_view& list) noexcept {
     std::string_view rest = after_format(list, found);
     const std::string_view word = found.format_text;
     const bool alone = rest.empty() || rest[0] == ',';
-    const bool is_stream = same_name(word, "stdout") || same_name(word, "stderr");
+    const bool is_stream = is_among(word, "stdout stderr");
     if (alone ? is_stream : (rest[0] != ':' || !could_name_format(word))) {
         const std::string_view path = trim(take_until(list, ','));
         return {format_of_path(path), path, {}};
@@ -107,7 +107,7 @@ inline std::string_view without_quotes(std::string_view list) noexcept {
 inline bool wants_trace(std::string_view destinations) noexcept {
     destinations = without_quotes(destinations);
     while (!destinations.empty())
-        if (same_name(take_destination(destinations).format_text, "trace")) return true;
+        if (is_among(take_destination(destinations).format_text, "trace")) return true;
     return false;
 }
 

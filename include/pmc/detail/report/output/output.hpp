@@ -1,58 +1,53 @@
-// Rendering a snapshot to the places that PMC_OUTPUT names.
+// Writes a snapshot to the places that PMC_OUTPUT names: which file a path stands for in this
+// process, and what to say if the directory or the file has changed since the process started.
 #pragma once
 
 #include <pmc/detail/os/process_table.hpp>
 #include <pmc/detail/report/output/destination.hpp>
 #include <pmc/detail/report/output/output_file.hpp>
-
-#include <algorithm>
-#include <cstring>
+#include <pmc/detail/report/render.hpp>
 
 PMC_DETAIL_BEGIN
 
-// From a path in PMC_OUTPUT to the file that this process writes.
-
-inline std::string host_name() {
+inline void append_host_name(std::string& path) {
+    char name[256] = "unknown";
 #if PMC_DETAIL_HAS_PERF()
-    char name[256] = {};
-    if (::gethostname(name, sizeof name - 1) == 0) return name;
+    ::gethostname(name, sizeof name - 1);
 #endif
-    return "unknown";
+    append(path, {name});
 }
 
-/// The value for %q{variable}. If there is none, the process id keeps processes' files apart.
-inline std::string variable_in_path(const std::string& variable, int process) {
-    const std::string_view value = environment_variable(variable.c_str());
-    if (!value.empty()) return std::string{value};
-    complain({"the report's path has %q{", variable, "}, but ", variable,
-              " is not set; the process id, ", process, ", stands in for it"});
-    return concat({process});
+/// For %q{variable}. If it has no value, the process id keeps processes' files apart.
+inline void append_variable(std::string& path, std::string_view variable, int process) {
+    const std::string_view value = environment_variable(concat({variable}).c_str());
+    if (value.empty())
+        complain({"the report's path has %q{", variable, "}, but ", variable,
+                  " is not set; the process id, ", process, ", stands in for it"});
+    append(path, {value.empty() ? piece{process} : piece{value}});
 }
 
-struct file_name {
-    std::string path;
+/// Fills in %p, %h and %q{VARIABLE}, as Valgrind does. Any other % stands for itself. Returns
+/// whether there was a %p.
+inline bool expand_path(std::string& path, std::string_view pattern, int process) {
     bool has_process_id = false;
-};
-
-/// Fills in %p, %h and %q{VARIABLE}, as Valgrind does. Any other % stands for itself.
-inline file_name expand_path(std::string_view pattern, int process) {
-    file_name name;
     while (!pattern.empty()) {
-        if (take_prefix(pattern, "%p")) {
-            append(name.path, {process});
-            name.has_process_id = true;
-        } else if (take_prefix(pattern, "%h")) {
-            name.path += host_name();
+        const char code = pattern.size() > 1 && pattern[0] == '%' ? to_lower(pattern[1]) : '\0';
+        if (code == 'p' || code == 'h') pattern.remove_prefix(2);
+        if (code == 'p') {
+            append(path, {process});
+            has_process_id = true;
+        } else if (code == 'h') {
+            append_host_name(path);
         } else if (has_any(pattern, "}") && take_prefix(pattern, "%q{")) {
-            name.path += variable_in_path(std::string{trim(take_until(pattern, '}'))}, process);
+            append_variable(path, trim(take_until(pattern, '}')), process);
         } else {
-            if (pattern.substr(0, 2) == "%q")
+            if (code == 'q' && pattern[1] == 'q')
                 complain({"the report's path has %q without {VARIABLE}, so it is kept as it is"});
-            name.path.push_back(pattern.front());
+            append(path, {pattern[0]});
             pattern.remove_prefix(1);
         }
     }
-    return name;
+    return has_process_id;
 }
 
 /// NAME.EXT becomes NAME.PID.EXT. A device or a pipe keeps its name.
@@ -61,8 +56,6 @@ inline void add_process_id(std::string& path, int process) {
     const size_t extension = extension_of(path).size();
     path.insert(path.size() - (extension == 0 ? 0 : extension + 1), concat({'.', process}));
 }
-
-// What has happened since the process started, as far as it bears on a report's file.
 
 #if PMC_DETAIL_HAS_PERF()
 /// Stands for the working directory, or is 0 if that cannot be examined.
@@ -90,11 +83,11 @@ inline std::string path_after_chdir(const std::string& path) {
 
 /// Notes that this process has just replaced a file. Returns whether the earlier contents were
 /// written by another, since this one started or last wrote there. Files whose names share an entry
-/// can hide such a write, but cannot make one appear.
+/// can mask such a write, but cannot make one appear.
 inline bool note_replacement(const std::string& path, u64 earlier_modified) {
     report_history& history = this_process().reports;
     const std::string target = follow_links(path);
-    const size_t hash = std::hash<std::string>{}(target.substr(target.rfind('/') + 1));
+    const u64 hash = hash_text(text_from(target, target.rfind('/') + 1));
     struct stat written {};
     if (::stat(path.c_str(), &written) != 0) return false;
     const u64 own = nanoseconds_of(written.st_mtim);
@@ -167,22 +160,22 @@ private:
     void write(format kind, const destination& where) {
         const bool served = can_serve(data_, kind, where.options.event);
         const std::string path = path_for(where.path);
-        const stream out = same_name(where.path, "stdout")   ? stream::output
-                           : same_name(where.path, "stderr") ? stream::error
-                                                             : stream_behind(path);
+        const stream out = is_among(where.path, "stdout")   ? stream::output
+                           : is_among(where.path, "stderr") ? stream::error
+                                                            : stream_behind(path);
         const std::string text = render_with(data_, kind, where.options, style_for(out));
         const bool written =
             out == stream::none ? write_to_file(path, text) : write_to_stream(out, where, text);
         has_failed_ |= !served || !written;
         is_saved_ |= written && (served || (kind != format::trace && kind != format::folded));
-        has_shown_table_ |= kind == format::table && same_name(where.path, "stderr");
+        has_shown_table_ |= kind == format::table && is_among(where.path, "stderr");
     }
 
     [[nodiscard]] std::string path_for(std::string_view pattern) const {
-        file_name name = expand_path(pattern, data_.process_id);
-        if (context_.is_fork_child && !name.has_process_id)
-            add_process_id(name.path, data_.process_id);
-        return name.path;
+        std::string path;
+        if (!expand_path(path, pattern, data_.process_id) && context_.is_fork_child)
+            add_process_id(path, data_.process_id);
+        return path;
     }
 
     static bool write_to_stream(stream out, const destination& where, std::string_view text) {
@@ -199,7 +192,7 @@ private:
                       " as it is"});
             return true;
         }
-        const std::string moved = context_.is_automatic ? path_after_chdir(path) : "";
+        const std::string moved = context_.is_automatic ? path_after_chdir(path) : std::string{};
         const std::string& shown = moved.empty() ? path : moved;
         const file_outcome outcome = write_file(path, text);
         if (outcome.error != 0) {
