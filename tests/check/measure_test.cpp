@@ -135,6 +135,14 @@ TEST_CASE("stepping gives up the events that it distorts") {
     CHECK(found["cycles"].reason().find("distorts") == std::string::npos);
 }
 
+TEST_CASE("and page faults too, once another thread has been translated") {
+    SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
+    const pmc::counts found =
+        pmc::measure("instructions,page-faults", [] { std::thread{[] {}}.join(); });
+    CHECK(found["instructions"].quality() == pmc::quality::exact);
+    CHECK_MENTIONS(found["page-faults"].reason(), "distorts");
+}
+
 TEST_CASE("stepping has a limit, and can be turned off") {
     SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
     const auto loop = [] { support::known_loop(500); };
@@ -163,12 +171,6 @@ TEST_CASE("stepping stands in only for user-mode instructions") {
 
 TEST_CASE("what cannot be stepped is unavailable, with the cause") {
     SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
-    const pmc::counts threaded =
-        pmc::measure("instructions,page-faults", [] { std::thread{[] {}}.join(); });
-    CHECK(threaded["instructions"].quality() == pmc::quality::unavailable);
-    CHECK_MENTIONS(threaded["instructions"].reason(), "thread");
-    CHECK(threaded["page-faults"].quality() == pmc::quality::exact);
-
     std::optional<std::uint64_t> inner;
     const pmc::counts outer = pmc::measure("instructions", [&] {
         inner = pmc::measure("instructions", [] { asm volatile("nop"); })["instructions"].value();

@@ -65,6 +65,24 @@ struct signal_listener {
     void (*on_signal)(signal_listener* self, int signal, void* info, void* context);
 };
 
+/// What a check shares with another thread that it has translated. Links are reused and never
+/// freed, because the thread may sleep through the end of the check, and look at its link later.
+struct thread_link {
+    /// Any other value is the code at which the thread goes on after its system call.
+    enum : u64 { in_translation, has_left, is_invited };
+
+    u64 state;  // these two are known to assembly code
+    int thread; // 0 if the link is free, and -1 until the thread is known
+    signal_listener* listener;
+    void* owner;
+    thread_link* older;
+};
+
+struct thread_register {
+    thread_link* newest_link;
+    int listening_threads; // those that count themselves
+};
+
 /// Sets of signals are masks, in which bit 0 is signal 1.
 struct software_counting {
     /// Keeps the owning module loaded for good. Call it, outside signal handlers, before the rest.
@@ -79,6 +97,7 @@ struct software_counting {
     void (*pass_on)(int signal, void* info, void* context);
     /// Returns the thread's former listener.
     signal_listener* (*listen)(signal_listener* listener) noexcept;
+    thread_register* threads;
 
     /// The rest serves PMC_READ=step. This one allocates, and sets `counts_threads`.
     void (*prepare_threads)() noexcept;

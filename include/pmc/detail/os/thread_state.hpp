@@ -21,9 +21,11 @@ struct thread_wait {
 struct thread_state {
     int id = 0;
     bool exists = false;
-    bool is_asleep = false;  // or stopped, or a zombie. One that waits for a disk is not.
+    bool is_asleep = false;  // or stopped. One that waits for a disk is not.
+    bool is_stopped = false; // or a zombie
     u64 blocked_signals = 0; // bit 0 is signal 1
-    u64 sleeps = 0;          // how often it has given up the CPU
+    u64 pending_signals = 0;
+    u64 sleeps = 0; // how often it has given up the CPU
     u64 cpu_time = 0;
     thread_wait wait;
 };
@@ -67,6 +69,8 @@ inline thread_state read_thread_state(int id, bool is_process = false) {
         return digits.empty() ? 0 : std::strtoull(digits.data(), nullptr, base);
     };
     found.blocked_signals = field("SigBlk", 16);
+    found.pending_signals = field("SigPnd", 16);
+    found.is_stopped = state.find_first_of("TtZX") == 0;
     found.sleeps = field("voluntary_ctxt_switches", 10);
     if (state[0] != 'R' && state[0] != 'D') {
         // The state changes while the thread is still on its CPU. This file waits until it is off.

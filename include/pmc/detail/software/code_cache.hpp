@@ -38,6 +38,7 @@ enum class exit_kind : u8 {
     sets_trap_flag,
     pause,
     nest,
+    dismissed,
     enter,
 };
 
@@ -70,6 +71,10 @@ struct cache_variables {
     u64 instructions[context_count]; // for counters::running_totals
     software_counts totals;          // of all that the counters of the blocks do not hold
     u32 exit;                        // the one that was taken
+    // These three serve the translator of another thread than the check's own.
+    thread_link* link;
+    u64 is_dismissed;    // the check has ended, and the thread is to leave
+    u64 parent_way_back; // for the thread that starts this one
 };
 
 template <class Item>
@@ -90,7 +95,7 @@ public:
 
     /// The most that one block may add.
     static constexpr u32 longest_block = 64; // instructions
-    static constexpr u32 exits_of_block = 4;
+    static constexpr u32 exits_of_block = 5;
     static constexpr u32 origins_of_block = 2 * longest_block + 4;
     static constexpr u32 bytes_of_block = 12 << 10;
 

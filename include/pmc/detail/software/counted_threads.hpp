@@ -183,6 +183,7 @@ private:
                                              signal_loans::show_handlers,
                                              signal_loans::pass_on,
                                              signal_loans::listen,
+                                             &signal_loans::threads,
                                              prepare_threads,
                                              false,
                                              start_thread,

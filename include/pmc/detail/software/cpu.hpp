@@ -6,6 +6,7 @@
 //   tell_translator()                                        markers
 //   source_block, binds_lazily()                             reading the program's code
 //   block_writer, gates                                      writing translations, and their exits
+//   interrupted_thread, resume_untranslated()                taking other threads, and letting go
 //   stepper, end_single_stepping()                           counting without executable memory
 //
 // Those files build on bare_code.hpp, code_cache.hpp, code_regions.hpp and landmarks.hpp, which
@@ -16,5 +17,6 @@
 
 #if defined(__x86_64__)
 #include <pmc/detail/software/x86_64/block_writer.hpp>
+#include <pmc/detail/software/x86_64/interrupted_thread.hpp>
 #include <pmc/detail/software/x86_64/stepper.hpp>
 #endif

@@ -8,7 +8,8 @@
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
 
-/// The blocks that a call has allocated and not yet freed. It starts out as zeroed memory.
+/// The blocks that a call has allocated and not yet freed, on all of its threads. It starts out as
+/// zeroed memory.
 class heap_ledger {
 public:
     [[nodiscard]] u64 peak() const noexcept { return peak_; }
@@ -16,26 +17,16 @@ public:
     [[nodiscard]] bool is_whole() const noexcept { return !has_gap_; }
 
     PMC_DETAIL_BARE void add(u64 address, u64 size, u64 site, own_faults& faults) noexcept {
-        remove(address); // it may have been freed by code that is not counted
-        held_block* const added = blocks_.find_or_add(address, faults);
-        holder* const owner = holders_.find_or_add(site, faults);
-        has_gap_ = has_gap_ || added == nullptr || owner == nullptr;
-        if (has_gap_) return;
-        added->size = size;
-        added->site = site;
-        change(*owner, size);
-        if (held_ <= peak_) return;
-        peak_ = held_;
-        ++peaks_;
+        if (!lock()) return;
+        add_block(address, size, site, faults);
+        unlock();
     }
 
     /// Returns the block's size, or 0 if it is not one of the call's.
     PMC_DETAIL_BARE u64 remove(u64 address) noexcept {
-        auto* const found = has_gap_ ? nullptr : blocks_.find(address);
-        if (found == nullptr) return 0;
-        const u64 size = found->value.size;
-        change(holders_.find(found->value.site)->value, 0 - size);
-        blocks_.erase(found);
+        if (!lock()) return 0;
+        const u64 size = remove_block(address);
+        unlock();
         return size;
     }
 
@@ -64,6 +55,43 @@ private:
         u64 peaks_seen;
     };
 
+    /// Gives up in the end, since a signal handler may have jumped away with the lock.
+    PMC_DETAIL_BARE bool lock() noexcept {
+        for (u32 tries_left = 1 << 22; __atomic_exchange_n(&is_locked_, true, __ATOMIC_ACQUIRE);) {
+            if (--tries_left == 0) has_gap_ = true;
+            if (has_gap_) return false;
+            bare_system_call(SYS_sched_yield);
+        }
+        return true;
+    }
+
+    PMC_DETAIL_BARE void unlock() noexcept {
+        __atomic_store_n(&is_locked_, false, __ATOMIC_RELEASE);
+    }
+
+    PMC_DETAIL_BARE void add_block(u64 address, u64 size, u64 site, own_faults& faults) noexcept {
+        remove_block(address); // it may have been freed by code that is not counted
+        held_block* const added = blocks_.find_or_add(address, faults);
+        holder* const owner = holders_.find_or_add(site, faults);
+        has_gap_ = has_gap_ || added == nullptr || owner == nullptr;
+        if (has_gap_) return;
+        added->size = size;
+        added->site = site;
+        change(*owner, size);
+        if (held_ <= peak_) return;
+        peak_ = held_;
+        ++peaks_;
+    }
+
+    PMC_DETAIL_BARE u64 remove_block(u64 address) noexcept {
+        auto* const found = has_gap_ ? nullptr : blocks_.find(address);
+        if (found == nullptr) return 0;
+        const u64 size = found->value.size;
+        change(holders_.find(found->value.site)->value, 0 - size);
+        blocks_.erase(found);
+        return size;
+    }
+
     PMC_DETAIL_BARE void change(holder& owner, u64 by) noexcept {
         if (owner.peaks_seen != peaks_) owner.at_peak = owner.held;
         owner.peaks_seen = peaks_;
@@ -77,6 +105,7 @@ private:
     u64 peak_;
     u64 peaks_; // how often peak_ has risen
     bool has_gap_;
+    bool is_locked_;
 };
 
 /// It starts out as zeroed memory.

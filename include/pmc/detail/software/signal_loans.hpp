@@ -7,6 +7,17 @@
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
 
+/// The calling thread's link in that state, or null. Thread-local storage would not do, since its
+/// first use on a thread may allocate.
+PMC_DETAIL_BARE thread_link* own_link(const thread_register& threads, u64 state) noexcept {
+    thread_link* link = __atomic_load_n(&threads.newest_link, __ATOMIC_ACQUIRE);
+    const long thread = link == nullptr ? 0 : bare_system_call(SYS_gettid);
+    while (link != nullptr && (__atomic_load_n(&link->thread, __ATOMIC_ACQUIRE) != thread ||
+                               __atomic_load_n(&link->state, __ATOMIC_ACQUIRE) != state))
+        link = link->older;
+    return link;
+}
+
 class signal_loans {
 public:
     /// Ends any translation that is running on this thread. That translator would see the
@@ -64,8 +75,29 @@ public:
     PMC_DETAIL_BARE static signal_listener* listen(signal_listener* wanted) noexcept {
         signal_listener* const former = listener;
         listener = wanted;
+        __atomic_add_fetch(&threads.listening_threads,
+                           int{wanted != nullptr} - int{former != nullptr}, __ATOMIC_SEQ_CST);
         return former;
     }
+
+    /// Installs a handler, if the program has left the signal as it was.
+    static bool take_unused(int signal, void (*handler)(int, void*, void*)) noexcept {
+        action former{};
+        const action next{reinterpret_cast<u64>(handler), SA_SIGINFO | SA_RESTART | has_restorer,
+                          reinterpret_cast<u64>(&pmc_v3_signal_return), largest_u64};
+        return change_action(signal, nullptr, &former) && former.handler == by_default &&
+               change_action(signal, &next, nullptr);
+    }
+
+    /// Ignoring the signal first discards it wherever it is still pending.
+    static void restore_unused(int signal) noexcept {
+        for (const u64 handler : {ignored, by_default}) {
+            const action next{handler, 0, 0, 0};
+            change_action(signal, &next, nullptr);
+        }
+    }
+
+    static inline thread_register threads{};
 
 private:
     /// The kernel's sigaction. The library's call would let a sanitizer wrap the handler.
@@ -87,8 +119,10 @@ private:
     static inline thread_local signal_listener* listener = nullptr;
 
     PMC_DETAIL_BARE static void on_signal(int signal, void* info, void* context) {
-        if (listener == nullptr) return pass_on(signal, info, context);
-        listener->on_signal(listener, signal, info, context);
+        const thread_link* const link = own_link(threads, thread_link::in_translation);
+        signal_listener* const own = link != nullptr ? link->listener : listener;
+        if (own == nullptr) return pass_on(signal, info, context);
+        own->on_signal(own, signal, info, context);
     }
 
     /// Blocks all signals, and returns the former mask. A fork child ignores its parent's lock.

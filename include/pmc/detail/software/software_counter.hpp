@@ -2,7 +2,7 @@
 // by single-stepping otherwise. Both give the same counts.
 #pragma once
 
-#include <pmc/detail/software/translated_call.hpp>
+#include <pmc/detail/software/followed_threads.hpp>
 
 #include <optional>
 #include <vector>
@@ -12,6 +12,8 @@ PMC_DETAIL_BEGIN
 struct software_result : step_result {
     own_faults faults; // among those that the thread took during the call
     hidden_vector<code_count> by_address;
+    std::vector<int> older_threads = {}; // those that were counted
+    bool translated_others = false;      // which adds page faults that cannot be told apart
 };
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
@@ -40,6 +42,15 @@ public:
         }
         if (!translated_) translated_.emplace(wanted_, functions_);
         faults_before_ = translated_->faults();
+    }
+
+    /// After prepare(): the call may start threads. If `counts_them`, their work is in the result,
+    /// and so is that of the `older` threads that can be translated. Single-stepping follows none.
+    void follow_threads(bool counts_them, const std::vector<int>& older) {
+        if (!translates_ || !translated_->is_possible()) return;
+        followed_.emplace(translated_->code()->options(), counts_them);
+        translated_->start_threads_with(followed_->starter());
+        followed_->invite(older);
     }
 
     void run(bound_call call) {
@@ -71,6 +82,7 @@ public:
 
     /// Gives back all that prepare() took.
     software_result finish() {
+        if (followed_) followed_->dismiss();
         software_result result{translates_ ? translated_->result() : stepper_->result(), {}, {}};
         if (translates_) {
             result.faults = {translated_->faults().in_user_mode - faults_before_.in_user_mode,
@@ -78,7 +90,13 @@ public:
             if (result.end == step_end::finished)
                 result.by_address = counts_by_address(*translated_->code());
         }
+        if (followed_) {
+            followed_->add_to(result, result.by_address);
+            result.older_threads = followed_->older_threads();
+            result.translated_others = followed_->has_any();
+        }
         if (functions_.count == 0) result.lose(allocator_events, step_end::no_allocator);
+        followed_.reset();
         translated_.reset();
         stepper_.reset();
         return result;
@@ -89,6 +107,7 @@ private:
     known_functions functions_{};
     bool translates_ = false;
     std::optional<translated_call> translated_;
+    std::optional<followed_threads> followed_; // needs the signals that translated_ has borrowed
     std::optional<stepper> stepper_;
     own_faults faults_before_{};
 };
@@ -98,6 +117,7 @@ public:
     explicit software_counter(software_event_set, const std::vector<u64>* = nullptr) noexcept {}
     [[nodiscard]] bool translates() const noexcept { return false; }
     void prepare(u64) noexcept {}
+    void follow_threads(bool, const std::vector<int>&) noexcept {}
     void run(bound_call call) { call.function(call.callable); }
     void pause() noexcept {}
     void resume() noexcept {}

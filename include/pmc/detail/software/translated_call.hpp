@@ -74,6 +74,10 @@ public:
         return translator_ ? translator_->code().cache.faults : own_faults{};
     }
 
+    void start_threads_with(thread_starter* starter) noexcept {
+        if (translator_) translator_->start_threads_with(starter);
+    }
+
     /// Null if there is no translator.
     [[nodiscard]] const translations* code() const noexcept {
         return translator_ ? &translator_->code() : nullptr;
@@ -91,11 +95,9 @@ private:
     bool paused_ = false;
 };
 
-/// Empty if not all were kept. An address may come more than once.
-inline hidden_vector<code_count> counts_by_address(const translations& code) {
-    hidden_vector<code_count> counts;
-    if (!code.has_all_blocks() || !code.calls.has_all_sites()) return counts;
-    counts.reserve(code.cache.blocks.size);
+/// False if not all were kept. An address may come more than once.
+inline bool add_counts_by_address(const translations& code, hidden_vector<code_count>& counts) {
+    if (!code.has_all_blocks() || !code.calls.has_all_sites()) return false;
     for (u32 at = 0; at < code.cache.blocks.size; ++at) {
         const block& each = code.cache.blocks.items[at];
         if (each.runs != 0 && each.instructions != 0)
@@ -103,7 +105,14 @@ inline hidden_vector<code_count> counts_by_address(const translations& code) {
     }
     for (const auto& [site, at_site] : code.calls.sites)
         if (site != 0) counts.push_back({site, at_site});
-    if (code.calls.heap != nullptr)
+    return true;
+}
+
+/// Of the calling thread, and of the heap that all threads share. Empty if not all were kept.
+inline hidden_vector<code_count> counts_by_address(const translations& code) {
+    hidden_vector<code_count> counts;
+    counts.reserve(code.cache.blocks.size);
+    if (add_counts_by_address(code, counts) && code.calls.heap != nullptr)
         code.calls.heap->for_each_holder([&](u64 site, u64 bytes) {
             counts.emplace_back(code_count{site, {}}).counts[software_event::peak_heap] = bytes;
         });

@@ -12,6 +12,14 @@
 
 PMC_DETAIL_BEGIN
 
+class translator;
+
+/// Hands out a translator for each thread that translated code starts.
+struct thread_starter {
+    /// Null if there can be none.
+    translator* (*prepare)(thread_starter* self) noexcept;
+};
+
 class translator : signal_listener {
 public:
     struct closer {
@@ -43,6 +51,42 @@ public:
         if (frame != nullptr) *frame = ~frame_;
         code_.cache.variables->call.function = nullptr;
         context_ = in_program;
+        last_system_call_ = -1;
+    }
+
+    /// Without a starter, counting ends where the code starts a thread.
+    void start_threads_with(thread_starter* starter) noexcept { starter_ = starter; }
+
+    /// Makes this the translator of another thread than the check's own. Call it before begin().
+    void use_link(thread_link& link) noexcept {
+        link.listener = this;
+        code_.cache.variables->link = &link;
+        code_.ways_out.add_linked_gates();
+    }
+
+    /// For any thread. The linked thread leaves at its next loop or system call.
+    PMC_DETAIL_BARE void dismiss() const noexcept {
+        __atomic_store_n(&code_.cache.variables->is_dismissed, 1, __ATOMIC_SEQ_CST);
+    }
+
+    /// For a thread that is not in this translator's code, and will not come back to it.
+    PMC_DETAIL_BARE void leave_with(step_end why) noexcept {
+        end_with(why);
+        if (thread_link* const link = code_.cache.variables->link)
+            __atomic_store_n(&link->state, thread_link::has_left, __ATOMIC_RELEASE);
+    }
+
+    /// For any thread, while the linked one is in a system call.
+    [[nodiscard]] PMC_DETAIL_BARE bool is_exiting() const noexcept {
+        return __atomic_load_n(&last_system_call_, __ATOMIC_ACQUIRE) == SYS_exit;
+    }
+
+    /// Call it before handing this translator to a thread that is about to start another.
+    void note_start() noexcept { store(is_starting_, true); }
+
+    /// Whether the thread that started this one is still in this translator's code.
+    [[nodiscard]] PMC_DETAIL_BARE bool is_starting() const noexcept {
+        return __atomic_load_n(&is_starting_, __ATOMIC_ACQUIRE);
     }
 
     /// The thread goes on translated, until a marker or an end.
@@ -55,7 +99,7 @@ public:
 
     [[nodiscard]] bool is_inherited() const noexcept { return code_.cache.is_inherited(); }
     [[nodiscard]] signal_listener* listener() noexcept { return this; }
-    [[nodiscard]] const translations& code() const noexcept { return code_; }
+    [[nodiscard]] PMC_DETAIL_BARE const translations& code() const noexcept { return code_; }
 
 private:
     PMC_DETAIL_BARE static u64 handle_exit(void* self, saved_registers* registers) noexcept {
@@ -82,15 +126,24 @@ private:
         const exit_kind kind = exit.kind;
         const u64 next = code_.ways_out.arrive(exit, now);
         if (kind == exit_kind::system_call_done)
-            finish_system_call();
+            finish_system_call(now);
         else if (kind != exit_kind::enter)
             context_ = exit.runs_in;
 
         if (code_.cache.is_inherited()) end_with(step_end::started_thread);
         if (has_left_frame(now)) end_with(step_end::left_frame);
+        if (is_dismissed()) end_with(step_end::finished);
         const u64 code = end_ == step_end::running ? go_on(exit, next, now) : 0;
         if (code != 0) return code;
-        return kind == exit_kind::system_call ? next - system_call_size : next;
+        const u64 original = kind == exit_kind::system_call ? next - system_call_size : next;
+        if (code_.cache.variables->link == nullptr) return original;
+        end_with(step_end::nested); // only a measurement pauses a translator
+        code_.cache.variables->program_next = original;
+        return code_.ways_out.leave;
+    }
+
+    [[nodiscard]] PMC_DETAIL_BARE bool is_dismissed() const noexcept {
+        return __atomic_load_n(&code_.cache.variables->is_dismissed, __ATOMIC_SEQ_CST) != 0;
     }
 
     /// Returns where in the cache, or 0 for the original code.
@@ -105,6 +158,7 @@ private:
         case exit_kind::system_call: return begin_system_call(now, next);
         case exit_kind::sets_trap_flag: end_with(step_end::foreign_trap); break;
         case exit_kind::nest: end_with(step_end::nested); break;
+        case exit_kind::dismissed: return 0;
         case exit_kind::pause: now.answer_marker(); return 0;
         }
         if (code == 0) end_with(code_.refusal());
@@ -117,11 +171,10 @@ private:
         const u64 second = now.system_call_argument(1);
         code_.cache.variables->program_next = next;
         if (context_ == in_program) code_.calls.on_system_call(next - system_call_size, number);
+        __atomic_store_n(&last_system_call_, number, __ATOMIC_RELEASE);
         if (starts_thread(number)) {
-            // A scope counts its own thread, but a call would lose what the child does.
-            const bool goes_on = code_.options().kept == counters::running_totals;
-            const u64 code = goes_on ? code_.ways_out.clone_call(next) : 0;
-            if (code == 0) end_with(step_end::started_thread);
+            const u64 code = begin_clone(now, next);
+            if (code == 0) end_with(is_dismissed() ? step_end::finished : step_end::started_thread);
             return code;
         }
         switch (number) {
@@ -143,7 +196,34 @@ private:
         return code_.ways_out.system_call;
     }
 
-    PMC_DETAIL_BARE void finish_system_call() noexcept {
+    PMC_DETAIL_BARE u64 begin_clone(const saved_registers& now, u64 next) noexcept {
+        // A scope counts its own thread, but a call would lose what the child does.
+        if (code_.options().kept == counters::running_totals)
+            return code_.ways_out.clone_call(next);
+        if (starter_ == nullptr || now.starts_process()) return 0;
+        // That is no bare code, but the C library has just called as much to make the thread.
+        child_ = starter_->prepare(starter_);
+        if (child_ == nullptr) {
+            if (!is_dismissed()) end_with(step_end::no_memory);
+            return 0;
+        }
+        child_->code_.cache.variables->program_next = next;
+        child_->code_.cache.variables->parent_way_back = code_.ways_out.after_system_call();
+        return child_->code_.ways_out.start_thread;
+    }
+
+    PMC_DETAIL_BARE void finish_clone(long result) noexcept {
+        if (result < 0) child_->leave_with(step_end::finished);
+        __atomic_store_n(&child_->is_starting_, false, __ATOMIC_RELEASE);
+        child_ = nullptr;
+    }
+
+    PMC_DETAIL_BARE void finish_system_call(const saved_registers& now) noexcept {
+        thread_link* const link = code_.cache.variables->link;
+        if (link != nullptr && link->thread < 0)
+            __atomic_store_n(&link->thread, static_cast<int>(bare_system_call(SYS_gettid)),
+                             __ATOMIC_RELEASE);
+        if (child_ != nullptr) finish_clone(now.system_call_result());
         if (shown_handlers_ != 0) process_->show_handlers(shown_handlers_, false);
         shown_handlers_ = 0;
     }
@@ -170,13 +250,17 @@ private:
         registers.swap_spilled(source->spilled, spills);
         self.process_->pass_on(signal, info, untyped);
         if (registers.address() != original || registers.single_steps())
-            return self.end_with(step_end::left_handler);
+            return self.leave_with(step_end::left_handler);
         registers.swap_spilled(source->spilled, spills);
         registers.go_to(in_cache);
     }
 
     translations code_;
     const software_counting* process_;
+    thread_starter* starter_;
+    translator* child_; // during clone
+    int last_system_call_;
+    bool is_starting_;
     u64 frame_;
     u64 shown_handlers_;
     volatile step_end end_;

@@ -51,7 +51,7 @@ inline count with_software(const count& metered, const event& counted,
         return exact_count(found.counts[which], source::step);
     }
     if (!metered.value() || counted.role == event_role::major_faults) return metered;
-    if (!counts_faults(counted))
+    if (!counts_faults(counted) || found.translated_others)
         return unavailable_count(
             share_reason("instructions were counted in software, which distorts this event; "
                          "measure it in a call of its own"));
@@ -66,6 +66,7 @@ struct call_counts {
     u64 in_linker = 0; // instructions that ran in the dynamic linker
     /// Where the instructions ran, pmc's own few among them. Only translation can tell.
     hidden_vector<code_count> by_address = {};
+    std::vector<int> older_threads = {}; // those that were counted in software
 };
 
 class call_counter : scope_observer {
@@ -99,12 +100,14 @@ public:
     }
 
     /// Single-stepping may stop early once the call's own instructions, without its scopes', exceed
-    /// `enough`.
-    void run(bound_call call, u64 enough) {
+    /// `enough`. Counting in software covers the `older` threads, and with `counts_new` those that
+    /// the call starts.
+    void run(bound_call call, u64 enough, bool counts_new, const std::vector<int>& older) {
         {
             const uncounted_work uncounted;
             full_speed_.emplace();
             prepare(with_own_steps(std::min(enough, stepping_limit())));
+            if (software_) software_->follow_threads(counts_new, older);
         }
         observe_aligned(call);
     }
@@ -126,6 +129,7 @@ public:
         }
         result.in_linker = found.counts[software_event::linker_instructions];
         result.by_address = std::move(found.by_address);
+        result.older_threads = std::move(found.older_threads);
         full_speed_.reset();
         return result;
     }

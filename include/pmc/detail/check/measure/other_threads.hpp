@@ -201,6 +201,14 @@ public:
         sleeps_ = own_sleeps();
     }
 
+    /// The other threads that begin() found.
+    [[nodiscard]] std::vector<int> older_threads() const {
+        std::vector<int> ids;
+        for (const neighbour& each : before_)
+            if (!each.is_process) ids.push_back(each.id);
+        return ids;
+    }
+
     /// Waits for the threads that were woken or started to finish their work, within reason.
     work_elsewhere end() {
         const bool slept = own_sleeps() != sleeps_;

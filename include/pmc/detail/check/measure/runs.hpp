@@ -51,15 +51,29 @@ struct measured {
     }
 };
 
+inline bool is_from_software(const count& value) noexcept { return value.source() == source::step; }
+
+/// The kernel counts on any thread, but counting in software has to reach it first.
+inline std::string explain_untranslated_work(const work_elsewhere& seen,
+                                             const call_counts& counts) {
+    if (std::none_of(counts.values.begin(), counts.values.end(), is_from_software)) return {};
+    for (const int thread : seen.older_threads)
+        if (std::count(counts.older_threads.begin(), counts.older_threads.end(), thread) == 0)
+            return concat({describe_thread(thread),
+                           " did work during the call, and counting in software could not reach "
+                           "it; let it take SIGURG, or see docs/software-counting.md for the other "
+                           "causes"});
+    return {};
+}
+
 /// Why a call's counts would leave out work that was done for it. Empty if they do not.
 inline std::string explain_uncounted_work(const work_elsewhere& seen, std::optional<threads> chosen,
-                                          bool in_software) {
+                                          const call_counts& counts) {
     if (seen.in_child_process)
         return "a child process did work during the call, and pmc counts only this process; check "
                "that work in the process that does it";
-    if (chosen == threads::calling || (chosen == threads::all && !in_software)) return {};
-    if (chosen == threads::all)
-        return seen.older_threads.empty() ? "" : "counting in software cannot follow other threads";
+    if (chosen == threads::calling) return {};
+    if (chosen == threads::all) return explain_untranslated_work(seen, counts);
     if (seen.older_threads.empty() && !seen.left_thread_busy) return {};
     return concat({seen.older_threads.empty()
                        ? "a thread that the callable started was still at work after the call"
@@ -91,9 +105,11 @@ public:
         if (watches) {
             const uncounted_work uncounted;
             watch_->begin();
+            if (chosen_ == threads::all) older_threads_ = watch_->older_threads();
             if (others_) others_->begin();
         }
-        counter_.run({what.call_work, what.work}, steps_needed);
+        counter_.run({what.call_work, what.work}, steps_needed, chosen_ != threads::calling,
+                     older_threads_);
         const uncounted_work uncounted;
         const work_elsewhere seen = watches ? watch_->end() : work_elsewhere{};
         if (watches && others_) others_->end();
@@ -119,13 +135,12 @@ public:
 
 private:
     void add_other_threads(call_counts& counts, const work_elsewhere& seen) {
-        const auto is_stepped = [](const count& each) { return each.source() == source::step; };
-        uncounted_work_ = explain_uncounted_work(
-            seen, chosen_, std::any_of(counts.values.begin(), counts.values.end(), is_stepped));
+        uncounted_work_ = explain_uncounted_work(seen, chosen_, counts);
         if (!others_ || (!seen.started_thread && seen.older_threads.empty())) return;
         for (size_t at = 0; at < counts.values.size(); ++at) {
             count& value = counts.values[at];
-            if (value.value() && !is_stepped(value) && is_per_thread(counter_.list()->events[at]))
+            if (value.value() && !is_from_software(value) &&
+                is_per_thread(counter_.list()->events[at]))
                 value = others_->added_to(value, at, seen);
         }
     }
@@ -150,7 +165,8 @@ private:
     std::optional<threads> chosen_;
     std::optional<neighbour_watch> watch_; // unless only wall-time is counted
     std::optional<other_thread_counts> others_;
-    std::string uncounted_work_; // of the first run that had any
+    std::vector<int> older_threads_; // that are to be counted
+    std::string uncounted_work_;     // of the first run that had any
     measured result_;
 };
 

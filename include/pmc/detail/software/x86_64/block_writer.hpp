@@ -27,6 +27,8 @@ public:
         written.last_size = last.size;
         written.instructions = static_cast<u8>(source.is_counted ? source.size : 0);
         if (source.may_change) write_comparison(written.address, written.end);
+        if (variables_.link != nullptr && may_loop(last, source.ends_with))
+            write_dismissal_test(written.address);
 
         const bool totals = kept_ == counters::running_totals;
         counter_ = totals ? &variables_.instructions[context_] : &written.runs;
@@ -157,6 +159,21 @@ private:
     PMC_DETAIL_BARE void store_return_address(const u64* variable) noexcept {
         code_.bytes(0x48, 0x8b, 0x0c, 0x24); // mov rcx, [rsp]
         code_.store(variable, rcx);
+    }
+
+    /// Every loop has a branch that leads backwards or is indirect.
+    PMC_DETAIL_BARE static bool may_loop(const instruction& last, flow kind) noexcept {
+        if (kind >= flow::indirect_jump) return kind <= flow::returns;
+        return kind != flow::onward && target_of(last) <= last.address;
+    }
+
+    /// Lets a thread go that is busy when the check ends. A signal could find it anywhere, also
+    /// where the program's registers are not known, and the thread might block it.
+    PMC_DETAIL_BARE void write_dismissal_test(u64 start) noexcept {
+        spill(rcx);
+        code_.load(rcx, &variables_.is_dismissed);
+        code_.jump_unless_rcx_is_zero(gates_.add_exit(exit_kind::dismissed, start, context_));
+        restore(rcx);
     }
 
     /// Leaves through exit_kind::changed_code unless the original bytes are still the same.

@@ -24,6 +24,37 @@ __asm__(".ifndef pmc_v3_system_call\n"
         ".popsection\n"
         ".endif");
 
+// The same for a thread that has a thread_link, which is in r11 and pushed last. While the thread
+// waits here, it needs nothing of its translator. It keeps its way back in the link, where the
+// check may put `resume` instead. `leave` is for a thread that has pushed its next address and r11.
+extern "C" PMC_DETAIL_HIDDEN void pmc_v3_linked_call();
+extern "C" PMC_DETAIL_HIDDEN void pmc_v3_linked_wait();
+extern "C" PMC_DETAIL_HIDDEN void pmc_v3_linked_resume();
+extern "C" PMC_DETAIL_HIDDEN void pmc_v3_linked_leave();
+__asm__(
+    ".ifndef pmc_v3_linked_call\n"
+    ".pushsection .text.pmc_v3_linked_call, \"axG\", @progbits, pmc_v3_linked_call, comdat\n"
+    ".weak pmc_v3_linked_call, pmc_v3_linked_wait, pmc_v3_linked_resume, pmc_v3_linked_leave\n"
+    ".hidden pmc_v3_linked_call, pmc_v3_linked_wait, pmc_v3_linked_resume, pmc_v3_linked_leave\n"
+    ".type pmc_v3_linked_call, @function\n"
+    "pmc_v3_linked_call: .cfi_startproc\n"
+    ".cfi_def_cfa_offset 144\n"
+    ".cfi_offset 16, -136\n"
+    ".byte 0x49, 0x89, 0x0b\n" // mov [r11], rcx
+    "pmc_v3_linked_wait: syscall\n"
+    ".byte 0x4c, 0x8b, 0x1c, 0x24, 0xb9, 0, 0, 0, 0\n" // mov r11, [rsp]; mov ecx, in_translation
+    ".byte 0x49, 0x87, 0x0b, 0xff, 0xe1\n"             // xchg [r11], rcx; jmp rcx
+    "pmc_v3_linked_resume: .byte 0x41, 0xc7, 0x43, 8, 0, 0, 0, 0\n" // frees the link
+    ".byte 0x48, 0x8b, 0x4c, 0x24, 8, 0xeb, 7\n" // mov rcx, [rsp + 8]; jmp to the pop
+    "pmc_v3_linked_leave: .byte 0x49, 0xc7, 0x03, 1, 0, 0, 0\n" // mov [r11], has_left
+    ".byte 0x41, 0x5b\n"                                        // pop r11
+    ".cfi_def_cfa_offset 136\n"
+    ".byte 0xc2, 128, 0\n" // ret 128
+    ".cfi_endproc\n"
+    ".size pmc_v3_linked_call, . - pmc_v3_linked_call\n"
+    ".popsection\n"
+    ".endif");
+
 PMC_DETAIL_BEGIN
 
 /// It starts out as zeroed memory.
@@ -43,6 +74,11 @@ public:
     /// A function that calls the return_handler, with the next address in r11 and the red zone
     /// skipped. It leaves the address of a branch table in rcx.
     u64 returned;
+    u64 entered; // goes to the translation of program_next
+
+    // Only after add_linked_gates().
+    u64 leave;        // goes to program_next itself, and tells the link
+    u64 start_thread; // another translator's thread calls clone here, and the child enters
 
     PMC_DETAIL_BARE void build(code_cache& cache, handler handle, return_handler handle_return,
                                void* self) noexcept {
@@ -53,7 +89,7 @@ public:
         write_light_call_to(handle_return, self);
         for (u8 each = 0; each < context_count; ++each)
             missed_[each] = add_exit(exit_kind::indirect_branch, 0, static_cast<context>(each));
-        const u64 entered = add_exit(exit_kind::enter, 0, in_program);
+        entered = add_exit(exit_kind::enter, 0, in_program);
         system_call_done_ = add_exit(exit_kind::system_call_done, 0, in_program);
 
         enter = code.at;
@@ -70,6 +106,41 @@ public:
         clear_branch_tables();
     }
 
+    /// For the translator of a thread that has a link.
+    PMC_DETAIL_BARE void add_linked_gates() noexcept {
+        cache_variables& variables = *cache_->variables;
+        assembler code = writer();
+        const u64 way_back = code.at;
+        code.move_stack_pointer(red_zone + 16);
+        code.jump(system_call_done_);
+
+        system_call = code.at;
+        code.move_stack_pointer(-red_zone);
+        code.push_from(&variables.program_next);
+        code.load(r11, &variables.link);
+        code.push(r11);
+        code.load_constant(rcx, way_back);
+        code.jump_far(reinterpret_cast<u64>(&pmc_v3_linked_call));
+
+        leave = code.at;
+        code.move_stack_pointer(-red_zone);
+        code.push_from(&variables.program_next);
+        code.push(r11);
+        code.load(r11, &variables.link);
+        code.jump_far(reinterpret_cast<u64>(&pmc_v3_linked_leave));
+
+        start_thread = code.at;
+        code.bytes(0x0f, 0x05, 0x48, 0x89, 0xc1); // syscall; mov rcx, rax
+        const u64 in_child = code.skip_if_rcx_is_zero();
+        code.jump_through(&variables.parent_way_back);
+        code.land(in_child);
+        code.jump(system_call_done_);
+    }
+
+    [[nodiscard]] PMC_DETAIL_BARE u64 after_system_call() const noexcept {
+        return system_call_done_;
+    }
+
     PMC_DETAIL_BARE void clear_branch_tables() const noexcept {
         for (size_t each = 0; each < context_count; ++each)
             for (u64& entry : cache_->variables->branch_tables[each]) entry = missed_[each];
@@ -83,6 +154,7 @@ public:
         if (exit.kind == exit_kind::system_call_done)
             return now.general[rcx] = variables.program_next;
         const u64 next = exit.kind == exit_kind::indirect_branch ? now.general[r11] : exit.target;
+        if (exit.kind == exit_kind::dismissed) now.general[rcx] = variables.spills[rcx];
         if (exit.kind == exit_kind::indirect_branch || exit.kind == exit_kind::changed_code) {
             now.general[rcx] = variables.spills[rcx];
             now.general[r11] = variables.spills[r11];

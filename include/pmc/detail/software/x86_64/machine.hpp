@@ -119,6 +119,19 @@ struct saved_registers {
         return general[places[number]];
     }
 
+    /// Of a call for which starts_thread() holds.
+    [[nodiscard]] PMC_DETAIL_BARE bool starts_process() const noexcept {
+        constexpr u64 clone_thread = 0x10000;
+        const int number = system_call();
+        const u64 first = system_call_argument(0);
+        if (number == SYS_fork || number == SYS_vfork) return true;
+        if (number != SYS_clone && !is_readable(first)) return true;
+        return ((number == SYS_clone ? first : value_at<u64>(first)) & clone_thread) == 0;
+    }
+    [[nodiscard]] PMC_DETAIL_BARE long system_call_result() const noexcept {
+        return static_cast<long>(general[rax]);
+    }
+
     /// Makes tell_translator() return true.
     PMC_DETAIL_BARE void answer_marker() noexcept { general[rax] = 1; }
 };
