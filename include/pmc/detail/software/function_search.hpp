@@ -224,8 +224,8 @@ inline function_list search_modules() {
     return found;
 }
 
-/// Reads symbol tables only when a module has come or gone. It takes no lock, so that a fork child
-/// cannot wait for a thread of its parent.
+/// Reads symbol tables only when a module has come or gone.
+/// It has no guarded static, for which a fork child might wait for ever.
 inline known_functions find_known_functions() {
     static function_list* latest = nullptr;
     function_list* list = load_acquire(latest);

@@ -5,6 +5,7 @@
 #include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/base/text.hpp>
 #include <pmc/detail/os/clock.hpp>
+#include <pmc/detail/os/process_memory.hpp>
 #include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/symbols/elf_file.hpp>
 
@@ -131,7 +132,7 @@ inline hidden_vector<code_module> loaded_modules() {
         bool whole = true;
     } list;
     // No exception may pass through the C library, which holds a lock here.
-    ::dl_iterate_phdr(
+    visit_modules(
         [](dl_phdr_info* loaded, size_t, void* context) {
             listing& found = *static_cast<listing*>(context);
             found.whole =
@@ -162,7 +163,7 @@ inline hidden_vector<code_module> loaded_modules() {
 /// A number that changes whenever a module is loaded or unloaded.
 inline u64 module_changes() noexcept {
     u64 changes = 0;
-    ::dl_iterate_phdr(
+    visit_modules(
         [](dl_phdr_info* loaded, size_t, void* sum) {
             *static_cast<u64*>(sum) = loaded->dlpi_adds + loaded->dlpi_subs;
             return 1;

@@ -28,6 +28,9 @@ inline std::string demangle(std::string_view symbol) {
     std::string name{symbol};
 #if PMC_DETAIL_HAS_PERF()
     if (symbol.substr(0, 2) != "_Z") return name; // or a C function `f` would become `float`
+    // The demangler takes stack in proportion to the name's length, and gives up beyond 1,024.
+    const size_t stack_needed = 8192 + 160 * std::min<size_t>(symbol.size(), 1024);
+    if (stack_left().value_or(stack_needed) < stack_needed) return name;
     const errno_guard keep_errno;
     const auto release = [](char* text) { std::free(text); };
     const std::unique_ptr<char, decltype(release)> plain{

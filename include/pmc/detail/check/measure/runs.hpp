@@ -177,6 +177,21 @@ struct delete_uncounted {
     }
 };
 
+/// Opening counters and reading symbols would overflow a stack with less room.
+inline constexpr size_t least_stack_for_counting = size_t{24} << 10;
+
+/// Runs the callable once, and gives no counts.
+inline measured run_without_stack(event_list& events, const subject& what,
+                                  const measure_options& options) {
+    if (options.set_up) options.set_up();
+    what.call_work(what.work);
+    const uncounted_work uncounted;
+    const count missing = unavailable_count(
+        share_reason("the thread has less than 24 KiB of stack left; give it a larger stack"));
+    const std::vector<count> values(events.events.size(), missing);
+    return {{make_hidden_shared<event_list>(std::move(events)), values}, values};
+}
+
 /// Takes the events out of `events`. `steps_needed` may be less than the options allow, or 0.
 inline measured measure_subject(event_list& events, const subject& what,
                                 const measure_options& options, u64 steps_needed) {
@@ -184,6 +199,8 @@ inline measured measure_subject(event_list& events, const subject& what,
         if (options.set_up) options.set_up();
         what.call_work(what.work);
     }
+    if (stack_left().value_or(largest_u64) < least_stack_for_counting)
+        return run_without_stack(events, what, options);
     // On the heap, so that a callable which leaves by longjmp leaves no pointers into dead frames.
     std::unique_ptr<call_runner, delete_uncounted> runner;
     {
