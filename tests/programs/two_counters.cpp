@@ -11,7 +11,9 @@
 #include <thread>
 
 static int count_here(void (*work)()) {
-    return pmc::measure("instructions", work)["instructions"].value() ? 1 : 0;
+    pmc::measure_options options;
+    options.threads = pmc::threads::calling;
+    return pmc::measure("instructions", work, options)["instructions"].value() ? 1 : 0;
 }
 
 extern "C" __attribute__((visibility("default"))) int count_in_plugin(void (*work)());
