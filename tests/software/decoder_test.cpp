@@ -2,6 +2,7 @@
 #include "software/stepping.hpp"
 
 #if defined(__x86_64__)
+#include <map>
 #include <random>
 #include <set>
 
@@ -41,6 +42,35 @@ flow flow_named(std::string_view name, bool is_indirect) {
     return name.substr(0, 4) == "popf" ? flow::restores_flags : flow::onward;
 }
 
+/// The size of a memory operand, and the displacement that EVEX scales by it.
+bool agrees_on_operand(const pmc::detail::instruction& code, std::string_view text) {
+    if (!code.has_memory_operand() || code.is_rip_relative()) return true;
+    const unsigned size = operand_size(code);
+    if (code.is_evex && code.modrm >> 6 == 1) {
+        const int distance = pmc::detail::memory_operand{code}.displacement;
+        char written[20];
+        std::snprintf(written, sizeof written, "%c0x%x]", distance < 0 ? '-' : '+',
+                      std::abs(distance));
+        // objdump takes vdbpsadbw without its prefix for a valid instruction.
+        return text.find(written) != text.npos || (code.opcode == 0x42 && code.selector == 0);
+    }
+    // objdump and pmc may differ on the rare ones, such as x87's, far pointers and mask registers.
+    const std::string_view name = mnemonic_of(text);
+    if (code.is_evex || code.map > 3 || name[0] == 'f' || name[0] == 'k' ||
+        name.substr(0, 8) == "prefetch" || text.find("PTR") == text.npos ||
+        is_among(name, {"nop",     "lss",        "lfs",     "lgs",      "push",     "pop",
+                        "movsxd",  "cmpxchg16b", "movntss", "movntsd",  "clflush",  "clflushopt",
+                        "clwb",    "ldmxcsr",    "stmxcsr", "vldmxcsr", "vstmxcsr", "ptwrite",
+                        "invlpg",  "lmsw",       "smsw",    "rstorssp", "clrssbsy", "cldemote",
+                        "invpcid", "invept",     "invvpid"}))
+        return true;
+    const std::map<unsigned, const char*> words = {{1, "BYTE"},  {2, "WORD"},     {4, "DWORD"},
+                                                   {8, "QWORD"}, {16, "XMMWORD"}, {32, "YMMWORD"}};
+    if (words.count(size) == 0) return false;
+    const std::size_t at = text.find(std::string{words.at(size)} + " PTR");
+    return at != text.npos && (text[at - 1] == ' ' || text[at - 1] == ',');
+}
+
 /// A line is "address:<tab>bytes<tab>text", in Intel's syntax.
 void compare_line(std::string_view line, tally& found) {
     std::string_view text = line;
@@ -68,11 +98,11 @@ void compare_line(std::string_view line, tally& found) {
         return;
     }
     const bool is_indirect = text.find("PTR") != text.npos || text.find("0x") == text.npos;
-    const bool agrees = known && code.end() == end &&
-                        code.is_rip_relative() == (text.find("ip+") != text.npos) &&
-                        (flow_of(code) == flow_named(name, is_indirect)) &&
-                        (!overwrites_flags(code) ||
-                         is_among(name, {"add", "or", "and", "sub", "xor", "cmp", "test"}));
+    const bool agrees =
+        known && code.end() == end && code.is_rip_relative() == (text.find("ip+") != text.npos) &&
+        (flow_of(code) == flow_named(name, is_indirect)) && agrees_on_operand(code, text) &&
+        (!overwrites_flags(code) ||
+         is_among(name, {"add", "or", "and", "sub", "xor", "cmp", "test"}));
     if (agrees)
         ++found.agreed;
     else if (found.disputed.size() < 20)
@@ -123,6 +153,25 @@ TEST_CASE("random bytes are decoded as objdump does, or refused") {
     const helpers::scratch_baseline scratch;
     scratch.write(bytes + std::string(16, '\x90'));
     CHECK(compare_with_objdump("-D -b binary -m i386:x86-64 " + scratch.path).agreed > 100'000);
+}
+
+TEST_CASE("every EVEX instruction's displacement is scaled as objdump does") {
+    SKIP_UNLESS(has_objdump());
+    std::string bytes;
+    for (const unsigned map : {1U, 2U, 3U, 5U, 6U})
+        for (unsigned opcode = 0; opcode < 256; ++opcode)
+            for (unsigned form = 0; form < 32; ++form) {
+                constexpr unsigned modes[] = {0x09, 0x29, 0x49, 0x59}; // three lengths; broadcast
+                for (const unsigned byte : {0x62U, 0xf0 | map, (form & 4) << 5 | 0x7c | (form & 3),
+                                            modes[form / 8], opcode, 0x54U, 0x08U, 0x01U})
+                    bytes += static_cast<char>(byte);
+                bytes.append(8, '\x90'); // an immediate, or what brings objdump back into step
+            }
+    const helpers::scratch_baseline scratch;
+    scratch.write(bytes);
+    CHECK(compare_with_objdump("-D -b binary -m i386:x86-64 " + scratch.path +
+                               " | grep -F '	62 '")
+              .agreed > 2500);
 }
 
 } // namespace decoder_test

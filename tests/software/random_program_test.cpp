@@ -53,6 +53,11 @@ void check_program(unsigned seed) {
     CHECK(native ==
           outcome([&](auto work) { translated = instructions_of<translated_call>(work); }, 0));
     CHECK(translated == stepped);
+    const auto without_model = [](auto work) {
+        using pmc::detail::single_stepped_events;
+        translated_call{single_stepped_events, {}}.run(bind(work));
+    };
+    CHECK(native == outcome(without_model, 0));
     early_modules::count = modules;
 }
 

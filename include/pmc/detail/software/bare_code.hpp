@@ -12,6 +12,8 @@
 #include <cerrno>
 #include <csignal>
 
+#define PMC_DETAIL_BARE_INLINE __attribute__((always_inline)) PMC_DETAIL_BARE
+
 PMC_DETAIL_BEGIN
 
 PMC_DETAIL_BARE u64 address_of(const volatile void* pointer) noexcept {
@@ -54,9 +56,10 @@ PMC_DETAIL_BARE u64 change_signal_mask(int how, u64 set) noexcept {
 /// How pmc's code speaks to a translator that may be running it. A marker is an instruction that
 /// does nothing on the CPU, so it works between modules and costs nothing when no one listens.
 enum class marker : u8 {
-    probe, // changes nothing
-    pause, // the thread goes on untranslated, until it enters the translator again
-    nest,  // another measurement begins, which ends this one
+    probe,      // changes nothing
+    pause,      // the thread goes on untranslated, until it enters the translator again
+    nest,       // another measurement begins, which ends this one
+    read_model, // brings the model's events in the running totals up to date
 };
 
 PMC_DETAIL_END

@@ -4,6 +4,7 @@
 
 #include <pmc/detail/software/address_map.hpp>
 #include <pmc/detail/software/landmarks.hpp>
+#include <pmc/detail/software/model/trace.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
@@ -19,9 +20,10 @@ enum class counters : u8 {
 /// The translation of straight-line code that ends in a branch.
 struct block {
     u64 address;
-    u64 end;  // what its call pushes, if it ends in one
-    u64 runs; // the translated code adds to it
-    u32 code; // an offset in the cache
+    u64 end;     // what its call pushes, if it ends in one
+    u64 runs;    // the translated code adds to it
+    u64 charged; // steady-instructions for the bytes of its `rep` instructions
+    u32 code;    // an offset in the cache
     u32 next_in_bucket;
     u8 instructions;
     u8 last_size; // of its last instruction
@@ -36,6 +38,8 @@ enum class exit_kind : u8 {
     system_call,
     system_call_done,
     sets_trap_flag,
+    drain,      // one of the model's logs is full
+    read_model, // a scope is about to read the running totals
     pause,
     nest,
     dismissed,
@@ -71,6 +75,8 @@ struct cache_variables {
     u64 instructions[context_count]; // for counters::running_totals
     software_counts totals;          // of all that the counters of the blocks do not hold
     u32 exit;                        // the one that was taken
+    u64 repeats[2];                  // for working out the charge of a `rep` instruction
+    trace_cursors trace;
     // These three serve the translator of another thread than the check's own.
     thread_link* link;
     u64 is_dismissed;    // the check has ended, and the thread is to leave
@@ -95,9 +101,9 @@ public:
 
     /// The most that one block may add.
     static constexpr u32 longest_block = 64; // instructions
-    static constexpr u32 exits_of_block = 5;
+    static constexpr u32 exits_of_block = 6;
     static constexpr u32 origins_of_block = 2 * longest_block + 4;
-    static constexpr u32 bytes_of_block = 12 << 10;
+    static constexpr u32 bytes_of_block = 20 << 10;
 
     cache_variables* variables;
     cache_array<block> blocks;
@@ -175,7 +181,7 @@ public:
     PMC_DETAIL_BARE block& add_block(u64 address, context runs_in) noexcept {
         block& added = blocks.items[blocks.size++];
         added.address = added.end = address;
-        added.runs = 0;
+        added.runs = added.charged = 0;
         added.code = offset_of(code_end);
         added.next_in_bucket = bucket_of(address);
         added.instructions = added.last_size = 0;

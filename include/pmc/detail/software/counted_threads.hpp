@@ -37,19 +37,9 @@ public:
             own.held != nullptr ? own.held->knows_functions() : load_acquire(functions) != nullptr;
         if ((set_of(wanted) & allocator_events) != 0 && !knows_functions)
             return step_end::no_allocator;
-        if (tell_translator<marker::probe>()) return step_end::running;
-        if (own.suspensions != 0) return step_end::nested;
-        if (own.held != nullptr && own.held->code->is_inherited()) own.held = nullptr;
-        // Either a handler has interrupted the translator, whose variables are in use, or the
-        // thread has jumped out of a handler. The two cannot be told apart.
-        if (own.held != nullptr && own.held->code->end() == step_end::running)
-            return step_end::left_handler;
-        if (own.held == nullptr && !hold_translator(own)) return step_end::no_memory;
-        load(table)->listen(own.held->code->listener());
-        own.held->code->begin();
-        ++own.restarts;
-        own.held->code->enter();
-        return step_end::running;
+        const step_end started = start_translation(own);
+        const bool needs_model = (set_of(wanted) & model_events) != 0;
+        return started == step_end::running && needs_model ? start_model(own) : started;
     }
 
     static bool read(software_reading* now) noexcept {
@@ -58,6 +48,10 @@ public:
         if (!tell_translator<marker::probe>() && (own.suspensions == 0 || !own.was_translated))
             return false;
         const translations& code = own.held->code->code();
+        if (code.simulation != nullptr) {
+            tell_translator<marker::read_model>();
+            if (!code.has_whole_model()) return false;
+        }
         now->totals = {};
         code.add_up(now->totals);
         now->own_faults = code.cache.faults.all;
@@ -113,9 +107,9 @@ private:
             if (!next->code->is_inherited() && next->knows_functions() == (known != nullptr) &&
                 !exchange(next->in_use, true))
                 return next;
-        translator* const code =
-            translator::open(*load(table), {counters::running_totals, translated_events,
-                                            known != nullptr ? *known : known_functions{}});
+        translator* const code = translator::open(
+            *load(table), {counters::running_totals, translated_events & ~model_events,
+                           known != nullptr ? *known : known_functions{}});
         if (code == nullptr) return nullptr;
         auto* const added = static_cast<pooled*>(map_memory(sizeof(pooled)));
         if (added == nullptr) {
@@ -132,8 +126,34 @@ private:
         own.held = take_from_pool();
         if (own.held == nullptr) return false;
         load(table)->borrow_signals(fault_signals);
+        if (model* const used = own.held->code->code().simulation) used->restart_cold();
         ::pthread_setspecific(exit_key, &own);
         return true;
+    }
+
+    static step_end start_translation(state& own) noexcept {
+        if (tell_translator<marker::probe>()) return step_end::running;
+        if (own.suspensions != 0) return step_end::nested;
+        if (own.held != nullptr && own.held->code->is_inherited()) own.held = nullptr;
+        // Either a handler has interrupted the translator, whose variables are in use, or the
+        // thread has jumped out of a handler. The two cannot be told apart.
+        if (own.held != nullptr && own.held->code->end() == step_end::running)
+            return step_end::left_handler;
+        if (own.held == nullptr && !hold_translator(own)) return step_end::no_memory;
+        load(table)->listen(own.held->code->listener());
+        own.held->code->begin();
+        ++own.restarts;
+        own.held->code->enter();
+        return step_end::running;
+    }
+
+    static step_end start_model(const state& own) noexcept {
+        translator& running = *own.held->code;
+        if (running.code().simulation == nullptr && tell_translator<marker::pause>()) {
+            running.add_model();
+            running.enter();
+        }
+        return running.code().has_whole_model() ? step_end::running : step_end::no_memory_for_model;
     }
 
     static void end_thread(void*) noexcept {

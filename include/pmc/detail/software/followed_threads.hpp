@@ -103,6 +103,11 @@ public:
         if (result.end != step_end::finished) by_address.clear();
     }
 
+    void add_models_to(hidden_vector<const model*>& models) const {
+        for (const follower* each = newest_; each != nullptr && counts_them_; each = each->older)
+            models.push_back(each->code->code().simulation);
+    }
+
 private:
     static constexpr u64 longest_wait = 5'000'000'000; // nanoseconds
 
@@ -173,6 +178,7 @@ private:
                                      : is_in_system_call(state) && each->code->is_exiting() &&
                                            load_acquire(each->link->state) == state;
             if (!is_free || each->code->is_starting() || each->invited_thread != 0) continue;
+            if (model* const used = each->code->code().simulation) used->restart_cold();
             each->code->begin();
             return each;
         }

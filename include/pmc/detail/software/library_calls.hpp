@@ -2,7 +2,7 @@
 // it to the place of the call.
 #pragma once
 
-#include <pmc/detail/software/address_map.hpp>
+#include <pmc/detail/software/model/model.hpp>
 #include <pmc/detail/software/string_routines.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
@@ -113,7 +113,8 @@ class library_calls {
 public:
     /// A site is an address within the calling instruction.
     address_map<software_counts> sites;
-    heap_ledger* heap; // null unless peak-heap is wanted
+    heap_ledger* heap; // null in scopes, and unless peak-heap or the model is wanted
+    model* simulation; // may be null
     u64 unknown_allocations;
 
     /// `totals` and `faults` are added to. `ledger` may be null.
@@ -137,7 +138,7 @@ public:
                    software_event::peak_heap, software_event::estimated_cycles);
         if (unknown_allocations != 0) result.lose(need_allocations, step_end::unknown_allocator);
         if (heap != nullptr && !heap->is_whole())
-            result.lose(set_of(software_event::peak_heap), step_end::no_memory);
+            result.lose(set_of(software_event::peak_heap) | model_events, step_end::no_memory);
     }
 
     /// Whether on_return() is to follow such a function. Hearing of a call takes time.
@@ -161,7 +162,7 @@ public:
         if (function.kind >= function_kind::copies) {
             if (returned) count_routine(function, call, result);
         } else if (function.kind == function_kind::frees) {
-            heap->remove(call.arguments[0]);
+            count_free(call.arguments[0]);
         } else if (function.kind == function_kind::unknown_allocator) {
             ++unknown_allocations;
         } else if (function.kind != function_kind::acquires_guard) {
@@ -179,7 +180,8 @@ public:
     PMC_DETAIL_BARE void on_system_call(u64 site, int number) noexcept {
         constexpr int futex_waitv = 449;
         if (number != SYS_futex && number != futex_waitv && number != SYS_sched_yield &&
-            !places_->in_vdso(site) && (wanted_ & set_of(software_event::system_calls)) != 0)
+            !places_->in_vdso(site) &&
+            (simulation != nullptr || (wanted_ & set_of(software_event::system_calls)) != 0))
             add(counts_at(site), software_event::system_calls, 1);
     }
 
@@ -208,6 +210,14 @@ private:
         add(counts_at(call.return_address - 1), software_event::steady_instructions,
             routine_instructions +
                 (touched.first_size + touched.second_size) / bytes_for_instruction);
+        if (simulation == nullptr) return;
+        simulation->touch(call.return_address - 1, touched.first_start, touched.first_size);
+        simulation->touch(call.return_address - 1, touched.second_start, touched.second_size);
+    }
+
+    PMC_DETAIL_BARE void count_free(u64 address) const noexcept {
+        const u64 size = heap->remove(address);
+        if (simulation != nullptr) simulation->freed(address, size);
     }
 
     /// The call of operator new, if that is what called the allocator.
@@ -251,11 +261,13 @@ private:
         software_counts* const at_site = counts_at(site);
         add(at_site, software_event::allocations, 1);
         add(at_site, software_event::allocated_bytes, size);
-        if (given != 0 && function.kind == function_kind::allocates_zeros)
-            add(at_site, software_event::steady_instructions, size / bytes_for_instruction);
-        if (heap == nullptr) return;
-        if (replaced != 0 && (given != 0 || size == 0)) heap->remove(replaced);
-        if (given != 0) heap->add(given, size, site, *faults_);
+        if (heap != nullptr && replaced != 0 && (given != 0 || size == 0)) count_free(replaced);
+        if (given == 0) return;
+        if (heap != nullptr) heap->add(given, size, site, *faults_);
+        if (heap != nullptr && simulation != nullptr) simulation->allocated(given, size);
+        if (function.kind != function_kind::allocates_zeros) return;
+        add(at_site, software_event::steady_instructions, size / bytes_for_instruction);
+        if (simulation != nullptr) simulation->touch(site, given, size);
     }
 
     const landmarks* places_;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pmc/detail/software/followed_threads.hpp>
+#include <pmc/detail/software/model/costs.hpp>
 
 #include <optional>
 #include <vector>
@@ -14,9 +15,32 @@ struct software_result : step_result {
     hidden_vector<code_count> by_address;
     std::vector<int> older_threads = {}; // those that were counted
     bool translated_others = false;      // which adds page faults that cannot be told apart
+    cycle_parts parts = {};              // of estimated-cycles
 };
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+/// Works out the model's events, for a result that has all the others, from each thread's model.
+inline void add_model_events(software_result& result, const hidden_vector<const model*>& models) {
+    cycle_estimator of_places;
+    for (code_count& place : result.by_address)
+        of_places.set_model_events(place.counts, place.counts, {});
+    model_counts total{};
+    for (const model* each : models) {
+        if (each == nullptr || !each->is_whole())
+            return result.lose(model_events, step_end::no_memory_for_model);
+        for (u32 at = 1; at < each->sites().size; ++at) {
+            const model::site& place = each->sites().items[at];
+            total += place.counts;
+            if (result.by_address.empty()) continue;
+            result.by_address.push_back({place.address, {}});
+            of_places.set_model_events(result.by_address.back().counts, {}, place.counts);
+        }
+    }
+    cycle_estimator of_total;
+    of_total.set_model_events(result.counts, result.counts, total);
+    result.parts = of_total.parts();
+}
+
 class software_counter {
 public:
     /// The steady events leave out the functions that start at the addresses in `ignored`, with all
@@ -94,6 +118,11 @@ public:
             followed_->add_to(result, result.by_address);
             result.older_threads = followed_->older_threads();
             result.translated_others = followed_->has_any();
+        }
+        if (translates_ && result.end == step_end::finished && (wanted_ & model_events) != 0) {
+            hidden_vector<const model*> models{translated_->code()->simulation};
+            if (followed_) followed_->add_models_to(models);
+            add_model_events(result, models);
         }
         if (functions_.count == 0) result.lose(allocator_events, step_end::no_allocator);
         followed_.reset();

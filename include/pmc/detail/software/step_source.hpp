@@ -33,6 +33,7 @@ enum class step_end : u8 {
     // Only translation ends in these ways.
     unknown_code,
     no_memory,
+    no_memory_for_model,
     // Only single-stepping ends in these.
     traced,
     needs_translation,
@@ -44,9 +45,13 @@ enum class step_end : u8 {
 
 inline constexpr software_event_set single_stepped_events = set_of(
     software_event::instructions, software_event::steady_instructions, software_event::allocations);
+inline constexpr software_event_set model_events =
+    set_of(software_event::estimated_cycles, software_event::simulated_l1_misses,
+           software_event::simulated_llc_misses, software_event::simulated_branch_misses);
 inline constexpr software_event_set translated_events =
-    single_stepped_events | set_of(software_event::allocated_bytes, software_event::peak_heap,
-                                   software_event::system_calls);
+    single_stepped_events | model_events |
+    set_of(software_event::allocated_bytes, software_event::peak_heap,
+           software_event::system_calls);
 
 /// These tell the allocator from the program, and so need its symbols.
 inline constexpr software_event_set allocator_events = ~set_of(software_event::instructions);
@@ -116,9 +121,11 @@ constexpr const char* describe_step_end(step_end end) noexcept {
     case step_end::unknown_event: return "cannot count this event";
     case step_end::unknown_code:
         return "stopped at code that it cannot read or translate, such as a far branch, xbegin or "
-               "an APX instruction; keep that outside the measurement";
+               "an APX instruction; build with -mno-apxf, or keep that outside the measurement";
     case step_end::no_memory:
         return "could not map executable memory or read /proc, or a shadow stack is on";
+    case step_end::no_memory_for_model:
+        return "ran out of memory for its model, which needs a fifth of what the code touches";
     case step_end::traced:
         return "has to single-step here, which cannot work under a debugger or tracer; run without "
                "it";

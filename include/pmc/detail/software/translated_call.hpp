@@ -15,9 +15,9 @@ class translated_call {
 public:
     translated_call(software_event_set wanted, const known_functions& functions,
                     u32 most_blocks = code_cache::usual_blocks) noexcept
-        : translator_(translator::open(
-              process_, {counters::for_each_block, wanted, functions, most_blocks,
-                         (wanted & set_of(software_event::peak_heap)) != 0 ? &heap_ : nullptr})) {
+        : translator_(
+              translator::open(process_, {counters::for_each_block, wanted, functions, most_blocks,
+                                          (wanted & need_ledger) != 0 ? &heap_ : nullptr})) {
         if (!translator_) return;
         end_single_stepping();
         former_listener_ = process_.listen(translator_->listener());
@@ -84,6 +84,9 @@ public:
     }
 
 private:
+    static constexpr software_event_set need_ledger =
+        set_of(software_event::peak_heap) | model_events;
+
     [[nodiscard]] PMC_DETAIL_INLINE bool is_running() const noexcept {
         return translator_ && translator_->end() == step_end::running;
     }

@@ -23,6 +23,7 @@ public:
     gates ways_out;
     landmarks places;
     library_calls calls;
+    model* simulation; // null unless one of its events is wanted
 
     bool open(const translation_options& options, gates::handler handle,
               gates::return_handler handle_return, void* self) noexcept {
@@ -34,7 +35,36 @@ public:
         calls.open(places, options.wanted, is_one_call, cache.variables->totals, cache.faults,
                    options.heap);
         ways_out.build(cache, handle, handle_return, self);
+        if ((options.wanted & model_events) != 0) add_model();
         return true;
+    }
+
+    /// For a thread that is not in translated code. Without memory, there is still no model.
+    PMC_DETAIL_BARE void add_model() noexcept {
+        options_.wanted |= model_events;
+        calls.simulation = simulation = model::open(cache.variables->trace, cache.faults,
+                                                    options_.kept == counters::for_each_block);
+        if (cache.blocks.size != 0) clear();
+    }
+
+    PMC_DETAIL_BARE void close() const noexcept {
+        if (simulation != nullptr) simulation->close();
+        cache.unmap();
+        calls.sites.unmap();
+    }
+
+    [[nodiscard]] PMC_DETAIL_BARE bool has_whole_model() const noexcept {
+        return simulation != nullptr && simulation->is_whole();
+    }
+
+    /// With counters::running_totals, puts the model's events among them.
+    PMC_DETAIL_BARE void read_model() noexcept {
+        if (!has_whole_model()) return;
+        software_counts now;
+        for (u64& value : now.values) value = 0;
+        add_up(now);
+        cycle_estimator{}.set_model_events(cache.variables->totals, now,
+                                           simulation->sites().items[0].counts);
     }
 
     [[nodiscard]] PMC_DETAIL_BARE const translation_options& options() const noexcept {
@@ -111,7 +141,8 @@ public:
         totals[software_event::instructions] += instructions;
         if (places.in_linker(each.address))
             totals[software_event::linker_instructions] += instructions;
-        if (each.runs_in == in_program) totals[software_event::steady_instructions] += instructions;
+        if (each.runs_in == in_program)
+            totals[software_event::steady_instructions] += instructions + each.charged;
     }
 
     /// False if there were too many blocks to keep the count of each.
@@ -119,7 +150,7 @@ public:
 
 private:
     PMC_DETAIL_BARE block_writer writer(context runs_in) noexcept {
-        return {cache, ways_out, options_.kept, runs_in};
+        return {cache, ways_out, options_.kept, runs_in, simulation};
     }
 
     /// False if that took clearing the cache.

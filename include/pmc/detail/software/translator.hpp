@@ -24,8 +24,7 @@ class translator : signal_listener {
 public:
     struct closer {
         void operator()(translator* open) const noexcept {
-            open->code_.cache.unmap();
-            open->code_.calls.sites.unmap();
+            open->code_.close();
             unmap_memory(open, sizeof *open);
         }
     };
@@ -100,6 +99,7 @@ public:
     [[nodiscard]] bool is_inherited() const noexcept { return code_.cache.is_inherited(); }
     [[nodiscard]] signal_listener* listener() noexcept { return this; }
     [[nodiscard]] PMC_DETAIL_BARE const translations& code() const noexcept { return code_; }
+    void add_model() noexcept { code_.add_model(); }
 
 private:
     PMC_DETAIL_BARE static u64 handle_exit(void* self, saved_registers* registers) noexcept {
@@ -125,6 +125,7 @@ private:
         const block_exit& exit = code_.cache.exits.items[code_.cache.variables->exit];
         const exit_kind kind = exit.kind;
         const u64 next = code_.ways_out.arrive(exit, now);
+        if (code_.simulation != nullptr) code_.simulation->drain();
         if (kind == exit_kind::system_call_done)
             finish_system_call(now);
         else if (kind != exit_kind::enter)
@@ -153,6 +154,8 @@ private:
         case exit_kind::direct_branch: code = code_.link(exit, now); break;
         case exit_kind::indirect_branch: code = code_.link_indirect(next, context_, now); break;
         case exit_kind::changed_code: code = code_.replace(exit, now); break;
+        case exit_kind::read_model: code_.read_model(); [[fallthrough]];
+        case exit_kind::drain:
         case exit_kind::enter:
         case exit_kind::system_call_done: code = code_.find(next, context_, now); break;
         case exit_kind::system_call: return begin_system_call(now, next);

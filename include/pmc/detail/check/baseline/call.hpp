@@ -60,6 +60,11 @@ public:
             found.functions = functions.of(*found.counted, found.value);
             found.value /= divisor;
             for (function_cost& function : found.functions) function.count /= divisor;
+            if (!is_event(*found.counted, software_event::estimated_cycles)) continue;
+            for (size_t part = 0; part < cycle_part_count; ++part)
+                if (const u64 cycles = result_.parts.of[part])
+                    found.parts.push_back(
+                        {cycle_part_names[part], static_cast<double>(cycles) / divisor});
         }
         apply_baseline(out, figures, {});
     }

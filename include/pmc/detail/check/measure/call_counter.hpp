@@ -67,6 +67,7 @@ struct call_counts {
     /// Where the instructions ran, pmc's own few among them. Only translation can tell.
     hidden_vector<code_count> by_address = {};
     std::vector<int> older_threads = {}; // those that were counted in software
+    cycle_parts parts = {};              // of estimated-cycles
 };
 
 class call_counter : scope_observer {
@@ -120,6 +121,11 @@ public:
         for (size_t at = 0; at < cost.size(); ++at) {
             count& value = result.values[at];
             value = without_cost(value, cost[at]);
+            if (is_event(event_at(at), software_event::estimated_cycles)) {
+                result.parts = found.parts;
+                u64& part = result.parts.of[static_cast<size_t>(cycle_part::instructions)];
+                part = saturating_subtract(part, cost[at]); // measuring costs nothing else
+            }
             if (!is_counted_in_software(event_at(at)) || value.value()) continue;
             if (found.end == step_end::over_limit && is_user_instructions(event_at(at)))
                 result.at_least =

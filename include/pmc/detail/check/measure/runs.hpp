@@ -26,8 +26,10 @@ struct measured {
     hidden_vector<code_count> by_address = {}; // of the run with the fewest instructions
     u64 callable = 0;                          // the address of the function that was called
     bool warmed_up = false;
+    cycle_parts parts = {}; // of the least estimated-cycles
 
     void add(call_counts run) {
+        if (most.empty() || run.parts.total() < parts.total()) parts = run.parts;
         if (most.empty() || instructions_in(run.by_address) < instructions_in(by_address))
             by_address = std::move(run.by_address);
         if (most.empty()) {

@@ -3,7 +3,7 @@
 
 #include <pmc/detail/software/code_cache.hpp>
 #include <pmc/detail/software/code_regions.hpp>
-#include <pmc/detail/software/x86_64/decoder.hpp>
+#include <pmc/detail/software/x86_64/operands.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
@@ -46,37 +46,27 @@ PMC_DETAIL_BARE bool stores_64_bits(const instruction& code) noexcept {
            code.has_memory_operand() && !code.is_rip_relative();
 }
 
-/// Of a memory operand that is not relative to rip.
-PMC_DETAIL_BARE u64 displacement_of(const instruction& code) noexcept {
-    const bool has_sib = (code.modrm & 7) == 4;
-    const u64 at = code.address + code.modrm_at + (has_sib ? 2 : 1);
-    if (code.modrm >> 6 == 1) return static_cast<u64>(value_at<std::int8_t>(at));
-    const bool has_no_base = has_sib && (code.byte(code.modrm_at + 1U) & 7) == 5;
-    return code.modrm >> 6 == 2 || has_no_base ? static_cast<u64>(value_at<std::int32_t>(at)) : 0;
-}
-
 /// Whether a store deserves a look at its registers: it is thread-local, or has the field's offset,
 /// or stores the constant address that the instruction before it has loaded.
 PMC_DETAIL_BARE bool may_arm_sequence(const instruction& code, const instruction& before) noexcept {
     if (!stores_64_bits(code)) return false;
-    const bool on_stack =
-        (code.modrm & 7) == 4 && code.byte(code.modrm_at + 1U) == 0x24 && (code.rex & 3) == 0;
+    const memory_operand operand{code};
+    const bool on_stack = operand.base == rsp && operand.index == memory_operand::none;
     const bool follows_address = before.map == 0 && before.opcode == 0x8d &&
                                  before.is_rip_relative() && before.full_reg() == code.full_reg();
     return code.segment != 0 ||
-           (!on_stack && (follows_address || displacement_of(code) == rseq_field));
+           (!on_stack && (follows_address || operand.displacement == int{rseq_field}));
 }
 
 PMC_DETAIL_BARE u64 address_stored_to(const instruction& code,
                                       const saved_registers& registers) noexcept {
-    u64 address = displacement_of(code) + (code.segment == 0x64 ? thread_pointer() : 0);
-    const unsigned high_base = (code.rex & 1U) << 3;
-    if ((code.modrm & 7) != 4) return address + registers.value_of((code.modrm & 7U) | high_base);
-    const unsigned sib = code.byte(code.modrm_at + 1U);
-    const unsigned index = (sib >> 3 & 7) | (code.rex & 2U) << 2;
-    if (index != rsp) address += registers.value_of(index) << (sib >> 6);
-    const bool has_base = code.modrm >> 6 != 0 || (sib & 7) != 5;
-    return has_base ? address + registers.value_of((sib & 7) | high_base) : address;
+    const memory_operand operand{code};
+    u64 address = static_cast<u64>(operand.displacement);
+    if (code.segment == 0x64) address += thread_pointer();
+    if (operand.base != memory_operand::none) address += registers.value_of(operand.base);
+    if (operand.index != memory_operand::none)
+        address += registers.value_of(operand.index) << operand.scale_bits;
+    return address;
 }
 
 /// For an instruction that is about to run with these registers.

@@ -4,8 +4,7 @@
 #pragma once
 
 #include <pmc/detail/software/landmarks.hpp>
-#include <pmc/detail/software/x86_64/block_reader.hpp>
-#include <pmc/detail/software/x86_64/gates.hpp>
+#include <pmc/detail/software/x86_64/trace_writer.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
@@ -16,9 +15,10 @@ inline constexpr unsigned branch_spills = 1U << r11 | 1U << rcx;
 class block_writer {
 public:
     PMC_DETAIL_BARE block_writer(code_cache& cache, const gates& ways_out, counters kept,
-                                 context runs_in) noexcept
+                                 context runs_in, model* listener) noexcept
         : cache_(cache), code_{cache.code_end, cache.to_writable}, variables_(*cache.variables),
-          gates_(ways_out), kept_(kept), context_(runs_in) {}
+          gates_(ways_out), kept_(kept), context_(runs_in),
+          trace_(cache, runs_in == in_program ? listener : nullptr) {}
 
     PMC_DETAIL_BARE void write(const source_block& source) noexcept {
         const instruction& last = source.instructions[source.size - 1];
@@ -29,6 +29,7 @@ public:
         if (source.may_change) write_comparison(written.address, written.end);
         if (variables_.link != nullptr && may_loop(last, source.ends_with))
             write_dismissal_test(written.address);
+        trace_.begin_block(source, gates_);
 
         const bool totals = kept_ == counters::running_totals;
         counter_ = totals ? &variables_.instructions[context_] : &written.runs;
@@ -41,8 +42,9 @@ public:
                 uncounted_ = 0;
                 copying_ = false;
             }
-            write_copy(source.instructions[at]);
+            write_instruction(source.instructions[at], written);
         }
+        if (plain != source.size) trace_.before(last);
         if (uncounted_ != 0 && source.flags_are_dead) {
             code_.add_to(counter_, uncounted_);
             uncounted_ = 0;
@@ -201,13 +203,45 @@ private:
         restore(r11);
     }
 
+    PMC_DETAIL_BARE void write_instruction(const instruction& original, block& written) noexcept {
+        const unsigned bytes = context_ == in_program ? repeated_bytes(original) : 0;
+        if (bytes != 0) code_.store(&variables_.repeats[0], rcx);
+        if (trace_.before(original) || bytes != 0) copying_ = false;
+        write_copy(original);
+        if (trace_.after(original) || bytes != 0) copying_ = false;
+        if (bytes != 0)
+            write_charge(bytes, kept_ == counters::running_totals
+                                    ? &variables_.totals[software_event::steady_instructions]
+                                    : &written.charged);
+    }
+
+    /// After a `rep` instruction that has taken rcx down from repeats[0], by turns of `bytes`.
+    PMC_DETAIL_BARE void write_charge(unsigned bytes, const u64* charged) noexcept {
+        spill(rax);
+        spill(rcx);
+        code_.load(rax, &variables_.repeats[0]);
+        code_.bytes(0x48, 0xf7, 0xd1, 0x48, 0x8d, 0x4c, 0x08,
+                    1); // not rcx; lea rcx, [rax + rcx + 1]
+        // A shift would change the flags, so it works in 256ths and drops the lowest byte.
+        static_assert(256 % bytes_for_instruction == 0);
+        for (u64 factor = 256 / bytes_for_instruction * bytes; factor > 1; factor /= 2)
+            code_.bytes(0x48, 0x8d, 0x0c, 0x09); // lea rcx, [rcx + rcx]
+        code_.store(&variables_.repeats[0], rcx);
+        code_.load(rcx, reinterpret_cast<const u8*>(variables_.repeats) + 1);
+        code_.load(rax, charged);
+        code_.bytes(0x48, 0x8d, 0x0c, 0x08); // lea rcx, [rax + rcx]
+        code_.store(charged, rcx);
+        restore(rcx);
+        restore(rax);
+    }
+
     PMC_DETAIL_BARE void write_copy(const instruction& original) noexcept {
         const u64 distance = original.is_rip_relative()
                                  ? original.rip_relative_target() - (code_.at + original.size)
                                  : 0;
         const bool in_reach = distance + (u64{1} << 31) < u64{1} << 32;
         if (!in_reach) return write_distant_copy(original);
-        if (!copying_) cache_.add_origin(original.address, 0, true);
+        if (!copying_) cache_.add_origin(original.address, trace_.borrowed(), true);
         copying_ = true;
         const u64 start = code_.at;
         code_.copy(original.address, original.end());
@@ -225,7 +259,7 @@ private:
         while (base == original.reg() || base == (original.third_register & 7U)) --base;
         spill(base);
         code_.load_constant(base, original.end());
-        cache_.add_origin(original.address, 1U << base, false);
+        cache_.add_origin(original.address, 1U << base | trace_.borrowed(), false);
         const u64 start = code_.at;
         code_.copy(original.address, original.end());
         code_.put_at(start + original.modrm_at, static_cast<u8>(0x80 | original.reg() << 3 | base));
@@ -246,6 +280,7 @@ private:
             code_.add_through_rcx(counter_, uncounted_);
             restore(rcx);
         }
+        if (kind == flow::conditional) trace_.write_condition(last);
         cache_.add_origin(last.address, 0, false);
         switch (kind) {
         case flow::conditional:
@@ -268,6 +303,8 @@ private:
         case flow::marker:
             if (marker_of(last) == marker::pause) return write_exit(exit_kind::pause, last.end());
             if (marker_of(last) == marker::nest) return write_exit(exit_kind::nest, last.end());
+            if (marker_of(last) == marker::read_model)
+                return write_exit(exit_kind::read_model, last.end());
             code_.load_constant(rax, kept_ == counters::running_totals ? 1 : 0);
             break;
         default: break;
@@ -287,6 +324,7 @@ private:
         if (kind == flow::indirect_call) code_.push_from(&written.end);
         if (last.opcode == 0xc2) code_.move_stack_pointer(value_at<u16>(last.end() - 2));
         if (uncounted_ != 0) code_.add_through_rcx(counter_, uncounted_);
+        if (kind != flow::returns) trace_.write_target(last);
         if (context_ == left_out && kind != flow::indirect_call) {
             // The top byte of rsp - floor - 1 is 0 if the stack pointer is above the floor.
             code_.load(rcx, &variables_.call.floor);
@@ -351,6 +389,7 @@ private:
     const gates& gates_;
     counters kept_;
     context context_;
+    trace_writer trace_;
     const u64* counter_ = nullptr;
     unsigned uncounted_ = 0; // what is still to be added to it
     bool copying_ = false;   // the last origin covers the next copy too

@@ -26,10 +26,15 @@ struct instruction {
     u8 modrm_at; // 0 if there is no ModRM byte
     u8 modrm;
     extension extended_by;
-    u8 extension_at; // the byte with the bits R, X and B
-    u8 rex;
+    u8 extension_at;   // the byte with the bits R, X and B
+    u8 rex;            // W, R, X and B, from whichever prefix has them
     u8 third_register; // VEX.vvvv
     u8 segment;        // the prefix for FS or GS, or 0
+    u8 selector;       // the prefix that is part of the opcode: none, 66, F3 or F2, as 0 to 3
+    u8 vector_size;    // in bytes, if it has a memory operand
+    u8 evex_modes;     // the last byte of EVEX, or 0
+    bool is_evex;
+    bool has_lock;
     bool short_operands;
     bool short_addresses;
 
@@ -41,6 +46,9 @@ struct instruction {
         return extended_by <= extension::rex;
     }
     [[nodiscard]] PMC_DETAIL_BARE bool is_wide() const noexcept { return (rex & 8) != 0; }
+    [[nodiscard]] PMC_DETAIL_BARE bool broadcasts() const noexcept {
+        return (evex_modes & 0x10) != 0;
+    }
     /// ModRM.reg, which is a register or a part of the opcode.
     [[nodiscard]] PMC_DETAIL_BARE unsigned reg() const noexcept { return modrm >> 3 & 7U; }
     [[nodiscard]] PMC_DETAIL_BARE unsigned full_reg() const noexcept {
@@ -62,7 +70,8 @@ struct instruction {
 //   .  nothing      m  ModRM          B  ModRM and a byte       Z  ModRM and 2 or 4 bytes
 //   b  a byte       w  2 bytes        z  2 or 4 bytes           v  2, 4 or 8 bytes
 //   e  3 bytes      a  an address     d  a 4-byte distance      D  ModRM and 4 bytes
-//   t  ModRM, and an immediate if that says `test`              x  not known
+//   t  ModRM, and an immediate if that says `test`              W  ModRM and 2 bytes
+//   x  not known
 // clang-format off
 inline constexpr char one_byte_operands[] =
     "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx"
@@ -71,7 +80,7 @@ inline constexpr char one_byte_operands[] =
     "BBw.xxBZe.w..bx." "mmmmxxx.mmmmmmmm" "bbbbbbbbddxb...." "x.xx..tt......mm";
 inline constexpr char two_byte_operands[] =
     "mmmmx.....x.xm.B" "mmmmmmmmmmmmmmmm" "xxxxxxxxmmmmmmmm" "......x.xxxxxxxx"
-    "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm.xxxxmmmm"
+    "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm.Wmxxmmmm"
     "dddddddddddddddd" "mmmmmmmmmmmmmmmm" "...mBmmm...mBmmm" "mmmmmmmmmmBmmmmm"
     "mmBmBBBm........" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm";
 // clang-format on
@@ -83,9 +92,10 @@ public:
     PMC_DETAIL_BARE static bool decode(u64 address, u64 available, instruction& out) noexcept {
         out.address = address;
         out.size = out.map = out.modrm_at = out.modrm = out.extension_at = out.rex = 0;
-        out.third_register = out.segment = 0;
+        out.third_register = out.segment = out.selector = out.evex_modes = 0;
+        out.vector_size = 16;
         out.extended_by = extension::none;
-        out.short_operands = out.short_addresses = false;
+        out.is_evex = out.has_lock = out.short_operands = out.short_addresses = false;
         decoder reading{out, available < longest_instruction ? available : longest_instruction};
         const char operands = reading.read_opcode(reading.read_prefixes());
         return reading.read_operands(operands) && out.size <= reading.limit_;
@@ -111,15 +121,19 @@ private:
         for (;;) {
             const u8 next = take();
             const bool is_rex = (next & 0xf0) == 0x40;
-            const bool is_lock_or_repeat = next == 0xf0 || next == 0xf2 || next == 0xf3;
             const bool is_unused_segment = (next & 0xe7) == 0x26;
+            if (next == 0x66 && out_.selector == 0) out_.selector = 1;
             if (next == 0x66)
                 out_.short_operands = true;
+            else if (next == 0xf3 || next == 0xf2)
+                out_.selector = next == 0xf3 ? 2 : 3;
+            else if (next == 0xf0)
+                out_.has_lock = true;
             else if (next == 0x67)
                 out_.short_addresses = true;
             else if (next == 0x64 || next == 0x65)
                 out_.segment = next;
-            else if (!is_rex && !is_lock_or_repeat && !is_unused_segment)
+            else if (!is_rex && !is_unused_segment)
                 return next;
             // A REX prefix counts only if it is the last.
             out_.rex = is_rex ? next : u8{0};
@@ -136,6 +150,8 @@ private:
         if (first != 0x0f) return one_byte_operands[out_.opcode = first];
         out_.map = 1;
         out_.opcode = take();
+        // These are AMD's extrq and insertq after 66 or F2, and otherwise only a hypervisor's.
+        if ((out_.opcode & 0xfe) == 0x78 && out_.selector % 2 == 0) return 'x';
         if (out_.opcode != 0x38 && out_.opcode != 0x3a) return two_byte_operands[out_.opcode];
         out_.map = out_.opcode == 0x38 ? 2 : 3;
         out_.opcode = take();
@@ -148,9 +164,16 @@ private:
         out_.extended_by = is_short ? extension::short_vex : extension::long_vex;
         out_.extension_at = out_.size;
         // The fourth bit of an EVEX map is APX's, so that such an instruction is not known.
-        out_.map = static_cast<u8>(is_short ? 1 : take() & (is_evex ? 15 : 31));
-        out_.third_register = static_cast<u8>(~take() >> 3 & 15);
-        if (is_evex) skip(1);
+        const unsigned first = is_short ? peek() | 0x60U : take();
+        const unsigned second = is_short ? take() & 0x7fU : take();
+        out_.map = static_cast<u8>(is_short ? 1 : first & (is_evex ? 15 : 31));
+        out_.rex = static_cast<u8>((second >> 4 & 8) | (~first >> 5 & 7));
+        out_.third_register = static_cast<u8>(~second >> 3 & 15);
+        out_.selector = static_cast<u8>(second & 3);
+        out_.is_evex = is_evex;
+        if (is_evex) out_.evex_modes = take();
+        const unsigned length = is_evex ? out_.evex_modes >> 5U & 3 : second >> 2 & 1;
+        out_.vector_size = static_cast<u8>(16 << (length < 2 ? length : 2));
         const u8 opcode = out_.opcode = take();
         if (prefix == 0x8f) return out_.map <= 10 ? "BmD"[out_.map - 8] : 'x';
         if (out_.map == 2 || (is_evex && (out_.map == 5 || out_.map == 6))) return 'm';
@@ -177,7 +200,8 @@ private:
         switch (operands) {
         case 'b':
         case 'B': skip(1); break;
-        case 'w': skip(2); break;
+        case 'w':
+        case 'W': skip(2); break;
         case 'e': skip(3); break;
         case 'D': skip(4); break;
         case 'z':

@@ -155,8 +155,9 @@ public:
     /// Exchanges each register that has a bit in `spilled` with its place in `spills`.
     PMC_DETAIL_BARE void swap_spilled(unsigned spilled, u64* spills) const noexcept {
         static constexpr int places[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
-                                         REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11};
-        for (unsigned number = rax; number <= r11; ++number) {
+                                         REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                         REG_R12, REG_R13, REG_R14, REG_R15};
+        for (unsigned number = rax; number < gpr_count; ++number) {
             if ((spilled >> number & 1) == 0) continue;
             u64& spill = spills[number];
             const greg_t held = registers_[places[number]];

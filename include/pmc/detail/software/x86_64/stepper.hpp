@@ -92,6 +92,7 @@ private:
     /// Counts the instruction that is about to run, unless it must not run stepped.
     PMC_DETAIL_BARE void step(greg_t* registers) noexcept {
         const auto address = static_cast<u64>(registers[REG_RIP]);
+        if (bytes_of_turn_ != 0 && address != previous_) charge_turns(registers);
         if (++traps_ % progress_interval == 0 && on_terminal_) show_progress();
         if (end_ != step_end::running || request_ == request::finish)
             return stop(step_end::finished, registers);
@@ -121,6 +122,8 @@ private:
         } else {
             follow_left_out_code(address, registers);
             count(address);
+            if (next.kind == instruction_kind::repeated && call_.floor == 0)
+                note_turns(address, registers);
         }
         previous_ = address;
         may_have_returned_ = call_.floor != 0 && may_return(address);
@@ -133,6 +136,20 @@ private:
         ++counts_[software_event::instructions];
         if (places_.in_linker(address)) ++counts_[software_event::linker_instructions];
         if (call_.floor == 0) ++counts_[software_event::steady_instructions];
+    }
+
+    /// These two come before and after a `rep` instruction.
+    PMC_DETAIL_BARE void note_turns(u64 address, const greg_t* registers) noexcept {
+        instruction code; // NOLINT: zeroing it may call memset
+        if (decoder::decode(address, longest_instruction, code))
+            bytes_of_turn_ = repeated_bytes(code);
+        turns_left_ = static_cast<u64>(registers[REG_RCX]);
+    }
+    PMC_DETAIL_BARE void charge_turns(const greg_t* registers) noexcept {
+        const u64 turns = turns_left_ - static_cast<u64>(registers[REG_RCX]);
+        counts_[software_event::steady_instructions] +=
+            turns * bytes_of_turn_ / bytes_for_instruction;
+        bytes_of_turn_ = 0;
     }
 
     PMC_DETAIL_BARE static bool may_return(u64 address) noexcept {
@@ -221,6 +238,8 @@ private:
     u64 limit_;
     software_counts counts_{};
     u64 repetitions_ = 0; // of string instructions, beyond the first of each
+    u64 turns_left_ = 0;
+    u64 bytes_of_turn_ = 0; // 0 unless a `rep` instruction is running
     u64 traps_ = 0;
     u64 frame_ = 0;
     left_out_call call_{}; // its floor is 0 while the program's own code runs
