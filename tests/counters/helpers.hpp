@@ -112,7 +112,7 @@ inline pmc::event_set with_syscalls(const char* events) {
     return set;
 }
 
-/// A scripted kernel with the real machine's sysfs hidden, as a container may hide it.
+/// A scripted kernel without the real machine's sysfs, as in some containers.
 struct scripted_machine : support::scripted_kernel {
     scripted_machine() { pmc::detail::system_root = "/nonexistent"; }
     scripted_machine(const scripted_machine&) = delete;

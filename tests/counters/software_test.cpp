@@ -86,7 +86,7 @@ TEST_CASE("the ring counts on after it has wrapped, with no system call") {
     }));
 }
 
-TEST_CASE("a sample that is settled after a further switch has none of the faults since") {
+TEST_CASE("a reading that is settled after a further switch has none of the faults since") {
     SKIP_UNLESS(support::has_perf());
     const pmc::detail::wall_clock clock;
     pmc::detail::ring ring;
@@ -108,7 +108,7 @@ TEST_CASE("a sample that is settled after a further switch has none of the fault
     ring.close(true);
 }
 
-TEST_CASE("a new ring takes no page fault to settle a sample after a further switch") {
+TEST_CASE("a new ring takes no page fault to settle a reading after a further switch") {
     SKIP_UNLESS(support::has_perf());
     const auto faults_of_settling = [] {
         const pmc::detail::wall_clock clock;

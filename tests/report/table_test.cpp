@@ -130,7 +130,7 @@ TEST_CASE("totals by name count mutual recursion once, heaviest first") {
     add_scope(data, inner, "number", 10);
     CHECK(name_totals(data) == "value 2 100 60 100ns 60ns\nlist 2 65 35 65ns 35ns");
 
-    SUBCASE("and a scope that is still open hides nothing") {
+    SUBCASE("and a scope that is still open omits nothing") {
         data.rows[outer].calls = 0;
         for (tally& counted : data.rows[outer].tallies) counted = {};
         CHECK(name_totals(data) == "list 2 65 35 65ns 35ns\nvalue 1 30 20 30ns 20ns");

@@ -71,7 +71,7 @@ TEST_CASE("samples go to the path that is named when they are collected, or to n
     CHECK(shared.value.lost == 0);
 }
 
-TEST_CASE("a stretch that overflows its buffers still has its later functions, in their shares") {
+TEST_CASE("a long call that overflows its buffers still has its later functions, in their shares") {
     SKIP_UNLESS(has_perf() && page_size() == 4096);
     for (const int quarter : {1000, 12000}) { // past the first buffer, and past the second too
         const zeroed<scope_samples> shared;

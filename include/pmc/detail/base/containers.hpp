@@ -7,7 +7,6 @@
 #pragma once
 
 #include <pmc/detail/base/integers.hpp>
-#include <pmc/detail/base/platform.hpp>
 
 #include <algorithm>
 #include <memory>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pmc/detail/counters/make_count.hpp>
-#include <pmc/detail/events/lookup.hpp>
 
 PMC_DETAIL_API_BEGIN
 

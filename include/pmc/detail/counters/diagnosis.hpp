@@ -2,12 +2,7 @@
 #pragma once
 
 #include <pmc/detail/counters/open_set.hpp>
-#include <pmc/detail/counters/trial.hpp>
-#include <pmc/detail/events/arrangement.hpp>
-#include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/events/parse.hpp>
-#include <pmc/detail/events/spelling.hpp>
-#include <pmc/detail/os/system_files.hpp>
 #include <pmc/event_tags.hpp>
 
 #include <cstdlib>

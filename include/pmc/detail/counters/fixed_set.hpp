@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pmc/detail/counters/open_set.hpp>
-#include <pmc/detail/counters/point.hpp>
 #include <pmc/detail/events/arrangement.hpp>
 
 PMC_DETAIL_BEGIN

@@ -3,8 +3,6 @@
 
 #include <pmc/detail/counters/diagnosis.hpp>
 #include <pmc/detail/counters/fixed_set.hpp>
-#include <pmc/detail/counters/open_set.hpp>
-#include <pmc/detail/events/parse.hpp>
 #include <pmc/group.hpp>
 
 PMC_DETAIL_BEGIN

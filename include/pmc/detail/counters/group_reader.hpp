@@ -95,7 +95,7 @@ private:
         by_page_ = false;
         const unsigned flaws = take_by_syscall(clock, out);
         clock.stalled += clock.now() - start;
-        // If the group came back meanwhile, it would count the rest of this slow path.
+        // A group that is back on the PMU would count the rest of this path, so it is read again.
         return flaws | (has_registers() ? unsigned{reading_unsettled} : 0);
     }
 

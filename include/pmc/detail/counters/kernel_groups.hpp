@@ -87,7 +87,7 @@ protected:
             hardware_ = hardware_ || context.list.events[index].kind == event_kind::hardware;
         const size_t core_types = hardware_ ? core_types_to_open(context.list, context.options) : 1;
         for (size_t turn = 0; turn < core_types; ++turn) open_part(context, selection, turn);
-        if (parts_ < core_types) give_up(selection, context.errors);
+        if (parts_ < core_types) give_up_all_parts(selection, context.errors);
         context.pool.size += size_;
     }
 
@@ -182,7 +182,7 @@ private:
         for (;;) {
             const u64 known = load(gap_);
             if (!is_negative(known - least)) return known;
-            // Between the bounds, the target may have started threads, whose parts are level.
+            // The bounds cross if the target has started threads, whose parts have no head start.
             const u64 grown = is_negative(most - least) ? least : most;
             if (replace_if(gap_, known, grown)) return grown;
         }
@@ -226,11 +226,10 @@ private:
             ++size_;
             return 0;
         };
-        const bool counts_here =
-            !hardware_ || std::any_of(selection.begin(), selection.end(), [&](u8 index) {
-                const event& counted = list.events[index];
-                return counted.kind == event_kind::hardware && is_encoded_for(counted, core_type);
-            });
+        bool counts_here = !hardware_;
+        for (const u8 index : selection)
+            counts_here |= list.events[index].kind == event_kind::hardware &&
+                           is_encoded_for(list.events[index], core_type);
         const int keeper_error = counts_here ? 0 : add(list.timekeeper, context.spare_column(), 0);
         for (const u8 index : selection) {
             int error = keeper_error;
@@ -242,7 +241,7 @@ private:
     }
 
     /// Without a part for each core type, time on the missing one would pass for multiplexing.
-    void give_up(const event_selection& selection, int* errors) noexcept {
+    void give_up_all_parts(const event_selection& selection, int* errors) noexcept {
         int cause = 0;
         for (const u8 index : selection) cause = errors[index] != 0 ? errors[index] : cause;
         for (const u8 index : selection) errors[index] = errors[index] != 0 ? errors[index] : cause;

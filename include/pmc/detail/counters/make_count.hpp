@@ -3,7 +3,6 @@
 
 #include <pmc/count.hpp>
 #include <pmc/counts.hpp>
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/events/metrics.hpp>
 
 PMC_DETAIL_BEGIN

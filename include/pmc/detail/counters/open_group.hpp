@@ -4,8 +4,6 @@
 
 #include <pmc/detail/base/unroll.hpp>
 #include <pmc/detail/counters/kernel_groups.hpp>
-#include <pmc/detail/os/clock.hpp>
-#include <pmc/detail/os/perf_abi.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -77,16 +75,16 @@ public:
         if (loan != nullptr) return borrow_parts(context, selection, *loan);
         open_parts(context, selection);
         if (size() == 0) return;
-        const bool by_page = std::all_of(selection.begin(), selection.end(), [&](u8 index) {
-            return wants_user_page(context.list, context.list.events[index], context.options);
-        });
+        bool by_page = true;
+        for (const u8 index : selection)
+            by_page &= wants_user_page(context.list, context.list.events[index], context.options);
         // A page must be mapped before the first read(), which would spoil its offset.
         if (by_page && has_equal_parts()) map_pages();
         enable();
         if (mapped_) has_slow_registers_ = is_read_cheaper(clock);
         if (mapped_ && (has_slow_registers_ || lacks_user_access())) unmap_pages();
         if (context.options.share != nullptr && !context.options.syscall_only && is_hardware())
-            spare_descriptors();
+            close_followers();
     }
 
     void close(bool mapped_here) noexcept {
@@ -167,7 +165,7 @@ private:
     }
 
     /// A mapping keeps its event open, and only leaders are ever read with read().
-    void spare_descriptors() noexcept {
+    void close_followers() noexcept {
         for (size_t part = 0; part < parts() && map_error_ == 0; ++part)
             for (size_t at = start_of(part) + 1; at < start_of(part + 1); ++at)
                 if (pages_[at] != nullptr || map_page(at) == 0) member(at).descriptor.close();
@@ -175,7 +173,7 @@ private:
 
     /// arm64 claims the capability even when its sysctl is off, but never offers a register.
     [[nodiscard]] bool lacks_user_access() const noexcept {
-        // A context switch meanwhile proves nothing.
+        // The group runs, yet has no register. A context switch could explain that, so try again.
         for (unsigned tries = 0; tries < max_catch_ups; ++tries) {
             const u32 locks = sum_of_locks(pages_, size());
             group_times first{};

@@ -1,20 +1,17 @@
-// How a set is opened: for whom, and with which attributes.
+// From an event to an open descriptor: for whom it is opened, and with which attributes.
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
 #include <pmc/detail/events/event.hpp>
-#include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/os/descriptor.hpp>
 #include <pmc/detail/software/step_source.hpp>
 #include <pmc/target.hpp>
 
 PMC_DETAIL_BEGIN
 
-// From an event to an open descriptor.
-
 /// What to count. The caller adds how: read format, sampling, `disabled`.
 inline abi::attributes attributes_of(const event& counted, size_t core_type = 0) noexcept {
-    const encoding& code = counted.encodings[core_type];
+    const encoding& code = counted.encodings[counted.kind == event_kind::hardware ? core_type : 0];
     abi::attributes attributes;
     attributes.type = code.type;
     attributes.config = code.config;
@@ -69,7 +66,7 @@ struct open_options {
     descriptor_table* share = nullptr; // see perf_descriptor
     size_t cpu_core_type = 0;          // for a CPU target on a hybrid machine
     bool in_software = false;          // PMC_READ=step, for scopes and benchmarks
-    bool may_borrow = false;           // see lent_group.hpp
+    bool may_borrow = false;           // see lending.hpp
     bool inherits = false;             // also counts the threads that a thread target starts
 };
 
@@ -121,21 +118,15 @@ inline bool is_encoded_for(const event& counted, size_t core_type) noexcept {
     return counted.kind != event_kind::hardware || (counted.encoded >> core_type & 1) != 0;
 }
 
-inline void add_group_reading(abi::attributes& attributes, const open_options& options) noexcept {
-    attributes.read_format =
-        abi::format_group | abi::format_time_enabled | abi::format_time_running | abi::format_id;
-    if (options.inherits || options.target.type() == target::kind::process)
-        attributes.flags |= abi::inherit;
-}
-
 /// The attributes of a group's member. Its leader adds `disabled`, and `pinned` if wanted.
 inline abi::attributes member_attributes(const event_list& list, const event& counted,
                                          size_t core_type, const open_options& options) noexcept {
-    abi::attributes attributes =
-        attributes_of(counted, counted.kind == event_kind::hardware ? core_type : 0);
+    abi::attributes attributes = attributes_of(counted, core_type);
     attributes.flags &= ~(abi::pinned | abi::exclusive);
     if (wants_user_page(list, counted, options)) attributes.config1 |= user_access_request;
-    add_group_reading(attributes, options);
+    attributes.read_format =
+        abi::format_group | abi::format_time_enabled | abi::format_time_running | abi::format_id;
+    if (options.target.type() == target::kind::process) attributes.flags |= abi::inherit;
     return attributes;
 }
 

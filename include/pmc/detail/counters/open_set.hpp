@@ -1,7 +1,6 @@
 // The open counters behind an event_set or a group.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/counters/lending.hpp>
 #include <pmc/detail/counters/point_reader.hpp>
 #include <pmc/detail/os/process_threads.hpp>
@@ -41,7 +40,7 @@ public:
         else
             open_one(*plan, options);
 
-        // The first reads take the faults of this code, and the first anchors.
+        // A first read takes page faults and has to catch up, which no measured one should.
         std::vector<point> points(list_->events.size());
         for (int turn = 0; turn < 2; ++turn) read(points.data());
     }

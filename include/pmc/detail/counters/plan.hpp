@@ -79,8 +79,9 @@ public:
 
 private:
     void rule_out_hopeless_events() noexcept {
-        const bool steps =
-            options_.in_software && std::any_of(events_, events_ + size_, is_counted_in_software);
+        bool in_software = false;
+        for (size_t index = 0; index < size_ && options_.in_software; ++index)
+            in_software |= is_counted_in_software(events_[index]);
         int ban = -1; // asked once, and only if an event needs perf
         for (size_t index = 0; index < size_; ++index) {
             const event_kind kind = events_[index].kind;
@@ -89,9 +90,10 @@ private:
             int& error = plan_.errors[index];
             if (kind == event_kind::invalid)
                 error = EINVAL;
-            else if (kind == event_kind::stepped || (steps && is_user_instructions(events_[index])))
+            else if (kind == event_kind::stepped ||
+                     (in_software && is_user_instructions(events_[index])))
                 error = needs_stepping;
-            else if (steps && kind == event_kind::hardware)
+            else if (in_software && kind == event_kind::hardware)
                 error = distorted_by_stepping;
             else if (kind == event_kind::system_wide && !counts_cpu(options_))
                 error = needs_cpu_target;
@@ -138,7 +140,7 @@ private:
             if (is_due(index) && events_[index].kind == event_kind::hardware) place_related(index);
     }
 
-    /// Short of descriptors, nothing can be learnt; the real opening will say so if it lasts.
+    /// A trial that lacks descriptors tells nothing, so it passes. The real opening will report it.
     [[nodiscard]] trial_result try_together(const event_selection& selection) const noexcept {
         const trial_result trial = try_group(*plan_.list, selection, options_);
         return is_passing_error(trial.error) ? trial_result{} : trial;
@@ -183,7 +185,7 @@ private:
             has_hardware = has_hardware || events_[index].kind == event_kind::hardware;
         }
         const trial_result trial = has_hardware ? try_those_that_exist(selection) : trial_result{};
-        // One that opens is kept even if it cannot run now. It reads as not_counted until it can.
+        // Braces that open are kept even if they cannot run now, and read as not_counted till then.
         if (trial.error == 0 && (trial.runs || !weak)) return add_group(selection);
         first_open_group_ = plan_.group_count;
         for (const u8 index : selection) {
@@ -230,7 +232,7 @@ private:
         add_group(added);
     }
 
-    /// These need no counter, and would force a read() on a hardware group.
+    /// Events without a register get groups of their own, as they would force a read() on the rest.
     void place_registerless_events() noexcept {
         add_group(take([](const event& next) { return next.kind != event_kind::system_wide; }));
         for (size_t index = 0; index < size_; ++index)

@@ -3,8 +3,6 @@
 #pragma once
 
 #include <pmc/detail/counters/bank.hpp>
-#include <pmc/detail/counters/group_reader.hpp>
-#include <pmc/detail/counters/make_count.hpp>
 
 PMC_DETAIL_BEGIN
 

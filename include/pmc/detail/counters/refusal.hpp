@@ -5,8 +5,6 @@
 #include <pmc/detail/counters/count_data.hpp>
 #include <pmc/detail/counters/open_options.hpp>
 #include <pmc/detail/os/system_files.hpp>
-#include <pmc/detail/software/step_source.hpp>
-#include <pmc/target.hpp>
 
 #include <cstring>
 

@@ -7,8 +7,6 @@
 #pragma once
 
 #include <pmc/detail/counters/refusal.hpp>
-#include <pmc/detail/os/descriptor.hpp>
-#include <pmc/detail/os/perf_abi.hpp>
 #include <pmc/detail/os/usage.hpp>
 
 PMC_DETAIL_BEGIN
@@ -93,8 +91,7 @@ public:
         return true;
     }
 
-    /// For any thread. Returns 0, descriptor_lost, or ring_unsteady, which spoils only the
-    /// switches.
+    /// For any thread. Returns 0, descriptor_lost, or ring_unsteady if only the switches are wrong.
     int read_by_syscall(ring_counts& out) const noexcept {
         u64 head = 0;
         u32 lock = 0;
@@ -126,14 +123,16 @@ private:
                                                            page_size());
     }
 
-    /// For when switches lie among them. If their records are overwritten, they stay in the count.
+    /// Counts the faults' records one by one, for when the head has counted switches too. If the
+    /// records are overwritten, it finds none, and those faults stay in the reading.
     [[nodiscard]] u64 faults_since_reading() const noexcept {
         const size_t bytes = page_size();
         if (base_head_ - seen_head_ >= bytes) return 0;
-        constexpr size_t step = sizeof(abi::record_header);
+        constexpr size_t record_bytes = sizeof(abi::record_header);
         u64 faults = 0;
-        for (u64 at = seen_head_; at < base_head_; at += step)
-            faults += load(records()[at % bytes / step].type) == abi::record_sample ? 1U : 0U;
+        for (u64 at = seen_head_; at < base_head_; at += record_bytes)
+            faults +=
+                load(records()[at % bytes / record_bytes].type) == abi::record_sample ? 1U : 0U;
         return faults;
     }
 
@@ -165,7 +164,7 @@ private:
         return read_thread_usage().context_switches != before;
     }
 
-    static inline bool switches_checked[2] = {}; // once is enough, and it takes a sleep
+    static inline bool switches_checked[2] = {}; // only once, since the check sleeps
 
     perf_descriptor descriptor_;
     abi::user_page* page_ = nullptr;

@@ -2,7 +2,6 @@
 // validates it against an empty PMU; so it is tried for real. Nothing here allocates.
 #pragma once
 
-#include <pmc/detail/counters/open_options.hpp>
 #include <pmc/detail/counters/refusal.hpp>
 #include <pmc/detail/os/clock.hpp>
 
@@ -156,9 +155,9 @@ inline trial_result try_group(const event_list& list, const event_selection& sel
 inline bool runs_beside_others(const event_list& list, const event_selection& selection) noexcept {
     for (size_t core_type = 0; core_type < core_types_to_open(list, {}); ++core_type) {
         trial_events trial{list, {}, false};
-        const auto opens = [&](u8 index) { return trial.add(index, core_type, false) == 0; };
-        if (std::all_of(selection.begin(), selection.end(), opens) && trial.group_runs())
-            return true;
+        bool opens = true;
+        for (const u8 index : selection) opens = opens && trial.add(index, core_type, false) == 0;
+        if (opens && trial.group_runs()) return true;
     }
     return false;
 }

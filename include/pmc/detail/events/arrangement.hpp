@@ -8,7 +8,7 @@ PMC_DETAIL_BEGIN
 
 inline constexpr const char* too_many_events = "more than 64 events; count them in several runs";
 
-// Until settle_groups(), `braces` is any number that the members share. The user's braces count
+// Until finish_list(), `braces` is any number that the members share. The user's braces count
 // from 0, and those that pmc adds start here.
 inline constexpr int topdown_braces = 1 << 20;
 
@@ -122,8 +122,8 @@ inline void set_affinities(event_list& list) noexcept {
     }
 }
 
-/// The last step for every list.
-inline void settle_groups(event_list& list, const pmu_set& pmus) {
+/// Every list ends up here: it gets wall-time, and its groups get their numbers.
+inline void finish_list(event_list& list, const pmu_set& pmus) {
     if (list.error.empty() && is_overfull(list)) list.error = too_many_events;
     if (!list.error.empty()) {
         list.events.clear();
@@ -146,7 +146,7 @@ inline event_list list_of_generic(const generic_code* codes, size_t size) {
     for (size_t at = 0; at < size && !is_overfull(list); ++at) add_generic(list, codes[at], pmus);
     identify_events(list, pmus);
     gather_topdown(list);
-    settle_groups(list, pmus);
+    finish_list(list, pmus);
     return list;
 }
 

@@ -2,9 +2,6 @@
 // go beside a count or a metric that may mislead.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/base/text.hpp>
-#include <pmc/detail/events/event.hpp>
 #include <pmc/detail/events/lookup.hpp>
 
 PMC_DETAIL_BEGIN

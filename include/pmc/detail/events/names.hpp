@@ -3,7 +3,6 @@
 
 #include <pmc/detail/base/text.hpp>
 #include <pmc/detail/events/event.hpp>
-#include <pmc/detail/events/generic_code.hpp>
 
 PMC_DETAIL_BEGIN
 

@@ -251,7 +251,7 @@ inline void parse_into_empty_list(std::string_view text, event_list& list) {
     } else {
         read_items(text, found, list, pmus);
     }
-    settle_groups(list, pmus);
+    finish_list(list, pmus);
 }
 
 inline event_list parse_events(std::string_view text) {

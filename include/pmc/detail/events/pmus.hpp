@@ -2,7 +2,6 @@
 // config3.
 #pragma once
 
-#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/events/event.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
@@ -141,7 +140,7 @@ inline double read_scale(std::string_view text) noexcept {
         exponent += negative ? -static_cast<i64>(power) : static_cast<i64>(power);
     }
     double shift = 1;
-    for (i64 step = exponent < 0 ? -exponent : exponent; step > 0; --step) shift *= 10;
+    for (i64 left = exponent < 0 ? -exponent : exponent; left > 0; --left) shift *= 10;
     return exponent < 0 ? value / shift : value * shift;
 }
 

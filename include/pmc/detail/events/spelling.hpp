@@ -2,10 +2,7 @@
 // is nearest to a mistyped name.
 #pragma once
 
-#include <pmc/detail/base/host_safety.hpp>
-#include <pmc/detail/events/event.hpp>
 #include <pmc/detail/events/metrics.hpp>
-#include <pmc/detail/events/names.hpp>
 #include <pmc/detail/events/pmus.hpp>
 #include <pmc/detail/os/process_table.hpp>
 

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <pmc/detail/abi/entry_points.hpp>
-#include <pmc/detail/base/platform.hpp>
 #include <pmc/detail/os/threads.hpp>
 
 #include <cstring>

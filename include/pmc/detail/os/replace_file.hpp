@@ -2,7 +2,6 @@
 // These functions change errno, and those that return an int return 0 or an errno.
 #pragma once
 
-#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/os/clock.hpp>
 
 #include <cstdio>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/base/text.hpp>
 #include <pmc/detail/os/input_file.hpp>
 

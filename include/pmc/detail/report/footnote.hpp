@@ -3,7 +3,6 @@
 #pragma once
 
 #include <pmc/detail/report/function_shares.hpp>
-#include <pmc/detail/report/listing.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -234,7 +233,7 @@ inline void add_sampling_caveats(paragraphs& said, const profile_data& data) {
     if (sampling.estimated != 0)
         append(said.back(), {" Sampling went on at a lower rate, from which ", sampling.estimated,
                              " of the samples shown are estimated."});
-    // An estimate is made of whole steps, so it may fall a little short without leaving time out.
+    // Each stand-in counts for many samples, so an estimate may fall a little short and be whole.
     if (sampling.estimated < sampling.lost / 2)
         append(said.back(),
                {" The shares leave the end of such calls out; put a scope inside them, "

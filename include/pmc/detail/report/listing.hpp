@@ -2,8 +2,6 @@
 // events and paths.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/report/user_text.hpp>
 #include <pmc/detail/snapshot/tally.hpp>

@@ -1,8 +1,6 @@
 // From one group's records, which hold running totals, to samples, which hold differences.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/base/integers.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/sampling/records.hpp>
 #include <pmc/sample.hpp>
@@ -33,7 +31,7 @@ public:
         : readings_(threads), values_(threads * members), members_(members) {}
 
     previous_reading& of(u64 id) noexcept {
-        if (PMC_DETAIL_UNLIKELY(readings_[current_].id != id)) {
+        if (readings_[current_].id != id) {
             readings_[current_].last_use = ++uses_;
             current_ = find_or_replace(id);
         }
@@ -44,7 +42,7 @@ public:
     u64* totals() noexcept { return &values_[current_ * members_]; }
 
 private:
-    PMC_DETAIL_NOINLINE size_t find_or_replace(u64 id) noexcept {
+    size_t find_or_replace(u64 id) noexcept {
         size_t oldest = 0;
         for (size_t at = 0; at < readings_.size(); ++at) {
             if (readings_[at].id == id) return at;
@@ -134,7 +132,7 @@ struct sample_gaps {
 class sample_decoder {
 public:
     explicit sample_decoder(const sample_format& format)
-        : format_(format), reading_at_(format.reading_at()), reading_(format.reading()),
+        : format_(format),
           previous_(format.inherited ? threads_remembered : 1, format.positions.size()),
           throttled_reason_(share_reason(throttled_reason)),
           forgotten_reason_(share_reason(
@@ -151,7 +149,7 @@ public:
     }
 
     /// The sample in a record, valid until the next call. Null for any other record.
-    PMC_DETAIL_INLINE const sample* decode(const ring_record& record) noexcept {
+    const sample* decode(const ring_record& record) noexcept {
         const std::optional<sample_shape> shape = shape_of(record, format_);
         gaps_.note(record, format_, shape.has_value());
         if (record.type == abi::record_throttle || record.type == abi::record_unthrottle)
@@ -189,29 +187,24 @@ private:
         if (record.type == abi::record_unthrottle) previous.paused = true;
     }
 
-    PMC_DETAIL_INLINE void read_counts(const ring_record& record) noexcept {
+    void read_counts(const ring_record& record) noexcept {
         previous_reading& previous =
             previous_.of(format_.inherited ? record[sample_format::stream_id_at] : 0);
         const quality timed = read_times(record, previous);
-        // In locals, since the compiler must assume that each store in the loop changes them.
-        const ring_record words = record;
-        const size_t reading_at = reading_at_;
-        const reading_layout reading = reading_;
-        const size_t* positions = format_.positions.data();
-        count* values = data_of(sample_.counts_).values.data();
+        const reading_layout reading = format_.reading();
         u64* totals = previous_.totals();
         for (size_t member = 0; member < reading.members; ++member) {
-            const u64 total = words[reading_at + reading.value_at(member)];
+            const u64 total = record[format_.reading_at() + reading.value_at(member)];
             const u64 before = std::exchange(totals[member], total);
-            values[positions[member]] =
+            data_of(sample_.counts_).values[format_.positions[member]] =
                 count{{saturating_subtract(total, before), sample_.enabled_, sample_.running_,
                        total >= before ? timed : quality::unknown_coverage, source::ring, nullptr}};
         }
-        if (PMC_DETAIL_UNLIKELY(previous.forgotten || previous.paused)) doubt_counts(previous);
+        if (previous.forgotten || previous.paused) doubt_counts(previous);
         previous.paused = std::exchange(previous.pauses_after_next, false);
     }
 
-    PMC_DETAIL_NOINLINE void doubt_counts(previous_reading& previous) noexcept {
+    void doubt_counts(previous_reading& previous) noexcept {
         const shared_reason& reason = previous.forgotten ? forgotten_reason_ : throttled_reason_;
         if (std::exchange(previous.forgotten, false)) sample_.enabled_ = sample_.running_ = 0;
         for (const size_t position : format_.positions) {
@@ -222,9 +215,10 @@ private:
     }
 
     quality read_times(const ring_record& record, previous_reading& previous) noexcept {
-        const u64 running = record[reading_at_ + reading_layout::running_at];
-        const u64 enabled =
-            format_.on_some_cpus ? running : record[reading_at_ + reading_layout::enabled_at];
+        const u64 running = record[format_.reading_at() + reading_layout::running_at];
+        const u64 enabled = format_.on_some_cpus
+                                ? running
+                                : record[format_.reading_at() + reading_layout::enabled_at];
         const bool follows_untimed = previous.untimed;
         previous.untimed = enabled <= previous.enabled || running <= previous.running;
         sample_.enabled_ = previous.untimed ? 0 : enabled - previous.enabled;
@@ -263,8 +257,6 @@ private:
     }
 
     sample_format format_;
-    size_t reading_at_;
-    reading_layout reading_;
     previous_readings previous_;
     shared_reason throttled_reason_;
     shared_reason forgotten_reason_;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <pmc/detail/sampling/records.hpp>
-#include <pmc/detail/symbols/modules.hpp>
 #include <pmc/detail/symbols/symbolizer.hpp>
 
 #include <algorithm>

@@ -3,11 +3,7 @@
 #pragma once
 
 #include <pmc/detail/events/parse.hpp>
-#include <pmc/detail/os/descriptor.hpp>
-#include <pmc/detail/os/process_threads.hpp>
-#include <pmc/detail/os/threads.hpp>
 #include <pmc/detail/sampling/opening.hpp>
-#include <pmc/detail/sampling/stream.hpp>
 #include <pmc/detail/sampling/watches.hpp>
 
 #if PMC_DETAIL_HAS_PERF()

@@ -2,7 +2,6 @@
 // and processes that start later inherit them.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/counters/trial.hpp>
 #include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/sampling/request.hpp>

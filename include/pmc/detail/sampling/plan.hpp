@@ -1,10 +1,8 @@
 // Which events of a list sample, and which are read along with them.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/counters/make_count.hpp>
 #include <pmc/detail/counters/refusal.hpp>
-#include <pmc/detail/events/names.hpp>
 #include <pmc/detail/sampling/records.hpp>
 
 #include <vector>

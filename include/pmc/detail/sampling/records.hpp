@@ -3,7 +3,6 @@
 
 #include <pmc/counts.hpp>
 #include <pmc/detail/events/event.hpp>
-#include <pmc/detail/os/perf_abi.hpp>
 #include <pmc/detail/os/threads.hpp>
 
 #include <cstring>

@@ -2,13 +2,8 @@
 // large its buffer is, all within what the kernel allows.
 #pragma once
 
-#include <pmc/detail/events/event.hpp>
 #include <pmc/detail/events/pmus.hpp>
-#include <pmc/detail/os/kernel.hpp>
-#include <pmc/detail/os/system_files.hpp>
-#include <pmc/detail/sampling/plan.hpp>
 #include <pmc/detail/sampling/stream.hpp>
-#include <pmc/sample.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -128,8 +123,7 @@ struct group_request {
 
     /// For counting the member, which all of a group have in common.
     [[nodiscard]] abi::attributes counting_attributes(size_t at) const noexcept {
-        abi::attributes attributes =
-            attributes_of(member(at), member(at).kind == event_kind::hardware ? core_type : 0);
+        abi::attributes attributes = attributes_of(member(at), core_type);
         attributes.read_format = abi::format_group | abi::format_time_enabled |
                                  abi::format_time_running |
                                  (format.has_lost ? abi::format_lost : 0);

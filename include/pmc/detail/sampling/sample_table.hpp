@@ -3,7 +3,6 @@
 // and a thread that ends leaves nothing to merge.
 #pragma once
 
-#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/symbols/modules.hpp>
 
 #include <atomic>

@@ -1,7 +1,6 @@
 // What PMC_SAMPLE samples on this machine, and how often.
 #pragma once
 
-#include <pmc/detail/counters/trial.hpp>
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/sampling/opening.hpp>
@@ -27,7 +26,7 @@ struct sampling_choice {
     const sampling_choice* earlier = nullptr; // so that a leak checker can reach them all
 };
 
-/// About 1,000 a second, and prime, so as not to keep step with a program's own timers. Samples are
+/// About 1,000 a second, and prime, so as not to resonate with a program's own timers. Samples are
 /// not weighted, so they need a fixed period: at a frequency, the first come in a burst.
 inline constexpr u64 usual_clock_period = 997'001;
 

@@ -2,8 +2,6 @@
 // the functions that were sampled inside scopes.
 #pragma once
 
-#include <pmc/detail/os/process_table.hpp>
-#include <pmc/detail/sampling/function_names.hpp>
 #include <pmc/detail/sampling/thread_sampler.hpp>
 
 #include <map>

@@ -2,11 +2,8 @@
 // buffer, so layouts never mix and a loss has one owner.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/os/descriptor.hpp>
 #include <pmc/detail/sampling/decoder.hpp>
 #include <pmc/detail/sampling/plan.hpp>
-#include <pmc/detail/sampling/records.hpp>
 
 #include <atomic>
 #include <map>

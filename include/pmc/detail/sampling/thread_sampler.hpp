@@ -87,7 +87,7 @@ struct thread_sampler {
             has_gap = has_gap && is_full;
         }
         buffers_[0].release(records);
-        shared_.mappings.scan_if_due(); // only now, as it must not overtake the records
+        shared_.mappings.scan_if_due(); // last, as the records are older than /proc
     }
 
 private:

@@ -2,12 +2,8 @@
 // early.
 #pragma once
 
-#include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/sampling/function_names.hpp>
 #include <pmc/detail/sampling/request.hpp>
-#include <pmc/detail/symbols/modules.hpp>
-#include <pmc/sample.hpp>
-#include <pmc/target.hpp>
 
 #include <algorithm>
 #include <array>

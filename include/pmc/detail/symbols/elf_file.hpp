@@ -22,8 +22,8 @@ using elf_symbol = ElfW(Sym);
 
 /// The GNU build id among a segment's notes, in hexadecimal. Empty if there is none.
 inline std::string build_id_in(std::string_view notes, u64 alignment) {
-    const auto padded = [step = alignment == 8 ? u64{8} : u64{4}](u64 size) {
-        return (size + step - 1) / step * step;
+    const auto padded = [unit = alignment == 8 ? u64{8} : u64{4}](u64 size) {
+        return (size + unit - 1) / unit * unit;
     };
     constexpr char gnu[] = "GNU";
     std::string id;

@@ -1,9 +1,6 @@
 // Which files a process has mapped as code, and where.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/base/host_safety.hpp>
-#include <pmc/detail/base/text.hpp>
 #include <pmc/detail/os/clock.hpp>
 #include <pmc/detail/os/process_memory.hpp>
 #include <pmc/detail/os/process_threads.hpp>

@@ -2,7 +2,6 @@
 // process, and what to say if the directory or the file has changed since the process started.
 #pragma once
 
-#include <pmc/detail/os/process_table.hpp>
 #include <pmc/detail/report/output/destination.hpp>
 #include <pmc/detail/report/output/output_file.hpp>
 #include <pmc/detail/report/render.hpp>

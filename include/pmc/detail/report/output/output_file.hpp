@@ -2,7 +2,6 @@
 // Those that return an int return 0 or an errno.
 #pragma once
 
-#include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/os/replace_file.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/report/user_text.hpp>
