@@ -93,9 +93,8 @@ public:
     }
 
 private:
-    /// Neighbours in the heap stay neighbours here, which spares cache misses.
     [[nodiscard]] PMC_DETAIL_BARE u64 home_of(u64 address) const noexcept {
-        return (((address >> 8) * 0x9e3779b97f4a7c15 >> 24) + (address >> 5 & 7)) & (capacity_ - 1);
+        return address * 0x9e3779b97f4a7c15 >> 32 & (capacity_ - 1);
     }
 
     [[nodiscard]] PMC_DETAIL_BARE entry* place_of(u64 address) const noexcept {

@@ -70,11 +70,12 @@ private:
     }
 
     PMC_DETAIL_BARE void add_block(u64 address, u64 size, u64 site, own_faults& faults) noexcept {
-        remove_block(address); // it may have been freed by code that is not counted
         held_block* const added = blocks_.find_or_add(address, faults);
         holder* const owner = holders_.find_or_add(site, faults);
         has_gap_ = has_gap_ || added == nullptr || owner == nullptr;
         if (has_gap_) return;
+        // An older block at this address was freed by code that is not counted.
+        if (added->site != 0) release(*added);
         added->size = size;
         added->site = site;
         change(*owner, size);
@@ -87,9 +88,13 @@ private:
         auto* const found = has_gap_ ? nullptr : blocks_.find(address);
         if (found == nullptr) return 0;
         const u64 size = found->value.size;
-        change(holders_.find(found->value.site)->value, 0 - size);
+        release(found->value);
         blocks_.erase(found);
         return size;
+    }
+
+    PMC_DETAIL_BARE void release(const held_block& gone) noexcept {
+        change(holders_.find(gone.site)->value, 0 - gone.size);
     }
 
     PMC_DETAIL_BARE void change(holder& owner, u64 by) noexcept {
