@@ -47,11 +47,12 @@ TEST_CASE("every call's instructions stay exact while it is sampled") {
             CAPTURE(std::string{read});
             const sampling on{event};
             count_scopes("instructions,page-faults", read);
-            // Turns of one length could keep step with the period, and starve a scope of samples.
+            // Turns of one length could resonate with the period, and starve a scope of samples.
+            // So a pause of up to a whole period follows each.
             std::minstd_rand random{1};
             for (int turn = 0; turn < 1000; ++turn) {
                 nested_loops();
-                known_loop(1 + random() % 2000);
+                known_loop(1 + random() % 15'000);
             }
             const pmc::profile seen = pmc::snapshot();
             const auto& child = tally_of(seen, {"parent", "child"}, "instructions").values;
@@ -61,7 +62,7 @@ TEST_CASE("every call's instructions stay exact while it is sampled") {
             CHECK(parent.min >= 8000 - 8 - interrupts_in(0));
             CHECK(parent.max <= 8000 + 8 + interrupts_in(8000));
             CHECK(samples_in(row_of(seen, {"parent", "child"}).functions) > 160);
-            CHECK(samples_in(row_of(seen, {"parent"}).functions) > 40); // of 80 or more
+            CHECK(samples_in(row_of(seen, {"parent"}).functions) > 40); // of 100 or more
         }
 }
 
