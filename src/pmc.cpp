@@ -9,6 +9,7 @@
 
 #include <pmc/detail/check/check.inl>
 #include <pmc/detail/check/measure/loop_meter.inl>
+#include <pmc/detail/check/suite.inl>
 #include <pmc/detail/counters/counts.inl>
 #include <pmc/detail/counters/group.inl>
 #include <pmc/detail/report/report.inl>

@@ -72,8 +72,8 @@ inline constexpr scenario all[] = {{passes, true, true, nullptr},
                                    {skips, true, true, "PMC_UNMEASURED=skip asks"},
                                    {fails_after_a_skip, false, true, "FAILED: page-faults > 1M"}};
 
-/// The body of the program's one test.
-inline void (*current)() = nullptr;
+/// The body of the program's test `scenario`.
+inline void (*current)() = [] {};
 
 /// What the framework says of a test that it has skipped, if it can skip one that has begun.
 inline const char* skip_summary = "";

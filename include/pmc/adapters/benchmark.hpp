@@ -1,48 +1,209 @@
-// Counters for Google Benchmark: `for (auto _ : pmc::counted(state)) work();`
+// Counters and PMC_GATE for Google Benchmark: `for (auto _ : pmc::counted(state)) work();`
 #pragma once
 
-#include <pmc/detail/check/measure/loop_meter.hpp>
-#include <pmc/keep.hpp>
+#include <pmc/check.hpp>
+#include <pmc/detail/check/suite.hpp>
+#if PMC_DETAIL_HEADER_ONLY()
+#include <pmc/detail/check/measure/loop_meter.inl>
+#include <pmc/detail/check/suite.inl>
+#endif
 
 #include <benchmark/benchmark.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 PMC_DETAIL_BEGIN
 
-// Google Benchmark offers no way to learn that state.PauseTiming() was called. But its timer notes
-// when it was last started, in the double after its flags, and an explicit instantiation may name
-// the private pointer to it. A wrong guess at that layout costs a remark, and never a count.
-inline const void* timer_of(const benchmark::State& state) noexcept;
+using benchmark_family = std::remove_pointer_t<decltype(benchmark::RegisterBenchmark(
+    "", static_cast<void (*)(benchmark::State&)>(nullptr)))>;
 
-template <auto Timer>
-struct timer_access {
-    friend const void* timer_of(const benchmark::State& state) noexcept { return state.*Timer; }
-};
-template struct timer_access<&benchmark::State::timer_>;
+PMC_DETAIL_EXPOSE(benchmark_timer, benchmark::State::timer_);
+PMC_DETAIL_EXPOSE(benchmark_name, benchmark_family::name_);
+PMC_DETAIL_EXPOSE(benchmark_arguments, benchmark_family::args_);
+PMC_DETAIL_EXPOSE(benchmark_argument_names, benchmark_family::arg_names_);
+PMC_DETAIL_EXPOSE(benchmark_thread_counts, benchmark_family::thread_counts_);
+PMC_DETAIL_EXPOSE(benchmark_iterations, benchmark_family::iterations_);
 
-/// Changes whenever the timer is started again.
+/// Changes whenever the timer is started again. Google Benchmark offers no way to learn that
+/// state.PauseTiming() was called, but its timer notes when it was started, after its flags.
 PMC_DETAIL_INLINE std::uint64_t timer_start(const benchmark::State& state) noexcept {
+    const void* timer = state.*exposed(benchmark_timer{});
     std::uint64_t bits = 0;
-    std::memcpy(&bits, static_cast<const char*>(timer_of(state)) + alignof(double), sizeof bits);
+    std::memcpy(&bits, static_cast<const char*>(timer) + alignof(double), sizeof bits);
     return bits;
 }
+
+template <class State>
+auto was_skipped(const State& state, int) -> decltype(state.skipped()) {
+    return state.skipped();
+}
+template <class State>
+bool was_skipped(const State& state, long) { // before version 1.8
+    return state.error_occurred();
+}
+
+inline void publish_counters(benchmark::State& state,
+                             const std::vector<exported::loop_counter>& counters) {
+    for (const exported::loop_counter& counter : counters)
+        state.counters[counter.name] = {counter.value, counter.is_total
+                                                           ? benchmark::Counter::kAvgIterations
+                                                           : benchmark::Counter::kDefaults};
+}
+
+inline std::atomic<bool> has_failed_benchmark{false};
+inline thread_local bool is_in_gated_benchmark = false;
+
+inline void fail_benchmark(benchmark::State& state, const std::string& message) {
+    has_failed_benchmark = true;
+    state.SkipWithError(message.c_str());
+}
+
+#if PMC_DETAIL_HAS_PERF()
+/// Google Benchmark exits with 0 whatever became of its benchmarks.
+[[gnu::destructor(101), gnu::used]] static void exit_with_failed_gate() noexcept {
+    if (!has_failed_benchmark) return;
+    (void)std::fflush(nullptr);
+    std::_Exit(EXIT_FAILURE);
+}
+#endif
+
+/// Is registered in the place of a benchmark, and runs it under the gate.
+class gated_benchmark final : public benchmark_family {
+    template <class Tag>
+    auto& setting(Tag which) noexcept {
+        return this->*exposed(which);
+    }
+
+    template <class Tag>
+    void copy_setting(Tag which) {
+        setting(which) = *original_.*exposed(which);
+    }
+
+public:
+    explicit gated_benchmark(benchmark_family* original)
+        : benchmark_family((original->*exposed(benchmark_name{})).c_str()), original_(original) {
+        // A fixture's constructor may have set these.
+        copy_setting(benchmark_arguments{});
+        copy_setting(benchmark_argument_names{});
+        copy_setting(benchmark_thread_counts{});
+        copy_setting(benchmark_iterations{});
+    }
+
+    /// What an iteration costs may depend on how many there are.
+    void fix_iterations() noexcept {
+        if (setting(benchmark_iterations{}) == 0) setting(benchmark_iterations{}) = 100;
+    }
+
+    void Run(benchmark::State& state) override {
+        const std::string name = name_of(state);
+        exported::gated_test test{name, this, ""};
+        if (state.threads() > 1) test.threads = threads::calling;
+        exported::gated_run gated{test};
+        const auto body = [&] {
+            is_in_gated_benchmark = true;
+            original_->Run(state);
+            is_in_gated_benchmark = false;
+        };
+        // A memory manager gets a shorter run of its own.
+        if (state.max_iterations != setting(benchmark_iterations{})) return body();
+        gated.run_benchmark(subject_of(body));
+        if (was_skipped(state, 0)) return;
+        const std::optional<verdict> found =
+            gated.judge(state.threads() > 1 ? " #" + std::to_string(state.thread_index() + 1) : "");
+        if (!found) return;
+        state.SetLabel("under PMC_GATE, the times are not the benchmark's own");
+        publish_counters(state, gated.counters());
+        if (found->skipped())
+            (void)std::fprintf(stderr, "%s\n", found->message().c_str());
+        else if (!*found)
+            fail_benchmark(state, found->message());
+    }
+
+private:
+    std::string name_of(const benchmark::State& state) {
+        std::string name = setting(benchmark_name{});
+        const auto& labels = setting(benchmark_argument_names{});
+        for (int at = 0; at < ArgsCnt(); ++at) {
+            const auto index = static_cast<std::size_t>(at);
+            name +=
+                index < labels.size() && !labels[index].empty() ? '/' + labels[index] + ':' : "/";
+            name += std::to_string(state.range(index));
+        }
+        if (!setting(benchmark_thread_counts{}).empty())
+            name += "/threads:" + std::to_string(state.threads());
+        return name;
+    }
+
+    std::unique_ptr<benchmark_family> original_;
+};
+
+/// Lives until the end of the statement that registers a benchmark and gives it its settings.
+class benchmark_registration {
+public:
+    explicit benchmark_registration(benchmark_family* made)
+        : gated_(exported::is_gate_on() ? new gated_benchmark{made} : nullptr),
+          registered_(gated_ != nullptr ? gated_ : made) {}
+    explicit benchmark_registration(std::unique_ptr<benchmark_family> made)
+        : benchmark_registration(made.release()) {}
+    benchmark_registration(const benchmark_registration&) = delete;
+    benchmark_registration& operator=(const benchmark_registration&) = delete;
+    ~benchmark_registration() {
+        if (gated_ != nullptr) gated_->fix_iterations();
+    }
+
+    // Versions differ in which they take.
+    operator benchmark_family*() const noexcept { return registered_; }
+    operator std::unique_ptr<benchmark_family>() const noexcept {
+        return std::unique_ptr<benchmark_family>{registered_};
+    }
+
+private:
+    gated_benchmark* gated_;
+    benchmark_family* registered_;
+};
+
+template <class Function>
+class function_benchmark final : public benchmark_family {
+public:
+    function_benchmark(const std::string& name, Function function)
+        : benchmark_family(name.c_str()), function_(std::move(function)) {}
+    void Run(benchmark::State& state) override { function_(state); }
+
+private:
+    Function function_;
+};
 
 PMC_DETAIL_END
 
 PMC_DETAIL_API_BEGIN
 
+/// As benchmark::RegisterBenchmark, whose benchmarks PMC_GATE cannot reach.
+template <class Function>
+auto* register_benchmark(const std::string& name, Function function) {
+    return benchmark::internal::RegisterBenchmarkInternal(detail::benchmark_registration{
+        new detail::function_benchmark<Function>{name, std::move(function)}});
+}
+
 /// Stands in for `state` in a benchmark's loop. It puts the events of PMC_EVENTS, per iteration,
 /// and their metrics into state.counters.
 class counted {
 public:
-    /// `file` and `line` name the benchmark in remarks.
+    /// `file` and `line` name the benchmark in remarks. There are no counters if other threads do
+    /// work for the loop.
     explicit counted(benchmark::State& state, const char* file = __builtin_FILE(),
                      int line = __builtin_LINE())
-        : state_(state), meter_(state.thread_index(), state.threads(), [] {}), file_(file),
-          line_(line) {}
+        : counted(state, std::nullopt, file, line) {}
 
-    /// Stops the counters and the timer. state.PauseTiming() alone stops only the timer.
+    /// Counts the chosen threads, as measure_options::threads does.
+    counted(benchmark::State& state, std::optional<threads> chosen,
+            const char* file = __builtin_FILE(), int line = __builtin_LINE())
+        : state_(state), meter_(
+                             state.thread_index(), state.threads(), [] {}, chosen),
+          file_(file), line_(line) {}
+
+    /// Stops the counters and the timer. With state.PauseTiming() there are no counters.
     PMC_DETAIL_INLINE void pause() {
         if (!counting_) return;
         stop();
@@ -111,15 +272,18 @@ private:
     }
 
     void report() {
-        meter_.publish();
+        const exported::loop_end end{
+            file_, line_, static_cast<std::uint64_t>(state_.max_iterations), timer_paused_alone_};
+        // Publishing waits for other threads to settle, so it comes after the timer where it can.
+        if (state_.threads() > 1) meter_.publish(end);
         if (paused_) state_.ResumeTiming();
         paused_ = false;
         state_.KeepRunningBatch(1); // stops the timer, and waits for the other threads
-        meter_.remark(file_, line_, timer_paused_alone_);
-        for (const exported::loop_counter& counter : meter_.counters())
-            state_.counters[counter.name] = {counter.value, counter.is_total
-                                                                ? benchmark::Counter::kAvgIterations
-                                                                : benchmark::Counter::kDefaults};
+        if (state_.threads() == 1) meter_.publish(end);
+        detail::publish_counters(state_, meter_.counters());
+        if (exported::is_gate_on() && !detail::is_in_gated_benchmark)
+            detail::fail_benchmark(state_, "PMC_GATE cannot reach this benchmark; register it with "
+                                           "BENCHMARK or pmc::register_benchmark");
     }
 
     benchmark::State& state_;
@@ -134,6 +298,7 @@ private:
 
 PMC_DETAIL_API_END
 
-#if PMC_DETAIL_HEADER_ONLY()
-#include <pmc/detail/check/measure/loop_meter.inl>
-#endif
+// Google Benchmark's macros register through this function, and nothing else tells a benchmark's
+// name or lets its iterations be fixed.
+#define RegisterBenchmarkInternal(...)                                                             \
+    RegisterBenchmarkInternal(::pmc::detail::benchmark_registration{__VA_ARGS__})

@@ -20,22 +20,26 @@ namespace exported {
 
 PMC_DETAIL_API measurement measure(std::string_view events, const subject& what,
                                    const measure_options& options) {
+    const detail::outside_gate outside;
     return detail::measure_events(events, what, options);
 }
 
 PMC_DETAIL_API verdict check(std::string_view budget, const subject& what,
                              const measure_options& options) {
+    const detail::outside_gate outside;
     return detail::check_budget(budget, what, options);
 }
 
 PMC_DETAIL_API verdict check_baseline(std::string_view name, std::string_view allowances,
                                       const subject& what, const measure_options& options,
                                       const char* build) {
+    const detail::outside_gate outside;
     return detail::check_against_baseline(name, allowances, what, options, build);
 }
 
 PMC_DETAIL_API verdict check_scopes(std::string_view program, std::string_view allowances,
                                     const char* build) {
+    const detail::outside_gate outside;
     return detail::check_program(program, allowances, build);
 }
 

@@ -71,6 +71,7 @@ public:
 
     /// PMC_UNMEASURED=skip excuses what the machine lacks, and not what the program did.
     void forbid_skipping() noexcept { is_excusable_ = false; }
+    [[nodiscard]] bool may_be_skipped() const noexcept { return is_excusable_; }
 
     /// For every count that is judged.
     void note_missing(const count& judged) noexcept {
@@ -79,7 +80,7 @@ public:
 
     [[nodiscard]] verdict finish() {
         warn_of_misspelt_variables();
-        const bool skipped = outcome_ == pmc::outcome::unmeasured && may_skip();
+        const bool skipped = outcome_ == pmc::outcome::unmeasured && is_asked_to_skip();
         // The same allocation whatever the text, within reason: see scratch.hpp.
         std::string message;
         message.reserve(4000);
@@ -89,7 +90,7 @@ public:
 
 private:
     /// Reads PMC_UNMEASURED, and notes what it decided.
-    bool may_skip() {
+    bool is_asked_to_skip() {
         const std::string_view wanted = unquote(setting_view("PMC_UNMEASURED"));
         const bool skip = same_name(wanted, "skip");
         if (!is_excusable_) {

@@ -22,6 +22,8 @@ inline constexpr function_family first_use_functions[] = {
     {function_kind::runs_once, "", "_ZNSt6locale13_S_initializeEv _ZNSt6locale5_ImplC1Em "
                                    "_ZNKSt5ctypeIcE13_M_widen_initEv "
                                    "_ZNKSt5ctypeIcE14_M_narrow_initEv"},
+    // Before glibc 2.35, the unwinder's first search in each module fills a cache.
+    {function_kind::ignored, "", "_Unwind_Find_FDE"},
     {function_kind::acquires_guard, "", "__cxa_guard_acquire"},
     {function_kind::releases_guard, "", "__cxa_guard_release __cxa_guard_abort"}};
 

@@ -190,12 +190,6 @@ public:
         return found;
     }
 
-private:
-    struct known_file {
-        code_module module;
-        symbol_table table;
-    };
-
     /// Valid until the next call.
     const symbol_table& table_of(const code_module& module) {
         for (const known_file& file : files_)
@@ -203,6 +197,12 @@ private:
         files_.push_back({module, read_module_symbols(module)});
         return files_.back().table;
     }
+
+private:
+    struct known_file {
+        code_module module;
+        symbol_table table;
+    };
 
     u64 linked_address(const code_module& module, u64 address) {
         if (module.bias) return address - *module.bias;

@@ -13,6 +13,24 @@ inline scratch_string identity_of(std::string_view name, const limit& term, cons
         {escape_field(name), identity_suffix(scratch_concat({event_field(term.name), unit}), key)});
 }
 
+/// Mutexes and shared pointers cost more once a process has started a thread, so the steady events
+/// would depend on whether an earlier test had. This starts one, which ends at once.
+inline void become_multithreaded() noexcept {
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+    static bool is_done = false;
+    if (exchange(is_done, true)) return;
+    sigset_t all; // it must take none of the host's signals
+    sigset_t earlier;
+    sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, &earlier);
+    pthread_t thread{};
+    const int error = ::pthread_create(
+        &thread, nullptr, [](void* none) { return none; }, nullptr);
+    ::pthread_sigmask(SIG_SETMASK, &earlier, nullptr);
+    if (error == 0) ::pthread_join(thread, nullptr);
+#endif
+}
+
 /// Measures a call, and then judges it. All but run() must be called under an uncounted_work.
 class baseline_check {
 public:
@@ -24,6 +42,10 @@ public:
         if (name.size() > max_limits_size)
             allowances_.error = concat({"the name is longer than ", max_limits_size, " bytes"});
         if (!allowances_.error.empty()) return;
+        const software_event_set counting_instructions =
+            set_of(software_event::steady_instructions, software_event::estimated_cycles);
+        if ((software_events_in(allowances_.events) & counting_instructions) != 0)
+            become_multithreaded();
         steps_ =
             steps_needed(allowances_, step_limit, [&](const limit& term, const event& counted) {
                 return ceiling_of(identity_of(name, term, counted, build, source::step), term);
@@ -43,7 +65,6 @@ public:
     void judge(findings& out, std::string_view name, const void* test = nullptr,
                u64 iterations = 0) const {
         if (!allowances_.error.empty()) return out.add(outcome::fail, {allowances_.error});
-        const auto divisor = static_cast<double>(std::max<u64>(iterations, 1));
         // Also when the figures will pass, so that comparing allocates as recording does.
         const function_counts functions{result_.by_address, result_.callable};
         figure_list figures;
@@ -54,7 +75,10 @@ public:
             out.note_missing(result_.least.values[at]);
             found.allowance = &term;
             found.test = test;
-            found.unit = iterations == 0 ? "" : " per iteration";
+            const bool is_divided =
+                iterations != 0 && !is_event(*found.counted, software_event::peak_heap);
+            const auto divisor = static_cast<double>(is_divided ? iterations : 1);
+            found.unit = is_divided ? " per iteration" : "";
             found.identity =
                 identity_of(name, term, *found.counted, build_, found.from, found.unit);
             found.functions = functions.of(*found.counted, found.value);

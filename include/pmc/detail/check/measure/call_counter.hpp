@@ -3,6 +3,7 @@
 
 #include <pmc/detail/base/containers.hpp>
 #include <pmc/detail/check/measure/event_kinds.hpp>
+#include <pmc/detail/check/measure/gate_link.hpp>
 #include <pmc/detail/check/measure/meter.hpp>
 #include <pmc/detail/software/software_counter.hpp>
 #include <pmc/measure.hpp>
@@ -80,6 +81,7 @@ public:
           calibrations_(calibrations) {
         pause = on_pause;
         resume = on_resume;
+        if (running_gate != nullptr) running_gate->counter = this;
         distorts = full_speed_.emplace().was_counted();
         if (step_limit_ != u64{0} && needs_software(*list(), gross_counts(nothing, 0)))
             try_software(nothing);
@@ -154,7 +156,8 @@ private:
     [[nodiscard]] const event& event_at(size_t at) const noexcept { return list()->events[at]; }
 
     void try_software(bound_call nothing) {
-        software_.emplace(software_events_in(*list()));
+        software_.emplace(software_events_in(*list()),
+                          running_gate != nullptr ? running_gate->ignored : nullptr);
         gross_counts(nothing, largest_u64);
         own_steps_ = last_.counts[software_event::instructions];
         if (last_.end == step_end::finished) {

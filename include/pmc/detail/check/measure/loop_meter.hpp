@@ -1,7 +1,7 @@
 // What pmc::counted needs of pmc. It does not depend on Google Benchmark.
 #pragma once
 
-#include <pmc/detail/base/platform.hpp>
+#include <pmc/measure.hpp>
 
 #include <memory>
 #include <string>
@@ -21,11 +21,20 @@ struct loop_counter {
     bool is_total; // over all iterations, unlike a metric
 };
 
-/// Counts the events of PMC_EVENTS on one thread of a benchmark.
+struct loop_end {
+    const char* file = "";
+    int line = 0;
+    std::uint64_t iterations = 0;
+    bool timer_paused_alone = false;
+};
+
+/// Counts the events of PMC_EVENTS on one thread of a benchmark. Under PMC_GATE it counts nothing
+/// itself, and starts and stops the gate's count.
 class loop_meter {
 public:
     /// `code` is any function in the benchmark's own module.
-    PMC_DETAIL_API loop_meter(int thread, int threads, void (*code)());
+    PMC_DETAIL_API loop_meter(int thread, int threads, void (*code)(),
+                              std::optional<pmc::threads> chosen = std::nullopt);
     PMC_DETAIL_API ~loop_meter();
 
     /// Call it just before the loop.
@@ -34,17 +43,15 @@ public:
     PMC_DETAIL_API void start() noexcept;
     PMC_DETAIL_API void stop() noexcept;
 
-    /// Hands this thread's counts to thread 0. Call it before the barrier that ends the loop.
-    PMC_DETAIL_API void publish();
+    /// Hands this thread's counts to thread 0. If there are several, call it before the barrier
+    /// that ends the loop.
+    PMC_DETAIL_API void publish(const loop_end& end = {});
 
     /// After that barrier: the counters of all threads together, or none except on thread 0.
     [[nodiscard]] PMC_DETAIL_API std::vector<loop_counter> counters() const;
 
-    /// After that barrier: says on stderr where the counters differ from the times.
-    PMC_DETAIL_API void remark(const char* file, int line, bool timer_paused_alone);
-
 private:
-    std::unique_ptr<detail::loop_counts> counts_; // null with PMC_EVENTS=off
+    std::unique_ptr<detail::loop_counts> counts_; // null with PMC_EVENTS=off, and under the gate
 };
 
 } // namespace exported

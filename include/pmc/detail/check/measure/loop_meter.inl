@@ -1,9 +1,10 @@
 // The bodies for loop_meter.hpp: the counts of a benchmark's loop, summed over its threads.
 #pragma once
 
+#include <pmc/detail/check/measure/gate_link.hpp>
 #include <pmc/detail/check/measure/loop_meter.hpp>
 #include <pmc/detail/check/measure/meter.hpp>
-#include <pmc/detail/check/measure/other_threads.hpp>
+#include <pmc/detail/check/measure/other_counts.hpp>
 #include <pmc/detail/counters/counts.inl>
 #include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/events/parse.hpp>
@@ -34,7 +35,6 @@ inline count sum_over_threads(size_t at) {
     sum.never_moved = true;
     u64 estimate = 0;
     for (const std::vector<count>& thread : benchmark_threads) {
-        if (thread.empty()) return unavailable_count(share_reason("a thread left the loop early"));
         if (!thread[at].value()) return thread[at];
         if (thread[at].quality() == quality::scaled) sum.quality = quality::scaled;
         sum.never_moved = sum.never_moved && data_of(thread[at]).never_moved;
@@ -75,10 +75,13 @@ inline open_options loop_options() {
 /// One thread's part in a benchmark.
 class loop_counts {
 public:
-    loop_counts(const event_list& events, size_t thread, size_t threads)
-        : meter_(events, loop_options()), thread_(thread) {
-        if (thread == 0) watch_.emplace(threads == 1);
+    loop_counts(const event_list& events, size_t thread, size_t threads,
+                std::optional<pmc::threads> chosen)
+        : meter_(events, loop_options()), thread_(thread), chosen_(chosen),
+          watch_(threads == 1 && chosen != threads::calling) {
         if (thread == 0) benchmark_threads.assign(threads, {});
+        if (threads == 1 && chosen == threads::all && !meter_.counts_in_software())
+            others_.emplace(meter_, true);
     }
 
     /// Finds the cost of `empty_interval`, which starts and stops as the benchmark will.
@@ -93,20 +96,50 @@ public:
     }
 
     void begin_loop() {
-        if (watch_) watch_->begin();
+        watch_.begin();
+        if (others_) others_->begin();
     }
     PMC_DETAIL_INLINE void start() noexcept { meter_.start(); }
     PMC_DETAIL_INLINE void stop() noexcept { meter_.stop(); }
 
-    void publish() {
+    void publish(const exported::loop_end& end) {
+        const work_elsewhere seen = watch_.end();
+        if (others_) others_->end();
+        const bool others_worked =
+            chosen_ != threads::calling && (seen.started_thread || !seen.older_threads.empty());
+        const char* flaw = nullptr;
+        if (end.timer_paused_alone)
+            flaw = timer_paused_alone;
+        else if (seen.in_child_process)
+            flaw = "a child process did work during the loop, and pmc counts only this process";
+        else if (others_worked && (!others_ || meter_.intervals() > 1))
+            flaw =
+                "other threads did work during the loop; give pmc::counted pmc::threads::calling "
+                "to count only this one, or pmc::threads::all if the benchmark has one thread "
+                "and no pauses";
         std::vector<count> own = meter_.totals();
-        for (size_t at = 0; at < own.size(); ++at)
+        for (size_t at = 0; at < own.size(); ++at) {
             own[at] = without_cost(own[at], own_cost_[at] * meter_.intervals());
+            if (!own[at].value() || !is_per_thread(meter_.list()->events[at])) continue;
+            if (flaw != nullptr)
+                own[at] =
+                    unavailable_count(share_reason(concat({end.file, ':', end.line, ": ", flaw})));
+            else if (others_worked)
+                own[at] = others_->added_to(own[at], at, seen);
+        }
         if (thread_ < benchmark_threads.size()) benchmark_threads[thread_] = std::move(own);
     }
 
     [[nodiscard]] std::vector<exported::loop_counter> counters() const {
-        if (thread_ != 0) return {};
+        // A memory manager or profiler gets a run of thread 0 alone, whose counters nobody reads.
+        const auto is_absent = [](const std::vector<count>& thread) { return thread.empty(); };
+        if (thread_ != 0 ||
+            (benchmark_threads.size() > 1 &&
+             std::any_of(benchmark_threads.begin(), benchmark_threads.end(), is_absent)))
+            return {};
+        if (meter_.counts_in_software())
+            say_once("with PMC_READ=step the benchmarks run translated, so their times are not "
+                     "the program's own");
         const event_list& list = *meter_.list();
         std::vector<exported::loop_counter> all;
         std::vector<count> sums(list.events.size());
@@ -125,44 +158,29 @@ public:
         return all;
     }
 
-    /// Says where the counters do not cover what the times do. `place` is the loop's file and line.
-    void remark(const std::string& place, bool timer_paused_alone) {
-        if (!watch_) return;
-        if (meter_.counts_in_software())
-            say_once("with PMC_READ=step the benchmarks run translated, so their times are not "
-                     "the program's own");
-        if (timer_paused_alone)
-            say_once(concat({place, ": state.PauseTiming() stops the timer but not the counters, "
-                                    "which include the paused work; call pause() and resume() on "
-                                    "pmc::counted instead"}));
-        const work_elsewhere seen = watch_->end();
-        if (seen.started_thread || seen.in_child_process || !seen.older_threads.empty())
-            say_once(concat({place, ": the loop starts or waits for other threads or processes; "
-                                    "the counters leave out their work, though the real time "
-                                    "includes it"}));
-    }
-
 private:
     meter meter_;
     size_t thread_;
-    std::optional<neighbour_watch> watch_; // on thread 0
+    std::optional<pmc::threads> chosen_;
+    neighbour_watch watch_;
+    std::optional<other_thread_counts> others_;
     cost_list own_cost_;
 };
 
 PMC_DETAIL_END
 
-// The bodies for loop_meter.hpp.
-
 PMC_DETAIL_API_BEGIN
 
 namespace exported {
 
-loop_meter::loop_meter(int thread, int threads, void (*code)()) {
+loop_meter::loop_meter(int thread, int threads, void (*code)(),
+                       std::optional<pmc::threads> chosen) {
+    if (detail::running_gate != nullptr) return;
     const detail::uncounted_work uncounted;
     detail::event_list events;
     if (!detail::read_events_setting(detail::setting_view("PMC_EVENTS"), events)) return;
     counts_ = std::make_unique<detail::loop_counts>(events, static_cast<std::size_t>(thread),
-                                                    static_cast<std::size_t>(threads));
+                                                    static_cast<std::size_t>(threads), chosen);
     counts_->calibrate([this] {
         start();
         stop();
@@ -178,26 +196,31 @@ void loop_meter::begin_loop() {
 }
 
 void loop_meter::start() noexcept {
-    if (counts_) counts_->start();
+    if (counts_)
+        counts_->start();
+    else if (detail::running_gate != nullptr)
+        detail::running_gate->resume();
 }
 
 void loop_meter::stop() noexcept {
-    if (counts_) counts_->stop();
+    if (counts_)
+        counts_->stop();
+    else if (detail::running_gate != nullptr)
+        detail::running_gate->pause();
 }
 
-void loop_meter::publish() {
+void loop_meter::publish(const loop_end& end) {
     const detail::uncounted_work uncounted;
-    if (counts_) counts_->publish();
+    if (counts_) counts_->publish(end);
+    if (detail::gate_link* gate = detail::running_gate) {
+        gate->iterations += end.iterations;
+        gate->has_paused_timer_alone |= end.timer_paused_alone;
+    }
 }
 
 std::vector<loop_counter> loop_meter::counters() const {
     const detail::uncounted_work uncounted;
     return counts_ ? counts_->counters() : std::vector<loop_counter>{};
-}
-
-void loop_meter::remark(const char* file, int line, bool timer_paused_alone) {
-    const detail::uncounted_work uncounted;
-    if (counts_) counts_->remark(detail::concat({file, ':', line}), timer_paused_alone);
 }
 
 } // namespace exported

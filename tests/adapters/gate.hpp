@@ -1,0 +1,115 @@
+// What PMC_GATE must do in every test framework. Each adapter's program has the same small suite,
+// which it runs if it has arguments. This runs that program as a user would.
+#pragma once
+
+#include "shell.hpp"
+
+#include <sstream>
+#include <thread>
+
+PMC_GATE_OFF("*forks");
+PMC_GATE_THREADS("*hands_on", pmc::threads::calling);
+
+namespace gate {
+
+/// DEARER makes it so.
+[[gnu::noinline]] inline bool library_function(std::uint64_t size) {
+    static const std::uint64_t turns = std::getenv("DEARER") != nullptr ? 1100 : 1000;
+    support::known_loop(size * turns);
+    return true;
+}
+
+inline const bool is_broken = std::getenv("BROKEN") != nullptr;
+
+/// It must not matter which test is the first to use streams and exceptions, nor whether one has
+/// started a thread, after which shared pointers take locked instructions.
+inline bool use_streams() {
+    pmc::keep(std::vector<std::shared_ptr<int>>(100, std::make_shared<int>()));
+    std::ostringstream text;
+    text << 12345 << 0.5 << std::endl;
+    try {
+        return std::stoi("x") == 0;
+    } catch (const std::invalid_argument&) {
+        return text.str() == "123450.5\n";
+    }
+}
+
+inline const bool has_baseline = std::getenv("PMC_BASELINE") != nullptr;
+
+inline void check_explicitly() {
+    if (!has_baseline) return;
+    PMC_CHECK_BASELINE("explicit", [] { return library_function(1); });
+    PMC_CHECK("allocations == 0", [] { return library_function(1); });
+    support::known_loop(500'000);
+}
+
+inline bool fork_a_child() {
+    if (fork() == 0) _exit(0);
+    return wait(nullptr) > 0;
+}
+
+/// DEARER changes only what is not the calling thread's work.
+inline bool hand_on() {
+    support::known_loop(50'000);
+    std::thread{library_function, std::uint64_t{100}}.join();
+    return true;
+}
+
+struct framework {
+    const char* prefix;                  // of the tests' names in the baseline
+    const char* parameter;               // the name of a part of the test `sized`
+    const char* only;                    // the option that chooses tests, before a pattern
+    const char* junit;                   // writes JUnit's XML to report.xml
+    std::vector<const char*> other_runs; // the options of further runs that must pass
+};
+
+inline int run_all(const framework& tested) {
+    shell::session user;
+    if (!shell::counts_in_software()) return 0;
+    const std::string only = tested.only;
+    const auto entry = [&](const char* name) {
+        return '\n' + std::string{tested.prefix} + name + " | steady-instructions | ";
+    };
+    const auto recorded = [&] { return user.output_of("cat costs.txt"); };
+    const std::string all = "$PROGRAM " + only + "'*' ";
+
+    user.passes(all + "&& test ! -e costs.txt");
+    user.set("PMC_GATE=1 PMC_BASELINE=costs.txt");
+    user.fails(all, {"UNMEASURED", "costs.txt does not exist"});
+    user.passes("PMC_UNMEASURED=skip " + all);
+
+    user.fails("BROKEN=1 PMC_BASELINE_UPDATE=1 " + all, {});
+    user.expect_in(recorded(), {entry("sums"), "\nexplicit | "}, {"breaks", "skips", "forks"});
+    user.passes("PMC_BASELINE_UPDATE=new " + all);
+    const std::string whole = recorded();
+    user.expect_in(whole, {entry("breaks"), entry("empty"), tested.parameter}, {"\n>"});
+
+    const double checks = shell::figure_in(whole, entry("checks"));
+    user.expect(checks > 1'000'000 && checks < 1'001'500, "a test counts all but its own checks");
+
+    user.passes(all);
+    user.passes(all + tested.junit);
+    for (const char* options : tested.other_runs) user.passes(all + options);
+    for (const char* alone : {"empty", "sums", "streams_first", "streams_second", "checks"})
+        user.passes("$PROGRAM " + only + "'*" + alone + "'");
+
+    user.fails("DEARER=1 " + all,
+               {"sums: steady-instructions", "gate::library_function(", "FAILED: explicit"},
+               {"checks: steady", "empty: steady", "hands_on: steady"});
+    user.fails("DEARER=1 $PROGRAM " + only + "'*sums' " + tested.junit, {});
+    user.expect_in(user.output_of("cat report.xml"), {"<failure", "gate::library_function("}, {});
+    user.passes("DEARER=1 PMC_GATE_FILTER='-*sums, -*sized*' $PROGRAM " + only + "'*sums'");
+    user.passes("DEARER=1 PMC_GATE='steady-instructions +20%' $PROGRAM " + only + "'*sums'");
+    user.fails("PMC_GATE='steady-instrctions +1%' " + all, {"did you mean"});
+
+    user.passes("PMC_BASELINE_UPDATE=1 $PROGRAM " + only + "'*sums'");
+    user.expect(recorded() == whole, "recording one test changes nothing");
+    user.passes("echo 'gone | allocations | other runner | 1' >> costs.txt");
+    user.fails("BROKEN=1 PMC_BASELINE_UPDATE=prune PMC_GATE_FILTER='-*sums' " + all,
+               {"deleted from"});
+    user.expect_in(recorded(), {entry("breaks"), entry("empty"), "other runner"}, {"sums"});
+    user.expect_in(user.output_of("cat costs.txt.details"), {"breaks"}, {"sums"});
+    return user.failures();
+}
+
+} // namespace gate
