@@ -187,11 +187,11 @@ public:
     }
 
     void begin() {
-        log_.take();
-        if (sees_neighbours_)
+        if (!stayed_alone(log_.take()) && sees_neighbours_) {
             before_ = settled_neighbours(before_);
-        else if (!log_.is_open())
-            children_ = own_child_processes();
+            is_alone_ = before_.empty();
+        }
+        if (!sees_neighbours_ && !log_.is_open()) children_ = own_child_processes();
         children_faults_ = faults_of_ended_children();
         // The thread's own interval encloses the process's, so the difference never holds its work.
         own_usage_ = read_thread_usage();
@@ -214,6 +214,7 @@ public:
         const bool slept = own_sleeps() != sleeps_;
         const fork_log::starts started = log_.take();
         work_elsewhere seen;
+        if (stayed_alone(started)) return seen;
         seen.started_thread = started.thread;
         seen.in_child_process = started.process;
         if (sees_neighbours_ || !log_.is_open())
@@ -226,6 +227,11 @@ public:
     }
 
 private:
+    /// Reading procfs between repeats would cool the caches for nothing.
+    bool stayed_alone(fork_log::starts started) noexcept {
+        return is_alone_ = is_alone_ && log_.is_open() && !started.thread && !started.process;
+    }
+
     void judge_neighbours(work_elsewhere& seen, bool slept) const {
         const neighbour_list after = settled_neighbours(before_);
         take_usage(seen);
@@ -262,6 +268,7 @@ private:
     }
 
     bool sees_neighbours_;
+    bool is_alone_ = false;
     fork_log log_;
     neighbour_list before_;
     std::vector<int> children_;
