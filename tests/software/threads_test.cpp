@@ -1,10 +1,14 @@
 // Counting other threads in software: exactly, with their functions, and with no harm to them.
+#include "counters/child.hpp"
 #include "software/stepping.hpp"
 #include "support/threads.hpp"
+
+#include <pmc/scope.hpp>
 
 #include <poll.h>
 #include <sys/epoll.h>
 
+#include <array>
 #include <future>
 
 #if defined(__x86_64__)
@@ -82,6 +86,31 @@ TEST_CASE("peak-heap is what all threads hold together, whichever frees it") {
         }
     };
     CHECK(pmc::measure("peak-heap", hand_over, all)["peak-heap"].value() == 2 * size);
+}
+
+TEST_CASE("each thread has a model of its own, which starts cold") {
+    constexpr std::size_t lines = 4096;
+    const std::vector<std::array<char, 64>> table(lines);
+    const auto read_table = [&] {
+        for (const auto& line : table) pmc::keep(line[0] + 1);
+    };
+    const pmc::count misses = pmc::measure("simulated-llc-misses", [&] {
+        read_table();
+        for (int thread = 0; thread < 3; ++thread) std::thread{read_table}.join();
+    })["simulated-llc-misses"];
+    CHECK(misses.value() >= 4 * lines);
+    CHECK(misses.value() < 5 * lines);
+}
+
+TEST_CASE("what scopes cost on another thread is left out, but for their guards") {
+    const auto scoped_job = [] {
+        for (int call = 0; call < 100; ++call) PMC_SCOPE("on another thread");
+        known_job();
+    };
+    CHECK(helpers::passes_in_child([&] { // which keeps the scopes out of the suite's report
+        const pmc::count found = steady([&] { std::thread{scoped_job}.join(); });
+        if (found.raw() < in_loop || found.raw() > in_loop + 2 * for_a_handover) _exit(1);
+    }));
 }
 
 TEST_CASE("short threads take turns with a few translators") {
@@ -201,6 +230,22 @@ TEST_CASE("one that blocks the signal may sleep, but makes the check unmeasured 
         "steady-instructions <= 1G", [&] { pool.run(known_job); }, all);
     CHECK(found.outcome() == outcome::unmeasured);
     CHECK_MENTIONS(found.message(), "could not reach");
+}
+
+TEST_CASE("a lock that another thread holds leaves no count") {
+    std::mutex lock;
+    const neighbour holder{[&] {
+        {
+            const std::lock_guard held{lock};
+            known_job();
+        }
+        usleep(100);
+    }};
+    const auto contend = [&] {
+        for (; lock.try_lock(); usleep(100)) lock.unlock();
+        const std::lock_guard held{lock};
+    };
+    CHECK_MENTIONS(steady(contend).reason(), "pmc::threads::all");
 }
 
 TEST_CASE("the program's own handler of SIGURG stays, and hears nothing") {

@@ -31,6 +31,8 @@ struct entry_points : pmc_detail_scope_calls {
     scope_observer* (*observe)(scope_observer* observer) noexcept;
     /// Describes the nth group of the calling thread's scopes. False if there is none.
     bool (*lend_group)(size_t nth, lent_group* out) noexcept;
+    /// Runs as a thread with scopes ends. A check needs to know it from the program's own code.
+    void (*end_thread)(void* log) noexcept;
     /// These two return false if memory ran out.
     bool (*snapshot)(byte_receiver receive, void* context) noexcept;
     bool (*apply_settings)() noexcept;

@@ -93,6 +93,7 @@ inline void fill_entry_points() noexcept {
     entry_points& entry = *the_runtime.entry;
     entry.observe = observe;
     entry.lend_group = lend_group;
+    entry.end_thread = end_thread;
     entry.snapshot = send_snapshot;
     entry.apply_settings = apply_settings;
     store(entry.reset, reset_counts);

@@ -2,6 +2,7 @@
 // asked to invite. Each has a translator of its own, and a thread_link through which it is let go.
 #pragma once
 
+#include <pmc/detail/abi/task_calls.hpp>
 #include <pmc/detail/os/thread_state.hpp>
 #include <pmc/detail/software/translated_call.hpp>
 
@@ -29,11 +30,31 @@ inline bool must_not_interrupt(const thread_wait& wait) noexcept {
     }
 }
 
+/// Where scopes and tasks enter pmc. On the calling thread, they pause the count instead.
+inline hidden_vector<u64> scope_entry_points() {
+    const entry_points* const runtime = find_runtime();
+    if (runtime == nullptr || runtime->tasks == nullptr) return {};
+    const task_calls& tasks = *static_cast<const task_calls*>(runtime->tasks);
+    const auto starts_of = [](auto*... functions) {
+        return hidden_vector<u64>{reinterpret_cast<u64>(functions)...};
+    };
+    return starts_of(load(runtime->enter), load(runtime->add_items), load(runtime->tag_call),
+                     runtime->leave, runtime->enter_named, runtime->end_thread, tasks.begin_task,
+                     tasks.end_task, tasks.begin_stretch, tasks.end_stretch, tasks.suspend,
+                     tasks.resume);
+}
+
 class followed_threads : thread_starter {
 public:
     /// Without `counts_them`, a new thread leaves its translator at once.
-    followed_threads(const translation_options& options, bool counts_them) noexcept
-        : thread_starter{prepare_start}, options_(options), counts_them_(counts_them) {}
+    followed_threads(const translation_options& options, bool counts_them)
+        : thread_starter{prepare_start}, options_(options), counts_them_(counts_them) {
+        known_functions& functions = options_.functions;
+        ignored_.insert(ignored_.end(), functions.ignored,
+                        functions.ignored + functions.ignored_count);
+        functions.ignored = ignored_.data();
+        functions.ignored_count = ignored_.size();
+    }
     followed_threads(const followed_threads&) = delete;
     followed_threads& operator=(const followed_threads&) = delete;
 
@@ -73,11 +94,13 @@ public:
 
     /// Returns when no thread needs its translator any more.
     void dismiss() {
+        if (!fork_.same_process()) { // the threads are the parent's, and one may hold the lock
+            is_stuck_ = newest_ != nullptr;
+            return;
+        }
         {
             const locked held{lock_};
             if (std::exchange(is_dismissed_, true) || newest_ == nullptr) return;
-            is_stuck_ = !fork_.same_process(); // the threads are the parent's
-            if (is_stuck_) return;
             for (const follower* each = newest_; each != nullptr; each = each->older)
                 each->code->dismiss();
         }
@@ -293,6 +316,7 @@ private:
 
     const software_counting& process_ = shared_counting();
     translation_options options_;
+    hidden_vector<u64> ignored_ = scope_entry_points();
     bool counts_them_;
     bool lock_ = false;
     bool is_dismissed_ = false;
