@@ -68,12 +68,16 @@ std::size_t fill_map() {
     return seen.size();
 }
 
+constexpr const char* steady_events =
+    "steady-instructions,allocations,allocated-bytes,peak-heap,system-calls";
+
 /// The least of five rounds. The counted time is all of measure(), translating included.
 template <class Work>
 void compare(const char* name, bool native_only, const Work& work) {
     double native = std::min(time_of(work), time_of(work));
     if (native_only) return (void)std::printf("%s %f\n", name, native);
     double counted = 1e9;
+    double steady = 1e9;
     std::uint64_t instructions = 0;
     for (int round = 0; round < 5; ++round) {
         native = std::min(native, time_of(work));
@@ -81,9 +85,10 @@ void compare(const char* name, bool native_only, const Work& work) {
                                const pmc::counts found = pmc::measure("instructions", work);
                                return instructions = found["instructions"].value().value_or(0);
                            }));
+        steady = std::min(steady, time_of([&] { return pmc::measure(steady_events, work); }));
     }
-    std::printf("%s %f %f %llu\n", name, native, counted,
-                static_cast<unsigned long long>(instructions));
+    std::printf("%s %f %f %llu %f\n", name, native, counted,
+                static_cast<unsigned long long>(instructions), steady);
 }
 
 void time_small_check(const char* budget) {
