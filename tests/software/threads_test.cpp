@@ -64,7 +64,29 @@ TEST_CASE("the threads that a call starts are counted, and theirs, unless only t
     check_jobs(steady(three_jobs, on_threads(pmc::threads::calling)), 0);
 }
 
-TEST_CASE("so are their allocations") {
+TEST_CASE("a start costs the same whether or not the C library has a stack at hand") {
+    const auto counts_with_stack = [](std::size_t size) {
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        pthread_attr_setstacksize(&attributes, size);
+        const pmc::counts found = pmc::measure("steady-instructions,system-calls", [&] {
+            pthread_t thread{};
+            pthread_create(
+                &thread, &attributes, [](void* none) { return none; }, nullptr);
+            pthread_join(thread, nullptr);
+        });
+        pthread_attr_destroy(&attributes);
+        return std::pair{found["steady-instructions"].raw(), found["system-calls"].raw()};
+    };
+    constexpr std::size_t larger_than_any_before = 20 << 20;
+    const auto first = counts_with_stack(larger_than_any_before);
+    const auto second = counts_with_stack(larger_than_any_before);
+    CHECK(first.first == second.first);
+    CHECK(first.second == second.second);
+    CHECK(first.second > 1);
+}
+
+TEST_CASE("their allocations are counted too") {
     const auto allocations_of = [](int blocks) {
         const auto allocate = [&] {
             for (int block = 0; block < blocks; ++block) pmc::keep(std::make_unique<int>().get());

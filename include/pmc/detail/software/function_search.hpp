@@ -24,6 +24,8 @@ inline constexpr function_family first_use_functions[] = {
                                    "_ZNKSt5ctypeIcE14_M_narrow_initEv"},
     // Before glibc 2.35, the unwinder's first search in each module fills a cache.
     {function_kind::ignored, "", "_Unwind_Find_FDE"},
+    // Only the first threads need new stacks, and joining one may or may not have to wait.
+    {function_kind::ignored, "", "pthread_create pthread_join pthread_detach"},
     {function_kind::acquires_guard, "", "__cxa_guard_acquire"},
     {function_kind::releases_guard, "", "__cxa_guard_release __cxa_guard_abort"}};
 

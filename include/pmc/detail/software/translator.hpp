@@ -173,7 +173,8 @@ private:
         const u64 first = now.system_call_argument(0);
         const u64 second = now.system_call_argument(1);
         code_.cache.variables->program_next = next;
-        if (context_ == in_program) code_.calls.on_system_call(next - system_call_size, number);
+        if (context_ == in_program || starts_thread(number))
+            code_.calls.on_system_call(next - system_call_size, number);
         __atomic_store_n(&last_system_call_, number, __ATOMIC_RELEASE);
         if (starts_thread(number)) {
             const u64 code = begin_clone(now, next);
