@@ -11,7 +11,7 @@
 
 namespace {
 
-constexpr int calls = 2560; // enough to fill the log twenty times, so that the fold is included
+constexpr int calls = 3840; // enough to fill the log twenty times, so that the fold is included
 
 /// The least of several rounds, since some contain a timer interrupt.
 template <class Region>
@@ -90,16 +90,55 @@ void print_longest(const char* what, const Region& region) {
     std::printf("%-46s %6.0f instructions\n", what, static_cast<double>(least.count()) / 2);
 }
 
+template <class Region>
+void print_each(const char* what, int scopes, const Region& region) {
+    const double empty = instructions_in([] { pmc::detail::compiler_barrier(); });
+    std::printf("%-46s %6.0f instructions\n", what, (instructions_in(region) - empty) / scopes);
+}
+
+void tree_of_seven() {
+    PMC_SCOPE("request");
+    {
+        PMC_SCOPE("parse");
+        { PMC_SCOPE("header"); }
+        PMC_SCOPE("body");
+    }
+    PMC_SCOPE("respond");
+    { PMC_SCOPE("render"); }
+    PMC_SCOPE("send");
+}
+
+void print_tree(const char* what) { print_each(what, 7, tree_of_seven); }
+
+void print_shapes() {
+    print_each("  nested, for each of two", 2, [] {
+        PMC_SCOPE("outer");
+        PMC_SCOPE("inner");
+    });
+    print_each("  siblings, for each of two", 2, [] {
+        { PMC_SCOPE("first"); }
+        PMC_SCOPE("second");
+    });
+    print_added("  recursive, for each of four", 4, [](auto scopes) { recurse(scopes, 4); });
+    print_tree("  in a tree, for each of seven");
+    // Enough calls for the measured ones to fill the log.
+    print_added("PMC_SCOPE_EVERY, n = 200", 200, [](auto with_scopes) {
+        for (int call = 0; call < 200; ++call) {
+            if constexpr (with_scopes) {
+                PMC_SCOPE_EVERY("rare", 200);
+                pmc::keep(call);
+            } else {
+                pmc::keep(call);
+            }
+        }
+    });
+}
+
 void print_unusual_scopes() {
     print_longest("  the longest pause, in nested scopes", [] {
         PMC_SCOPE("outer");
         PMC_SCOPE("inner");
     });
-    print("  two, one inside the other", [] {
-        PMC_SCOPE("outer");
-        PMC_SCOPE("inner");
-    });
-    print_added("  recursive, 4 levels, for each", 4, [](auto scopes) { recurse(scopes, 4); });
     int turn = 0;
     print_added("  each with a new maximum", 1, [&](auto scopes) {
         if (turn == 0) pmc::reset();
@@ -119,10 +158,6 @@ void print_unusual_scopes() {
     print("  with tag_call", [] {
         PMC_SCOPE("tagged");
         pmc::tag_call(3);
-    });
-    print("  two, side by side", [] {
-        { PMC_SCOPE("first"); }
-        PMC_SCOPE("second");
     });
     const pmc::task request{"request"};
     print("stretch of a task", [&] { const auto running = request.run(); });
@@ -158,11 +193,19 @@ int main() {
     print_group_pair(raw);
     count_scopes("instructions,cycles");
     print_plain_scope("scope, instructions and cycles", raw);
+    print_shapes();
     print_unusual_scopes();
+    const char* const lists[] = {"instructions", "instructions,cycles,r08",
+                                 "instructions,cycles,r08,r11", "instructions,cycles,r08,r11,r03",
+                                 "instructions,cycles,r08,r11,r03,r21,r23"};
+    for (const char* events : lists) {
+        count_scopes(events);
+        print_tree(("tree, " + std::string{events}).c_str());
+    }
     count_scopes("");
-    print_plain_scope("scope, the default events", raw);
+    print_tree("tree, the default events");
     count_scopes("instructions,cycles,r08,r11,task-clock,faults,cs");
-    print_plain_scope("scope, 4 registers and the ring", raw);
+    print_tree("tree, 4 registers and the ring");
     count_scopes("instructions,cycles", "syscall");
     print_plain_scope("scope, instructions and cycles by read()", raw);
     count_scopes("off");

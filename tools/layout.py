@@ -23,16 +23,19 @@ FLOORS = {"base": 0, "abi": 1, "os": 2, "events": 3, "symbols": 4, "software": 5
           "snapshot": 7, "scopes": 8, "sampling": 8, "report": 9, "check": 9, "runtime": 10,
           "top": 11, "adapters": 12}
 
+# The parts of scopes/, from the bottom. What lies directly in that folder is above them all.
+SCOPE_PARTS = ["tree", "fold", "thread", "tasks", "collect"]
+
 # The one header that includes from the folders of the CPUs.
 CPU_HEADER = "pmc/detail/software/cpu.hpp"
 
 # The headers that users include are on top. Only they bring in bodies.
-TOP = {"scope.hpp", "scope.h", "pmc.hpp", "group.hpp", "check.hpp", "sampler.hpp"}
+TOP = {"scope.h", "pmc.hpp", "group.hpp", "check.hpp", "sampler.hpp"}
 
 # The other public headers only declare, and sit on the floor of what they describe.
 DECLARATIONS = {
     "base": ["version.hpp", "keep.hpp"],
-    "abi": ["task.hpp"],
+    "abi": ["scope.hpp", "task.hpp"],
     "os": ["quality.hpp", "target.hpp"],
     "events": ["event_tags.hpp"],
     "counters": ["count.hpp", "counts.hpp"],
@@ -90,6 +93,12 @@ def cpu_of(header: str) -> str | None:
     return found[1] if found else None
 
 
+def height_of(header: str) -> tuple[int, int]:
+    found = re.match(r"pmc/detail/scopes/(\w+)", header)
+    part = 0 if not found else [*SCOPE_PARTS, found[1]].index(found[1])
+    return FLOORS.get(floor_name(header), 0), part
+
+
 def check_includes(header: str) -> Iterator[str]:
     floor, has_bodies = floor_name(header), header.endswith(".inl")
     for included in includes(INCLUDE / header):
@@ -100,7 +109,7 @@ def check_includes(header: str) -> Iterator[str]:
             yield f"{header} includes the bodies in {included}, which PMC_COMPILED must leave out"
         elif cpu_of(included) not in (None, cpu_of(header)) and header != CPU_HEADER:
             yield f"{header} includes {included}, which only {CPU_HEADER} may lead to"
-        elif FLOORS.get(floor_name(included), 0) > FLOORS[floor]:
+        elif height_of(included) > height_of(header):
             # Bodies need their declarations, even where a header on top has those.
             if not (has_bodies and floor_name(included) == "top"):
                 yield f"{header} includes {included}, from a higher floor"
@@ -136,7 +145,7 @@ def compile_header(compiler: str, header: str, *flags: str) -> subprocess.Comple
 
 
 def check_weight(compiler: str) -> Iterator[str]:
-    for header in (name for name in HEADERS if floor_name(name) == "top"):
+    for header in ["pmc/scope.hpp", *(name for name in HEADERS if floor_name(name) == "top")]:
         too_heavy = HEAVY | CONTAINERS if Path(header).stem == "scope" else HEAVY
         listed = compile_header(compiler, header, "-M")
         if listed.returncode != 0:

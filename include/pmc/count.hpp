@@ -31,7 +31,8 @@ public:
     double coverage() const noexcept {
         if (data_.quality == pmc::quality::exact) return 1;
         if (data_.quality != pmc::quality::scaled) return 0;
-        return static_cast<double>(data_.running) / static_cast<double>(data_.enabled);
+        return data_.share_of_calls * static_cast<double>(data_.running) /
+               static_cast<double>(data_.enabled);
     }
 
     /// Why the count is not exact, and the remedy. Empty if it is exact.

@@ -9,5 +9,6 @@ __attribute__((target("arch=core2")))
 void in_scopes(void (*work)()) {
     PMC_FUNCTION();
     PMC_SCOPE("inner");
+    PMC_SCOPE_EVERY("rare", 3);
     work();
 }

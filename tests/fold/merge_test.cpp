@@ -63,7 +63,7 @@ TEST_CASE("a histogram that has lost a value is not reported, alone or merged") 
     const scripted_log log = log_of({5, 6});
     const auto whole = log.fold(way::by_loop);
     const auto damaged = log.fold(way::by_loop);
-    const_cast<path*>(damaged->tree.first())->next->stats()[wall_column].lose_distribution();
+    const_cast<path*>(damaged->tree.first())->next->stats(wall_column).values().lose();
     tree_merge{whole->tree, damaged->tree, nullptr}.run();
     tree_merge{damaged->tree, log.fold(way::by_loop)->tree, nullptr}.run();
     for (const folder* fold : {whole.get(), damaged.get()}) {

@@ -1,6 +1,7 @@
 // The fold against a simple model, and its ways against each other, on seeded random logs.
 #include "scripted_log.hpp"
 
+#include <array>
 #include <random>
 
 namespace fold_tests::random_logs_test {
@@ -200,6 +201,104 @@ TEST_CASE("the ways agree on logs that are out of order, where there is no truth
         }
     }
     CHECK(dropped > 1000);
+}
+
+/// As PMC_SCOPE_EVERY's site has them.
+const std::array<scope_name, 3> weighted_names = [] {
+    std::array<scope_name, 3> site{literal("c"), literal("c"), literal("c")};
+    site[1].weight = 1;
+    site[2].weight = 50;
+    return site;
+}();
+
+/// Thousands of calls on a few paths, with costs that mostly set no record. So the loop takes
+/// nearly all of them, where the logs above mostly make it hand over.
+void write_routine(scripted_log& log, std::mt19937& random, u64 depth) {
+    const u64 choice = random() % 200;
+    const scope_name& name =
+        choice < 2 ? weighted_names[1 + choice] : names[choice % (choice < 20 ? 7 : 2)];
+    log.enter(name, depth, depth);
+    for (u64 steps = random() % 4; steps > 0; --steps) {
+        const u64 step = random() % 2000;
+        if (step < 900 && depth < 3) {
+            write_routine(log, random, depth + 1);
+        } else if (step < 1100) {
+            log.note(step % 2 == 0 ? entry_type::items : entry_type::tag, step);
+        } else if (step < 1150) {
+            log.pause(step);
+            log.add({word_of(entry_type::resume), 0, 0, 0});
+        } else { // the rare long ones do not fit a float, or a lane
+            log.work(step == 1999 ? u64{1} << (22 + random() % 12) : random() % (2U << step % 8),
+                     step % 16 == 0 ? 1 : 0);
+        }
+    }
+    log.leave(depth, depth);
+}
+
+TEST_CASE("the loop equals the general fold on long logs, with any number of columns") {
+    for (unsigned seed = 0; seed < 4 * std::size(shapes); ++seed) {
+        CAPTURE(seed);
+        scripted_log log{shapes[seed % std::size(shapes)]};
+        std::mt19937 random{seed};
+        for (int call = 0; call < 2000; ++call) write_routine(log, random, 1);
+        const rows_by_path expected = rows_of(log.fold(way::entry_by_entry)->tree);
+        const auto fold = log.fold(way::by_loop, 5 + seed * 37 % 400);
+        REQUIRE(fold->loop_stack != nullptr);
+        const rows_by_path rows = rows_of(fold->tree);
+        REQUIRE(rows.size() == expected.size());
+        for (const auto& row : rows) {
+            CAPTURE(row.first);
+            const path_row& same = expected.at(row.first);
+            REQUIRE(figures_of(row.second) == figures_of(same));
+            for (size_t event = 0; event < same.tallies.size(); ++event)
+                REQUIRE(row.second.tallies[event].correction == same.tallies[event].correction);
+            for (size_t at = 0; at < same.slowest.size(); ++at) {
+                REQUIRE(row.second.slowest[at].tag == same.slowest[at].tag);
+                REQUIRE(row.second.slowest[at].start == same.slowest[at].start);
+            }
+        }
+    }
+}
+
+TEST_CASE("the loop finds the bucket that the general fold does") {
+    for (u32 value = 0; value < 1U << 24; value += 1 + value / 1000) {
+        const lanes found = buckets_of(lanes{value, value | value >> 1 | value >> 2, 0, 0});
+        REQUIRE(found[0] == bucket_of(value));
+        REQUIRE(found[1] == bucket_of(value | value >> 1 | value >> 2));
+    }
+    CHECK(buckets_of(lanes{(1U << 24) - 1, 0, 0, 0})[0] == bucket_of((1U << 24) - 1));
+}
+
+TEST_CASE("a call with a weight stands for that many, and so do the calls inside it") {
+    scripted_log log;
+    log.enter(names[0], 1, 1);
+    log.work(3000);
+    for (int turn = 0; turn < 2; ++turn) {
+        log.enter(weighted_names[2], 2, 2);
+        log.work(40);
+        log.note(entry_type::items, 3);
+        log.enter(names[1], 3, 3);
+        log.work(10);
+        log.leave(3, 3);
+        log.leave(2, 2);
+    }
+    log.work(4000);
+    log.leave(1, 1);
+    for (const way chosen : ways) {
+        const rows_by_path rows = rows_of(log.fold(chosen)->tree);
+        const tally& around = rows.at("a").tallies[wall_column];
+        CHECK((around.total.count == 7100 && !around.total.is_estimate));
+        CHECK((around.self.count == 2100 && around.self.is_estimate));
+        const path_row& row = rows.at("a/c");
+        CHECK(row.calls == 100);
+        CHECK(row.sums[path_sum::estimated_calls] == 98);
+        CHECK(row.sums[path_sum::items] == 300);
+        CHECK(row.tallies[wall_column].total.count == 5000);
+        CHECK(row.tallies[wall_column].values.max == 50);
+        CHECK(rows.at("a/c/b").calls == 100);
+        CHECK(rows.at("a/c/b").tallies[wall_column].total.count == 1000);
+        CHECK(is_estimated(rows.at("a/c/b")));
+    }
 }
 
 } // namespace fold_tests::random_logs_test

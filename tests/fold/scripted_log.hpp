@@ -18,10 +18,11 @@ struct shape {
     bool has_page_faults;
 };
 
-/// Those that have code of their own, and then some that do not.
+/// From one hot column to the most, with every number of them in the last block.
 inline constexpr shape shapes[] = {
-    {0, true, true},   {2, true, true},  {4, true, true},  {2, false, false},
-    {0, false, false}, {3, false, true}, {1, true, false}, {max_registers, true, true}};
+    {0, true, true},   {2, true, true},   {4, true, true},   {2, false, false},
+    {0, false, false}, {3, false, true},  {1, false, false}, {3, false, false},
+    {4, true, false},  {7, false, false}, {8, true, false},  {max_registers, true, true}};
 
 /// The hot columns, one counter that is not hot, and the times of one group.
 inline column_layout layout_of(const shape& hot) {
@@ -128,8 +129,8 @@ public:
         fold->tree.layout = layout;
         REQUIRE(fold->set_up());
         fold->use_costs(reinterpret_cast<const cost_table*>(costs_.data()));
-        expect_readings(*fold, chosen != way::whole_readings);
-        std::fill_n(fold->units.unused_bits, layout.registers, 16);
+        fold->is_hot = chosen != way::whole_readings;
+        std::fill_n(fold->unused_bits + 1, layout.registers, 16);
         for (size_t first = 0; first < steps_.size(); first += log_size) {
             std::vector<u64> words;
             for (size_t at = first; at < std::min(first + log_size, steps_.size()); ++at)
@@ -163,13 +164,12 @@ private:
         const log_entry& entry = each.entry;
         words.insert(words.end(), {entry.what, entry.guard, entry.frame, entry.caller});
         const size_t start = words.size();
-        for (size_t at = 0; at < (is_hot ? 1 + layout.registers : layout.size); ++at)
+        for (size_t at = 0; at < (is_hot ? layout.hot : layout.size); ++at)
             words.push_back(count_in(at, each.ticks, each.faults));
         // The kernel starts a counter of 48 bits below zero, and it passes zero in these logs.
         for (size_t at = 1; at <= layout.registers && is_hot; ++at)
             words[start + at] =
                 (words[start + at] - count_in(at, first_tick + 5000, 0)) << 16 >> 16;
-        if (is_hot && layout.has_page_faults) words.push_back(each.faults * ring::bytes_a_fault);
         // In a real log, what an earlier entry left is there.
         if (!entry.has_reading()) std::fill(&words[start], words.data() + words.size(), 0xbad);
     }

@@ -25,9 +25,10 @@ TEST_CASE("items go to the innermost call, once it has ended, wherever the log f
             pmc::add_items(2);
         }
         const pmc::profile seen = pmc::snapshot();
-        CHECK(row_of(seen, {"open"}).items == 0);
-        CHECK(row_of(seen, {"open", "outer"}).items == 3000);
-        CHECK(row_of(seen, {"open", "outer", "inner"}).items == 100'000);
+        CHECK(row_of(seen, {"open"}).sums[pmc::detail::path_sum::items] == 0);
+        CHECK(row_of(seen, {"open", "outer"}).sums[pmc::detail::path_sum::items] == 3000);
+        CHECK(row_of(seen, {"open", "outer", "inner"}).sums[pmc::detail::path_sum::items] ==
+              100'000);
     }
 }
 

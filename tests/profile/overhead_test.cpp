@@ -23,8 +23,8 @@ void unobserved(void (*scopes)()) {
 }
 
 /// The budget is for 10,000 turns of a loop, which takes 2 instructions a turn itself.
-void check_cost(const char* budget, void (*scopes)()) {
-    count_scopes("instructions,cycles");
+void check_cost(const char* budget, void (*scopes)(), const char* events = "instructions,cycles") {
+    count_scopes(events);
     unobserved(scopes);
     PMC_CHECK(budget, [scopes] { unobserved(scopes); });
 }
@@ -34,9 +34,34 @@ TEST_CASE("an empty scope with instructions and cycles takes at most 250 instruc
     check_cost("instructions <= 2.52M, instructions > 1M", empty_scopes);
 }
 
-TEST_CASE("nested scopes, notes and stretches stay in the fold's loop") {
+[[gnu::noinline]] void trees_of_five() {
+    for (int turn = 0; turn < calls / 5; ++turn) {
+        PMC_SCOPE("request");
+        {
+            PMC_SCOPE("parse");
+            { PMC_SCOPE("header"); }
+            PMC_SCOPE("body");
+        }
+        PMC_SCOPE("respond");
+    }
+}
+
+TEST_CASE("a tree of scopes takes 270 instructions each, and a third event at most 50 more") {
     SKIP_UNLESS(has_emulated_pmu() && has_user_access());
-    check_cost("instructions <= 7.2M, instructions > 2M", [] {
+    check_cost("instructions <= 2.7M, instructions > 1M", trees_of_five);
+    check_cost("instructions <= 3M, instructions > 1M", trees_of_five, "instructions,cycles,r08");
+}
+
+TEST_CASE("PMC_SCOPE_EVERY with n = 200 takes at most 19 instructions a call") {
+    SKIP_UNLESS(has_emulated_pmu() && has_user_access());
+    check_cost("instructions <= 210k, instructions > 50k", [] {
+        for (int turn = 0; turn < calls; ++turn) PMC_SCOPE_EVERY("rare", 200);
+    });
+}
+
+TEST_CASE("nested scopes, notes and stretches keep to their budgets") {
+    SKIP_UNLESS(has_emulated_pmu() && has_user_access());
+    check_cost("instructions <= 5.2M, instructions > 2M", [] {
         for (int turn = 0; turn < calls; ++turn) {
             PMC_SCOPE("outer");
             PMC_SCOPE("inner");
@@ -48,7 +73,7 @@ TEST_CASE("nested scopes, notes and stretches stay in the fold's loop") {
             pmc::add_items(3);
         }
     });
-    check_cost("instructions <= 9.5M, instructions > 2M", [] {
+    check_cost("instructions <= 11.2M, instructions > 2M", [] {
         PMC_SCOPE("worker");
         const pmc::task request{"request"};
         for (int turn = 0; turn < calls; ++turn) const auto running = request.run();

@@ -60,7 +60,7 @@ TEST_CASE("a stretch is a root, and is left out of the scopes around it") {
         CHECK(faults_in(seen.at({"request"}).self) == 10);
         CHECK(seen.at({"request"}).total["page-faults"].quality() == pmc::quality::exact);
         CHECK(faults_in(seen.at({"request", "compress"}).total) == 100);
-        CHECK(row_of(seen, {"request"}).items == 7);
+        CHECK(row_of(seen, {"request"}).sums[pmc::detail::path_sum::items] == 7);
         CHECK(tally_of(seen, {"request"}, "page-faults").values.min == 110);
     }
 }

@@ -172,11 +172,12 @@ TEST_CASE("a histogram keeps every value as it grows either way") {
     std::mt19937_64 random{11};
     for (int trial = 0; trial < 50; ++trial) {
         arena memory;
-        column_stats stats;
+        histogram stats;
         std::vector<u64> expected(bucket_limit);
         for (int turn = 0; turn < 100; ++turn) {
             const u64 value = random() >> (1 + random() % 63);
-            stats.count(value, memory);
+            REQUIRE(stats.extend(value, memory));
+            ++stats.bucket(bucket_of(value));
             ++expected[bucket_of(value)];
             REQUIRE(bucket_lowest(bucket_of(value)) <= value);
             REQUIRE(bucket_highest(bucket_of(value)) >= value);

@@ -98,8 +98,8 @@ public:
         if (guard_)
             guard_.reset();
         else
-            guard_.emplace(Function == 0 ? PMC_DETAIL_SITE("request", PMC_DETAIL_NAMED_BY_TEXT)
-                                         : PMC_DETAIL_SITE("other", PMC_DETAIL_NAMED_BY_TEXT),
+            guard_.emplace(Function == 0 ? PMC_DETAIL_SITE("request", PMC_DETAIL_NAMED_BY_TEXT, 1)
+                                         : PMC_DETAIL_SITE("other", PMC_DETAIL_NAMED_BY_TEXT, 1),
                            pmc::detail::frame_address{PMC_DETAIL_FRAME()});
         pmc::keep(this); // no tail call
     }

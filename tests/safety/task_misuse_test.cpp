@@ -145,7 +145,8 @@ TEST_CASE("tasks run on several threads at once beside snapshots, and give their
     }
     const pmc::profile seen = pmc::snapshot();
     CHECK(seen.at({"shared"}).calls == rounds * batch);
-    CHECK(row_of(seen, {"shared", "part"}).items == 2 * rounds * batch);
+    CHECK(row_of(seen, {"shared", "part"}).sums[pmc::detail::path_sum::items] ==
+          2 * rounds * batch);
     CHECK((is_sanitized || resident_kib() < memory + 4096));
 }
 

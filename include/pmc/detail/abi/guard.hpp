@@ -26,12 +26,20 @@
 extern "C" PMC_DETAIL_VISIBILITY const pmc_detail_scope_calls* pmc_v3_module_runtime;
 
 #define PMC_DETAIL_DECLARE_GUARD(name, naming, id)                                                 \
-    const ::pmc::scope PMC_DETAIL_JOIN(pmc_scope_, id)(PMC_DETAIL_SITE(name, naming),              \
+    const ::pmc::scope PMC_DETAIL_JOIN(pmc_scope_, id)(PMC_DETAIL_SITE(name, naming, 1),           \
                                                        {PMC_DETAIL_FRAME()})
 #define PMC_DETAIL_SCOPE(name, naming)                                                             \
     PMC_DETAIL_WITH_COUNTER(PMC_DETAIL_DECLARE_GUARD, name, naming)
+
+#define PMC_DETAIL_DECLARE_EVERY_GUARD(name, period, id)                                           \
+    ::pmc::detail::every_guard PMC_DETAIL_JOIN(pmc_scope_, id)(                                    \
+        PMC_DETAIL_SITE(name, PMC_DETAIL_NAMED_BY_TEXT, period), {PMC_DETAIL_FRAME()},             \
+        *PMC_DETAIL_COUNTDOWN())
+#define PMC_DETAIL_SCOPE_EVERY(name, period)                                                       \
+    PMC_DETAIL_WITH_COUNTER(PMC_DETAIL_DECLARE_EVERY_GUARD, name, period)
 #else
 #define PMC_DETAIL_SCOPE(name, naming) static_cast<void>(sizeof(name))
+#define PMC_DETAIL_SCOPE_EVERY(name, period) static_cast<void>(sizeof(name) + (period))
 #endif
 
 PMC_DETAIL_BEGIN
@@ -40,11 +48,11 @@ struct frame_address {
     const void* value;
 };
 
-#if PMC_DETAIL_HAS_SCOPES()
-PMC_DETAIL_GUARD const pmc_detail_scope_calls& module_runtime() noexcept {
-    return *PMC_DETAIL_LOAD(pmc_v3_module_runtime);
-}
-#endif
+template <auto N>
+struct checked_period {
+    static_assert(PMC_DETAIL_IS_PERIOD(N + 0), PMC_DETAIL_PERIOD_RULE);
+    static constexpr u32 value = static_cast<u32>(N);
+};
 
 PMC_DETAIL_GUARD void enter_site(const pmc_detail_scope_calls& runtime, site* place, void*& guard,
                                  frame_address frame) noexcept {
@@ -61,5 +69,42 @@ PMC_DETAIL_GUARD void leave_scope(const pmc_detail_scope_calls& runtime,
                                   void* const& guard) noexcept {
     if (const auto leave = PMC_DETAIL_LOAD(runtime.leave)) leave(guard, &guard);
 }
+
+#if PMC_DETAIL_HAS_SCOPES()
+PMC_DETAIL_GUARD const pmc_detail_scope_calls& module_runtime() noexcept {
+    return *PMC_DETAIL_LOAD(pmc_v3_module_runtime);
+}
+
+class every_guard : pmc_detail_every_guard {
+public:
+    PMC_DETAIL_GUARD every_guard(site* place, frame_address frame,
+                                 pmc_detail_countdown& countdown) noexcept {
+        if (PMC_DETAIL_UNLIKELY(countdown.left == 0)) {
+            target = reinterpret_cast<char*>(&outer) + 1;
+            outer = 0;
+            if (const auto enter = PMC_DETAIL_LOAD(module_runtime().enter_every))
+                enter(place, this, frame.value, &countdown);
+            return;
+        }
+        u64& mark = *reinterpret_cast<u64*>(countdown.mark - 1);
+        --countdown.left;
+        target = reinterpret_cast<void*>(countdown.mark);
+        outer = mark;
+        mark = reinterpret_cast<std::uintptr_t>(this);
+    }
+    every_guard(const every_guard&) = delete;
+    every_guard& operator=(const every_guard&) = delete;
+
+    PMC_DETAIL_GUARD ~every_guard() {
+        const auto address = reinterpret_cast<std::uintptr_t>(target);
+        if (PMC_DETAIL_UNLIKELY(address % 2 == 0)) {
+            leave_scope(module_runtime(), target);
+            *cell = outer;
+        } else {
+            *reinterpret_cast<u64*>(address - 1) = outer;
+        }
+    }
+};
+#endif
 
 PMC_DETAIL_END

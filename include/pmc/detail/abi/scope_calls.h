@@ -26,6 +26,25 @@ struct pmc_detail_site {
     size_t size;
     const char* signature; /* of the function that it is in */
     int naming;
+    uint32_t period; /* the n of PMC_SCOPE_EVERY, and otherwise 1 */
+};
+
+/* One thread's state at one use of PMC_SCOPE_EVERY. It starts as zeros. */
+struct pmc_detail_countdown {
+    uintptr_t mark; /* what a passed-over call's guard gets for `target` */
+    uint32_t left;  /* calls to pass over before the runtime is asked again */
+    uint32_t draws[6];
+    uintptr_t measured_guard; /* these two, like `draws`, are the runtime's */
+    uintptr_t measured_frame;
+};
+
+/* For a call that is passed over, `target` is the address of a cell plus one. The cell holds the
+ * guard's address meanwhile, which tells the scopes inside to count nothing. For a call that is
+ * measured, `target` is a plain guard, and the cell is in `cell`. Either cell gets `outer` back. */
+struct pmc_detail_every_guard {
+    void* target;
+    uint64_t outer;
+    uint64_t* cell;
 };
 
 /* A guard is one pointer, and its address identifies the call. Beginning a call sets the pointer,
@@ -33,9 +52,12 @@ struct pmc_detail_site {
  * the guard's function, which reveals calls that longjmp or a suspended coroutine left behind.
  * Every member is null in the child of a fork that ran no atfork handlers. */
 struct pmc_detail_scope_calls {
-    /* These three are null while scopes are off. */
+    /* These four are null while scopes are off. */
     void (*enter)(struct pmc_detail_site* site, void** guard,
                   const void* frame) PMC_DETAIL_NOEXCEPT;
+    void (*enter_every)(struct pmc_detail_site* site, struct pmc_detail_every_guard* guard,
+                        const void* frame,
+                        struct pmc_detail_countdown* countdown) PMC_DETAIL_NOEXCEPT;
     void (*add_items)(uint64_t items) PMC_DETAIL_NOEXCEPT;
     void (*tag_call)(uint64_t tag) PMC_DETAIL_NOEXCEPT;
 
@@ -50,21 +72,31 @@ struct pmc_detail_scope_calls {
 /* The site has one name in a block of its own: a name made with __COUNTER__ could stand for
  * different sites of an inline function in different files. The name has the table's version, since
  * the linker may merge such variables across modules. */
-#define PMC_DETAIL_SITE(name, naming)                                                              \
+#define PMC_DETAIL_SITE(name, naming, period)                                                      \
     __extension__({                                                                                \
         static struct pmc_detail_site pmc_v3_site = {                                              \
-            PMC_DETAIL_NEEDS_SLOW_PATH, name, sizeof(name) - 1, __PRETTY_FUNCTION__, naming};      \
+            PMC_DETAIL_NEEDS_SLOW_PATH, name,   sizeof(name) - 1,                                  \
+            __PRETTY_FUNCTION__,        naming, period};                                           \
         &pmc_v3_site;                                                                              \
     })
+
+#define PMC_DETAIL_COUNTDOWN()                                                                     \
+    __extension__({                                                                                \
+        static __thread struct pmc_detail_countdown pmc_v3_countdown;                              \
+        &pmc_v3_countdown;                                                                         \
+    })
+
+#define PMC_DETAIL_IS_PERIOD(n) ((n) % 1 == 0 && (n) >= 1 && (n) <= 1000000000)
+#define PMC_DETAIL_PERIOD_RULE "PMC_SCOPE_EVERY takes a constant whole number from 1 to 1000000000"
 
 /* Only __COUNTER__ lets two scopes share a line, and it is standard from C2y on. */
 #if defined(__has_warning)
 #if __has_warning("-Wc2y-extensions")
-#define PMC_DETAIL_WITH_COUNTER(declare, name, naming)                                             \
+#define PMC_DETAIL_WITH_COUNTER(declare, name, option)                                             \
     _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"")      \
-        declare(name, naming, __COUNTER__) _Pragma("clang diagnostic pop")
+        declare(name, option, __COUNTER__) _Pragma("clang diagnostic pop")
 #endif
 #endif
 #if !defined(PMC_DETAIL_WITH_COUNTER)
-#define PMC_DETAIL_WITH_COUNTER(declare, name, naming) declare(name, naming, __COUNTER__)
+#define PMC_DETAIL_WITH_COUNTER(declare, name, option) declare(name, option, __COUNTER__)
 #endif

@@ -17,6 +17,7 @@ struct stretch_handle {
     void* thread;                 // the log that it began on
     u64 id;                       // stands for a guard's address, since a stretch may be moved
     suspension_state* suspension; // from its first suspend() on
+    u64 passing_over;             // what the thread's log had there before the stretch
 };
 
 /// Like all that process_table leads to, this is plain C data.

@@ -1,6 +1,5 @@
-// Where counters are few, a check or a benchmark reads the group that the thread's scopes have
-// open, since a group of its own would push that one off the PMU or take turns with it. These are
-// both sides of that loan.
+// Where counters are few, a check or a benchmark borrows the group that the thread's scopes have
+// open, since a group of its own would push that one off the PMU or take turns with it.
 #pragma once
 
 #include <pmc/detail/base/containers.hpp>
@@ -10,28 +9,6 @@
 #include <memory>
 
 PMC_DETAIL_BEGIN
-
-/// Describes a group of the scopes' bank. It has no members if it cannot be lent.
-inline void describe_loan(const group_reader& group, const event_list& list,
-                          lent_group& out) noexcept {
-    out.size = 0;
-    if (!group.is_hardware() || !group.has_equal_parts() || !group.is_own()) return;
-    event_selection members;
-    for (size_t at = 0; at < group.part_size(); ++at) {
-        const event& counted = list.events[group.column(at)];
-        out.members[at] = {counted.encodings[0], counted.flags};
-        members.add(group.column(at));
-    }
-    out.parts = group.parts();
-    for (size_t part = 0; part < out.parts; ++part)
-        out.leaders[part] = {group.leader_of(part).number, group.leader_of(part).id};
-    out.size = members.size;
-    // A new group is the last in line, so it runs at once only if all the others fit too. Enabling
-    // also gives this one its counters back at once, if planning has pushed it off the PMU.
-    group.control(abi::request::disable);
-    out.is_steady = runs_beside_others(list, members);
-    group.control(abi::request::enable);
-}
 
 /// Points each planned group that does not fit beside the scopes' at one of theirs, if one has its
 /// events. The plan refers to what this returns.

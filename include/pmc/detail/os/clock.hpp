@@ -67,6 +67,10 @@ public:
 
     [[nodiscard]] PMC_DETAIL_INLINE u64 now() const noexcept { return nanoseconds(ticks()); }
 
+    /// Whether ticks() is read_cycle_clock().
+    [[nodiscard]] bool ticks_are_cycles() const noexcept {
+        return PMC_DETAIL_ARM64() || way_ == way::cycles;
+    }
     [[nodiscard]] bool may_read_cycles() const noexcept { return way_ != way::system_call; }
 
 private:

@@ -1,6 +1,7 @@
 // What setting up a thread's scopes needs from the system. Linux only.
 #pragma once
 
+#include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/os/input_file.hpp>
 #include <pmc/detail/os/threads.hpp>
 
@@ -43,6 +44,37 @@ inline std::uintptr_t top_of_thread_stack() noexcept {
     std::uintptr_t address = 0;
     std::memcpy(&address, &self, sizeof address);
     return address;
+}
+
+/// Whether read_thread_register() is the register that an executable's thread-locals are found
+/// from.
+inline constexpr bool has_thread_register = PMC_DETAIL_X86() || PMC_DETAIL_ARM64();
+
+/// Tells the running threads apart.
+PMC_DETAIL_INLINE std::uintptr_t read_thread_register() noexcept {
+    std::uintptr_t address = 0;
+#if PMC_DETAIL_X86()
+    __asm__("mov {%%fs:0, %0|%0, QWORD PTR fs:0}" : "=r"(address));
+#elif PMC_DETAIL_ARM64()
+    __asm__("mrs %0, tpidr_el0" : "=r"(address));
+#else
+    address = top_of_thread_stack();
+#endif
+    return address;
+}
+
+/// Whether a thread of this process can run no more code.
+inline bool is_thread_gone(int id) noexcept {
+    const errno_guard keep_errno;
+    return ::syscall(SYS_tgkill, current_process_id(), id, 0) != 0;
+}
+
+/// Compares a word at an address that may no longer be mapped.
+inline bool word_is(std::uintptr_t address, u32 expected) noexcept {
+    constexpr int compare_and_requeue = 4 | 128; // FUTEX_CMP_REQUEUE_PRIVATE, of no waiters
+    const errno_guard keep_errno;
+    return ::syscall(SYS_futex, address, compare_and_requeue, 0, 0UL, address, expected) >= 0 ||
+           (errno != EAGAIN && errno != EFAULT);
 }
 
 struct thread_name {

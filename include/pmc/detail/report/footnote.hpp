@@ -212,7 +212,7 @@ inline void add_unrecorded_calls(paragraphs& said, const listing& report) {
     if (lost.out_of_memory != 0)
         say(said, {"Calls not recorded, for lack of memory: ", lost.out_of_memory, '.'});
     if (lost.lost_logs != 0)
-        say(said, {"A thread's latest calls, up to 128, may be missing or counted in part, "
+        say(said, {"A thread's latest calls, up to 192, may be missing or counted in part, "
                    "because a signal handler interrupted pmc and had not returned. That happened ",
                    lost.lost_logs, lost.lost_logs == 1 ? " time." : " times."});
 }

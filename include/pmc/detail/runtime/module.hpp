@@ -23,8 +23,15 @@ inline void join_and_enter_named(const char* name, void** guard, const void* fra
     enter_named(module_runtime(), name, size, *guard, {frame});
 }
 
-inline constexpr pmc_detail_scope_calls unjoined{join_and_enter,       nullptr, nullptr, nullptr,
-                                                 join_and_enter_named, nullptr};
+inline void join_and_enter_every(site* place, pmc_detail_every_guard* guard, const void* frame,
+                                 pmc_detail_countdown* countdown) noexcept {
+    join_runtime();
+    if (const auto enter = load(module_runtime().enter_every))
+        enter(place, guard, frame, countdown);
+}
+
+inline constexpr pmc_detail_scope_calls unjoined{
+    join_and_enter, join_and_enter_every, nullptr, nullptr, nullptr, join_and_enter_named, nullptr};
 inline constexpr pmc_detail_scope_calls no_runtime{};
 
 inline void join_runtime() noexcept {

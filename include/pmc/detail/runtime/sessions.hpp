@@ -5,7 +5,7 @@
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/report/output/destination.hpp>
-#include <pmc/detail/scopes/thread/process_state.hpp>
+#include <pmc/detail/scopes/thread/scope_entries.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -79,7 +79,7 @@ inline bool read_settings() noexcept {
     // Another thread may start a session meanwhile, and the last to switch must follow that one.
     for (const session* followed = nullptr; followed != now;
          now = load_acquire(the_runtime.events)) {
-        the_runtime.switch_scopes((followed = now)->is_on);
+        switch_scopes((followed = now)->is_on);
         order_all();
     }
     the_runtime.forget_counts();

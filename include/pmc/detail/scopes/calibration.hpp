@@ -1,30 +1,11 @@
 // Measures what recording costs by running empty scopes, through the same code as the user's.
 #pragma once
 
-#include <pmc/detail/abi/guard.hpp>
 #include <pmc/detail/scopes/tasks/task_state.hpp>
 #include <pmc/detail/scopes/thread/append.hpp>
+#include <pmc/scope.hpp>
 
 PMC_DETAIL_BEGIN
-
-/// pmc::scope, which is on a higher floor.
-class probe_scope {
-public:
-    PMC_DETAIL_INLINE probe_scope(site* place, frame_address frame) noexcept {
-        enter_site(module_runtime(), place, thread_, frame);
-    }
-    PMC_DETAIL_INLINE probe_scope(const char* name, frame_address frame) noexcept {
-        enter_named(module_runtime(), name, unknown_size, thread_, frame);
-    }
-    probe_scope(const probe_scope&) = delete;
-    probe_scope& operator=(const probe_scope&) = delete;
-    PMC_DETAIL_INLINE ~probe_scope() {
-        if (thread_ != nullptr) leave_scope(module_runtime(), thread_);
-    }
-
-private:
-    void* thread_ = nullptr;
-};
 
 /// Each experiment is a call named "outer", whose counts are then compared with those of others.
 class calibration : folder {
@@ -45,11 +26,11 @@ public:
 private:
     /// Two words that get no_locks, before the call and inside it. If they are the log's, that
     /// sends the call's beginning or its end to the slow path.
-    struct spoilers {
+    struct detours {
         u32* before;
         u32* inside;
     };
-    using experiment = void (*)(spoilers spoil);
+    using experiment = void (*)(detours detour);
 
     static constexpr size_t max_rounds = 15;
     static constexpr size_t few_rounds = 3;
@@ -60,6 +41,7 @@ private:
         thread_log& log = *r_->log;
         const std::uintptr_t busy = log.busy;
         scope_observer* observer = std::exchange(log.observer, nullptr);
+        const u64 passing_over = std::exchange(log.passing_over, 0);
         use_fold(*this);
         log.append = append_unread;
         log.set_busy(0);
@@ -70,12 +52,13 @@ private:
         if (!failed_) measure_all();
         log.set_busy(busy);
         log.observer = observer;
+        log.passing_over = passing_over;
         use_fold(r_->fold);
         void* room = failed_ ? nullptr : allocate_for_good(cost_table::bytes_for(size()));
         if (room == nullptr) return nullptr;
-        auto* table = new (room) cost_table{nullptr, state_};
+        auto* table = new (room) cost_table{{}, nullptr, state_};
         for (size_t kind = 0; kind < cost_kinds; ++kind) {
-            tidy(found_[kind]);
+            keep_certain_costs(found_[kind]);
             for (size_t at = 0; at < size(); ++at)
                 table->set(static_cast<cost>(kind), at, found_[kind][at]);
         }
@@ -93,10 +76,10 @@ private:
     void measure_all() noexcept {
         thread_log& log = *r_->log;
         u32 unused = 0;
-        const spoilers none{&unused, &unused};
+        const detours none{&unused, &unused};
 
         // With scopes inside, the difference from `empty` is what they add to the one around them.
-        measure(empty_, spoiled, none, max_rounds);
+        measure(empty_, empty_scope, none, max_rounds);
         measure(found(cost::outer), literal_scopes, none, max_rounds, found(cost::inner));
         measure(found(cost::named_outer), named_scopes, none, few_rounds, found(cost::named_inner));
         measure(found(cost::note), notes, none, few_rounds);
@@ -105,15 +88,15 @@ private:
             subtract(found(kind), found(cost::inner));
             divide(found(kind), repeats);
         }
-        const auto measure_extra = [&](cost kind, experiment call, spoilers spoil) {
-            measure(found(kind), call, spoil, few_rounds);
+        const auto measure_extra = [&](cost kind, experiment call, detours detour) {
+            measure(found(kind), call, detour, few_rounds);
             subtract(found(kind), empty_);
         };
         measure_extra(cost::note_with_reading, note_into_full_log, none);
-        measure_extra(cost::after, spoiled, {&log.first_lock, &unused});
-        if (r_->sampler.append() != append_sample) {
-            measure_extra(cost::before_early, spoiled, {&unused, &log.first_lock});
-            measure_extra(cost::before_late, spoiled, {&unused, &log.all_locks});
+        measure_extra(cost::after, empty_scope, {&log.first_lock, &unused});
+        if (r_->sampler.append() != append_whole) {
+            measure_extra(cost::before_early, empty_scope, {&unused, &log.first_lock});
+            measure_extra(cost::before_late, empty_scope, {&unused, &log.all_locks});
         }
         subtract(found(cost::note_with_reading), found(cost::after));
         measure_retry({&unused, &log.first_lock});
@@ -121,7 +104,7 @@ private:
     }
 
     /// A stretch is left out of the call around it, unless its task is of another generation.
-    void measure_tasks(spoilers none) noexcept {
+    void measure_tasks(detours none) noexcept {
         probe_task_.task.references = probe_task_.suspension.references = ~size_t{0} / 2;
         probe_task_.task.name = name_from_text("task", name_kind::task);
         probe_task_.task.events = r_->events;
@@ -142,23 +125,23 @@ private:
         subtract(found(cost::stretch_outer), found(cost::inner));
     }
 
-    void measure_retry(spoilers at_end) noexcept {
-        u64 snapshots = 0; // in one sample
+    void measure_retry(detours at_end) noexcept {
+        u64 groups_by_page = 0; // in one reading
         for (size_t at = 0; at < r_->bank.group_count(); ++at)
-            snapshots += static_cast<u64>(r_->bank.group_at(at).was_read_by_page());
-        if (snapshots == 0) return;
+            groups_by_page += static_cast<u64>(r_->bank.group_at(at).was_read_by_page());
+        if (groups_by_page == 0) return;
         r_->bank.rehearse_retries(true);
-        measure(found(cost::retry), spoiled, at_end, few_rounds);
+        measure(found(cost::retry), empty_scope, at_end, few_rounds);
         r_->bank.rehearse_retries(false);
         subtract(found(cost::retry), empty_);
         subtract(found(cost::retry), found(cost::before_early));
-        divide(found(cost::retry), snapshots);
+        divide(found(cost::retry), groups_by_page);
     }
 
     /// Coverage is judged by the gap as it is, and a group that is off the PMU runs for no time.
     /// The time on an event's own core types tells whether a call ran there at all, so it stays
     /// whole.
-    void tidy(u64* amounts) const noexcept {
+    void keep_certain_costs(u64* amounts) const noexcept {
         const column_layout& layout = r_->layout();
         for (size_t event = 0; event < layout.events; ++event) {
             if (layout.own_time_of[event] != 0) amounts[layout.own_time_of[event]] = 0;
@@ -177,7 +160,7 @@ private:
 
     /// The medians over some rounds of what the outer call counted, and of the mean of those inside
     /// it. A change to a page sends calls another way, so such rounds are left out, like the first.
-    void measure(u64* outer, experiment call, spoilers spoil, size_t rounds,
+    void measure(u64* outer, experiment call, detours detour, size_t rounds,
                  u64* inside = nullptr) noexcept {
         u64 quickest = largest_u64;
         for (size_t kept = 0, left_out = 0; kept < rounds && !failed_;) {
@@ -185,15 +168,15 @@ private:
             const u64 start = probes.stopwatch(r_->bank.clock());
             flush();
             const bool began_right = r_->counting_state() == state_;
-            call(spoil);
+            call(detour);
             flush();
             const path* place = tree.first();
             failed_ = place == nullptr || r_->is_lost;
             for (size_t at = 0; at < size() && !failed_; ++at) {
-                auto& stats = const_cast<column_stats&>(place->stats()[at]);
-                totals_[at * max_rounds + kept] = static_cast<i64>(std::exchange(stats.total, 0));
+                const column_stats stats = const_cast<path*>(place)->stats(at);
+                totals_[at * max_rounds + kept] = static_cast<i64>(std::exchange(stats.total(), 0));
                 children_[at * max_rounds + kept] =
-                    static_cast<i64>(std::exchange(stats.children, 0));
+                    static_cast<i64>(std::exchange(stats.children(), 0));
             }
             if (!began_right || r_->counting_state() != state_) {
                 wait_for_groups();
@@ -250,48 +233,45 @@ private:
         send_request(*r_->log, nothing);
     }
 
-#define PMC_DETAIL_PROBE(name, id)                                                                 \
-    const probe_scope id(PMC_DETAIL_SITE(name, PMC_DETAIL_NAMED_BY_TEXT), {PMC_DETAIL_FRAME()})
-
-    PMC_DETAIL_NOINLINE static void spoiled(spoilers spoil) {
-        store(*spoil.before, no_locks);
-        PMC_DETAIL_PROBE("outer", outer);
-        store(*spoil.inside, no_locks);
+    PMC_DETAIL_NOINLINE static void empty_scope(detours detour) {
+        store(*detour.before, no_locks);
+        PMC_SCOPE("outer");
+        store(*detour.inside, no_locks);
     }
 
     // The repeats are written out, as a loop's instructions would be counted as the scopes'.
-    PMC_DETAIL_NOINLINE static void literal_scopes(spoilers /*spoil*/) {
-        PMC_DETAIL_PROBE("outer", outer);
-        { PMC_DETAIL_PROBE("inner", first); }
-        { PMC_DETAIL_PROBE("inner", second); }
-        { PMC_DETAIL_PROBE("inner", third); }
-        { PMC_DETAIL_PROBE("inner", fourth); }
+    PMC_DETAIL_NOINLINE static void literal_scopes(detours /*detour*/) {
+        PMC_SCOPE("outer");
+        { PMC_SCOPE("inner"); }
+        { PMC_SCOPE("inner"); }
+        { PMC_SCOPE("inner"); }
+        { PMC_SCOPE("inner"); }
     }
 
-    PMC_DETAIL_NOINLINE static void named_scopes(spoilers /*spoil*/) {
-        PMC_DETAIL_PROBE("outer", outer);
-        { const probe_scope first{"a usual name", {PMC_DETAIL_FRAME()}}; }
-        { const probe_scope second{"a usual name", {PMC_DETAIL_FRAME()}}; }
-        { const probe_scope third{"a usual name", {PMC_DETAIL_FRAME()}}; }
-        { const probe_scope fourth{"a usual name", {PMC_DETAIL_FRAME()}}; }
+    PMC_DETAIL_NOINLINE static void named_scopes(detours /*detour*/) {
+        PMC_SCOPE("outer");
+        { const scope named{"a usual name"}; }
+        { const scope named{"a usual name"}; }
+        { const scope named{"a usual name"}; }
+        { const scope named{"a usual name"}; }
     }
 
-    PMC_DETAIL_NOINLINE static void notes(spoilers /*spoil*/) {
-        PMC_DETAIL_PROBE("outer", outer);
-        for_each_index<repeats>(0, [](size_t) PMC_DETAIL_LAMBDA { add_note(); });
+    PMC_DETAIL_NOINLINE static void notes(detours /*detour*/) {
+        PMC_SCOPE("outer");
+        for_each_index<repeats>(0, [](size_t) PMC_DETAIL_LAMBDA { add_items(1); });
     }
 
-    PMC_DETAIL_NOINLINE static void note_into_full_log(spoilers /*spoil*/) {
+    PMC_DETAIL_NOINLINE static void note_into_full_log(detours /*detour*/) {
         thread_log& log = own_log();
         log.last = log.next->next(log.current->active->width());
-        PMC_DETAIL_PROBE("outer", outer);
-        add_note();
+        PMC_SCOPE("outer");
+        add_items(1);
     }
 
     template <bool Suspends>
-    PMC_DETAIL_NOINLINE static void stretch(spoilers /*spoil*/) {
+    PMC_DETAIL_NOINLINE static void stretch(detours /*detour*/) {
         auto& probe = static_cast<calibration*>(own_log().current->active)->probe_task_;
-        PMC_DETAIL_PROBE("outer", outer);
+        PMC_SCOPE("outer");
         stretch_handle handle{};
         begin_stretch(&probe.task, handle);
         if constexpr (Suspends) {
@@ -301,16 +281,10 @@ private:
         end_stretch(handle);
     }
 
-    PMC_DETAIL_INLINE static void add_note() noexcept {
-        if (const auto add = load(module_runtime().add_items)) add(1);
-    }
-
-#undef PMC_DETAIL_PROBE
-
     recorder* r_ = nullptr;
     struct {
         task_state task;
-        task_event sums[max_events + 1];
+        task_event event_sums[max_events + 1];
         suspension_state suspension;
     } probe_task_{};
     u64 state_ = 0;
@@ -322,30 +296,5 @@ private:
     i64 totals_[max_columns * max_rounds];
     i64 children_[max_columns * max_rounds];
 };
-
-/// The session's costs for the way that this thread counts now, which are measured if need be.
-inline const cost_table* find_costs(recorder& r) noexcept {
-    constexpr int max_calibrations = 1000; // for each session, which bounds the memory
-    constexpr int max_tries = 4;
-    const session& events = *r.events;
-    for (int tries = 0; !r.is_lost; ++tries) {
-        for (const cost_table* known = load_acquire(events.costs); known != nullptr;
-             known = known->older)
-            if (known->state == r.counting_state()) return known;
-        if (tries == 0 && r.bank.group_count() != 0) {
-            // A sample that spans a change of turns shows a state that will not last.
-            r.flaws = r.bank.take_reading(r.sample);
-            r.settle();
-            continue;
-        }
-        if (tries == max_tries || atomic_add(events.calibrations, 1) > max_calibrations) break;
-        const signal_blocker no_signals;
-        cost_table* measured = calibration::run(r);
-        if (measured == nullptr) continue;
-        do measured->older = load_acquire(events.costs);
-        while (!replace_if(events.costs, measured->older, measured));
-    }
-    return nullptr;
-}
 
 PMC_DETAIL_END

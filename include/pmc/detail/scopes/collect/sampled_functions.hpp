@@ -2,7 +2,7 @@
 #pragma once
 
 #include <pmc/detail/base/host_safety.hpp>
-#include <pmc/detail/scopes/thread/slow_path.hpp>
+#include <pmc/detail/scopes/thread/append.hpp>
 
 #include <unordered_map>
 
@@ -28,14 +28,12 @@ public:
             return reinterpret_cast<std::uintptr_t>(function);
         };
         const entry_points& entry = *the_runtime.entry;
-        const std::uintptr_t own_code[] = {address(load(entry.enter)),
-                                           address(load(entry.enter_named)),
-                                           address(load(entry.leave)),
-                                           address(load(entry.add_items)),
-                                           address(load(entry.tag_call)),
-                                           address(check_then_append),
-                                           address(slow_path),
-                                           address(load(session.last_append))};
+        const std::uintptr_t own_code[] = {
+            address(load(entry.enter)),        address(load(entry.enter_named)),
+            address(load(entry.enter_every)),  address(load(entry.leave)),
+            address(load(entry.add_items)),    address(load(entry.tag_call)),
+            address(check_then_append),        address(slow_path),
+            address(load(session.last_append))};
         const sample_receiver receiver{this,         own_code,      std::size(own_code),
                                        take_summary, take_function, take_note};
         if (!session.service->report(session.choice, &receiver)) return false;
@@ -44,24 +42,25 @@ public:
     }
 
 private:
-    static function_collector& from(void* context) noexcept {
+    static function_collector& collector_at(void* context) noexcept {
         return *static_cast<function_collector*>(context);
     }
 
     static bool take_summary(void* context, const char* event, u8 role, u64 period, u64 lost,
                              u64 estimated) noexcept {
         return runs_within_memory([&] {
-            from(context).data_.sampling = {event, static_cast<event_role>(role), period, lost,
-                                            estimated};
+            collector_at(context).data_.sampling = {event, static_cast<event_role>(role), period,
+                                                    lost, estimated};
         });
     }
 
     static bool take_note(void* context, const char* sentence) noexcept {
-        return runs_within_memory([&] { from(context).data_.notes.emplace_back(sentence); });
+        return runs_within_memory(
+            [&] { collector_at(context).data_.notes.emplace_back(sentence); });
     }
 
     static bool take_function(void* context, u64 path, const char* name, u64 samples) noexcept {
-        return runs_within_memory([&] { from(context).add(path, name, samples); });
+        return runs_within_memory([&] { collector_at(context).add(path, name, samples); });
     }
 
     /// Two paths share a row if a task and a scope have one name.

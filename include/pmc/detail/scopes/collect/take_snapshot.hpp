@@ -4,13 +4,11 @@
 #include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/scopes/collect/sampled_functions.hpp>
 #include <pmc/detail/scopes/collect/tree_rows.hpp>
-#include <pmc/detail/scopes/thread/slow_path.hpp>
+#include <pmc/detail/scopes/thread/append.hpp>
 
 PMC_DETAIL_BEGIN
 
-// Copies all that a running thread has recorded, without stopping it.
-
-/// The thread's tree, with a copy of its log folded in.
+/// A running thread's tree, with a copy of its log folded in.
 class live_copy {
 public:
     /// Null if there is no memory. The caller holds the process's lock, and destroys the copy.
@@ -198,6 +196,10 @@ inline std::optional<profile_data> take_snapshot() {
             concat({"Some threads share the name ", other_threads.text,
                     ": rows are kept apart for at most ", max_thread_names, " thread names and ",
                     max_split_paths, " paths. The totals have all their calls."}));
+    if (load(the_runtime.marks_left_behind) != 0)
+        data.notes.emplace_back(
+            "Some calls are in no count: longjmp or a switch of fibers left a PMC_SCOPE_EVERY, and "
+            "the next few hundred scopes were taken to be inside it.");
     if (!events->complaint.empty()) data.notes.push_back(events->complaint);
     data.trace.recorded = events->tracing;
     data.taken_at = data.trace.recorded ? wall_clock{}.now() : 0;

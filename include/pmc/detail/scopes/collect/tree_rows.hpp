@@ -1,4 +1,4 @@
-// From a call tree, which has columns, to a snapshot's rows, which have events.
+// From a call tree, which has columns, to a snapshot's rows and what it says of each event.
 #pragma once
 
 #include <pmc/detail/events/metrics.hpp>
@@ -10,7 +10,7 @@
 PMC_DETAIL_BEGIN
 
 /// `calls` is how many the distribution covers. Those that are in no bucket counted 0.
-inline distribution distribution_of(const column_stats& stats, u64 calls) {
+inline distribution distribution_of(const histogram& stats, u64 calls) {
     distribution values;
     if (stats.window == &lost_window) return values;
     if (stats.window != nullptr) {
@@ -25,8 +25,9 @@ inline distribution distribution_of(const column_stats& stats, u64 calls) {
     return values;
 }
 
-inline tally tally_of(const column_stats* stats, u64 calls, const column_layout& layout,
+inline tally tally_of(const column_block* blocks, u64 calls, const column_layout& layout,
                       size_t event) {
+    const auto stats = [blocks](size_t column) { return column_stats{blocks, column}; };
     tally counted;
     const size_t column = layout.column_of[event];
     (column == no_column ? counted.unmeasured_calls : counted.measured_calls) = calls;
@@ -35,25 +36,25 @@ inline tally tally_of(const column_stats* stats, u64 calls, const column_layout&
         to_total = total;
         to_self = saturating_subtract(total, at_least_zero(children));
     };
-    split(stats[column].total, stats[column].children, counted.total.count, counted.self.count);
+    split(stats(column).total(), stats(column).children(), counted.total.count, counted.self.count);
     u64 covered = calls;
     if (const size_t times = layout.times_of[column]) {
-        const column_stats& running = stats[times + running_column];
-        const column_stats& missed = stats[times + missed_column];
-        split(running.total + stats[wall_column].total,
-              running.children + stats[wall_column].children, counted.total.running,
+        const column_stats running = stats(times + running_column);
+        const column_stats missed = stats(times + missed_column);
+        split(running.total() + stats(wall_column).total(),
+              running.children() + stats(wall_column).children(), counted.total.running,
               counted.self.running);
-        split(missed.total, missed.children, counted.total.missed, counted.self.missed);
-        covered -= stats[times + gap_column].total;
+        split(missed.total(), missed.children(), counted.total.missed, counted.self.missed);
+        covered -= stats(times + gap_column).total();
         if (layout.latency != no_column) { // see task_state::get()
-            counted.unmeasured_calls = stats[times + gap_column].children;
+            counted.unmeasured_calls = stats(times + gap_column).children();
             counted.measured_calls -= counted.unmeasured_calls;
         }
     }
     if (const size_t own_time = layout.own_time_of[event])
-        split(stats[own_time].total, stats[own_time].children, counted.total.running,
+        split(stats(own_time).total(), stats(own_time).children(), counted.total.running,
               counted.self.running);
-    counted.values = distribution_of(stats[column], covered);
+    counted.values = distribution_of(stats(column).values(), covered);
     return counted;
 }
 
@@ -70,12 +71,17 @@ inline path_row row_of(const path& place, const column_layout& layout, u64 start
     row.calls = place.calls + place.recursive_calls;
     row.recursive_calls = place.recursive_calls;
     row.threads = place.threads;
-    row.sums[path_sum::items] = place.items;
+    row.sums = place.sums;
     row.mixes_functions = place.mixes_functions;
     for (size_t event = 0; event < layout.events; ++event)
-        row.tallies.push_back(tally_of(place.stats(), place.calls, layout, event));
+        row.tallies.push_back(tally_of(place.blocks(), place.calls, layout, event));
+    for (tally& counted : row.tallies) {
+        counted.total.is_estimate = counted.self.is_estimate = place.is_estimate;
+        if (counted.measured_calls != 0)
+            counted.estimated_calls = place.sums[path_sum::estimated_calls];
+    }
     if (layout.latency != no_column)
-        row.latency = distribution_of(place.stats()[layout.latency], place.calls);
+        row.latency = distribution_of(place.stats(layout.latency).values(), place.calls);
     if (place.dropped != nullptr)
         row.dropped_by_cause.assign(place.dropped, place.dropped + drop_causes);
     for (const u64 calls : row.dropped_by_cause) row.dropped += calls;
@@ -101,10 +107,11 @@ inline void add_corrections(row_merger& merged, const call_tree& tree,
         std::vector<u64> inside(paths.size());
         for (size_t at = paths.size(); at-- > 0;) {
             const path& place = *paths[at];
-            inside[at] += place.stats()[column].hidden + place.recursive_calls * outer;
+            const u64 measured = place.calls - place.sums[path_sum::estimated_calls];
+            inside[at] += place.stats(column).excluded() + place.recursive_calls * outer;
             if (place.calls != 0)
-                merged.rows[rows[at]].tallies[event].correction += inside[at] + place.calls * inner;
-            if (place.depth > 1) inside[place.parent->index] += inside[at] + place.calls * outer;
+                merged.rows[rows[at]].tallies[event].correction += inside[at] + measured * inner;
+            if (place.depth > 1) inside[place.parent->index] += inside[at] + measured * outer;
         }
     }
 }
@@ -118,12 +125,12 @@ inline std::vector<u32> add_tree(row_merger& merged, const call_tree& tree, u64 
         paths.push_back(place);
         rows.push_back(merged.add(parent, place->name->text, place->first_used,
                                   row_of(*place, tree.layout, started_at)));
+        if (place->is_estimate && parent != no_parent)
+            for (tally& around : merged.rows[parent].tallies) around.self.is_estimate = true;
     }
     add_corrections(merged, tree, paths, rows);
     return rows;
 }
-
-// What a snapshot says about how each event was counted, and about the limits that threads met.
 
 /// A descriptor limit under which so many more threads could open all their events.
 inline u64 descriptor_limit_for(u64 more_threads, const event_list& list) noexcept {

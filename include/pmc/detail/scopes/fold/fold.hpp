@@ -1,10 +1,9 @@
-// Folds log entries into a call tree. It makes no system call but to get memory, and takes as long
-// as it needs to: the thread's counters are not being charged to any scope meanwhile.
+// The general fold: works any log entry into a call tree. It makes no system call but to get
+// memory, and takes as long as it needs to: the thread's counters are not being charged to any
+// scope meanwhile.
 #pragma once
 
-#include <pmc/detail/scopes/fold/log_entry.hpp>
 #include <pmc/detail/scopes/fold/open_calls.hpp>
-#include <pmc/detail/scopes/tree/columns.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -22,23 +21,26 @@ struct alignas(8) fold_context {
     stack_bounds bounds;
 };
 
-class folder;
-
 struct alignas(8) fold_settings {
     fold_context context;
     const cost_table* costs = &no_costs.table;
-    hot_units units;
-    /// See fold_loop.hpp. Null where it cannot be used.
-    const log_entry* (*loop)(folder& fold, const log_entry* entry) noexcept = nullptr;
-    bool is_hot = false;   // the log has hot readings, and not a count for every column
+    u64 unused_bits[max_hot_columns] = {}; // of a register, above its counter's width
+    bool is_hot = false;   // the log's readings have only the hot columns, and raw registers
     bool is_paused = true; // until the next entry, readings advance nothing
 };
+
+/// Whether a call counts as part of the one around it. One that stands for others cannot, since the
+/// scopes inside it need its weight.
+inline bool recurses(const scope_name& name, const path& around) noexcept {
+    return name.hash == around.name->hash && name.kind == name_kind::scope && name.weight <= 1;
+}
 
 class folder : public fold_settings {
 public:
     call_tree tree;
     call_stack calls;
     running_count columns[max_columns];
+    void* loop_stack = nullptr; // the loop's, from its first use
 
     /// Call once the tree has its layout. False if there is no memory.
     bool set_up() noexcept {
@@ -64,7 +66,7 @@ public:
     /// Takes a cost out of every open call.
     void charge(cost kind) noexcept {
         const cost_row amounts = (*costs)[kind];
-        for (size_t at = 0, size = logged_columns(); at < size; ++at) exclude(at, amounts[at]);
+        for (size_t at = 0, size = width(); at < size; ++at) exclude(at, amounts[at]);
     }
 
     void exclude(size_t at, u64 amount) noexcept {
@@ -75,14 +77,12 @@ public:
     /// Takes out a cost that falls before the next reading.
     void charge_ahead(cost kind, u64 times = 1) noexcept {
         const cost_row amounts = (*costs)[kind];
-        for (size_t at = 0; at < tree.layout.size; ++at) columns[at].offset -= amounts[at] * times;
+        for (size_t at = 0, size = tree.layout.size; at < size; ++at)
+            columns[at].offset -= amounts[at] * times;
     }
 
-    /// The number of values in the log's readings, and of the columns that they cover.
+    /// The number of columns in the log's readings.
     [[nodiscard]] size_t width() const noexcept {
-        return is_hot ? any_shape::width(tree.layout) : tree.layout.size;
-    }
-    [[nodiscard]] size_t logged_columns() const noexcept {
         return is_hot ? tree.layout.hot : tree.layout.size;
     }
 
@@ -90,9 +90,19 @@ public:
     void advance(const log_entry& entry) noexcept {
         if (!entry.has_reading()) return;
         if (!is_hot) return advance(entry.reading(), tree.layout.size);
-        for (size_t at = 0; at < tree.layout.hot; ++at)
-            scratch[at] = units.count<any_shape>(tree.layout, entry.reading(), at);
-        advance(scratch, tree.layout.hot);
+        const size_t size = tree.layout.hot;
+        if (is_paused && !calls.is_empty()) {
+            path& place = *calls.top->place;
+            for (size_t at = 0; at < size; ++at) skip(place, at, hot_count(entry, at));
+        } else {
+            for (size_t at = 0; at < size; ++at)
+                columns[at].now = hot_count(entry, at) + columns[at].offset;
+        }
+    }
+
+    /// A column of a hot reading: its count, less a base that holds until a page changes.
+    [[nodiscard]] u64 hot_count(const log_entry& entry, size_t at) const noexcept {
+        return sign_extend(entry.reading()[at], unused_bits[at]);
     }
 
     /// Moves on to a reading of the first `size` columns.
@@ -104,11 +114,8 @@ public:
 
     /// Charges all up to this reading to nobody. It takes the same instructions every time.
     void skip_to(const u64* reading, size_t size) noexcept {
-        for (size_t at = 0; at < size; ++at) {
-            const u64 skipped = reading[at] + columns[at].offset - columns[at].now;
-            columns[at].offset -= skipped;
-            calls.top->place->stats()[at].hidden += signed_max(skipped, 0);
-        }
+        path& place = *calls.top->place;
+        for (size_t at = 0; at < size; ++at) skip(place, at, reading[at]);
     }
 
     /// Does what an entry says, at the last reading. False if it ends a call that is not open.
@@ -135,30 +142,26 @@ public:
         return true;
     }
 
-    /// Opens a call at the last reading. Null if it is folded into the innermost.
+    /// Opens a call at the last reading. Null if it counts as part of the innermost.
     open_call* push(const log_entry& entry) noexcept {
-        path* place = find_place(entry.name());
-        if (place == nullptr) {
-            ++calls.top->folded;
-            return nullptr;
-        }
-        open_call& call = *(calls.top = calls.inner(calls.top));
-        const scope_name* name = entry.name().is_permanent ? &entry.name() : place->name;
-        call = {entry.guard, entry.frame, entry.caller, place, name, clock(), 0, 0, 0, 0, {}};
-        if (!place->is_reported()) call.flags |= open_call::is_unreported;
-        if (context.trace_calls != nullptr && place->is_reported()) {
-            if (atomic_add(*context.trace_calls, 1) <= max_trace_calls)
-                call.flags |= open_call::is_traced;
-            else
-                ++tree.untraced;
-        }
-        for (size_t at = 0; at < tree.layout.hot; ++at) call.columns()[at] = {columns[at].now, 0};
-        return &call;
+        open_call* call = open_on_path(entry);
+        for (size_t at = 0; call != nullptr && at < tree.layout.hot; ++at)
+            call->columns()[at] = {columns[at].now, 0};
+        return call;
+    }
+
+    /// Puts a call on the stack. The caller sets its hot columns.
+    open_call& open(const log_entry& entry, path& place, u64 began) noexcept {
+        const scope_name* name = entry.name().is_permanent ? &entry.name() : place.name;
+        calls.top = calls.inner(calls.top);
+        return *calls.top = {
+                   entry.guard, entry.frame, entry.caller, &place, name, began, 1, {}, 0, 0, 0, {}};
     }
 
     /// Gives every open call all its columns, before those that have stood still move.
-    void widen() noexcept {
-        for (open_call* call = calls.top; (call->flags & open_call::has_all_columns) == 0;
+    void widen() noexcept { widen(*calls.top); }
+    void widen(open_call& innermost) noexcept {
+        for (open_call* call = &innermost; (call->flags & open_call::has_all_columns) == 0;
              call = calls.outer(call)) {
             call->flags |= open_call::has_all_columns;
             for (size_t at = tree.layout.hot; at < tree.layout.size; ++at)
@@ -169,14 +172,14 @@ public:
     /// Counts a call as dropped. It stays on the stack until those inside it have gone.
     void drop(open_call& call, drop_cause cause) noexcept {
         if (call.is_dropped()) return;
-        call.spoil(cause);
-        if (!call.is_stretch()) tree.count_dropped(*call.place, call.cause);
+        call.drop_later(cause);
+        if (!call.is_stretch()) tree.count_dropped(*call.place, call.cause, call.weight);
         // Stretches and coroutines around it may have been suspended too, and hold others' work.
         if (call.is_stretch() || cause == drop_cause::suspended)
             for (open_call* around = calls.outer(&call); around != calls.root;
                  around = calls.outer(around))
                 if (around->is_stretch() || (call.is_stretch() && around->name->is_in_coroutine))
-                    around->spoil(drop_cause::suspended);
+                    around->drop_later(drop_cause::suspended);
         call.frame = 0;
         call.guard = 0;
     }
@@ -206,8 +209,7 @@ public:
     }
 
     /// Keeps a call that takes at least `place.slow_from`.
-    PMC_DETAIL_NOINLINE void keep_slow_call(const open_call& call, const u64* counts,
-                                            size_t size) noexcept {
+    void keep_slow_call(const open_call& call, const u64* counts, size_t size) noexcept {
         call_record* record = tree.add_slow_call(*call.place, counts[wall_column]);
         if (record == nullptr) return;
         record->start = call.began;
@@ -228,9 +230,15 @@ public:
 
     /// Why a call that ends at the last reading cannot be counted, or drop_cause::none.
     [[nodiscard]] drop_cause find_fault(const open_call& call) const noexcept {
-        if (call.cause_if_spoiled() != drop_cause::none) return call.cause;
+        if (call.pending_cause() != drop_cause::none) return call.cause;
         return is_negative(clock() - call.began + clock_slack) ? drop_cause::clock_reset
                                                                : drop_cause::none;
+    }
+
+    /// Whether an entry begins a call that has a weight, or comes inside one.
+    [[nodiscard]] bool is_about_estimate(const log_entry& entry) const noexcept {
+        return (calls.top->flags & open_call::is_estimate) != 0 ||
+               (entry.is_enter() && entry.name().weight != 0);
     }
 
     /// The time of the last reading, uncorrected.
@@ -242,15 +250,54 @@ public:
     u64 scratch[max_columns];
 
 private:
+    PMC_DETAIL_INLINE void skip(path& innermost, size_t at, u64 count) noexcept {
+        const u64 skipped = count + columns[at].offset - columns[at].now;
+        columns[at].offset -= skipped;
+        innermost.stats(at).excluded() += signed_max(skipped, 0);
+    }
+
     void begin_call(const log_entry& entry) noexcept {
-        drop_abandoned_calls(entry);
-        const cost_row inner = (*costs)[entry.name().inner_cost];
-        const size_t size = logged_columns();
-        for (size_t at = 0; at < size; ++at) exclude(at, inner.outer()[at]);
-        open_call* call = push(entry);
-        if (call == nullptr) return;
-        if (!is_hot) widen();
-        for (size_t at = 0; at < size; ++at) call->columns()[at].start += inner[at];
+        // A stretch has no frame, and so says nothing of the calls around it.
+        if (entry.name().kind != name_kind::task || calls.top->is_dropped())
+            drop_abandoned_calls(entry);
+        const cost kind = entry.name().inner_cost;
+        open_call* call = open_on_path(entry);
+        if (call == nullptr) return charge(outer_of(kind));
+        const cost_row inner = (*costs)[kind];
+        const cost_row outer = (*costs)[outer_of(kind)];
+        if (!is_hot) {
+            widen(*calls.outer(call));
+            call->flags |= open_call::has_all_columns;
+        }
+        for (size_t at = 0, size = width(); at < size; ++at) {
+            const running_count count{columns[at].offset - outer[at], columns[at].now - outer[at]};
+            call->columns()[at] = {count.now + inner[at], 0};
+            columns[at] = count;
+        }
+    }
+
+    /// As push(), but the caller sets the columns.
+    PMC_DETAIL_INLINE open_call* open_on_path(const log_entry& entry) noexcept {
+        path* place = find_place(entry.name());
+        if (place == nullptr) {
+            ++calls.top->merged;
+            return nullptr;
+        }
+        const open_call& around = *calls.top;
+        open_call& call = open(entry, *place, clock());
+        if (!call.is_stretch() &&
+            (call.name->weight != 0 || (around.flags & open_call::is_estimate) != 0)) {
+            call.weight = around.weight * std::max<u64>(call.name->weight, 1);
+            call.flags |= open_call::is_estimate;
+        }
+        if (!place->is_reported()) call.flags |= open_call::is_unreported;
+        if (context.trace_calls != nullptr && place->is_reported()) {
+            if (atomic_add(*context.trace_calls, 1) <= max_trace_calls)
+                call.flags |= open_call::is_traced;
+            else
+                ++tree.untraced;
+        }
+        return &call;
     }
 
     void drop_abandoned_calls(const log_entry& next) noexcept {
@@ -271,16 +318,16 @@ private:
         unwind_to(alive, drop_cause::abandoned);
     }
 
-    /// Null for a call that is folded into the innermost.
+    /// Null for a call that counts as part of the innermost.
     path* find_place(const scope_name& name) noexcept {
         path& parent = *calls.top->place;
         const name_kind around = parent.name->kind;
         if (around == name_kind::own_work) return nullptr;
         path* place = &parent;
         if (name.kind == name_kind::own_work || around < name_kind::over_path_limit) {
-            if (name.hash == parent.name->hash && name.kind == name_kind::scope) {
+            if (recurses(name, parent)) {
                 parent.note_function(name);
-                ++parent.recursive_calls;
+                parent.recursive_calls += calls.top->weight;
                 return nullptr;
             }
             const bool fits = name.kind != name_kind::task || calls.top < calls.limit;
@@ -302,7 +349,7 @@ private:
         unwind_to(call, drop_cause::out_of_order);
         // A coroutine that ends a call above the frame that it began it in has been resumed there.
         if (call->name->is_in_coroutine && entry.frame >= call->frame)
-            call->spoil(drop_cause::suspended);
+            call->drop_later(drop_cause::suspended);
         calls.top = calls.outer(call);
         if (const drop_cause cause = find_fault(*call); cause != drop_cause::none) {
             drop(*call, cause);
@@ -310,29 +357,41 @@ private:
         }
 
         const size_t size = measure(*call);
-        open_call::column* around = calls.top->columns();
         if (call->name->kind == name_kind::own_work) {
             // Trying out events can push the scopes' own off the PMU, which no scope has missed.
             for (size_t gap = tree.layout.counters + gap_column; gap < size; gap += time_columns)
                 scratch[gap] = columns[gap].now - call->columns()[gap].start;
             for (size_t at = 0; at < size; ++at) {
                 exclude(at, scratch[at]);
-                calls.top->place->stats()[at].hidden += at_least_zero(scratch[at]);
+                calls.top->place->stats(at).excluded() += at_least_zero(scratch[at]);
             }
         } else if (call->place->is_reported()) {
-            record_call(tree, *call->place, scratch, call->columns(), size);
-            call->place->items += call->items;
-            for (size_t at = 0; at < size; ++at) around[at].children += scratch[at];
-            if (scratch[wall_column] >= call->place->slow_from)
-                keep_slow_call(*call, scratch, size);
-            trace(*call, scratch, size);
+            record(*call, size);
         }
         return true;
     }
 
+    /// For a call that has left the stack, and whose counts are in `scratch`.
+    void record(open_call& call, size_t size) noexcept {
+        path& place = *call.place;
+        record_call(tree, place, scratch, call.columns(), size, call.weight);
+        place.sums.add(call.sums, call.weight);
+        place.sums[path_sum::estimated_calls] += call.weight - 1;
+        const u64 weight_in_parent = std::max<u64>(call.name->weight, 1);
+        open_call::column* around = calls.top->columns();
+        for (size_t at = 0; at < size; ++at) around[at].children += scratch[at] * weight_in_parent;
+        if (weight_in_parent > 1) calls.top->flags |= open_call::has_estimates_inside;
+        if (scratch[wall_column] >= place.slow_from) keep_slow_call(call, scratch, size);
+        trace(call, scratch, size);
+        if ((call.flags & open_call::is_estimate) != 0)
+            place.is_estimate = true;
+        else if (!place.knows_usual())
+            place.find_usual(tree.layout.hot);
+    }
+
     void end_unknown_call() noexcept {
-        if (calls.top->folded > 0) {
-            --calls.top->folded;
+        if (calls.top->merged > 0) {
+            --calls.top->merged;
             return;
         }
         // Code that was suspended is running again, so a coroutine whose call is open is not.

@@ -1,318 +1,348 @@
-// Folds a whole log. Most entries begin or end a call on a known path, and have a hot reading. A
-// tight loop takes those, with the same result as folder::apply(), which gets the rest.
+// Folds a whole log. Most entries begin or end a call on a known path, within one log. The loop
+// takes those four columns at a time, in 32-bit lanes, with the same result as the general fold.
+// Whatever else it meets, it hands over to that.
 #pragma once
 
+#include <pmc/detail/base/unroll.hpp>
 #include <pmc/detail/scopes/fold/fold.hpp>
 
-// Without optimisation, inlined functions share no stack, and the loop would need 11 KiB of it.
+// Without optimisation, inlined functions share no stack, and the loop would need too much of it.
 #if defined(__OPTIMIZE__)
-#define PMC_DETAIL_STEP PMC_DETAIL_INLINE
+#define PMC_DETAIL_IN_LOOP PMC_DETAIL_INLINE
 #else
-#define PMC_DETAIL_STEP
+#define PMC_DETAIL_IN_LOOP
 #endif
 
 PMC_DETAIL_BEGIN
 
-template <class Shape>
+using signed_lanes = std::int32_t __attribute__((vector_size(16)));
+using float_lanes = float __attribute__((vector_size(16)));
+using lane_pairs = u64 __attribute__((vector_size(16), may_alias));
+using wide_lanes = u64 __attribute__((vector_size(32), aligned(8), may_alias));
+
+/// Differences of these are right whatever the width of a register, and across its wrapping.
+PMC_DETAIL_INLINE lanes low_halves(const u64* columns) noexcept {
+    return __builtin_convertvector(*reinterpret_cast<const wide_lanes*>(columns), lanes);
+}
+
+PMC_DETAIL_INLINE void add_to(u64* sums, lanes amounts) noexcept {
+    const wide_lanes wide = __builtin_convertvector(amounts, wide_lanes);
+    auto* pairs = reinterpret_cast<lane_pairs*>(sums);
+    pairs[0] += lane_pairs{wide[0], wide[1]};
+    pairs[1] += lane_pairs{wide[2], wide[3]};
+}
+
+PMC_DETAIL_INLINE lanes signed_max(lanes first, lanes second) noexcept {
+    const auto left = reinterpret_cast<signed_lanes>(first);
+    const auto right = reinterpret_cast<signed_lanes>(second);
+    return reinterpret_cast<lanes>(left > right ? left : right);
+}
+
+/// bucket_of() for values below 2^24. From 8 up, that is the top of the value as a float: its
+/// exponent and three bits more. Below, it is the value.
+PMC_DETAIL_INLINE lanes buckets_of(lanes values) noexcept {
+    constexpr u32 float_bucket_zero = 129 * 8;
+    const auto numbers = reinterpret_cast<signed_lanes>(values);
+    const auto bits = reinterpret_cast<lanes>(__builtin_convertvector(numbers, float_lanes));
+    const signed_lanes eight = {8, 8, 8, 8};
+    return signed_max((bits >> 20) - float_bucket_zero,
+                      reinterpret_cast<lanes>(numbers > eight ? eight : numbers));
+}
+
+/// An open call as the loop keeps it. A block for each four hot columns follows it.
+struct alignas(lanes) loop_call {
+    struct block {
+        lanes start;
+        lanes children;
+    };
+    struct notes {
+        u64 items;  // its path has them already
+        u32 merged; // as in open_call
+        u32 has_tag;
+    };
+
+    const log_entry* began;
+    path* place;
+    notes noted;
+    u64 tag;
+
+    block* blocks() noexcept { return reinterpret_cast<block*>(this + 1); }
+    loop_call* step(size_t bytes) noexcept {
+        return reinterpret_cast<loop_call*>(address_of(this) + bytes);
+    }
+
+    static constexpr size_t bytes_for(size_t blocks) noexcept {
+        return sizeof(loop_call) + blocks * sizeof(block);
+    }
+};
+
+/// Gives the general fold the calls that the loop has left open, and what it has added to the
+/// offsets. The first of the loop's calls is the general fold's innermost.
+inline void hand_back(folder& fold, const loop_call* top, const lanes* offsets) noexcept {
+    const size_t hot = fold.tree.layout.hot;
+    const auto widened = [](u32 difference) {
+        return static_cast<u64>(static_cast<std::int32_t>(difference));
+    };
+    for (auto* own = static_cast<loop_call*>(fold.loop_stack);;
+         own = own->step(loop_call::bytes_for(blocks_for(hot)))) {
+        const log_entry& began = *own->began;
+        const bool is_new = own != fold.loop_stack;
+        open_call& call =
+            is_new ? fold.open(began, *own->place, began.reading()[wall_column]) : *fold.calls.top;
+        for (size_t at = 0; at < hot; ++at) {
+            const loop_call::block& block = own->blocks()[at / lane_count];
+            if (is_new) {
+                const u64 count = fold.hot_count(began, at);
+                const u64 correction =
+                    widened(block.start[at % lane_count] - static_cast<u32>(count));
+                call.columns()[at] = {count + fold.columns[at].offset + correction, 0};
+            }
+            call.columns()[at].children += block.children[at % lane_count];
+        }
+        own->place->sums[path_sum::items] -= own->noted.items;
+        call.sums[path_sum::items] += own->noted.items;
+        call.merged = own->noted.merged;
+        if (own->noted.has_tag != 0) call.take_note({word_of(entry_type::tag), own->tag, 0, 0});
+        if (own == top) break;
+    }
+    for (size_t at = 0; at < hot; ++at)
+        fold.columns[at].offset += widened(offsets[at / lane_count][at % lane_count]);
+}
+
+/// With a fixed number of blocks, all its state stays in registers.
+template <size_t Blocks>
 class fold_loop {
 public:
     /// Returns the first entry that it cannot take, which may be the end of the log.
-    PMC_DETAIL_NOINLINE static const log_entry* run(folder& fold, const log_entry* entry) noexcept {
-        for (;;) {
-            // No function is called while this lives, so its members can stay in registers.
-            fold_loop loop{fold};
-            entry = loop.take_entries(entry);
-            if (!loop.has_slow_call_) return entry;
-            fold.keep_slow_call(*fold.calls.inner(fold.calls.top), fold.scratch,
-                                fold.tree.layout.hot);
-        }
-    }
-
-private:
-    PMC_DETAIL_STEP explicit fold_loop(folder& fold) noexcept : fold_(fold) {
-        for_each_column([&](size_t at)
-                            PMC_DETAIL_LAMBDA { offsets_[at] = fold.columns[at].offset; });
-    }
-
-    PMC_DETAIL_STEP const log_entry* take_entries(const log_entry* entry) noexcept {
-        if (fold_.is_paused && !end_pause(*entry)) return entry;
-        while (!has_slow_call_) {
-            const log_entry* after = entry->is_enter()              ? enter(*entry)
-                                     : entry->is(entry_type::leave) ? leave(*entry)
-                                                                    : other(*entry);
-            if (after == nullptr) break;
-            entry = after;
-        }
-        fold_.calls.top = top_;
-        for_each_column([&](size_t at)
-                            PMC_DETAIL_LAMBDA { fold_.columns[at].offset = offsets_[at]; });
-        if (entry->is(entry_type::end_of_log)) advance_to_entry_before(*entry);
+    static const log_entry* run(folder& fold, const log_entry* entry) noexcept {
+        const log_entry innermost = fold.calls.top->as_entry();
+        fold_loop loop{fold, innermost};
+        while (entry->is(entry_type::leave)              ? loop.leave(*entry)
+               : PMC_DETAIL_UNLIKELY(!entry->is_enter()) ? loop.take_other(*entry)
+                                                         : loop.enter(*entry))
+            entry = entry->next(loop.width_);
+        lanes offsets[room];
+        loop.for_each_block([&](size_t at) PMC_DETAIL_LAMBDA { offsets[at] = loop.offsets_[at]; });
+        hand_back(fold, loop.top_, offsets);
         return entry;
     }
 
-    // Each of the next few returns the entry to go on with, or null if it has done nothing.
+private:
+    PMC_DETAIL_IN_LOOP fold_loop(folder& fold, const log_entry& innermost) noexcept : fold_(fold) {
+        *top_ = {&innermost, fold.calls.top->place, {0, fold.calls.top->merged, 0}, 0};
+        for_each_block([&](size_t at) PMC_DETAIL_LAMBDA {
+            top_->blocks()[at].children = offsets_[at] = lanes{};
+            inner_[at] = cost_of(cost::inner, at);
+            outer_[at] = cost_of(cost::outer, at);
+        });
+        const auto in_last = static_cast<std::int32_t>(width_ - (blocks() - 1) * lane_count);
+        hot_in_last_ = reinterpret_cast<lanes>(signed_lanes{0, 1, 2, 3} < in_last);
+    }
 
-    PMC_DETAIL_STEP const log_entry* enter(const log_entry& entry) noexcept {
+    // Each of the next few returns false if it leaves the entry to the general fold.
+
+    PMC_DETAIL_IN_LOOP bool enter(const log_entry& entry) noexcept {
+        if (PMC_DETAIL_UNLIKELY(may_be_abandoned(*top_->began, entry))) return false;
         const scope_name& name = entry.name();
-        // A stretch has no frame, and so says nothing of the calls around it.
-        if (PMC_DETAIL_UNLIKELY(may_be_abandoned(*top_, entry)) &&
-            (name.kind != name_kind::task || top_->is_dropped()))
-            return nullptr;
-        if (&name == top_->name && name.kind == name_kind::scope) return recurse(entry);
-        path* place = fold_.tree.find(*top_->place, name.hash);
-        if (PMC_DETAIL_UNLIKELY(place == nullptr)) {
-            if (name.kind != name_kind::task || top_ >= fold_.calls.limit ||
-                (top_->flags & open_call::is_unreported) != 0)
-                return nullptr;
-            place = fold_.tree.find(*fold_.calls.root->place, name.hash);
-            if (place == nullptr) return nullptr;
-        }
-        if (PMC_DETAIL_UNLIKELY(place->name != &name)) place->note_function(name);
-        const cost_row inner = costs_[name.inner_cost];
-        const bool may_be_leaf =
-            next(entry)->what <= word_of(entry_type::tag) && !name.is_in_coroutine;
-        const log_entry* rest = may_be_leaf ? take_leaves(entry, *place, inner) : &entry;
-        return rest != &entry ? rest : push(entry, *place, inner);
-    }
+        const u64 hash = top_->place->salt ^ name.hash;
+        path* place = paths_.cells[hash & paths_.mask];
+        if (!PMC_DETAIL_UNLIKELY(place == nullptr ||
+                                 ((place->hash != hash) | (place->first_site != &name))))
+            return push(entry, *place, inner_, outer_);
 
-    /// A call with no other inside needs no place on the stack, and in a loop the next is the same.
-    /// This stops at a call that is unlike the earlier ones.
-    PMC_DETAIL_STEP const log_entry* take_leaves(const log_entry& first, path& place,
-                                                 cost_row inner) noexcept {
-        const log_entry* begin = &first;
-        const std::uintptr_t what = first.what;
-        const u64 guard = first.guard;
-        u64 sums[room] = {};
-        u64 calls = 0;
-        do {
-            const log_entry* end = next(*begin);
-            u64 notes = 0;
-            if (PMC_DETAIL_UNLIKELY(!end->is(entry_type::leave))) {
-                for (; end->is(entry_type::items) || end->is(entry_type::tag); end = next(*end))
-                    ++notes;
-                if (!end->is(entry_type::leave)) break;
-            }
-            u64 values[room] = {};
-            for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-                values[at] = between(*begin, *end, at) - inner[at];
-            });
-            if (PMC_DETAIL_UNLIKELY(notes != 0))
-                for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-                    values[at] -= notes * costs_[cost::note][at];
-                });
-            if (PMC_DETAIL_UNLIKELY(end->guard != guard || !are_usual(values, place))) break;
-            for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-                sums[at] += values[at];
-                if (!is_implied(at, values[at])) ++place.stats()[at].bucket(bucket_of(values[at]));
-            });
-            for (const log_entry* note = begin; PMC_DETAIL_UNLIKELY(notes != 0); --notes) {
-                if ((note = next(*note))->is(entry_type::items)) place.items += note->guard;
-                charge(costs_[cost::note], 1);
-            }
-            ++calls;
-            begin = next(*end);
-        } while (begin->what == what && begin->guard == guard);
-
-        place.calls += calls;
-        charge(inner.outer(), calls);
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            place.stats()[at].total += sums[at];
-            top_->columns()[at].children += sums[at];
+        if (name.weight != 0) return false;
+        if (recurses(name, *top_->place)) return recurse(name);
+        if (place = paths_.find(hash); place == nullptr) return false;
+        if (&name != place->name) place->note_function(name);
+        lanes inner[room];
+        lanes outer[room];
+        for_each_block([&](size_t at) PMC_DETAIL_LAMBDA {
+            inner[at] = cost_of(name.inner_cost, at);
+            outer[at] = cost_of(outer_of(name.inner_cost), at);
         });
-        return begin;
+        return push(entry, *place, inner, outer);
     }
 
-    /// Raises a leaf's values to 0. False if it is among the slowest calls, the clock went back
-    /// during it, or it has a new minimum or maximum.
-    PMC_DETAIL_STEP bool are_usual(u64* values, const path& place) const noexcept {
-        return values[wall_column] + clock_slack < place.slow_from + clock_slack &&
-               for_all_columns([&](size_t at) PMC_DETAIL_LAMBDA {
-                   values[at] = at_least_zero(values[at]);
-                   return is_implied(at, values[at]) || place.stats()[at].covers(values[at]);
-               });
-    }
-
-    PMC_DETAIL_STEP const log_entry* push(const log_entry& entry, path& place,
-                                          cost_row inner) noexcept {
-        const log_entry begin = entry;
-        const u64 began = count(entry, wall_column);
-        u64 starts[room];
-        for_each_column([&](size_t at)
-                            PMC_DETAIL_LAMBDA { starts[at] = count(entry, at) + inner[at]; });
-        open_call& call = *(top_ = fold_.calls.inner(top_));
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            call.columns()[at] = {starts[at] + (offsets_[at] -= inner.outer()[at]), 0};
+    PMC_DETAIL_IN_LOOP bool push(const log_entry& entry, path& place, const lanes* inner,
+                                 const lanes* outer) noexcept {
+        loop_call& call = *(top_ = top_->step(stride()));
+        for_each_block([&](size_t at) PMC_DETAIL_LAMBDA {
+            offsets_[at] -= outer[at];
+            call.blocks()[at] = {now(entry, at) + inner[at], lanes{}};
         });
-        call.guard = begin.guard;
-        call.frame = begin.frame;
-        call.caller = begin.caller;
+        call.began = &entry;
         call.place = &place;
-        call.name = &begin.name();
-        call.began = began;
-        call.items = call.flags = call.folded = 0;
-        return next(entry);
+        call.noted = {};
+        return true;
     }
 
-    PMC_DETAIL_STEP const log_entry* recurse(const log_entry& entry) noexcept {
-        if ((top_->flags & open_call::is_unreported) != 0) return nullptr;
-        charge(costs_[entry.name().inner_cost].outer(), 1);
-        ++top_->folded;
-        ++top_->place->recursive_calls;
-        return next(entry);
+    PMC_DETAIL_IN_LOOP bool recurse(const scope_name& name) noexcept {
+        path& place = *top_->place;
+        if (&name != place.name) place.note_function(name);
+        charge(outer_of(name.inner_cost));
+        ++top_->noted.merged;
+        ++place.recursive_calls;
+        return true;
     }
 
-    PMC_DETAIL_STEP const log_entry* leave(const log_entry& entry) noexcept {
-        open_call& call = *top_;
-        if (PMC_DETAIL_UNLIKELY(call.guard != entry.guard)) {
-            if (call.folded == 0 ||
-                fold_.calls.find(entry.guard, fold_.calls.outer(top_)) != nullptr)
-                return nullptr;
-            --call.folded;
-            return next(entry);
-        }
-        if (PMC_DETAIL_UNLIKELY((call.flags & ~u32{open_call::has_notes}) != 0 ||
-                                entry.frame >= call.frame))
-            return nullptr;
+    PMC_DETAIL_IN_LOOP bool leave(const log_entry& entry) noexcept {
+        loop_call& call = *top_;
         path& place = *call.place;
-        u64 values[room] = {};
-        const bool fits = for_all_columns([&](size_t at) PMC_DETAIL_LAMBDA {
-            const u64 counted = count(entry, at) + offsets_[at] - call.columns()[at].start;
-            values[at] = signed_max(counted, call.columns()[at].children);
-            return !(at == wall_column && is_negative(counted + clock_slack)) &&
-                   (is_implied(at, values[at]) || place.stats()[at].admit(values[at]));
-        });
-        if (PMC_DETAIL_UNLIKELY(!fits)) return nullptr;
+        const log_entry began = *call.began;
+        const log_entry ended = entry;
+        if (PMC_DETAIL_UNLIKELY((began.guard != ended.guard) | (ended.frame >= began.frame) |
+                                (&call == base_)))
+            return began.guard != ended.guard && leave_merged(ended.guard);
 
-        top_ = fold_.calls.outer(top_);
+        lanes counts[room];
+        lanes children[room];
+        signed_lanes is_unusual = {};
+        for_each_block([&](size_t at) PMC_DETAIL_LAMBDA {
+            children[at] = call.blocks()[at].children;
+            counts[at] =
+                signed_max(hot_only(now(entry, at) - call.blocks()[at].start, at), children[at]);
+            is_unusual |=
+                counts[at] - place.blocks()[at].least_usual > place.blocks()[at].usual_span;
+        });
+        const auto halves = reinterpret_cast<lane_pairs>(is_unusual);
+        if (PMC_DETAIL_UNLIKELY((halves[0] | halves[1]) != 0)) return false;
+
+        top_ = call.step(0 - stride());
         ++place.calls;
-        if (PMC_DETAIL_UNLIKELY(call.flags != 0)) place.items += call.items;
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            if (is_implied(at, values[at])) return;
-            column_stats& stats = place.stats()[at];
-            stats.total += values[at];
-            stats.children += call.columns()[at].children;
-            top_->columns()[at].children += values[at];
-            ++stats.bucket(bucket_of(values[at]));
-        });
-        if (PMC_DETAIL_UNLIKELY(values[wall_column] >= place.slow_from)) {
-            for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { fold_.scratch[at] = values[at]; });
-            has_slow_call_ = true;
-        }
-        return next(entry);
-    }
-
-    PMC_DETAIL_STEP const log_entry* other(const log_entry& entry) noexcept {
-        const log_entry* rest = next(entry);
-        if (entry.is(entry_type::end_of_log)) return nullptr;
-        if (entry.is(entry_type::resume)) return rest;
-        if (entry.is(entry_type::pause) && rest->has_reading()) {
-            if (rest->is(entry_type::end_of_log))
-                fold_.is_paused = true;
-            else
-                for_each_column([&](size_t at)
-                                    PMC_DETAIL_LAMBDA { skip(at, between(entry, *rest, at)); });
-            return rest;
-        }
-        if (entry.has_reading()) return nullptr;
-        charge(costs_[cost::note], 1);
-        top_->take_note(entry);
-        return rest;
-    }
-
-    /// For a pause that began before this log did.
-    PMC_DETAIL_STEP bool end_pause(const log_entry& first) noexcept {
-        if (!first.has_reading()) return false;
-        fold_.is_paused = false;
-        if (top_ == fold_.calls.root) return true;
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            skip(at, count(first, at) + offsets_[at] - fold_.columns[at].now);
+        for_each_block([&](size_t at) PMC_DETAIL_LAMBDA {
+            column_block& stats = place.blocks()[at];
+            top_->blocks()[at].children += counts[at];
+            add_to(stats.total, counts[at]);
+            add_to(stats.children, children[at]);
+            count_in_buckets(stats, buckets_of(counts[at]), at);
         });
         return true;
     }
 
-    PMC_DETAIL_STEP void skip(size_t at, u64 amount) noexcept {
-        offsets_[at] -= amount;
-        top_->place->stats()[at].hidden += at_least_zero(amount);
+    PMC_DETAIL_IN_LOOP void count_in_buckets(const column_block& stats, lanes buckets,
+                                             size_t block) const noexcept {
+        const auto count = [&](size_t lane) PMC_DETAIL_LAMBDA {
+            ++*reinterpret_cast<u64*>(stats.bucket_zero[lane] + buckets[lane] * sizeof(u64));
+        };
+        for_each_index<lane_count - 1>(0, count);
+        if (block + 1 < blocks() || width_ % lane_count == 0) count(lane_count - 1);
     }
 
-    PMC_DETAIL_STEP void advance_to_entry_before(const log_entry& end) noexcept {
-        const auto& last = *reinterpret_cast<const log_entry*>(
-            address_of(&end) - entry_bytes(Shape::width(fold_.tree.layout)));
-        if (!last.has_reading()) return;
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA {
-            fold_.columns[at].now = count(last, at) + offsets_[at];
+    /// A merged call has no guard on the stack, so any guard that is not there ends one.
+    PMC_DETAIL_IN_LOOP bool leave_merged(u64 guard) noexcept {
+        if (top_->noted.merged == 0) return false;
+        for (loop_call* call = top_; call != base_; call = call->step(0 - stride()))
+            if (call->began->guard == guard) return false;
+        if (fold_.calls.find(guard, fold_.calls.top) != nullptr) return false;
+        --top_->noted.merged;
+        return true;
+    }
+
+    PMC_DETAIL_IN_LOOP bool take_other(const log_entry& entry) noexcept {
+        if (entry.is(entry_type::items)) {
+            top_->noted.items += entry.guard;
+            top_->place->sums[path_sum::items] += entry.guard;
+        } else if (entry.is(entry_type::tag)) {
+            top_->tag = entry.guard;
+            top_->noted.has_tag = 1;
+        } else {
+            return entry.is(entry_type::resume) ||
+                   (entry.is(entry_type::pause) && skip_pause(entry));
+        }
+        charge(cost::note);
+        return true;
+    }
+
+    PMC_DETAIL_IN_LOOP bool skip_pause(const log_entry& pause) noexcept {
+        const log_entry& end = *pause.next(width_);
+        if (end.is(entry_type::end_of_log) || !end.has_reading()) return false;
+        for_each_block([&](size_t at) PMC_DETAIL_LAMBDA {
+            const lanes skipped = hot_only(now(end, at) - now(pause, at), at);
+            offsets_[at] -= skipped;
+            add_to(top_->place->blocks()[at].excluded, signed_max(skipped, lanes{}));
         });
+        return true;
     }
 
-    PMC_DETAIL_STEP void charge(cost_row amounts, u64 times) noexcept {
-        for_each_column([&](size_t at) PMC_DETAIL_LAMBDA { offsets_[at] -= times * amounts[at]; });
+    PMC_DETAIL_IN_LOOP void charge(cost kind) noexcept {
+        for_each_block([&](size_t at) PMC_DETAIL_LAMBDA { offsets_[at] -= cost_of(kind, at); });
+    }
+    PMC_DETAIL_IN_LOOP lanes cost_of(cost kind, size_t block) const noexcept {
+        return costs_.in_lanes[block][static_cast<size_t>(kind)];
     }
 
-    /// Most calls take no page fault, and a distribution need not hold its zeros.
-    PMC_DETAIL_STEP static bool is_implied(size_t column, u64 value) noexcept {
-        const bool may_be_faults =
-            Shape::may_have_ring && (!Shape::is_fixed || column + 1 == Shape::fixed_columns);
-        return may_be_faults && value == 0;
+    /// The last block may reach past the reading, into the next entry.
+    PMC_DETAIL_IN_LOOP lanes now(const log_entry& entry, size_t block) const noexcept {
+        return low_halves(entry.reading() + block * lane_count) + offsets_[block];
+    }
+    PMC_DETAIL_IN_LOOP lanes hot_only(lanes counts, size_t block) const noexcept {
+        return block + 1 < blocks() ? counts : counts & hot_in_last_;
     }
 
-    template <class Step>
-    PMC_DETAIL_STEP bool for_all_columns(const Step& step) const noexcept {
-        return for_all_indexes<Shape::fixed_columns>(fold_.tree.layout.hot, step);
+    PMC_DETAIL_IN_LOOP size_t blocks() const noexcept {
+        return Blocks == any_size ? blocks_for(width_) : Blocks;
     }
-    template <class Step>
-    PMC_DETAIL_STEP void for_each_column(const Step& step) const noexcept {
-        for_each_index<Shape::fixed_columns>(fold_.tree.layout.hot, step);
-    }
-    PMC_DETAIL_STEP const log_entry* next(const log_entry& entry) const noexcept {
-        return entry.next(Shape::width(fold_.tree.layout));
-    }
-    PMC_DETAIL_STEP u64 count(const log_entry& entry, size_t at) const noexcept {
-        return units_.count<Shape>(fold_.tree.layout, entry.reading(), at);
-    }
-    PMC_DETAIL_STEP u64 between(const log_entry& from, const log_entry& to,
-                                size_t at) const noexcept {
-        return units_.between<Shape>(fold_.tree.layout, from.reading(), to.reading(), at);
+    PMC_DETAIL_IN_LOOP size_t stride() const noexcept { return loop_call::bytes_for(blocks()); }
+    template <class Work>
+    PMC_DETAIL_IN_LOOP void for_each_block(const Work& work) const noexcept {
+        for_each_index<Blocks>(blocks(), work);
     }
 
-    static constexpr size_t room = Shape::is_fixed ? Shape::fixed_columns : max_hot_columns;
+    static constexpr size_t room = Blocks == any_size ? max_hot_blocks : Blocks;
 
     folder& fold_;
-    // Copies, which the compiler may keep in registers.
-    open_call* top_ = fold_.calls.top;
     const cost_table& costs_ = *fold_.costs;
-    const hot_units units_ = fold_.units;
-    u64 offsets_[room];
-    bool has_slow_call_ = false; // that has just ended, and whose counts are in `scratch`
+    const hash_table<path>::view paths_ = fold_.tree.paths();
+    const size_t width_ = fold_.tree.layout.hot;
+    loop_call* const base_ = static_cast<loop_call*>(fold_.loop_stack);
+    loop_call* top_ = base_;
+    lanes offsets_[room]; // to be added to the fold's
+    lanes inner_[room];   // the costs of a scope with a literal name
+    lanes outer_[room];
+    lanes hot_in_last_; // all ones in the lanes of the last block that hold a hot column
 };
 
-/// Says whether the log has hot readings from now on.
-inline void expect_readings(folder& fold, bool are_hot) noexcept {
-    const auto loop = [](auto shape) { return &fold_loop<decltype(shape)>::run; };
-    fold.is_hot = are_hot;
-    fold.loop = are_hot && fold.context.trace_calls == nullptr
-                    ? with_shape_of(fold.tree.layout, loop)
-                    : nullptr;
-}
-
-PMC_DETAIL_NOINLINE void fold_unusual_entries(folder& fold, const log_entry* entry) noexcept {
-    const size_t width = fold.width();
-    while (!entry->is(entry_type::end_of_log)) {
-        fold.advance(*entry);
-        fold.apply(*entry);
-        entry = entry->next(width);
-        if (fold.loop != nullptr && !entry->is(entry_type::end_of_log))
-            entry = fold.loop(fold, entry);
-    }
+/// The last entry that has a reading, if the loop may take this log. Otherwise null.
+inline const log_entry* last_reading_for_loop(folder& fold, const log_entry* first,
+                                              const log_entry* end) noexcept {
+    constexpr size_t worth_setting_up = 4;
+    constexpr u64 fits_a_lane = u64{1} << 30; // with room for a sign and for the corrections
+    const size_t width = fold.tree.layout.hot;
+    if (!fold.is_hot ||
+        address_of(end) - address_of(first) < worth_setting_up * entry_bytes(width) ||
+        fold.context.trace_calls != nullptr)
+        return nullptr;
+    const log_entry* last = end->previous(width);
+    while (last != first && !last->has_reading()) last = last->previous(width);
+    while (first != last && !first->has_reading()) first = first->next(width);
+    if (first == last) return nullptr;
+    for (size_t at = 0; at < width; ++at)
+        if (fold.hot_count(*last, at) - fold.hot_count(*first, at) >= fits_a_lane) return nullptr;
+    if (fold.loop_stack == nullptr)
+        fold.loop_stack =
+            fold.tree.memory.allocate((max_depth + 1) * loop_call::bytes_for(blocks_for(width)));
+    return fold.loop_stack != nullptr ? last : nullptr;
 }
 
 /// Leaves the fold at the last entry's reading, if it has one. There must be room at `end`.
-PMC_DETAIL_INLINE void fold_entries(folder& fold, const log_entry* entry, log_entry* end) noexcept {
+inline void fold_entries(folder& fold, const log_entry* entry, log_entry* end) noexcept {
     if (entry == end) return;
     end->what = word_of(entry_type::end_of_log);
-    if (fold.loop != nullptr) entry = fold.loop(fold, entry);
-    if (entry != end) fold_unusual_entries(fold, entry);
+    const log_entry* const last_reading = last_reading_for_loop(fold, entry, end);
+    const size_t blocks = blocks_for(fold.tree.layout.hot);
+    const auto loop = blocks == 1   ? fold_loop<1>::run
+                      : blocks == 2 ? fold_loop<2>::run
+                                    : fold_loop<any_size>::run;
+    for (const size_t width = fold.width(); entry != end; entry = entry->next(width)) {
+        if (last_reading != nullptr && !fold.is_paused && !fold.is_about_estimate(*entry)) {
+            entry = loop(fold, entry);
+            if (entry == end) return fold.advance(*last_reading);
+        }
+        fold.advance(*entry);
+        fold.apply(*entry);
+    }
 }
 
 PMC_DETAIL_END
 
-#undef PMC_DETAIL_STEP
+#undef PMC_DETAIL_IN_LOOP

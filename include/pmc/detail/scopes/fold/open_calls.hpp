@@ -1,4 +1,5 @@
-// The stack of a thread's open calls, and how to tell that one of them was left behind.
+// The stack of a thread's open calls: how to tell that one was left behind, and what one has
+// counted.
 #pragma once
 
 #include <pmc/detail/scopes/fold/log_entry.hpp>
@@ -14,13 +15,13 @@ struct alignas(8) open_call {
     };
 
     enum flag : u32 {
-        has_items = 1,
-        has_tag = 2,
-        has_notes = has_items | has_tag,
-        has_all_columns = 4, // otherwise only the hot ones are set, and the rest have stood still
-        is_unreported = 8,   // pmc's own work, or beyond a limit
-        is_spoiled = 16,     // it will be dropped when it ends
-        is_traced = 32,
+        has_tag = 1,
+        has_all_columns = 2, // otherwise only the hot ones are set, and the rest have stood still
+        is_unreported = 4,   // pmc's own work, or beyond a limit
+        will_be_dropped = 8, // when it ends
+        is_traced = 16,
+        is_estimate = 32,          // it is a call of PMC_SCOPE_EVERY, or inside one
+        has_estimates_inside = 64, // so `children` may be more than it has counted itself
     };
 
     u64 guard;
@@ -28,36 +29,40 @@ struct alignas(8) open_call {
     std::uintptr_t caller;
     path* place;
     const scope_name* name;
-    u64 began; // on the clock, uncorrected
-    u64 items;
-    u32 flags;
-    u32 folded; // open calls inside that have no place of their own here, as in recursion
+    u64 began;  // on the clock, uncorrected
+    u64 weight; // the calls that it stands for
+    path_sums sums;
     u64 tag;
-    drop_cause cause; // if it is spoiled
+    u32 flags;
+    u32 merged;       // open calls inside that count as part of this one, as in recursion
+    drop_cause cause; // if it will be dropped
 
     column* columns() noexcept { return reinterpret_cast<column*>(this + 1); }
     [[nodiscard]] bool is_dropped() const noexcept { return frame == 0; }
     [[nodiscard]] bool is_stretch() const noexcept { return name->kind == name_kind::task; }
 
+    [[nodiscard]] log_entry as_entry() const noexcept {
+        return {address_of(name), guard, frame, caller};
+    }
+
     void take_note(const log_entry& note) noexcept {
         if (note.is(entry_type::items) || note.is(entry_type::items_with_reading)) {
-            items += note.guard;
-            flags |= has_items;
+            sums[path_sum::items] += note.guard;
         } else {
             tag = note.guard;
             flags |= has_tag;
         }
     }
 
-    [[nodiscard]] drop_cause cause_if_spoiled() const noexcept {
-        return (flags & is_spoiled) != 0 ? cause : drop_cause::none;
+    [[nodiscard]] drop_cause pending_cause() const noexcept {
+        return (flags & will_be_dropped) != 0 ? cause : drop_cause::none;
     }
 
     /// The first cause stands.
-    void spoil(drop_cause why) noexcept {
-        if (why == drop_cause::none || (flags & is_spoiled) != 0) return;
+    void drop_later(drop_cause why) noexcept {
+        if (why == drop_cause::none || (flags & will_be_dropped) != 0) return;
         cause = why;
-        flags |= is_spoiled;
+        flags |= will_be_dropped;
     }
 };
 
@@ -80,10 +85,14 @@ struct stack_bounds {
 };
 
 /// False proves that an open call is alive when another begins, given that their path is known.
-PMC_DETAIL_INLINE bool may_be_abandoned(const open_call& call, const log_entry& next) noexcept {
-    return call.guard == next.guard ||
-           (call.frame <= next.frame &&
-            (call.frame != next.frame || call.caller != next.caller || call.name->is_in_coroutine));
+PMC_DETAIL_INLINE bool may_be_abandoned(const log_entry& call, const log_entry& next) noexcept {
+    const u64 guard = call.guard;
+    const u64 frame = call.frame;
+    const u64 next_guard = next.guard;
+    const u64 next_frame = as_loaded(next.frame); // so that each pair takes one load
+    return guard == next_guard ||
+           (frame <= next_frame &&
+            (frame != next_frame || call.caller != next.caller || call.name().is_in_coroutine));
 }
 
 /// Why an open call cannot still be running when another begins, or drop_cause::none.
@@ -125,6 +134,7 @@ public:
         root->frame = no_frame;
         root->place = &tree.special(name_kind::root);
         root->name = &root_name;
+        root->weight = 1;
         root->flags = open_call::has_all_columns;
         limit = reinterpret_cast<open_call*>(address_of(root) + max_depth * stride);
         return true;
@@ -150,8 +160,6 @@ public:
     size_t stride = 0;
 };
 
-// What one call has counted, and how that enters its path's statistics.
-
 /// A column's corrected count is a reading plus `offset`, which pmc's own cost comes out of.
 struct running_count {
     u64 offset;
@@ -169,9 +177,12 @@ inline size_t count_call(const column_layout& layout, const running_count* colum
                          u64* counts) noexcept {
     const size_t size = columns_of(layout, call);
     const open_call::column* own = call.columns();
+    // No call counts less than those inside it, but their estimate is no such bound.
+    const u64 bound_mask = (call.flags & open_call::has_estimates_inside) != 0 ? 0 : largest_u64;
+    const auto inside = [&](size_t at) { return own[at].children & bound_mask; };
     const u64 elapsed = columns[wall_column].now - own[wall_column].start;
     for (size_t at = 0, counters = std::min(size, layout.counters); at < counters; ++at)
-        counts[at] = signed_max(columns[at].now - own[at].start, at_least_zero(own[at].children));
+        counts[at] = signed_max(columns[at].now - own[at].start, at_least_zero(inside(at)));
     for (size_t times = layout.counters; times < size; times += time_columns) {
         const auto counted = [&](size_t time) {
             return columns[times + time].now - own[times + time].start;
@@ -179,15 +190,14 @@ inline size_t count_call(const column_layout& layout, const running_count* colum
         // pmc's own time is only an estimate, so coverage goes by the gap, which keeps it.
         const bool has_gap = at_least_zero(counted(gap_column)) != 0;
         const u64 running = counted(running_column) + elapsed;
-        const u64 in_children = own[times + running_column].children + own[wall_column].children;
-        u64 least = at_least_zero(in_children);
+        u64 least = at_least_zero(inside(times + running_column) + inside(wall_column));
         for (size_t at = 0; at < layout.counters && least == 0; ++at)
             if (layout.times_of[at] == times && counts[at] != 0) least = 1;
         counts[times + running_column] = signed_max(running, least) - counts[wall_column];
         counts[times + missed_column] =
-            has_gap ? signed_max(counted(missed_column),
-                                 signed_max(own[times + missed_column].children, 1))
-                    : 0;
+            has_gap
+                ? signed_max(counted(missed_column), signed_max(inside(times + missed_column), 1))
+                : 0;
         counts[times + gap_column] = has_gap ? 1 : 0;
     }
     return size;
@@ -198,19 +208,23 @@ inline bool is_exact(const call_tree& tree, const u64* counts, size_t size, size
     return times == 0 || times >= size || counts[times + gap_column] == 0;
 }
 
-/// Adds a call to a path's statistics. The columns from `size` on have stood still.
+/// Adds a call to a path's statistics, `weight` times. The columns from `size` on have stood still.
 inline void record_call(call_tree& tree, path& place, const u64* counts,
-                        const open_call::column* own, size_t size) noexcept {
-    ++place.calls;
+                        const open_call::column* own, size_t size, u64 weight = 1) noexcept {
+    place.calls += weight;
     for (size_t at = 0; at < size; ++at) {
-        column_stats& stats = place.stats()[at];
-        stats.total += counts[at];
-        stats.children += own[at].children;
-        // The number of calls implies the zeros, but the fold's loop expects a bucket for most.
-        const bool is_implied =
-            counts[at] == 0 && at + (tree.layout.has_page_faults ? 1 : 0) >= tree.layout.hot;
-        if (at < tree.layout.counters && !is_implied && is_exact(tree, counts, size, at))
-            stats.count(counts[at], tree.memory);
+        const column_stats stats = place.stats(at);
+        stats.total() += counts[at] * weight;
+        stats.children() += own[at].children * weight;
+        // The number of calls implies the zeros, but the fold's loop counts those of hot columns.
+        const bool is_implied = counts[at] == 0 && at >= tree.layout.hot;
+        if (at >= tree.layout.counters || is_implied || !is_exact(tree, counts, size, at)) continue;
+        histogram& values = stats.values();
+        if (!values.covers(counts[at])) {
+            place.forget_usual();
+            if (!values.extend(counts[at], tree.memory)) continue;
+        }
+        values.bucket(bucket_of(counts[at])) += weight;
     }
 }
 

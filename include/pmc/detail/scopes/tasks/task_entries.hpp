@@ -11,7 +11,7 @@ PMC_DETAIL_BEGIN
 
 /// The thread's log if it can record now.
 PMC_DETAIL_INLINE thread_log* ready_log(bool begins_call) noexcept {
-    thread_log* log = caches_log ? &cached_own_log() : &own_log();
+    thread_log* log = caches_logs() ? &own_log<true>() : &own_log();
     if (!PMC_DETAIL_UNLIKELY(log->busy != 0 || log->current == nullptr)) return log;
     const bool is_ready = begins_call ? start_recording() : make_ready(false) && own_log().current;
     return is_ready ? &own_log() : nullptr;
@@ -70,15 +70,15 @@ PMC_DETAIL_NOINLINE void record_task(recorder* r, task_state& task) noexcept {
     path& place = tree.child(tree.special(name_kind::root), task.name, task.began);
     if (!place.is_reported()) return tree.count_unrecorded(1);
     const u64 latency = fold.clock() - task.began;
-    if (!task.is_counted_by(*r)) task.spoil(drop_cause::reset);
-    if (!task.has_run()) task.spoil(drop_cause::never_ran);
-    if (is_negative(latency + clock_slack)) task.spoil(drop_cause::clock_reset);
+    if (!task.is_counted_by(*r)) task.drop_later(drop_cause::reset);
+    if (!task.has_run()) task.drop_later(drop_cause::never_ran);
+    if (is_negative(latency + clock_slack)) task.drop_later(drop_cause::clock_reset);
     if (task.cause != drop_cause::none) return tree.count_dropped(place, task.cause);
 
     task.get(tree.layout, fold.scratch, r->task_columns);
     fold.scratch[tree.layout.latency] = at_least_zero(latency);
     record_call(tree, place, fold.scratch, r->task_columns, tree.layout.size);
-    place.items += task.items;
+    place.sums.add(task.sums);
     if (at_least_zero(latency) < place.slow_from) return;
     if (call_record* record = tree.add_slow_call(place, at_least_zero(latency))) {
         record->start = task.began;
@@ -111,7 +111,8 @@ struct task_entries {
         const std::uintptr_t stack_pointer = address_of(PMC_DETAIL_FRAME());
         log->set_busy(stack_pointer);
         retain_task(head);
-        *stretch = {head, log, log->next_stretch += 2, nullptr};
+        *stretch = {head, log, log->next_stretch += 2, nullptr,
+                    std::exchange(log->passing_over, 0)};
         const scope_name* name = log->current->active->tree.find_name(task.name.hash);
         if (PMC_DETAIL_UNLIKELY(name == nullptr)) name = &keep_task_name(*log, task);
         return log->append(nullptr, stretch->id, no_frame, *log, address_of(name), 0);
@@ -125,6 +126,8 @@ struct task_entries {
         if (open_call* call = find_stretch(paused.recording, *stretch)) {
             paused.recording->active->unwind_to(call, drop_cause::out_of_order);
             close_stretch(*paused.recording, task);
+            paused.recording->log->passing_over =
+                state != nullptr ? state->passing_over : stretch->passing_over;
         }
         if (state != nullptr && drop_reference(*state)) std::free(state);
         if (!drop_reference(task)) return;
@@ -142,17 +145,19 @@ struct task_entries {
         if (call == nullptr) return nullptr;
         if (state == nullptr)
             if (void* room = std::malloc(sizeof(suspension_state)))
-                state = new (room) suspension_state{{1}, &task, 0, nullptr, false, 0, nullptr};
+                state = new (room) suspension_state{{1},   &task, 0,       nullptr,
+                                                    false, 0,     nullptr, stretch->passing_over};
         folder& fold = *paused.recording->active;
         if (state == nullptr) {
             fold.unwind_to(fold.calls.outer(call), drop_cause::suspended);
-            task.spoil(drop_cause::suspended);
+            task.drop_later(drop_cause::suspended);
             return nullptr;
         }
         state->id = stretch->id;
         state->calls = detach_calls(fold, *call);
         state->layout = fold.tree.layout.identity;
         close_stretch(*paused.recording, task);
+        std::swap(paused.recording->log->passing_over, state->passing_over);
         fold.charge(cost::pause);
         retain_task(state);
         store_release(state->is_away, true);
@@ -187,7 +192,8 @@ private:
     PMC_DETAIL_NOINLINE static thread_log* log_for_stretch(task_state& task) noexcept {
         const bool is_on = load_acquire(the_runtime.events)->is_on;
         thread_log* log = is_on ? ready_log(true) : nullptr;
-        if (log == nullptr) task.spoil(is_on ? drop_cause::unrecorded_stretch : drop_cause::reset);
+        if (log == nullptr)
+            task.drop_later(is_on ? drop_cause::unrecorded_stretch : drop_cause::reset);
         return log;
     }
 
@@ -220,15 +226,15 @@ private:
                                  ? stretch.suspension->thread
                                  : stretch.thread;
         auto& task = *static_cast<task_state*>(stretch.task);
-        if (task.generation != load(the_runtime.generation)) task.spoil(drop_cause::reset);
+        if (task.generation != load(the_runtime.generation)) task.drop_later(drop_cause::reset);
         if (calls == nullptr || thread != r->log) {
-            task.spoil(drop_cause::other_thread);
+            task.drop_later(drop_cause::other_thread);
             the_runtime.tell_of_end(thread, stretch.id);
-        } else if ((calls->top->flags & open_call::is_unreported) != 0 && calls->top->folded > 0) {
-            --calls->top->folded;
-            task.spoil(drop_cause::unrecorded_stretch);
+        } else if ((calls->top->flags & open_call::is_unreported) != 0 && calls->top->merged > 0) {
+            --calls->top->merged;
+            task.drop_later(drop_cause::unrecorded_stretch);
         } else {
-            task.spoil(drop_cause::out_of_order);
+            task.drop_later(drop_cause::out_of_order);
         }
     }
 
@@ -242,7 +248,10 @@ private:
         const errno_guard keep_errno;
         if (recorder* r = paused.recording) {
             r->active->charge(cost::pause);
-            if (is_away) attach_stretch(*r, state);
+            if (is_away) {
+                attach_stretch(*r, state);
+                std::swap(r->log->passing_over, state.passing_over);
+            }
         }
         if (is_away) {
             state.thread = log;

@@ -1,4 +1,5 @@
-// What a task has counted so far. Its stretches add to it from any threads, without a lock.
+// What a task has counted so far, and how a stretch leaves one thread's stack of calls for
+// another's. Stretches add to their task from any threads, without a lock.
 #pragma once
 
 #include <pmc/detail/abi/task_calls.hpp>
@@ -55,17 +56,17 @@ struct alignas(8) task_state : task_head {
     u64 number;
     u64 began;
     u64 tag;
-    u64 items;
+    path_sums sums;
 
     static size_t bytes_for(const session& events) noexcept {
         return sizeof(task_state) + events.list.events.size() * sizeof(task_event);
     }
-    task_event* sums() noexcept { return reinterpret_cast<task_event*>(this + 1); }
-    [[nodiscard]] const task_event* sums() const noexcept {
+    task_event* event_sums() noexcept { return reinterpret_cast<task_event*>(this + 1); }
+    [[nodiscard]] const task_event* event_sums() const noexcept {
         return reinterpret_cast<const task_event*>(this + 1);
     }
 
-    void spoil(drop_cause why) noexcept { replace_if(cause, drop_cause::none, why); }
+    void drop_later(drop_cause why) noexcept { replace_if(cause, drop_cause::none, why); }
 
     [[nodiscard]] bool has_run() const noexcept { return load(last_layout) != 0; }
 
@@ -76,7 +77,7 @@ struct alignas(8) task_state : task_head {
 
     PMC_DETAIL_NOINLINE void note_sources(const column_layout& layout) noexcept {
         for (size_t event = 0; event < layout.events; ++event) {
-            task_event& sum = sums()[event];
+            task_event& sum = event_sums()[event];
             if (layout.column_of[event] != no_column) {
                 store(sum.from, layout.sources[event]);
             } else {
@@ -93,9 +94,10 @@ struct alignas(8) task_state : task_head {
         if (load(last_layout) != layout.identity) note_sources(layout);
         for (size_t event = 0, events = layout.events; event < events; ++event)
             if (const size_t column = layout.column_of[event]; column < size)
-                sums()[event].count.add(counts[column], call.columns()[column].children);
+                event_sums()[event].count.add(counts[column], call.columns()[column].children);
         if (size > layout.counters) add_times(layout, call.columns(), counts);
-        if (call.items != 0) atomic_add(items, call.items);
+        for (size_t at = 0; at < path_sums::size; ++at)
+            if (call.sums.values[at] != 0) atomic_add(sums.values[at], call.sums.values[at]);
         if ((call.flags & open_call::has_tag) == 0) return;
         store(tag, call.tag);
         store(has_tag, true);
@@ -107,7 +109,7 @@ struct alignas(8) task_state : task_head {
             const size_t column = layout.column_of[event];
             const size_t times = column == no_column ? 0 : layout.times_of[column];
             if (times == 0) continue;
-            task_event& sum = sums()[event];
+            task_event& sum = event_sums()[event];
             if (const size_t own_time = layout.own_time_of[event])
                 sum.running.add(counts[own_time] - counts[wall_column],
                                 own[own_time].children - own[wall_column].children);
@@ -130,9 +132,9 @@ struct alignas(8) task_state : task_head {
         };
         for (size_t event = 0; event < layout.events; ++event)
             if (layout.column_of[event] == wall_column)
-                get_column(sums()[event].count, wall_column);
+                get_column(event_sums()[event].count, wall_column);
         for (size_t event = 0; event < layout.events; ++event) {
-            const task_event& sum = sums()[event];
+            const task_event& sum = event_sums()[event];
             const size_t times = layout.times_of[layout.column_of[event]];
             if (times == 0) continue;
             if (load(sum.is_unmeasured)) {
@@ -165,9 +167,10 @@ struct suspension_state : task_head {
     bool is_away;
     u64 layout; // the identity of the columns in `calls`
     saved_call* calls;
+    u64 passing_over; // changes places with the log's, so that each side keeps its own
 };
 
-// Takes a stretch off a thread's stack of calls, and puts it on another's. The log has been folded.
+// For all that follows, the log has been folded.
 
 /// Ends the innermost call, which is a stretch. What it counted goes to the task, and is left out
 /// of the calls around it.
@@ -176,7 +179,7 @@ inline void close_stretch(recorder& r, task_state& task) noexcept {
     open_call& call = *fold.calls.top;
     fold.calls.top = fold.calls.outer(&call);
     const drop_cause cause = task.is_counted_by(r) ? fold.find_fault(call) : drop_cause::reset;
-    if (cause != drop_cause::none) return task.spoil(cause);
+    if (cause != drop_cause::none) return task.drop_later(cause);
     const column_layout& layout = fold.tree.layout;
     const size_t size = fold.measure(call);
     task.add(layout, call, fold.scratch, size);
@@ -207,7 +210,7 @@ inline saved_call* detach_calls(folder& fold, open_call& stretch) noexcept {
     saved_call* outermost = nullptr;
     for (; fold.calls.top != &stretch; fold.calls.top = fold.calls.outer(fold.calls.top)) {
         open_call& call = *fold.calls.top;
-        call.spoil(fold.find_fault(call));
+        call.drop_later(fold.find_fault(call));
         saved_call* saved = save_call(fold.tree, call);
         if (saved == nullptr) {
             fold.drop(call, drop_cause::suspended);
@@ -240,14 +243,14 @@ inline void attach_stretch(recorder& r, const suspension_state& state) noexcept 
                                  : drop_cause::none;
     for (saved_call* saved = state.calls; saved != nullptr; saved = saved->inner) {
         open_call* call = fold.push({address_of(saved->call.name), saved->call.guard, no_frame, 0});
-        fold.calls.top->folded += saved->call.folded;
+        fold.calls.top->merged += saved->call.merged;
         if (call == nullptr) continue;
         fold.widen();
-        call->items = saved->call.items;
+        call->sums = saved->call.sums;
         call->tag = saved->call.tag;
-        call->flags |= saved->call.flags & open_call::has_notes;
-        call->spoil(saved->call.cause_if_spoiled());
-        call->spoil(cause);
+        call->flags |= saved->call.flags & (open_call::has_tag | open_call::has_estimates_inside);
+        call->drop_later(saved->call.pending_cause());
+        call->drop_later(cause);
         for (size_t at = 0; at < fold.tree.layout.size && cause == drop_cause::none; ++at) {
             const open_call::column& earlier = saved->call.columns()[at];
             call->columns()[at].start -= earlier.start;
@@ -260,7 +263,7 @@ inline void attach_stretch(recorder& r, const suspension_state& state) noexcept 
     // pmc's cost on both sides of the suspension falls into each of them.
     for (open_call* call = fold.calls.top; stretch != nullptr && call >= stretch;
          call = fold.calls.outer(call))
-        for (size_t at = 0; at < fold.logged_columns(); ++at)
+        for (size_t at = 0; at < fold.width(); ++at)
             call->columns()[at].start += (*fold.costs)[cost::suspension][at];
 }
 

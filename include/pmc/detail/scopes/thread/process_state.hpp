@@ -1,4 +1,4 @@
-// What all threads of a process share.
+// What all threads of a process share, and what it keeps of those that have ended.
 #pragma once
 
 #include <pmc/detail/abi/entry_points.hpp>
@@ -11,9 +11,10 @@ PMC_DETAIL_BEGIN
 /// take them off their list: snapshots, and threads that end.
 struct process_state {
     entry_points* entry = nullptr; // in a page that a fork wipes
-    /// From the runtime's floor. It returns false if memory ran out.
-    bool (*read_settings)() noexcept = nullptr;
-    void (*switch_scopes)(bool on) noexcept = nullptr;
+
+    // The engine's only ways up to higher floors.
+    bool (*read_settings)() noexcept = nullptr;               // false if memory ran out
+    cost_table* (*calibrate)(recorder& r) noexcept = nullptr; // see calibration::run()
     void (*on_new_recorder)() noexcept = nullptr; // optional, and safe in a signal handler
 
     const session* events = nullptr;
@@ -28,6 +29,8 @@ struct process_state {
     u64 tasks_traced = 0;
     u64 reentrant_calls = 0;
     u64 calls_without_memory = 0;
+    u64 countdowns = 0;        // begun so far, which seeds their draws
+    u64 marks_left_behind = 0; // see passing_over.hpp
 
     thread_log* logs = nullptr;
     recorder* recorders = nullptr;
@@ -46,6 +49,7 @@ struct process_state {
         store(trace_calls, 0);
         store(reentrant_calls, 0);
         store(calls_without_memory, 0);
+        store(marks_left_behind, 0);
         atomic_add(generation, 1);
         if (const scope_sampling* service = load_acquire(events)->sampling.service)
             service->forget();
@@ -68,8 +72,6 @@ struct process_state {
 /// Only the module that starts the runtime uses its own. It is never destroyed, since scopes may
 /// run until the process ends.
 inline process_state the_runtime;
-
-// Keeps what ended threads recorded, and frees the rest of them.
 
 /// Threads only ever add at the head, so only the head can change under the lock.
 inline void unlist(recorder& r) noexcept {

@@ -3,13 +3,10 @@
 
 #include <pmc/detail/abi/scope_sampling.hpp>
 #include <pmc/detail/scopes/fold/fold_loop.hpp>
-#include <pmc/detail/scopes/fold/open_calls.hpp>
 #include <pmc/detail/scopes/thread/thread_log.hpp>
 #include <pmc/detail/scopes/tree/tree_merge.hpp>
 
 PMC_DETAIL_BEGIN
-
-// A thread's side of PMC_SAMPLE: noticing new samples at each entry, and handing them to a path.
 
 /// What a session samples.
 struct sampling_session {
@@ -20,6 +17,7 @@ struct sampling_session {
     mutable append_function last_append = nullptr; // that any thread has used
 };
 
+/// A thread's side of PMC_SAMPLE: notices new samples at each entry, and hands them to a path.
 class scope_sampler {
 public:
     void begin(const sampling_session& session, descriptor_table* share) noexcept {
@@ -36,8 +34,8 @@ public:
     void arm(thread_log& log, append_function append, bool is_calibrating) noexcept {
         append_ = append;
         word_ = sampler_ == nullptr || is_calibrating ? &seen_ : service_->word_to_watch(sampler_);
-        to_spoil_[0] = &unused_;
-        to_spoil_[1] = &log.first_lock;
+        to_divert_[0] = &unused_;
+        to_divert_[1] = &log.first_lock;
     }
 
     [[nodiscard]] append_function append() const noexcept { return append_; }
@@ -46,7 +44,7 @@ public:
     /// costs the same either way.
     PMC_DETAIL_INLINE void check() noexcept {
         found_ = load(*word_);
-        store(*to_spoil_[as_loaded(found_ != seen_ ? 1 : 0)], no_locks);
+        store(*to_divert_[as_loaded(found_ != seen_ ? 1 : 0)], no_locks);
     }
 
     /// The samples up to the last check() were taken inside this call.
@@ -69,7 +67,7 @@ private:
     const u64* word_ = &seen_;
     u64 seen_ = 0;
     u64 found_ = 0;
-    lock_word* to_spoil_[2] = {};
+    lock_word* to_divert_[2] = {};
     lock_word unused_ = 0;
     append_function append_ = nullptr;
     const scope_sampling* service_ = nullptr;
@@ -101,7 +99,7 @@ struct session {
 /// The costs of tasks are measured only once the program has made one.
 inline bool uses_tasks = false;
 
-inline constexpr size_t max_log_entries = 256;
+inline constexpr size_t max_log_entries = 384;
 inline constexpr size_t max_log_bytes = size_t{32} << 10;
 
 struct recorder {
@@ -123,13 +121,13 @@ struct recorder {
 
     scope_sampler sampler;
     counter_bank bank;
-    unsigned flaws = 0;                  // of `sample`
-    u64 state = 0;                       // the counting_state() that the costs are for
-    u64 groups = 0;                      // those that were on the PMU then
-    u64 retries = 0;                     // the bank's, as of the last sample that was accounted for
-    u64 bases[max_hot_columns] = {};     // a hot column's count, less what the log has for it
+    unsigned flaws = 0;              // of `bank_reading`
+    u64 state = 0;                   // the counting_state() that the costs are for
+    u64 groups = 0;                  // those that were on the PMU then
+    u64 retries = 0;                 // the bank's, as of the last reading that was accounted for
+    u64 bases[max_hot_columns] = {}; // a hot column's count, less what the log has for it
     bool has_moved[max_events + 1] = {}; // each event, since it was opened; snapshots read these
-    u64 sample[max_columns];
+    u64 bank_reading[max_columns];
     u64 reading[max_columns];
     alignas(log_entry) unsigned char entries[max_log_bytes];
 
@@ -153,24 +151,26 @@ struct recorder {
         bank.open(plan, events->options(share));
         lay_out_columns(fold.tree.layout, bank);
         counts_only_time_and_faults = bank.group_count() == 0 && needs_no_system_call(bank);
-        std::fill_n(sample, bank.columns(), 0);
-        for (int turn = 0; turn < 2; ++turn) { // a group's state shows between two samples
-            flaws = bank.take_reading(sample);
+        std::fill_n(bank_reading, bank.columns(), 0);
+        for (int turn = 0; turn < 2; ++turn) { // a group's state shows between two readings
+            flaws = bank.take_reading(bank_reading);
             settle();
         }
+        convert_reading(); // or the first call would take the page fault on `reading`
         return fold.set_up();
     }
 
-    /// Completes the last sample. False if the recorder is of no more use.
+    /// Completes the last reading. False if the recorder is of no more use.
     bool settle() noexcept {
-        if (flaws != 0) is_lost = is_lost || (flaws & reading_lost) != 0 || !bank.settle(sample);
+        if (flaws != 0)
+            is_lost = is_lost || (flaws & reading_lost) != 0 || !bank.settle(bank_reading);
         flaws = 0;
         return !is_lost;
     }
 
     void note_movement() noexcept {
         for (size_t index = 0; index < bank.event_count(); ++index)
-            if (sample[index] != 0) store(has_moved[index], true);
+            if (bank_reading[index] != 0) store(has_moved[index], true);
     }
 
     /// What recording costs depends on the sources, and on which groups are on the PMU.
@@ -189,32 +189,32 @@ struct recorder {
         fold_log_in_update();
     }
 
-    PMC_DETAIL_INLINE void fold_log_in_update() noexcept {
+    void fold_log_in_update() noexcept {
         fold_entries(*active, first_entry(), log->next);
         store(log->next, first_entry());
     }
 
-    /// Moves on to the last sample, which stands for an entry that the hot path gave up on.
-    void advance_to_sample(route taken) noexcept {
+    /// Moves on to the last reading, which stands for an entry that the hot path gave up on.
+    void advance_to_reading(route taken) noexcept {
         const update_sequence::update changing{updates};
         if (taken == route::early) active->charge_ahead(cost::before_early);
         if (taken == route::late) active->charge_ahead(cost::before_late);
         // When groups change turns, the one that retries is read after those that have counted.
         if (groups_on(bank) == groups)
             active->charge_ahead(cost::retry, bank.clock().retries - retries);
-        active->advance(convert_sample(), layout().size);
+        active->advance(convert_reading(), layout().size);
     }
 
-    /// Counts on from the last sample, and charges all up to it to nobody.
-    PMC_DETAIL_INLINE void resume_at_sample() noexcept {
+    /// Counts on from the last reading, and charges all up to it to nobody.
+    PMC_DETAIL_INLINE void resume_at_reading() noexcept {
         const update_sequence::update changing{updates};
         retries = bank.clock().retries;
-        active->skip_to(convert_sample(), layout().size);
+        active->skip_to(convert_reading(), layout().size);
         active->charge_ahead(cost::after);
     }
 
-    /// Tells the empty log what to read, as of the last settled sample. Returns whether that is the
-    /// hot columns, and not whole samples.
+    /// Tells the empty log what to read, as of the last settled reading. Returns whether that is
+    /// the hot columns, and not whole readings.
     bool arm() noexcept {
         const column_layout& columns = layout();
         counter_register registers[max_registers];
@@ -225,7 +225,7 @@ struct recorder {
         for (size_t at = 0; at < columns.registers && is_hot; ++at) {
             log->pages[at] = registers[at].page;
             log->register_numbers[at] = registers[at].number;
-            active->units.unused_bits[at] = registers[at].unused;
+            active->unused_bits[1 + at] = registers[at].unused;
             set_base(1 + at, registers[at].base);
         }
         const ring& software = bank.software_ring();
@@ -236,13 +236,13 @@ struct recorder {
                 set_base(1 + columns.registers, software.task_clock_less_clock());
             if (columns.has_page_faults) set_base(columns.hot - 1, software.faults_less_head());
         }
-        log->clock = &bank.clock();
-        active->units.clock_rate = bank.clock().nanoseconds(u64{1} << 32);
+        log->faults_column = columns.registers + (columns.has_task_clock ? 2 : 1);
+        log->clock_rate = bank.clock().nanoseconds(u64{1} << 32);
         log->all_locks = locks;
-        // If that lock has moved since the sample, the next sample will show it.
+        // If that lock has moved since the reading, the next reading will show it.
         store(log->first_lock, is_hot ? load(log->pages[0]->lock) : 0);
         groups = groups_on(bank);
-        expect_readings(*active, is_hot);
+        active->is_hot = is_hot;
         size_log();
         return is_hot;
     }
@@ -253,8 +253,8 @@ private:
         fold.columns[column].offset += base - std::exchange(bases[column], base);
     }
 
-    PMC_DETAIL_INLINE const u64* convert_sample() noexcept {
-        layout().convert(sample, reading);
+    PMC_DETAIL_INLINE const u64* convert_reading() noexcept {
+        layout().convert(bank_reading, reading);
         for (size_t at = 0; at < layout().hot; ++at) reading[at] -= bases[at];
         return reading;
     }

@@ -1,7 +1,6 @@
 // Giving a thread a recorder, replacing it, and taking it away.
 #pragma once
 
-#include <pmc/detail/scopes/thread/append.hpp>
 #include <pmc/detail/scopes/thread/process_state.hpp>
 
 PMC_DETAIL_BEGIN
@@ -59,10 +58,9 @@ inline recorder* make_recorder(thread_log& log, const recorder* old) noexcept {
     return r;
 }
 
-/// Takes the recorder from its thread, whose log must be empty.
+/// Takes the recorder from its thread, whose log must be empty, and then needs an append function.
 inline recorder* close_recorder(thread_log& log) noexcept {
     recorder* r = std::exchange(log.current, nullptr);
-    log.append = append_unread;
     log.last = nullptr;
     if (r == nullptr) return nullptr;
     const update_sequence::update changing{r->updates};
@@ -89,11 +87,11 @@ inline void carry_over(folder& to, folder& from, drop_cause cause) noexcept {
     for (const open_call* old = from.calls.root; old != from.calls.top;) {
         old = from.calls.inner(old);
         if (old->is_dropped()) continue;
-        open_call* call = to.push({address_of(old->name), old->guard, old->frame, old->caller});
-        to.calls.top->folded += old->folded;
+        open_call* call = to.push(old->as_entry());
+        to.calls.top->merged += old->merged;
         if (call == nullptr) continue;
-        call->spoil(old->cause_if_spoiled());
-        call->spoil(cause);
+        call->drop_later(old->pending_cause());
+        call->drop_later(cause);
     }
     from.calls.top = from.calls.root;
 }

@@ -2,6 +2,7 @@
 // out, and ends in a tail call to the thread's append function.
 #pragma once
 
+#include <pmc/detail/scopes/thread/passing_over.hpp>
 #include <pmc/detail/scopes/thread/thread_life.hpp>
 
 PMC_DETAIL_BEGIN
@@ -29,11 +30,51 @@ PMC_DETAIL_NOINLINE const scope_name& look_up(thread_log& log, const char* text,
     return kept != nullptr ? *kept : unkept_name;
 }
 
+PMC_DETAIL_INLINE std::uintptr_t caller_for(const void* frame,
+                                            std::uintptr_t stack_pointer) noexcept {
+    return caller_is_exact ? caller_of(address_of(frame)) : stack_pointer;
+}
+
+/// For a thread that is busy, or is not the one that the call began on.
+PMC_DETAIL_NOINLINE void leave_unready(void* began_on, void* const* guard) noexcept {
+    if (!make_ready(false)) return the_runtime.tell_of_end(began_on, address_of(guard));
+    thread_log& log = own_log();
+    const std::uintptr_t stack_pointer = address_of(PMC_DETAIL_FRAME());
+    log.set_busy(stack_pointer);
+    const std::uintptr_t what =
+        word_of(entry_type::leave) + (began_on != &log ? PMC_DETAIL_NEEDS_SLOW_PATH : 0);
+    return log.append(began_on, address_of(guard), stack_pointer, log, what, 0);
+}
+
+inline void leave_call(void* began_on, void* const* guard) noexcept {
+    auto& log = *static_cast<thread_log*>(began_on);
+    if (PMC_DETAIL_UNLIKELY(load(log.owner) != read_thread_register() || log.busy != 0))
+        return leave_unready(began_on, guard);
+    const std::uintptr_t stack_pointer = address_of(PMC_DETAIL_FRAME());
+    log.set_busy(stack_pointer);
+    return log.append(began_on, address_of(guard), stack_pointer, log, word_of(entry_type::leave),
+                      0);
+}
+
+/// A site's names at its first use. Null if there is no memory.
+PMC_DETAIL_NOINLINE const scope_name* copy_site_in_pause(thread_log& log, site& place, u64 guard,
+                                                         std::uintptr_t frame) noexcept {
+    const std::uintptr_t busy = log.busy;
+    pause_log(log, busy);
+    if (log.observer != nullptr) log.observer->pause(*log.observer);
+    const scope_name* names = copy_site(place, {0, guard, frame, 0}, busy);
+    if (log.observer != nullptr) log.observer->resume(*log.observer);
+    log.append(nullptr, 0, 0, log, word_of(entry_type::resume), 0);
+    log.set_busy(busy);
+    return names;
+}
+
+/// The functions that must first find the thread's log.
 template <bool Cached>
 struct scope_entries {
     static void enter(site* place, void** guard, const void* frame) noexcept {
         thread_log& log = own_log<Cached>();
-        if (PMC_DETAIL_UNLIKELY(log.busy != 0)) return enter_unready(place, guard, frame);
+        if (PMC_DETAIL_UNLIKELY(!log.is_ready())) return enter_unready(place, guard, frame);
         const std::uintptr_t stack_pointer = address_of(PMC_DETAIL_FRAME());
         log.set_busy(stack_pointer);
         *guard = &log;
@@ -41,19 +82,31 @@ struct scope_entries {
                           load_acquire(place->copy), caller_for(frame, stack_pointer));
     }
 
-    static void leave(void* began_on, void* const* guard) noexcept {
+    static void enter_every(site* place, pmc_detail_every_guard* guard, const void* frame,
+                            pmc_detail_countdown* countdown) noexcept {
+        if (own_log<Cached>().busy != 0 && !make_ready(true)) return;
         thread_log& log = own_log<Cached>();
-        if (PMC_DETAIL_UNLIKELY(log.busy != 0)) return leave_unready(began_on, guard);
         const std::uintptr_t stack_pointer = address_of(PMC_DETAIL_FRAME());
         log.set_busy(stack_pointer);
-        const std::uintptr_t what = word_of(entry_type::leave) + (began_on != &log ? 1U : 0U);
-        return log.append(began_on, address_of(guard), stack_pointer, log, what, 0);
+        const std::uintptr_t copy = load_acquire(place->copy);
+        const scope_name* names =
+            copy == PMC_DETAIL_NEEDS_SLOW_PATH
+                ? copy_site_in_pause(log, *place, address_of(guard), address_of(frame))
+                : reinterpret_cast<const scope_name*>(copy);
+        if (names == nullptr) atomic_add(the_runtime.calls_without_memory, 1);
+        const scope_name* name = names == nullptr ? nullptr
+                                                  : draw_call(log, names, place->period, *guard,
+                                                              address_of(frame), *countdown);
+        if (name == nullptr) return log.set_busy(0);
+        guard->target = &log;
+        return log.append(nullptr, address_of(guard), address_of(frame), log, address_of(name),
+                          caller_for(frame, stack_pointer));
     }
 
     static void enter_named(const char* text, void** guard, const void* frame,
                             size_t size) noexcept {
         thread_log& log = own_log<Cached>();
-        if (PMC_DETAIL_UNLIKELY(log.busy != 0 || log.current == nullptr))
+        if (PMC_DETAIL_UNLIKELY(!log.is_ready() || log.current == nullptr))
             return enter_named_unready(text, guard, frame, size);
         const std::uintptr_t stack_pointer = address_of(PMC_DETAIL_FRAME());
         log.set_busy(stack_pointer);
@@ -81,7 +134,7 @@ struct scope_entries {
     template <entry_type Kind, entry_type WithReading>
     static void note(u64 number) noexcept {
         thread_log& log = own_log<Cached>();
-        if (PMC_DETAIL_UNLIKELY(log.busy != 0)) return;
+        if (PMC_DETAIL_UNLIKELY(!log.is_ready())) return note_unready<Kind, WithReading>(number);
         log.set_busy(address_of(PMC_DETAIL_FRAME()));
         log_entry* entry = log.next;
         if (PMC_DETAIL_UNLIKELY(entry >= log.last))
@@ -93,9 +146,10 @@ struct scope_entries {
     }
 
 private:
-    PMC_DETAIL_INLINE static std::uintptr_t caller_for(const void* frame,
-                                                       std::uintptr_t stack_pointer) noexcept {
-        return caller_is_exact ? caller_of(address_of(frame)) : stack_pointer;
+    PMC_DETAIL_INLINE static bool is_silenced(const void* guard) noexcept {
+        thread_log& log = own_log<Cached>();
+        return log.busy == 0 &&
+               is_passed_over(log, address_of(guard), address_of(PMC_DETAIL_FRAME()));
     }
 
     /// Finding a short name that is known takes less than the clock's noise, so it needs no pause
@@ -113,36 +167,40 @@ private:
 
     PMC_DETAIL_NOINLINE static void enter_unready(site* place, void** guard,
                                                   const void* frame) noexcept {
-        if (make_ready(true)) enter(place, guard, frame);
+        if (!is_silenced(guard) && make_ready(true)) enter(place, guard, frame);
     }
 
-    PMC_DETAIL_NOINLINE static void leave_unready(void* began_on, void* const* guard) noexcept {
-        if (make_ready(false)) return leave(began_on, guard);
-        the_runtime.tell_of_end(began_on, address_of(guard));
+    template <entry_type Kind, entry_type WithReading>
+    PMC_DETAIL_NOINLINE static void note_unready(u64 number) noexcept {
+        if (own_log<Cached>().busy == 0 && !is_silenced(nullptr)) note<Kind, WithReading>(number);
     }
 
     PMC_DETAIL_NOINLINE static void enter_named_unready(const char* text, void** guard,
                                                         const void* frame, size_t size) noexcept {
-        if (start_recording()) enter_named(text, guard, frame, size);
+        if (!is_silenced(guard) && start_recording()) enter_named(text, guard, frame, size);
     }
 };
 
-/// Turns beginning a scope on or off. Calls that are open can always end.
-template <bool Cached>
-void switch_scopes(bool on) noexcept {
-    using entries = scope_entries<Cached>;
-    entry_points& entry = *the_runtime.entry;
+template <class Entries>
+void set_entries(entry_points& entry, bool on) noexcept {
     if (load(entry.leave) == nullptr) { // only at the start, so guards may read these plainly
-        store(entry.leave, entries::leave);
-        store(entry.enter_named, entries::enter_named);
-        store(entry.enter_own_work, entries::enter_own_work);
+        store(entry.leave, leave_call);
+        store(entry.enter_named, Entries::enter_named);
+        store(entry.enter_own_work, Entries::enter_own_work);
     }
     const auto add_items =
-        entries::template note<entry_type::items, entry_type::items_with_reading>;
-    const auto tag_call = entries::template note<entry_type::tag, entry_type::tag_with_reading>;
+        Entries::template note<entry_type::items, entry_type::items_with_reading>;
+    const auto tag_call = Entries::template note<entry_type::tag, entry_type::tag_with_reading>;
     store(entry.add_items, on ? add_items : nullptr);
     store(entry.tag_call, on ? tag_call : nullptr);
-    store(entry.enter, on ? entries::enter : nullptr);
+    store(entry.enter_every, on ? Entries::enter_every : nullptr);
+    store(entry.enter, on ? Entries::enter : nullptr);
+}
+
+/// Turns beginning a scope on or off. Calls that are open can always end.
+inline void switch_scopes(bool on) noexcept {
+    (caches_logs() ? set_entries<scope_entries<true>>
+                   : set_entries<scope_entries<false>>)(*the_runtime.entry, on);
 }
 
 PMC_DETAIL_END

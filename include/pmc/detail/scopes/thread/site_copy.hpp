@@ -90,26 +90,38 @@ __attribute__((weak, visibility("default"))) void* __asan_addr_is_in_fake_stack(
 
 PMC_DETAIL_BEGIN
 
-/// Whether a guard is a local variable of the running function whose frame is given.
-/// `stack_pointer` is an address below that function's locals.
-inline bool is_local(u64 guard, std::uintptr_t frame, std::uintptr_t stack_pointer) noexcept {
-    if (guard - stack_pointer < frame - stack_pointer) return true;
-    // AddressSanitizer keeps locals off the stack, to find their use after a return.
+/// AddressSanitizer keeps locals off the stack, to find their use after a return.
+inline bool is_on_fake_stack(u64 guard) noexcept {
     return __asan_get_current_fake_stack != nullptr &&
            __asan_addr_is_in_fake_stack(__asan_get_current_fake_stack(),
                                         reinterpret_cast<void*>(guard), nullptr,
                                         nullptr) != nullptr;
 }
 
-/// Null if there is no memory.
+/// Whether a guard is a local variable of the running function whose frame is given.
+/// `stack_pointer` is an address below that function's locals.
+inline bool is_local(u64 guard, std::uintptr_t frame, std::uintptr_t stack_pointer) noexcept {
+    return guard - stack_pointer < frame - stack_pointer || is_on_fake_stack(guard);
+}
+
+/// PMC_SCOPE_EVERY's calls stand for 1, 2, 4 and so on, up to its period.
+constexpr u32 weight_at(u32 level, u32 period) noexcept {
+    return std::min(u32{1} << level, period);
+}
+
+/// Null if there is no memory. For PMC_SCOPE_EVERY, a name for each weight follows the plain one.
 inline const scope_name* copy_site(site& place, const log_entry& first_use,
                                    std::uintptr_t stack_pointer) noexcept {
     const std::string_view signature = place.signature;
     const size_t room =
         place.size + (place.naming == PMC_DETAIL_NAMED_BY_TEXT ? 0 : signature.size());
-    auto* memory = static_cast<char*>(allocate_for_good(sizeof(scope_name) + room));
+    u32 levels = 0;
+    while (place.period > 1 && (levels == 0 || weight_at(levels - 1, place.period) < place.period))
+        ++levels;
+    const size_t names_size = (1 + levels) * sizeof(scope_name);
+    auto* memory = static_cast<char*>(allocate_for_good(names_size + room));
     if (memory == nullptr) return nullptr;
-    char* text = memory + sizeof(scope_name);
+    char* text = memory + names_size;
     std::memcpy(text, place.name, place.size);
     std::string_view name{text, place.size};
     std::string_view qualified;
@@ -121,6 +133,8 @@ inline const scope_name* copy_site(site& place, const log_entry& first_use,
     copy->is_in_coroutine = !is_local(first_use.guard, first_use.frame, stack_pointer);
     copy->function = hash_text(signature);
     if (place.naming == PMC_DETAIL_NAMED_BY_FUNCTION) copy->method = hash_text(qualified);
+    for (u32 level = 0; level < levels; ++level)
+        (new (copy + 1 + level) scope_name{*copy})->weight = weight_at(level, place.period);
     replace_if(place.copy, PMC_DETAIL_NEEDS_SLOW_PATH, address_of(copy)); // or another thread has
     return reinterpret_cast<const scope_name*>(load_acquire(place.copy));
 }

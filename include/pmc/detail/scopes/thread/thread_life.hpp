@@ -1,36 +1,68 @@
 // A thread's first entry, entries that come while it is busy, and its end.
 #pragma once
 
-#include <pmc/detail/counters/lending.hpp>
-#include <pmc/detail/scopes/thread/slow_path.hpp>
+#include <pmc/detail/scopes/thread/append.hpp>
 
 PMC_DETAIL_BEGIN
+
+inline void add_to_list(thread_log& log) noexcept {
+    log.next_stretch = mix_bits(address_of(&log)) | 1;
+    do log.older = load_acquire(the_runtime.logs);
+    while (!replace_if(the_runtime.logs, log.older, &log));
+}
+
+inline void adopt(thread_log& log) noexcept {
+    log.append = append_unread;
+    store(log.next, nullptr); // a snapshot may still be looking at the log of its last thread
+    log.last = nullptr;
+    log.observer = nullptr;
+    log.is_ending = false;
+    log.busy = 0;
+    log.passing_over = log.measuring = 0;
+    // Ends that were meant for its last thread. Later ones cannot name a guard that is in use.
+    for (u64& cell : log.ended_elsewhere) store(cell, 0);
+    store(log.has_overflowed, false);
+    if (set_own_log(log))
+        store(log.owner, read_thread_register());
+    else
+        store_release(log.is_in_use, false);
+}
+
+/// A thread's countdowns write into its log up to its last instruction, after pmc has seen it end.
+inline bool try_to_reuse(thread_log& log) noexcept {
+    if (load(log.is_in_use) || exchange(log.is_in_use, true)) return false;
+    if (log.known_to == 0 || is_thread_gone(log.known_to)) {
+        log.known_to = 0;
+        return true;
+    }
+    store_release(log.is_in_use, false);
+    return false;
+}
 
 /// Gives the thread a log, unless there is no memory.
 inline void take_log() noexcept {
     const signal_blocker no_signals;
     if (&own_log() != &missing_log) return; // a signal handler got here first
     thread_log* log = load_acquire(the_runtime.logs);
-    while (log != nullptr && (load(log->is_in_use) || exchange(log->is_in_use, true)))
-        log = log->older;
+    while (log != nullptr && !try_to_reuse(*log)) log = log->older;
     if (log == nullptr) {
-        log = make_mapped<thread_log>(map_unforked_memory);
-        if (log == nullptr) return;
-        log->next_stretch = mix_bits(address_of(log)) | 1;
-        do log->older = load_acquire(the_runtime.logs);
-        while (!replace_if(the_runtime.logs, log->older, log));
+        // Guards and countdowns point to it, so a fork child must find something there.
+        static_assert(sizeof(thread_log) <= 4096);
+        void* page = map_page_wiped_on_fork();
+        if (page == nullptr) return;
+        add_to_list(*(log = new (page) thread_log));
     }
-    log->append = append_unread;
-    log->slow_path = slow_path;
-    store(log->next, nullptr); // a snapshot may still be looking at the log of its last thread
-    log->last = nullptr;
-    log->observer = nullptr;
-    log->is_ending = false;
-    log->busy = 0;
-    // Ends that were meant for its last thread. Later ones cannot name a guard that is in use.
-    for (u64& cell : log->ended_elsewhere) store(cell, 0);
-    store(log->has_overflowed, false);
-    if (!set_own_log(*log)) store_release(log->is_in_use, false);
+    adopt(*log);
+}
+
+/// The thread's countdowns still point into the log that it had in the parent.
+inline void take_log_in_child(thread_log& in_parent) noexcept {
+    set_own_log(missing_log);
+    if (&in_parent == &missing_log || &in_parent == &muted_log || &in_parent == &ended_log) return;
+    thread_log& log = *new (&in_parent) thread_log;
+    log.known_to = ask_thread_id();
+    add_to_list(log);
+    adopt(log);
 }
 
 /// Whether a signal handler has left by longjmp, so that pmc will never finish what it was doing.
@@ -51,6 +83,7 @@ inline void recover(thread_log& log) noexcept {
         else if (log.next != r->first_entry())
             ++r->fold.tree.unrecorded.lost_logs;
         hand_over(*replace_recorder(log, drop_cause::interrupted), drop_cause::interrupted);
+        log.append = append_unread;
     }
     log.set_busy(0);
 }
@@ -80,6 +113,7 @@ inline void end_thread(void* key_value) noexcept {
     const signal_blocker no_signals;
     if (log.busy != 0) recover(log);
     set_own_log(ended_log);
+    store(log.owner, 0);
     if (recorder* r = log.current) {
         r->fold_log();
         {
@@ -107,29 +141,6 @@ PMC_DETAIL_NOINLINE bool start_recording() noexcept {
     if (own_log().current != nullptr) return true;
     if (load_acquire(the_runtime.events)->is_on) atomic_add(the_runtime.calls_without_memory, 1);
     return false;
-}
-
-/// See lent_group.hpp. Call it within own_work, which gives the thread its counters.
-inline bool lend_group(size_t nth, lent_group* out) noexcept {
-    const recorder* r = own_log().current;
-    if (r == nullptr || r->is_lost || the_runtime.is_outdated(*r) || nth >= r->bank.group_count())
-        return false;
-    describe_loan(r->bank.group_at(nth), r->events->list, *out);
-    return true;
-}
-
-/// See `observation`.
-inline scope_observer* observe(scope_observer* observer) noexcept {
-    const auto swap = [](thread_log& log, void* context) noexcept {
-        std::swap(log.observer, *static_cast<scope_observer**>(context));
-        if (log.current == nullptr || log.observer == nullptr || !log.observer->distorts) return;
-        const update_sequence::update changing{log.current->updates};
-        const call_stack& calls = log.current->fold.calls;
-        for (open_call* call = calls.top; call != calls.root; call = calls.outer(call))
-            call->spoil(drop_cause::stepped);
-    };
-    const errno_guard keep_errno;
-    return run_request({swap, &observer, observer != nullptr}) ? observer : nullptr;
 }
 
 PMC_DETAIL_END

@@ -1,10 +1,8 @@
 // All that the hot path reads and writes, and how a thread finds it.
 #pragma once
 
-#include <pmc/detail/counters/bank.hpp>
+#include <pmc/detail/os/thread_context.hpp>
 #include <pmc/detail/scopes/fold/log_entry.hpp>
-#include <pmc/detail/scopes/tree/arena.hpp>
-#include <pmc/detail/scopes/tree/columns.hpp>
 
 #include <pthread.h>
 
@@ -30,11 +28,11 @@ struct log_request {
 
 /// How an entry came to the slow path.
 enum class route : u8 {
-    early,   // the hot path gave up before reading the registers
-    late,    // a page changed while it read them
-    sampled, // the recorder has a full sample for it
-    logged,  // it is in the log, which is full
-    unread,  // the counters are not being read
+    early,  // the hot path gave up before reading the registers
+    late,   // a page changed while it read them
+    whole,  // the recorder has a reading of the whole bank for it
+    logged, // it is in the log, which is full
+    unread, // the counters are not being read
 };
 
 /// Stands in for a page that a thread lacks. Never written.
@@ -52,26 +50,31 @@ struct thread_log {
 
     log_entry* next = nullptr; // first, since arm64's releasing store takes no offset
     log_entry* last = nullptr; // the entry that fills the log
+    /// The guard of a call that PMC_SCOPE_EVERY is passing over, or 0. See passing_over.hpp.
+    u64 passing_over = 0;
     /// 0 if an entry may be appended. While one is, a stack address in the code that does it.
     std::uintptr_t busy = 0;
+    std::uintptr_t owner = 0; // its read_thread_register()
     append_function append = nullptr;
     size_t entry_size = 0;
 
     u32 first_lock = no_locks; // what the first page's lock must be before the registers are read
     u32 all_locks = no_locks;  // what all locks must add up to afterwards
     const abi::user_page* pages[max_registers + 1] = {}; // those of the registers, then the ring's
+    u64 clock_rate = 0;                                  // nanoseconds a tick, x 2^32
     u64 register_numbers[max_registers] = {};
-    const wall_clock* clock = nullptr;
+    size_t faults_column = 0; // where the ring's head goes, which may be past the reading
 
-    append_function slow_path = nullptr;
     route taken = route::unread;
     recorder* current = nullptr; // null while scopes are off
     scope_observer* observer = nullptr;
     u64 next_stretch = 0; // an id that is odd, unlike a guard's address
     bool is_ending = false;
+    u64 measuring = 0; // the countdown of the innermost call that PMC_SCOPE_EVERY is measuring
 
     thread_log* older = nullptr; // in the process's list
     bool is_in_use = true;
+    int known_to = 0; // the id of a thread whose countdowns point into this log
     bool wants_attention = false;
     /// Guards of this thread's calls that have ended on other threads. If they do not fit, all of
     /// its open calls are dropped.
@@ -93,6 +96,11 @@ struct thread_log {
         demand_attention();
     }
 
+    /// Whether a call or a note may go straight into the log.
+    [[nodiscard]] PMC_DETAIL_INLINE bool is_ready() const noexcept {
+        return (busy | passing_over) == 0;
+    }
+
     PMC_DETAIL_INLINE void set_busy(std::uintptr_t value) noexcept {
         compiler_barrier();
         busy = value;
@@ -106,30 +114,39 @@ inline void send_request(thread_log& log, log_request& request) noexcept {
     log.append(&request, 0, 0, log, word_of(entry_type::request) | PMC_DETAIL_NEEDS_SLOW_PATH, 0);
 }
 
-inline thread_log missing_log{nullptr, nullptr, thread_log::is_missing};
-inline thread_log muted_log{nullptr, nullptr, thread_log::is_muted};
-inline thread_log ended_log{nullptr, nullptr, thread_log::has_ended};
+inline thread_log missing_log{nullptr, nullptr, 0, thread_log::is_missing};
+inline thread_log muted_log{nullptr, nullptr, 0, thread_log::is_muted};
+inline thread_log ended_log{nullptr, nullptr, 0, thread_log::has_ended};
 
 // A thread's log is the value of a key. In a shared object, a thread_local variable may call malloc
-// on first use, so only an executable keeps a copy in one.
+// on first use, so only an executable keeps a copy in one. The hot path finds that copy by its
+// distance from the thread pointer, which is the same with -fPIC as without.
 inline pthread_key_t log_key{};
-inline bool caches_log = false;
 inline thread_local thread_log* cached_log = &missing_log;
+inline std::uintptr_t distance_to_cached_log = 0; // 0 if there is no copy
+
+// Out of line, so that a shared object never so much as takes the variable's address.
+PMC_DETAIL_NOINLINE void start_caching_logs() noexcept {
+    if (has_thread_register)
+        distance_to_cached_log = address_of(&cached_log) - read_thread_register();
+}
+
+PMC_DETAIL_INLINE bool caches_logs() noexcept { return distance_to_cached_log != 0; }
+
+PMC_DETAIL_INLINE thread_log*& own_cached_log() noexcept {
+    return *reinterpret_cast<thread_log**>(read_thread_register() + distance_to_cached_log);
+}
 
 template <bool Cached = false>
 PMC_DETAIL_INLINE thread_log& own_log() noexcept {
-    if constexpr (Cached) return *cached_log;
+    if constexpr (Cached) return *own_cached_log();
     auto* log = static_cast<thread_log*>(::pthread_getspecific(log_key));
     return log != nullptr ? *log : missing_log;
 }
 
-// Out of line, so that a shared object never so much as takes the variable's address.
-PMC_DETAIL_NOINLINE thread_log& cached_own_log() noexcept { return *cached_log; }
-PMC_DETAIL_NOINLINE void cache_log(thread_log& log) noexcept { cached_log = &log; }
-
 inline bool set_own_log(thread_log& log) noexcept {
     if (::pthread_setspecific(log_key, &log == &missing_log ? nullptr : &log) != 0) return false;
-    if (caches_log) cache_log(log);
+    if (caches_logs()) own_cached_log() = &log;
     return true;
 }
 

@@ -1,5 +1,5 @@
-// Memory for recording. It comes from mmap, so that a scope can run in a signal handler or inside
-// the program's allocator.
+// Memory for recording, and a hash table in it. It comes from mmap, so that a scope can run in a
+// signal handler or inside the program's allocator.
 #pragma once
 
 #include <pmc/detail/os/threads.hpp>
@@ -42,7 +42,7 @@ inline bool may_allocate(size_t bytes) noexcept {
     return memory != nullptr;
 }
 
-struct arena_chunk {
+struct alignas(16) arena_chunk {
     arena_chunk* older;
     size_t size;
     size_t used;
@@ -50,7 +50,8 @@ struct arena_chunk {
 
 inline constexpr size_t smallest_chunk = size_t{64} << 10;
 
-constexpr size_t whole_words(size_t bytes) noexcept { return (bytes + 7) / 8 * 8; }
+/// Keeps the next allocation aligned for vectors.
+constexpr size_t aligned_size(size_t bytes) noexcept { return (bytes + 15) / 16 * 16; }
 
 /// For one thread at a time. Its memory goes back all at once.
 class arena {
@@ -67,7 +68,7 @@ public:
 
     /// Zeroed, or null.
     void* allocate(size_t bytes) noexcept {
-        bytes = whole_words(bytes);
+        bytes = aligned_size(bytes);
         if (newest_ == nullptr || bytes > newest_->size - newest_->used) {
             const size_t doubled = newest_ == nullptr ? smallest_chunk : 2 * newest_->size;
             const size_t size =
@@ -87,7 +88,7 @@ private:
 /// Zeroed memory that is never freed, or null. For any thread, without a lock.
 inline void* allocate_for_good(size_t bytes) noexcept {
     static arena_chunk* newest = nullptr;
-    bytes = whole_words(bytes);
+    bytes = aligned_size(bytes);
     for (;;) {
         arena_chunk* chunk = load_acquire(newest);
         if (chunk != nullptr)
@@ -101,24 +102,42 @@ inline void* allocate_for_good(size_t bytes) noexcept {
     }
 }
 
-// A hash set of pointers that calls no allocator, since a signal handler may add to it.
-
-/// An element is known by its member `hash`.
+/// A hash set of pointers. An element is known by its member `hash`.
 template <class Element>
 class hash_table {
 public:
+    /// Good until the next insert().
+    struct view {
+        Element** cells;
+        size_t mask;
+
+        /// The cell that has this hash, or the empty one where it belongs.
+        [[nodiscard]] PMC_DETAIL_INLINE Element*& cell(u64 hash) const noexcept {
+            u64 at = hash & mask;
+            while (cells[at] != nullptr && PMC_DETAIL_UNLIKELY(cells[at]->hash != hash))
+                at = (at + 1) & mask;
+            return cells[at];
+        }
+        [[nodiscard]] PMC_DETAIL_INLINE Element* find(u64 hash) const noexcept {
+            return cell(hash);
+        }
+    };
+
     hash_table() noexcept = default;
     hash_table(const hash_table&) = delete;
     hash_table& operator=(const hash_table&) = delete;
-    ~hash_table() { release(cells_, mask_ + 1); }
+    ~hash_table() { release(now_); }
 
-    [[nodiscard]] PMC_DETAIL_INLINE Element* find(u64 hash) const noexcept { return cell(hash); }
+    [[nodiscard]] view elements() const noexcept { return now_; }
+    [[nodiscard]] PMC_DETAIL_INLINE Element* find(u64 hash) const noexcept {
+        return now_.find(hash);
+    }
     [[nodiscard]] size_t size() const noexcept { return size_; }
 
     /// False if there is no memory.
     bool insert(Element& added) noexcept {
-        if (2 * size_ > mask_ && !grow()) return false;
-        cell(added.hash) = &added;
+        if (2 * size_ > now_.mask && !grow()) return false;
+        now_.cell(added.hash) = &added;
         ++size_;
         return true;
     }
@@ -126,33 +145,23 @@ public:
 private:
     static constexpr size_t first_capacity = 64;
 
-    /// The cell that has this hash, or the empty one where it belongs.
-    [[nodiscard]] PMC_DETAIL_INLINE Element*& cell(u64 hash) const noexcept {
-        u64 at = hash & mask_;
-        while (cells_[at] != nullptr && PMC_DETAIL_UNLIKELY(cells_[at]->hash != hash))
-            at = (at + 1) & mask_;
-        return cells_[at];
-    }
-
     bool grow() noexcept {
-        Element** const old = cells_;
-        const size_t capacity = mask_ + 1;
+        const size_t capacity = now_.mask + 1;
         void* memory = map_unforked_memory(4 * capacity * sizeof(void*));
         if (memory == nullptr) return false;
-        cells_ = static_cast<Element**>(memory);
-        mask_ = 4 * capacity - 1;
+        const view old = std::exchange(now_, {static_cast<Element**>(memory), 4 * capacity - 1});
         for (size_t at = 0; at < capacity; ++at)
-            if (old[at] != nullptr) cell(old[at]->hash) = old[at];
-        release(old, capacity);
+            if (old.cells[at] != nullptr) now_.cell(old.cells[at]->hash) = old.cells[at];
+        release(old);
         return true;
     }
 
-    void release(Element** cells, size_t capacity) noexcept {
-        if (cells != first_cells_) unmap_memory(cells, capacity * sizeof(void*));
+    void release(view table) noexcept {
+        if (table.cells != first_cells_)
+            unmap_memory(table.cells, (table.mask + 1) * sizeof(void*));
     }
 
-    Element** cells_ = first_cells_;
-    size_t mask_ = first_capacity - 1;
+    view now_{first_cells_, first_capacity - 1};
     size_t size_ = 0;
     Element* first_cells_[first_capacity] = {};
 };

@@ -2,64 +2,11 @@
 #pragma once
 
 #include <pmc/detail/os/thread_context.hpp>
-#include <pmc/detail/scopes/tree/arena.hpp>
-#include <pmc/detail/scopes/tree/columns.hpp>
 #include <pmc/detail/scopes/tree/path.hpp>
-#include <pmc/detail/snapshot/profile_data.hpp>
 
 PMC_DETAIL_BEGIN
 
 inline constexpr size_t max_name_bytes = size_t{64} << 20; // of one tree's run-time names
-
-struct path;
-
-/// One call that is kept by itself, in the trace or among the slowest. A value for each counter
-/// follows it, which is no_trace_value unless it is exact.
-struct alignas(8) call_record {
-    call_record* next;
-    const path* place;
-    u64 start;
-    u64 duration;
-    u64 number; // a slow call's tag; in the trace, a stretch's task
-    bool has_number;
-    int thread_id;
-    char thread_name[16];
-
-    u64* values() noexcept { return reinterpret_cast<u64*>(this + 1); }
-    [[nodiscard]] const u64* values() const noexcept {
-        return reinterpret_cast<const u64*>(this + 1);
-    }
-};
-
-/// Statistics for each column follow it.
-struct alignas(8) path {
-    u64 hash = 0; // of all its names
-    const scope_name* name = nullptr;
-    u64 salt = 0;      // with a name's hash, gives that of a child
-    u64 calls = 0;     // those that have a total, which leaves out recursive ones
-    u64 slow_from = 0; // a call that takes this long is among the slowest
-    u64 recursive_calls = 0;
-    u64 items = 0;
-    path* parent = nullptr;
-    path* next = nullptr; // parents come before their children
-    u64 first_used = 0;
-    u64* dropped = nullptr;         // indexed by drop_cause
-    call_record* slowest = nullptr; // a list, the quickest first
-    u32 index = no_parent;          // its place in the tree's list
-    u32 threads = 0;
-    u16 depth = 0;
-    bool mixes_functions = false;
-
-    column_stats* stats() noexcept { return reinterpret_cast<column_stats*>(this + 1); }
-    [[nodiscard]] const column_stats* stats() const noexcept {
-        return reinterpret_cast<const column_stats*>(this + 1);
-    }
-    [[nodiscard]] bool is_reported() const noexcept { return name->kind <= name_kind::task; }
-
-    void note_function(const scope_name& other) noexcept {
-        mixes_functions |= name->method != 0 && other.method != 0 && name->method != other.method;
-    }
-};
 
 /// One thread changes it. Another may walk its lists at any time; see tree_merge.hpp.
 class call_tree {
@@ -93,9 +40,7 @@ public:
     [[nodiscard]] size_t size() const noexcept { return paths_.size(); }
     void limit_paths(size_t limit) noexcept { path_limit_ = limit; }
 
-    [[nodiscard]] PMC_DETAIL_INLINE path* find(const path& parent, u64 name_hash) const noexcept {
-        return paths_.find(parent.salt ^ name_hash);
-    }
+    [[nodiscard]] hash_table<path>::view paths() const noexcept { return paths_.elements(); }
 
     /// This tree's counterpart of a path in another, or null.
     [[nodiscard]] path* find_same(const path& other) const noexcept {
@@ -105,7 +50,7 @@ public:
     /// A child, which is added if need be, or the path that stands for those beyond a limit.
     path& child(path& parent, const scope_name& name, u64 now) noexcept {
         if (name.kind > name_kind::task) return special(name.kind);
-        path* found = find(parent, name.hash);
+        path* found = paths_.find(parent.salt ^ name.hash);
         if (found != nullptr) {
             found->note_function(name);
             return *found;
@@ -127,7 +72,7 @@ public:
 
     /// The same name, lasting as long as this tree. Null if there is no room for it.
     const scope_name* keep_name(const scope_name& name) noexcept {
-        if (name.is_permanent) return &name;
+        if (name.is_permanent) return name.weight == 0 ? &name : &unweighted(name);
         if (const scope_name* known = find_name(name.hash)) return known;
         const size_t bytes = name.text.size();
         if (size() >= path_limit_ || names_.size() >= 2 * path_limit_ ||
@@ -172,6 +117,7 @@ public:
         record->duration = duration;
         *link = record;
         if (kept + 1 >= max_slow_calls) place.slow_from = place.slowest->duration + 1;
+        place.forget_usual();
         return record;
     }
 
@@ -192,10 +138,11 @@ public:
 
 private:
     path* make_path(const scope_name& name, u64 hash) noexcept {
-        void* room = memory.allocate(sizeof(path) + layout.size * sizeof(column_stats));
+        void* room = memory.allocate(path::bytes_for(layout.size));
         if (room == nullptr) return nullptr;
-        auto* made = new (room) path{hash, &name, mix_bits(hash)};
-        for (size_t at = 0; at < layout.size; ++at) new (made->stats() + at) column_stats;
+        auto* made =
+            new (room) path{hash, name.is_permanent ? &name : nullptr, &name, mix_bits(hash)};
+        std::uninitialized_default_construct_n(made->blocks(), blocks_for(layout.size));
         return made;
     }
 

@@ -1,4 +1,5 @@
-// The numbers that a thread records, in the order in which readings and statistics hold them.
+// The numbers that a thread records, in the order in which readings and statistics hold them, and
+// what recording adds to each.
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
@@ -12,6 +13,16 @@ inline constexpr u16 no_column = 0xffff;
 
 inline constexpr size_t max_registers = 12;
 inline constexpr size_t max_hot_columns = max_registers + 3;
+
+/// The low halves of four neighbouring columns. The compilers make SSE2 or NEON of these.
+using lanes = u32 __attribute__((vector_size(16)));
+inline constexpr size_t lane_count = 4;
+
+/// A block is as many columns as there are lanes.
+constexpr size_t blocks_for(size_t columns) noexcept {
+    return (columns + lane_count - 1) / lane_count;
+}
+inline constexpr size_t max_hot_blocks = blocks_for(max_hot_columns);
 
 /// Counters come first, and then three time columns for each group (see time_column).
 ///
@@ -36,13 +47,13 @@ struct column_layout {
     source sources[max_events + 1] = {};
     int errors[max_events + 1] = {};
 
-    u16 in_sample[max_columns] = {}; // for each column, its place in the bank's sample
-    u64 identity = 0;                // equal for threads whose statistics can be added up
+    u16 in_bank[max_columns] = {}; // for each column, its place in the bank's reading
+    u64 identity = 0;              // equal for threads whose statistics can be added up
 
-    /// From a sample of the bank to a reading.
-    PMC_DETAIL_INLINE void convert(const u64* sample, u64* reading) const noexcept {
+    /// Puts a reading of the bank in the order of the columns.
+    PMC_DETAIL_INLINE void convert(const u64* from_bank, u64* reading) const noexcept {
         for (size_t column = 0; column < size; ++column)
-            reading[column] = sample[in_sample[column]];
+            reading[column] = from_bank[in_bank[column]];
         for (size_t times = counters; times < size; times += time_columns)
             reading[times + running_column] -= reading[wall_column];
     }
@@ -65,8 +76,8 @@ inline void lay_out_columns(column_layout& layout, const counter_bank& bank) noe
     layout.events = bank.event_count();
     layout.size = 0;
     std::fill_n(layout.column_of, layout.events, no_column);
-    const auto add_column = [&](size_t in_sample) {
-        layout.in_sample[layout.size] = static_cast<u16>(in_sample);
+    const auto add_column = [&](size_t in_bank) {
+        layout.in_bank[layout.size] = static_cast<u16>(in_bank);
         return static_cast<u16>(layout.size++);
     };
     // An event that is named twice gets one column.
@@ -122,8 +133,7 @@ inline void lay_out_columns(column_layout& layout, const counter_bank& bank) noe
                                    static_cast<u64>(layout.sources[index]));
 }
 
-// What recording costs. calibration.hpp measures it, and the fold takes it out.
-
+/// What recording costs. calibration.hpp measures it, and the fold takes it out.
 enum class cost : u8 {
     // In pairs: what an empty call counts of itself, and what it adds to the calls around it.
     inner,
@@ -137,7 +147,7 @@ enum class cost : u8 {
     note,
     note_with_reading,
     // What the slow path adds to an entry: before its first reading, if the hot path gave up early
-    // or late; for each snapshot of the registers that it takes again; after its last reading.
+    // or late; for each time that it reads the registers again; after its last reading.
     before_early,
     before_late,
     retry,
@@ -145,20 +155,22 @@ enum class cost : u8 {
 };
 inline constexpr size_t cost_kinds = static_cast<size_t>(cost::after) + 1;
 
+/// The second of a pair.
+constexpr cost outer_of(cost inner) noexcept {
+    return cost{static_cast<u8>(static_cast<u8>(inner) + 1)};
+}
+
 /// One kind of cost, by column. Some numbers stand for negative ones.
 struct cost_row {
     const u64* first;
 
-    PMC_DETAIL_INLINE u64 operator[](size_t column) const noexcept {
-        return first[column * cost_kinds];
-    }
-    /// The second of a pair.
-    [[nodiscard]] PMC_DETAIL_INLINE cost_row outer() const noexcept { return {first + 1}; }
+    u64 operator[](size_t column) const noexcept { return first[column * cost_kinds]; }
 };
 
 /// Shared by the threads that count in the same way, and never changed once they can see it. Each
 /// column's costs follow it.
 struct cost_table {
+    lanes in_lanes[max_hot_blocks][cost_kinds]; // those of the first columns again
     const cost_table* older;
     u64 state; // see recorder::counting_state()
 
@@ -166,12 +178,13 @@ struct cost_table {
         return sizeof(cost_table) + cost_kinds * columns * sizeof(u64);
     }
     void set(cost kind, size_t column, u64 amount) noexcept {
-        reinterpret_cast<u64*>(this + 1)[column * cost_kinds + static_cast<size_t>(kind)] = amount;
+        const auto at = static_cast<size_t>(kind);
+        reinterpret_cast<u64*>(this + 1)[column * cost_kinds + at] = amount;
+        if (column < max_hot_columns)
+            in_lanes[column / lane_count][at][column % lane_count] = static_cast<u32>(amount);
     }
-    PMC_DETAIL_INLINE cost_row operator[](cost kind) const noexcept {
-        // As one address, from which each column is a fixed step.
-        return {reinterpret_cast<const u64*>(as_loaded(reinterpret_cast<std::uintptr_t>(this + 1) +
-                                                       static_cast<size_t>(kind) * sizeof(u64)))};
+    cost_row operator[](cost kind) const noexcept {
+        return {reinterpret_cast<const u64*>(this + 1) + static_cast<size_t>(kind)};
     }
 };
 

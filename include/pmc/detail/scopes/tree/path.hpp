@@ -1,12 +1,10 @@
-// A scope's name as the log and the call tree refer to it.
+// One path of a call tree: its name, and the running statistics of its calls.
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
 #include <pmc/detail/scopes/tree/arena.hpp>
 #include <pmc/detail/scopes/tree/columns.hpp>
-#include <pmc/detail/snapshot/buckets.hpp>
-
-#include <cstring>
+#include <pmc/detail/snapshot/profile_data.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -20,6 +18,7 @@ enum class name_kind : u8 {
     over_depth_limit,
 };
 
+/// As the log and the call tree refer to it.
 struct alignas(8) scope_name {
     u64 hash = 0; // equal for equal text of one kind
     std::string_view text;
@@ -27,9 +26,17 @@ struct alignas(8) scope_name {
     bool is_permanent = true; // if not, it goes with the call tree that holds it
     cost inner_cost = cost::inner;
     bool is_in_coroutine = false; // the guard lives in a coroutine's frame
+    u32 weight = 0;               // for PMC_SCOPE_EVERY, the calls that this one stands for
     u64 function = 0;             // a hash of the signature of the function that it is in
     u64 method = 0;               // for PMC_FUNCTION, a hash of the qualified name
 };
+
+/// A site's weighted names follow its plain one, in one array.
+inline const scope_name& unweighted(const scope_name& name) noexcept {
+    const scope_name* plain = &name;
+    while (plain->weight != 0) --plain;
+    return *plain;
+}
 
 /// A name that is given at run time.
 inline scope_name name_from_text(std::string_view text, name_kind kind) noexcept {
@@ -48,8 +55,6 @@ inline constexpr scope_name unkept_name{
     3, {}, name_kind::over_path_limit, false, cost::named_inner};
 inline constexpr scope_name over_depth_limit_name{4, {}, name_kind::over_depth_limit};
 
-// The running statistics of one column on one path.
-
 /// The part of a histogram that has been needed so far. Its counts follow it.
 struct alignas(8) bucket_window {
     u32 first;
@@ -62,43 +67,34 @@ struct alignas(8) bucket_window {
 /// Stands for a histogram that has lost a value for lack of memory, and so is not reported.
 inline bucket_window lost_window{};
 
-struct column_stats {
-    u64 total = 0;
-    u64 children = 0; // the part of `total` that was spent in scopes inside
+/// What one column counted in each call.
+struct histogram {
     u64 min = u64{1} << 63;
-    u64 span = 0;                   // max less min; all of that range is in the window
-    std::uintptr_t bucket_zero = 0; // where it would be, were it in the window
+    u64 span = 0; // max less min; all of that range is in the window
     bucket_window* window = nullptr;
-    u64 hidden = 0; // pmc's irregular work, directly inside this path
 
-    /// Whether a value lies from min to max.
     [[nodiscard]] bool covers(u64 value) const noexcept { return value - min <= span; }
 
-    /// Takes a value into the range from min to max, unless the window has no bucket for it.
-    PMC_DETAIL_INLINE bool admit(u64 value) noexcept {
-        if (!PMC_DETAIL_UNLIKELY(!covers(value))) return true;
-        if (window == nullptr || !window->holds(bucket_of(value))) return false;
-        const u64 max = std::max(min + span, value);
-        min = std::min(min, value);
-        span = max - min;
+    [[nodiscard]] u64& bucket(size_t index) const noexcept {
+        return window->counts()[index - window->first];
+    }
+
+    /// Takes a value into the range from min to max. False if the histogram is lost.
+    bool extend(u64 value, arena& memory) noexcept {
+        if (window == &lost_window) return false;
+        const u64 least = window == nullptr ? value : std::min(min, value);
+        const u64 most = window == nullptr ? value : std::max(min + span, value);
+        if ((window == nullptr || !window->holds(bucket_of(value))) &&
+            !grow_window(bucket_of(least), bucket_of(most), memory)) {
+            lose();
+            return false;
+        }
+        min = least;
+        span = most - least;
         return true;
     }
 
-    /// The same, with a wider window if need be. False if the distribution is lost.
-    bool extend(u64 value, arena& memory) noexcept {
-        return admit(value) || grow_window(value, memory);
-    }
-
-    /// Adds one call's value to the distribution.
-    void count(u64 value, arena& memory) noexcept {
-        if (extend(value, memory)) ++bucket(bucket_of(value));
-    }
-
-    [[nodiscard]] u64& bucket(size_t index) const noexcept {
-        return *reinterpret_cast<u64*>(bucket_zero + index * sizeof(u64));
-    }
-
-    void lose_distribution() noexcept {
+    void lose() noexcept {
         min = u64{1} << 63;
         span = 0;
         store_release(window, &lost_window);
@@ -106,30 +102,141 @@ struct column_stats {
 
 private:
     /// It grows sixfold, since the windows that are left behind are not used again.
-    PMC_DETAIL_NOINLINE bool grow_window(u64 value, arena& memory) noexcept {
-        if (window == &lost_window) return false;
-        const u64 least = window == nullptr ? value : min;
-        const size_t lowest = bucket_of(std::min(least, value));
-        const size_t needed = bucket_of(std::max(least + span, value)) + 1 - lowest;
-        size_t size = window == nullptr ? 4 : 6 * size_t{window->size};
+    bool grow_window(size_t lowest, size_t highest, arena& memory) noexcept {
+        const size_t needed = highest + 1 - lowest;
+        size_t size = window == nullptr ? 5 : 6 * size_t{window->size};
         while (size < needed) size *= 6;
         size = std::min(size, bucket_limit);
         const size_t first =
             std::min(lowest - std::min(lowest, (size - needed) / 2), bucket_limit - size);
 
         void* room = memory.allocate(sizeof(bucket_window) + size * sizeof(u64));
-        if (room == nullptr) {
-            lose_distribution();
-            return false;
-        }
+        if (room == nullptr) return false;
         auto* wider = new (room) bucket_window{static_cast<u32>(first), static_cast<u32>(size)};
         if (window != nullptr)
             std::copy(&bucket(bucket_of(min)), &bucket(bucket_of(min + span)) + 1,
                       wider->counts() + (bucket_of(min) - first));
-        min = least;
-        bucket_zero = reinterpret_cast<std::uintptr_t>(wider->counts()) - first * sizeof(u64);
         store_release(window, wider);
-        return admit(value);
+        return true;
+    }
+};
+
+/// The statistics of four columns on one path, laid out for the fold's loop.
+struct column_block {
+    static constexpr u32 no_value = u32{1} << 31;
+
+    // The *usual* values: those that set no record, and so only need adding. See
+    // path::find_usual().
+    lanes least_usual = {no_value, 0, 0, 0};
+    lanes usual_span = {};
+    std::uintptr_t bucket_zero[lane_count] = {}; // where it would be, were it in the window
+
+    u64 total[lane_count] = {};
+    u64 children[lane_count] = {}; // the part of `total` that was spent in scopes inside
+    u64 excluded[lane_count] = {}; // pmc's irregular work, directly inside this path
+    histogram values[lane_count];
+};
+
+/// One column of a row of blocks.
+template <class Block>
+struct column_stats {
+    column_stats(Block* blocks, size_t column) noexcept
+        : block(blocks[column / lane_count]), lane(column % lane_count) {}
+
+    [[nodiscard]] auto& total() const noexcept { return block.total[lane]; }
+    [[nodiscard]] auto& children() const noexcept { return block.children[lane]; }
+    [[nodiscard]] auto& excluded() const noexcept { return block.excluded[lane]; }
+    [[nodiscard]] auto& values() const noexcept { return block.values[lane]; }
+
+    Block& block;
+    size_t lane;
+};
+
+struct path;
+
+/// One call that is kept by itself, in the trace or among the slowest. A value for each counter
+/// follows it, which is no_trace_value unless it is exact.
+struct alignas(8) call_record {
+    call_record* next;
+    const path* place;
+    u64 start;
+    u64 duration;
+    u64 number; // a slow call's tag; in the trace, a stretch's task
+    bool has_number;
+    int thread_id;
+    char thread_name[16];
+
+    u64* values() noexcept { return reinterpret_cast<u64*>(this + 1); }
+    [[nodiscard]] const u64* values() const noexcept {
+        return reinterpret_cast<const u64*>(this + 1);
+    }
+};
+
+/// A column_block for each four columns follows it.
+struct alignas(column_block) path {
+    u64 hash = 0;                           // of all its names
+    const scope_name* first_site = nullptr; // its name, if that is a literal
+    const scope_name* name = nullptr;
+    u64 salt = 0;  // with a name's hash, gives that of a child
+    u64 calls = 0; // those that have a total, which leaves out recursive ones
+    path_sums sums{};
+    u64 recursive_calls = 0;
+    u64 slow_from = 0; // a call that takes this long is among the slowest
+    path* parent = nullptr;
+    path* next = nullptr; // parents come before their children
+    u64 first_used = 0;
+    u64* dropped = nullptr;         // indexed by drop_cause
+    call_record* slowest = nullptr; // a list, the quickest first
+    u64 spare_bucket = 0;           // for the lanes that hold no hot column
+    u32 index = no_parent;          // its place in the tree's list
+    u32 threads = 0;
+    u16 depth = 0;
+    bool mixes_functions = false;
+    bool is_estimate = false; // some call stood for others
+
+    static constexpr size_t bytes_for(size_t columns) noexcept {
+        return sizeof(path) + blocks_for(columns) * sizeof(column_block);
+    }
+    column_block* blocks() noexcept { return reinterpret_cast<column_block*>(this + 1); }
+    [[nodiscard]] const column_block* blocks() const noexcept {
+        return reinterpret_cast<const column_block*>(this + 1);
+    }
+    column_stats<column_block> stats(size_t column) noexcept { return {blocks(), column}; }
+    [[nodiscard]] column_stats<const column_block> stats(size_t column) const noexcept {
+        return {blocks(), column};
+    }
+    [[nodiscard]] bool is_reported() const noexcept { return name->kind <= name_kind::task; }
+
+    void note_function(const scope_name& other) noexcept {
+        mixes_functions |= name->method != 0 && other.method != 0 && name->method != other.method;
+    }
+
+    [[nodiscard]] bool knows_usual() const noexcept {
+        return blocks()->least_usual[0] != column_block::no_value;
+    }
+
+    /// Call when a histogram's range or `slow_from` changes.
+    void forget_usual() noexcept {
+        blocks()->least_usual[0] = column_block::no_value;
+        blocks()->usual_span[0] = 0;
+    }
+
+    /// Works out the usual values of the first `hot` columns.
+    void find_usual(size_t hot) noexcept {
+        constexpr u64 exact_as_float = u64{1} << 24; // the loop finds buckets through floats
+        for (size_t at = 0; at < blocks_for(hot) * lane_count; ++at) {
+            const auto [block, lane] = stats(at);
+            block.bucket_zero[lane] = reinterpret_cast<std::uintptr_t>(&spare_bucket);
+            if (at >= hot) continue;
+            const histogram& values = block.values[lane];
+            const u64 end = std::min({values.min + values.span + 1, exact_as_float,
+                                      at == wall_column ? slow_from : largest_u64});
+            if (end <= values.min) return forget_usual();
+            block.least_usual[lane] = static_cast<u32>(values.min);
+            block.usual_span[lane] = static_cast<u32>(end - 1 - values.min);
+            block.bucket_zero[lane] = reinterpret_cast<std::uintptr_t>(values.window->counts()) -
+                                      values.window->first * sizeof(u64);
+        }
     }
 };
 

@@ -1,4 +1,5 @@
-// Adds one call tree to another that has the same columns. It calls no allocator.
+// Adds one call tree to another that has the same columns, without ever making the thread that is
+// recording into it wait. It calls no allocator.
 #pragma once
 
 #include <pmc/detail/os/clock.hpp>
@@ -8,8 +9,6 @@
 #include <optional>
 
 PMC_DETAIL_BEGIN
-
-// Lets a snapshot read what a thread is recording, without ever making that thread wait.
 
 /// Copies whole words that another thread may be writing. An update_sequence then tells whether
 /// the copy is good, which ThreadSanitizer cannot know.
@@ -129,9 +128,7 @@ public:
     }
 
 private:
-    [[nodiscard]] size_t path_bytes() const noexcept {
-        return sizeof(path) + from_.layout.size * sizeof(column_stats);
-    }
+    [[nodiscard]] size_t path_bytes() const noexcept { return path::bytes_for(from_.layout.size); }
 
     [[nodiscard]] call_record& slow_call(size_t at) const noexcept {
         return *reinterpret_cast<call_record*>(reinterpret_cast<char*>(copy_) + path_bytes() +
@@ -167,11 +164,11 @@ private:
         sum->first_used = std::min(sum->first_used, from.first_used);
         sum->calls += from.calls;
         sum->recursive_calls += from.recursive_calls;
-        sum->items += from.items;
+        sum->sums.add(from.sums);
+        sum->is_estimate |= from.is_estimate;
         sum->threads += from.threads;
         sum->mixes_functions |= from.mixes_functions;
-        for (size_t at = 0; at < from_.layout.size; ++at)
-            add_stats(sum->stats()[at], from.stats()[at]);
+        for (size_t at = 0; at < from_.layout.size; ++at) add_stats(sum->stats(at), from.stats(at));
         for (size_t cause = 0; cause < drop_causes; ++cause)
             if (dropped_[cause] != 0)
                 into_.count_dropped(*sum, static_cast<drop_cause>(cause), dropped_[cause]);
@@ -180,12 +177,16 @@ private:
                 copy_record(into_.add_slow_call(*sum, slow_call(at).duration), slow_call(at));
     }
 
+    void add_stats(column_stats<column_block> sum, column_stats<const column_block> from) noexcept {
+        sum.total() += from.total();
+        sum.children() += from.children();
+        sum.excluded() += from.excluded();
+        add_values(sum.values(), from.values());
+    }
+
     /// The buckets are too many to copy between two updates, so they may hold a few later calls.
-    void add_stats(column_stats& sum, const column_stats& from) noexcept {
-        sum.total += from.total;
-        sum.children += from.children;
-        sum.hidden += from.hidden;
-        if (from.window == &lost_window) return sum.lose_distribution();
+    void add_values(histogram& sum, const histogram& from) noexcept {
+        if (from.window == &lost_window) return sum.lose();
         const u64 max = from.min + from.span;
         if (from.window == nullptr || !sum.extend(from.min, into_.memory) ||
             !sum.extend(max, into_.memory))
