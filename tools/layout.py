@@ -36,9 +36,9 @@ TOP = {"scope.h", "pmc.hpp", "group.hpp", "check.hpp", "sampler.hpp"}
 DECLARATIONS = {
     "base": ["version.hpp", "keep.hpp"],
     "abi": ["scope.hpp", "task.hpp"],
-    "os": ["quality.hpp", "target.hpp"],
+    "os": ["target.hpp"],
     "events": ["event_tags.hpp"],
-    "counters": ["count.hpp", "counts.hpp"],
+    "counters": ["counts.hpp"],
     "snapshot": ["profile.hpp"],
     "sampling": ["sample.hpp"],
     "check": ["measure.hpp", "verdict.hpp"],

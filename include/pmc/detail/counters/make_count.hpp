@@ -1,7 +1,6 @@
 // Makes counts from a counter's figures, and metrics from counts.
 #pragma once
 
-#include <pmc/count.hpp>
 #include <pmc/counts.hpp>
 #include <pmc/detail/events/metrics.hpp>
 

@@ -2,7 +2,7 @@
 // looks at the machine. Events with one cause get one text, which lets a report say it once.
 #pragma once
 
-#include <pmc/detail/counters/count_data.hpp>
+#include <pmc/counts.hpp>
 #include <pmc/detail/counters/open_options.hpp>
 #include <pmc/detail/os/system_files.hpp>
 
