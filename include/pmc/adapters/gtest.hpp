@@ -47,6 +47,7 @@ private:
                                    "_ZN7testing4Test14RecordProperty"}};
         const auto body = [test = test_.get()] { (test->*exposed(gtest_run{}))(); };
         gated.run(subject_of(body));
+        test_.reset(); // it may fail too, and it puts back the flags that the test changed
         if (HasFailure() || IsSkipped()) return;
         if (const std::optional<verdict> found = gated.judge())
             PMC_DETAIL_ASSERT(ADD_FAILURE_AT(info_.file(), info_.line()), *found);

@@ -85,7 +85,7 @@ public:
         distorts = full_speed_.emplace().was_counted();
         if (step_limit_ != u64{0} && needs_software(*list(), gross_counts(nothing, 0)))
             try_software(nothing);
-        own_cost_ = cost_of(nothing);
+        if (own_cost_.empty()) own_cost_ = cost_of(nothing);
         full_speed_.reset();
     }
 
@@ -158,10 +158,16 @@ private:
     void try_software(bound_call nothing) {
         software_.emplace(software_events_in(*list()),
                           running_gate != nullptr ? running_gate->ignored : nullptr);
-        gross_counts(nothing, largest_u64);
+        cost_list first = least_cost(1, [&] { return gross_counts(nothing, largest_u64); });
         own_steps_ = last_.counts[software_event::instructions];
         if (last_.end == step_end::finished) {
             distorts = true;
+            // The steady events cost the same the first time, and each trial takes a translator.
+            const auto needs_trials = [](const event& counted) {
+                return is_per_thread(counted) && counted.kind != event_kind::stepped;
+            };
+            if (std::none_of(list()->events.begin(), list()->events.end(), needs_trials))
+                own_cost_ = std::move(first);
             return;
         }
         obstacle_ = last_.end;
