@@ -27,19 +27,31 @@ inline std::size_t allocate(std::size_t test) {
     return sorted.size() + hashed.size();
 }
 
-/// Runs twelve checks in a shuffled order, on a heap with holes in it.
-inline std::string check_allocating(unsigned seed, const char* allowances) {
+/// Leaves holes in the heap.
+class heap_clutter {
+public:
+    void stir(std::minstd_rand& random) {
+        for (int change = 0; change < 100; ++change) {
+            const std::size_t at = random() % blocks_.size();
+            std::string(random() % 2000, ' ').swap(blocks_[at]);
+        }
+    }
+
+private:
+    std::vector<std::string> blocks_{200};
+};
+
+/// Runs twelve checks in a shuffled order. Without allowances, they are of the default gate.
+inline std::string check_allocating(unsigned seed, std::string_view allowances) {
+    if (allowances.empty()) allowances = pmc::detail::default_allowances;
     std::minstd_rand random{seed + 1};
     std::vector<std::size_t> order(12);
     std::iota(order.begin(), order.end(), 0);
     std::shuffle(order.begin(), order.end(), random);
-    std::vector<std::string> clutter(200);
+    heap_clutter clutter;
     std::string failures;
     for (const std::size_t test : order) {
-        for (int change = 0; change < 100; ++change) {
-            const std::size_t at = random() % clutter.size();
-            std::string(random() % 2000, ' ').swap(clutter[at]);
-        }
+        clutter.stir(random);
         const pmc::verdict found = pmc::check_baseline("allocating " + std::to_string(test),
                                                        allowances, [=] { return allocate(test); });
         if (!found) failures += found.message() + '\n';

@@ -127,6 +127,11 @@ class Doubts(unittest.TestCase):
 
 
 class Threshold(unittest.TestCase):
+    def test_dropped_calls_do_not_pass(self):
+        result = diff(report(scope("a", 1000)), report(scope("a", 10, dropped=99)), "-t", "2%")
+        self.assertEqual(result.returncode, 2)
+        self.assertIn("a has dropped calls", result.stderr)
+
     def test_only_growth_past_it_fails(self):
         old = report(scope("a", 1000, calls=10, items=100), scope("tiny", 0))
         for scopes, options, status in (

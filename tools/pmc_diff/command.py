@@ -10,10 +10,11 @@ import signal
 import sys
 
 from pmc_diff import gate
+from pmc_diff.baselines import BaselineComparison, is_baseline, read_baseline
 from pmc_diff.cells import printable
 from pmc_diff.compare import MEASURES, Comparison
 from pmc_diff.page import as_page
-from pmc_diff.report import Refusal, event_key, read_json, read_report
+from pmc_diff.report import Refusal, event_key, read_file, read_json, read_report
 from pmc_diff.summary import summarise
 from pmc_diff.text import as_markdown, as_table
 
@@ -35,13 +36,14 @@ def count(text: str) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="pmc-diff", description="Lists what changed between two of pmc's JSON reports.",
+        prog="pmc-diff", description="Lists what changed between two of pmc's JSON reports, or "
+                                     "between two baselines.",
         epilog="The exit status is 1 if something grew past --threshold, 2 if the reports could not "
                "be read or compared, and otherwise 0.")
     add = parser.add_argument
-    add("old", metavar="OLD.json")
-    add("new", metavar="NEW.json")
-    add("-e", "--event", help="the event to compare (default: wall-time)")
+    add("old", metavar="OLD")
+    add("new", metavar="NEW")
+    add("-e", "--event", help="the event to compare (default: wall-time, or all of a baseline's)")
     add("--by", type=str.lower, choices=MEASURES, default="total",
         help="rank and judge paths by their total, their self count, or their cost per call or per "
              "item (default: total)")
@@ -72,19 +74,31 @@ def choose_event(comparison: Comparison, typed: str | None) -> str:
     raise Refusal(f"cannot compare {typed}: {cause}" + (f"; both have {known}" if known else ""))
 
 
-def compare_and_write(arguments: argparse.Namespace) -> tuple[Comparison, str]:
-    """Returns the comparison and its event."""
+def compare_and_write(arguments: argparse.Namespace) -> gate.Verdict | None:
+    """Returns the threshold's verdict, if there is a threshold."""
     extension = os.path.splitext(arguments.output or "")[1].lower()
     kind = arguments.format or FORMAT_OF_EXTENSION.get(extension, "table")
+    as_text = as_markdown if kind == "markdown" else as_table
     files = (arguments.old, arguments.new)
-    comparison = Comparison(*map(read_report, files, map(read_json, files)))
+    contents = [read_file(file) for file in files]
+
+    if any(map(is_baseline, contents)):
+        if kind == "html" or arguments.by != "total" or arguments.min_share:
+            raise Refusal("html, --by and --min-share are for JSON reports, not for baselines")
+        old, new = map(read_baseline, files, contents)
+        baselines = BaselineComparison(old, new, arguments.event)
+        write(as_text(baselines.summary(arguments.limit or None)), arguments)
+        return None if arguments.threshold is None else baselines.judge(arguments.threshold)
+
+    comparison = Comparison(*map(read_report, files, map(read_json, files, contents)))
     event = choose_event(comparison, arguments.event)
     if kind == "html":
         write(as_page(comparison, event, arguments.by), arguments)
     else:
-        summary = summarise(comparison, event, arguments.by, arguments.limit or None)
-        write(as_markdown(summary) if kind == "markdown" else as_table(summary), arguments)
-    return comparison, event
+        write(as_text(summarise(comparison, event, arguments.by, arguments.limit or None)), arguments)
+    if arguments.threshold is None:
+        return None
+    return gate.judge(comparison, event, arguments.by, arguments.threshold, arguments.min_share)
 
 
 def write(text: str, arguments: argparse.Namespace) -> None:
@@ -105,12 +119,11 @@ def main() -> int:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly under `| head`
     arguments = parse_arguments()
     try:
-        comparison, event = compare_and_write(arguments)
+        verdict = compare_and_write(arguments)
     except Refusal as refusal:
         print(f"pmc-diff: {printable(str(refusal))}", file=sys.stderr)
         return gate.UNDECIDED
-    if arguments.threshold is None:
+    if verdict is None:
         return gate.PASSED
-    verdict = gate.judge(comparison, event, arguments.by, arguments.threshold, arguments.min_share)
     print(f"pmc-diff: {verdict.message}", file=sys.stderr)
     return verdict.status

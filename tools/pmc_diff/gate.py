@@ -50,9 +50,11 @@ def judge(comparison: Comparison, event: str, measure: str, threshold: float,
     if lacking:
         return Verdict(UNDECIDED, f"cannot apply the threshold: a report lacks {what} for "
                        f"{printable(lacking[0].label)}")
+    dropping = [pair for pair in comparison.paths if pair.new and pair.new.dropped]
+    if dropping:
+        return Verdict(UNDECIDED, f"cannot apply the threshold: {printable(dropping[0].label)} has "
+                       f"dropped calls in {printable(comparison.new.file)}, which are in no count")
     if not measured:
         return Verdict(UNDECIDED, f"cannot apply the threshold: no path has {what} in both reports")
     doubts = ", by estimate" if any(change.estimated for change, _ in measured) else ""
-    if comparison.whole.new and comparison.whole.new.dropped:
-        doubts += ", leaving out dropped calls"
     return Verdict(PASSED, f"{what} grew by no more than {threshold:g}%{doubts}")

@@ -126,13 +126,16 @@ def read_contents(file: str, data: dict[str, Any]) -> Report:
                   [str(note) for note in checked(data.get("notes", []), list, "the notes")])
 
 
-def read_json(file: str) -> dict[str, Any]:
-    not_a_report = f"{file} is not a JSON report of pmc's; PMC_OUTPUT=NAME.json writes one"
+def read_file(file: str) -> bytes:
     try:
         with open(file, "rb") as stream:
-            content = stream.read()
+            return stream.read()
     except OSError as error:
         raise Refusal(f"cannot read {file}: {error.strerror}") from None
+
+
+def read_json(file: str, content: bytes) -> dict[str, Any]:
+    not_a_report = f"{file} is not a JSON report of pmc's; PMC_OUTPUT=NAME.json writes one"
     if not content or content.isspace():
         raise Refusal(f"{file} is empty")
     try:

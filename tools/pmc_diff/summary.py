@@ -16,7 +16,7 @@ class Table:
     headings: list[str]
     rows: list[list[str]]
     name_columns: int = 1  # the last columns hold users' text, and the others figures
-    left_out: int = 0
+    omitted: int = 0
 
 
 @dataclass
@@ -74,7 +74,7 @@ class View:
         rows = [[*self.main_cells(pair), *(self.side_cell(pair, measure) for measure in side),
                  calls_cell(pair), printable(pair.label)] for pair in shown]
         return Table(title, ["old", "new", "change", "%", *headings, "calls", label], rows,
-                     left_out=len(pairs) - len(shown))
+                     omitted=len(pairs) - len(shown))
 
 
 def calls_cell(pair: Pair) -> str:
@@ -103,7 +103,7 @@ def explain_marks(tables: list[Table]) -> Iterator[str]:
         yield "- stands for a figure that is missing, which is not the same as 0."
     if any(cell.endswith("!") for cell in cells):
         yield "! marks a figure that lacks the scope's dropped calls."
-    if any(table.left_out for table in tables):
+    if any(table.omitted for table in tables):
         yield "The rows that are left out changed least; --limit 0 shows them."
 
 

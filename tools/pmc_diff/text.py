@@ -16,8 +16,8 @@ def aligned(table: Table) -> Iterator[str]:
     for line in lines:
         yield "  ".join(cell.rjust(width) if at < figures else cell.ljust(width)
                         for at, (cell, width) in enumerate(zip(line, widths))).rstrip()
-    if table.left_out:
-        yield f"... and {table.left_out} more"
+    if table.omitted:
+        yield f"... and {table.omitted} more"
 
 
 def wrapped(sentences: list[str]) -> str:
@@ -55,8 +55,8 @@ def markdown_table(table: Table) -> Iterator[str]:
              [":--"] * names + ["--:"] * (len(table.headings) - names),
              *([*map(code_span, row[-names:]), *row[:-names]] for row in table.rows)]
     yield from (f"| {' | '.join(line)} |" for line in lines)
-    if table.left_out:
-        yield f"\n... and {table.left_out} more"
+    if table.omitted:
+        yield f"\n... and {table.omitted} more"
 
 
 def as_markdown(summary: Summary) -> str:

@@ -26,6 +26,9 @@ inline constexpr function_family first_use_functions[] = {
     {function_kind::ignored, "", "_Unwind_Find_FDE"},
     // Only the first threads need new stacks, and joining one may or may not have to wait.
     {function_kind::ignored, "", "pthread_create pthread_join pthread_detach"},
+    // Now and then these draw another random number, with a system call.
+    {function_kind::ignored, "", "mkstemp mkstemp64 mkstemps mkstemps64 mkostemp mkostemp64 "
+                                 "mkostemps mkostemps64 mkdtemp"},
     {function_kind::acquires_guard, "", "__cxa_guard_acquire"},
     {function_kind::releases_guard, "", "__cxa_guard_release __cxa_guard_abort"}};
 
