@@ -56,6 +56,12 @@ std::shared_ptr<Value> make_hidden_shared(Arguments&&... arguments) {
     return {std::shared_ptr<void>{static_cast<void*>(value), destroy}, value};
 }
 
+/// Points to a value that is never destroyed, and so needs no owner and no copy.
+template <class Value>
+std::shared_ptr<const Value> share_lasting(const Value& value) noexcept {
+    return {std::shared_ptr<void>{}, &value};
+}
+
 /// Refers to a function that says whether one position goes before another.
 class index_order {
 public:

@@ -24,13 +24,14 @@ inline profile_data snapshot_of(const task_state& task) {
     }
 
     profile_data data;
-    data.list = make_hidden_shared<const event_list>(task.events->list);
+    data.list = share_lasting(task.events->list);
     path_row& row = data.rows.emplace_back();
     const drop_cause cause = load(task.cause);
     const bool has_counts = task.has_run() && cause == drop_cause::none;
     event_sources found;
+    row.tallies.resize(layout.events);
     for (size_t event = 0; event < layout.events; ++event) {
-        row.tallies.push_back(has_counts ? tally_of(blocks.data(), 1, layout, event) : tally{});
+        if (has_counts) row.tallies[event] = tally_of(blocks.data(), 1, layout, event);
         found.sources[event] = has_counts ? load(task.event_sums()[event].from) : source::none;
         found.errors[event] = has_counts ? load(task.event_sums()[event].error) : 0;
     }

@@ -42,14 +42,14 @@ public:
 
     /// Adds a row's figures to those of a path, and returns that path's row.
     u32 add(u32 parent, std::string_view name, u64 used_at, const path_row& figures) {
-        const auto [found, is_new] =
-            places_.try_emplace(hash_text(name) ^ mix_bits(parent), static_cast<u32>(rows.size()));
-        if (is_new) {
+        size_t& from_one = places_[hash_text(name) ^ mix_bits(parent)];
+        if (from_one == 0) {
             rows.emplace_back().parent = parent;
             rows.back().name = name;
             first_used.push_back(used_at);
+            from_one = rows.size();
         }
-        const u32 row = found->second;
+        const auto row = static_cast<u32>(from_one - 1);
         first_used[row] = std::min(first_used[row], used_at);
         merge(rows[row], figures);
         return row;
@@ -57,16 +57,18 @@ public:
 
     /// Returns, for each of the other's rows, the one that it went into.
     std::vector<u32> add(const row_merger& other) {
-        std::vector<u32> went_to;
-        went_to.reserve(other.rows.size());
-        for (const path_row& from : other.rows)
-            went_to.push_back(add(from.parent == no_parent ? no_parent : went_to[from.parent],
-                                  from.name, other.first_used[went_to.size()], from));
+        std::vector<u32> went_to(other.rows.size());
+        for (size_t at = 0; at < went_to.size(); ++at) {
+            const path_row& from = other.rows[at];
+            went_to[at] = add(from.parent == no_parent ? no_parent : went_to[from.parent],
+                              from.name, other.first_used[at], from);
+        }
         return went_to;
     }
 
 private:
-    std::unordered_map<u64, u32> places_; // by a hash of the parent's row and the name
+    std::unordered_map<u64, size_t>
+        places_; // rows from 1, by a hash of the parent's row and the name
 };
 
 /// Empties the merger into rows that are depth first, with siblings in order of first use.
@@ -78,7 +80,7 @@ inline hidden_vector<path_row> take_depth_first(row_merger& merged, std::vector<
         if (merged.rows[at].parent != no_parent) subtree[merged.rows[at].parent] += subtree[at];
 
     // First each row's distance from its parent, then its place.
-    moved_to.assign(size, 0);
+    moved_to = std::vector<u32>(size);
     std::vector<u32> placed_below(size + 1);
     for (const u32 at : sorted_indices(merged.first_used)) {
         u32& placed =

@@ -131,7 +131,8 @@ inline profile_data empty_snapshot() {
     data.machine = describe_machine();
     data.process_id = current_process_id();
     if (PMC_DETAIL_HAS_PERF() == 0)
-        data.notes.emplace_back("Scopes count nothing here: perf_event exists only on Linux.");
+        append(data.notes.emplace_back(),
+               {"Scopes count nothing here: perf_event exists only on Linux."});
     return data;
 }
 
@@ -145,7 +146,7 @@ profile_data receive_snapshot(const Send& send) {
     if (send(receive, &data)) return data;
     fail_for_lack_of_memory();
     data = empty_snapshot();
-    data.notes.emplace_back("This report is empty because memory ran out.");
+    append(data.notes.emplace_back(), {"This report is empty because memory ran out."});
     return data;
 }
 

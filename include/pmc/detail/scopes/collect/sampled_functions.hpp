@@ -56,7 +56,7 @@ private:
 
     static bool take_note(void* context, const char* sentence) noexcept {
         return runs_within_memory(
-            [&] { collector_at(context).data_.notes.emplace_back(sentence); });
+            [&] { append(collector_at(context).data_.notes.emplace_back(), {sentence}); });
     }
 
     static bool take_function(void* context, u64 path, const char* name, u64 samples) noexcept {
@@ -68,23 +68,26 @@ private:
         const auto row = rows_.find(path);
         if (row == rows_.end()) return; // it began after the rows were taken
         hidden_vector<function_samples>& functions = data_.rows[row->second].functions;
-        const auto [place, is_new] =
-            places_.try_emplace(concat({row->second, '/', name}), functions.size());
-        if (is_new) functions.push_back({name, 0});
-        functions[place->second].samples += samples;
+        size_t& from_one = places_[concat({row->second, '/', name})];
+        if (from_one == 0) {
+            append(functions.emplace_back().name, {name});
+            from_one = functions.size();
+        }
+        functions[from_one - 1].samples += samples;
     }
 
     profile_data& data_;
     std::unordered_map<u64, size_t> rows_;           // by the path's hash
-    std::unordered_map<std::string, size_t> places_; // in a row's functions, by row and name
+    std::unordered_map<std::string, size_t> places_; // from 1, by row and function
 };
 
 /// False if memory ran out. It may also throw std::bad_alloc.
 inline bool add_sampled_functions(const sampling_session& session, const thread_groups& groups,
                                   profile_data& data) {
     if (session.lacks_service)
-        data.notes.emplace_back("PMC_SAMPLE sampled nothing: add #include <pmc/sampler.hpp> to one "
-                                "file of the program.");
+        append(data.notes.emplace_back(),
+               {"PMC_SAMPLE sampled nothing: add #include <pmc/sampler.hpp> to one "
+                "file of the program."});
     return session.service == nullptr || function_collector{groups, data}.fetch(session);
 }
 

@@ -140,9 +140,9 @@ inline void add_rows(const thread_groups& groups, profile_data& data) {
     for (const thread_groups::group* first = groups.first(); first != nullptr;
          first = first->next) {
         const std::string_view name = first->name.text;
-        if (std::any_of(data.by_thread.begin(), data.by_thread.end(),
-                        [&](const thread_rows& done) { return done.name == name; }))
-            continue;
+        bool is_done = false;
+        for (const thread_rows& done : data.by_thread) is_done |= done.name == name;
+        if (is_done) continue;
         thread_rows& named = data.by_thread.emplace_back();
         named.name = name;
         row_merger merged;
@@ -186,21 +186,22 @@ inline std::optional<profile_data> take_snapshot() {
     data.unrecorded.reentrant = load(the_runtime.reentrant_calls);
     data.unrecorded.out_of_memory += load(the_runtime.calls_without_memory);
     if (events->is_on) {
-        data.list = make_hidden_shared<const event_list>(events->list);
+        data.list = share_lasting(events->list);
         add_rows(groups, data);
         add_statuses(groups.events, data);
         if (!add_sampled_functions(events->sampling, groups, data)) return std::nullopt;
     }
     if (groups.gave_up_names)
-        data.notes.push_back(
-            concat({"Some threads share the name ", other_threads.text,
-                    ": rows are kept apart for at most ", max_thread_names, " thread names and ",
-                    max_split_paths, " paths. The totals have all their calls."}));
+        append(data.notes.emplace_back(),
+               {"Some threads share the name ", other_threads.text,
+                ": rows are kept apart for at most ", max_thread_names, " thread names and ",
+                max_split_paths, " paths. The totals have all their calls."});
     if (load(the_runtime.marks_left_behind) != 0)
-        data.notes.emplace_back(
-            "Some calls are in no count: longjmp or a switch of fibers left a PMC_SCOPE_EVERY, and "
-            "the next few hundred scopes were taken to be inside it.");
-    if (!events->complaint.empty()) data.notes.push_back(events->complaint);
+        append(data.notes.emplace_back(),
+               {"Some calls are in no count: longjmp or a switch of fibers left a PMC_SCOPE_EVERY, "
+                "and "
+                "the next few hundred scopes were taken to be inside it."});
+    if (!events->complaint.empty()) append(data.notes.emplace_back(), {events->complaint});
     data.trace.recorded = events->tracing;
     data.taken_at = data.trace.recorded ? wall_clock{}.now() : 0;
     return data;

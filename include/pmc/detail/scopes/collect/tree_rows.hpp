@@ -73,8 +73,9 @@ inline path_row row_of(const path& place, const column_layout& layout, u64 start
     row.threads = place.threads;
     row.sums = place.sums;
     row.mixes_functions = place.mixes_functions;
+    row.tallies.resize(layout.events);
     for (size_t event = 0; event < layout.events; ++event)
-        row.tallies.push_back(tally_of(place.blocks(), place.calls, layout, event));
+        row.tallies[event] = tally_of(place.blocks(), place.calls, layout, event);
     for (tally& counted : row.tallies) {
         counted.total.is_estimate = counted.self.is_estimate = place.is_estimate;
         if (counted.measured_calls != 0)
@@ -139,27 +140,27 @@ inline u64 descriptor_limit_for(u64 more_threads, const event_list& list) noexce
     return std::min<u64>((needed + 1023) / 1024 * 1024, 1 << 19);
 }
 
-inline std::string explain_limit(const event_sources& found, const event_list& list) {
+inline void explain_limit(std::string& text, const event_sources& found, const event_list& list) {
     const u64 threads = found.threads_at_limit;
-    std::string text =
-        concat({threads, threads == 1 ? " thread" : " threads", " used a slower source or none: "});
+    append(text,
+           {threads, threads == 1 ? " thread" : " threads", " used a slower source or none: "});
     if (found.limit_reached == EPERM || found.limit_reached == ENOMEM)
-        return text + "locked memory ran out (RLIMIT_MEMLOCK); raise it with `ulimit -l`.";
+        return append(text, {"locked memory ran out (RLIMIT_MEMLOCK); raise it with `ulimit -l`."});
     append(text, {found.limit_reached == over_descriptor_share
                       ? "scopes keep to a quarter of the descriptor limit"
                       : "no descriptor was free",
                   " (RLIMIT_NOFILE is ", descriptor_limit(), "). Run `ulimit -n ",
                   descriptor_limit_for(threads, list), "` before the program."});
-    return text;
 }
 
 /// Call once `data` has its rows.
 inline void add_statuses(const event_sources& found, profile_data& data) {
     const event_list& list = *data.list;
     bool counts_hardware = false;
+    data.statuses = hidden_vector<event_status>(list.events.size());
     for (size_t index = 0; index < list.events.size(); ++index) {
         const event& counted = list.events[index];
-        event_status& status = data.statuses.emplace_back();
+        event_status& status = data.statuses[index];
         status.source = found.sources[index];
         if (found.errors[index] != 0) status.reason = explain_refusal(counted, found.errors[index]);
         if (counted.kind != event_kind::hardware || status.source == source::none ||
@@ -167,14 +168,13 @@ inline void add_statuses(const event_sources& found, profile_data& data) {
             continue;
         counts_hardware = true;
         status.on_some_cores = !covers_all_cores(list, counted);
-        status.never_moved =
-            !found.has_moved[index] &&
-            std::none_of(data.rows.begin(), data.rows.end(),
-                         [&](const path_row& row) { return row.tallies[index].total.count != 0; });
+        status.never_moved = !found.has_moved[index];
+        for (const path_row& row : data.rows)
+            status.never_moved &= row.tallies[index].total.count == 0;
     }
-    if (found.limit_reached != 0) data.notes.push_back(explain_limit(found, list));
+    if (found.limit_reached != 0) explain_limit(data.notes.emplace_back(), found, list);
     if (counts_hardware && runs_under_valgrind())
-        data.notes.push_back(concat({"Note: ", valgrind_remark, '.'}));
+        append(data.notes.emplace_back(), {"Note: ", valgrind_remark, '.'});
 }
 
 PMC_DETAIL_END
