@@ -16,11 +16,7 @@ public:
     /// `process` has these functions. It takes no lock, which a fork child might inherit.
     static bool prepare(const software_counting& process) noexcept {
         store(table, &process);
-        if (load_acquire(functions) == nullptr)
-            runs_within_memory([] {
-                const known_functions found = find_known_functions();
-                if (found.count != 0) store_release(functions, new known_functions{found});
-            });
+        if (load_acquire(functions) == nullptr) runs_within_memory(find_functions);
         pthread_key_t key{};
         if (load_acquire(exit_key) != no_key) return true;
         if (::pthread_key_create(&key, end_thread) != 0) return false;
@@ -30,7 +26,6 @@ public:
 
     /// It calls no allocator, so a scope may.
     static step_end start(software_event wanted) noexcept {
-        if ((set_of(wanted) & translated_events) == 0) return step_end::unknown_event;
         if (wanted == software_event::peak_heap) return step_end::only_in_checks;
         state& own = of_thread;
         const bool knows_functions =
@@ -101,6 +96,11 @@ private:
     static inline pooled* newest = nullptr;
     static inline thread_local state of_thread{};
 
+    static void find_functions() {
+        const known_functions found = find_known_functions();
+        if (found.count != 0) store_release(functions, new known_functions{found});
+    }
+
     static pooled* take_from_pool() noexcept {
         const known_functions* const known = load_acquire(functions);
         for (pooled* next = load_acquire(newest); next != nullptr; next = next->older)
@@ -132,7 +132,7 @@ private:
     }
 
     static step_end start_translation(state& own) noexcept {
-        if (tell_translator<marker::probe>()) return step_end::running;
+        if (own.held != nullptr && tell_translator<marker::probe>()) return step_end::running;
         if (own.suspensions != 0) return step_end::nested;
         if (own.held != nullptr && own.held->code->is_inherited()) own.held = nullptr;
         // Either a handler has interrupted the translator, whose variables are in use, or the

@@ -28,7 +28,6 @@ enum class step_end : u8 {
     scope_in_handler,
     no_allocator,
     unknown_allocator,
-    unknown_event,
     only_in_checks,
     // Only translation ends in these ways.
     unknown_code,
@@ -118,7 +117,6 @@ constexpr const char* describe_step_end(step_end end) noexcept {
                "operator new or their kin";
     case step_end::only_in_checks:
         return "has this event only in measure() and the checks of a call";
-    case step_end::unknown_event: return "cannot count this event";
     case step_end::unknown_code:
         return "stopped at code that it cannot read or translate, such as a far branch, xbegin or "
                "an APX instruction; build with -mno-apxf, or keep that outside the measurement";

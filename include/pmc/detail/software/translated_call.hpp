@@ -65,7 +65,6 @@ public:
         translator_->code().add_up(totals.counts);
         totals.counts[software_event::peak_heap] = heap_.peak();
         translator_->code().calls.report_gaps(totals);
-        totals.lose(~translated_events, step_end::unknown_event);
         return totals;
     }
 

@@ -24,7 +24,6 @@ constexpr bool is_callables_doing(step_end end) noexcept {
     switch (end) {
     case step_end::unsupported:
     case step_end::no_allocator:
-    case step_end::unknown_event:
     case step_end::no_memory:
     case step_end::traced:
     case step_end::needs_translation:

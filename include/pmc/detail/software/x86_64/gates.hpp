@@ -255,7 +255,8 @@ private:
         assembler code = writer();
         for (unsigned number = 0; number < 16; ++number) {
             code.bytes(0x40 | (number >> 3) << 2, 0x0f, movaps, 5 | (number & 7) << 3);
-            code.distance(address_of(cache_->variables->vector_registers) + first + 16 * number);
+            code.distance(address_of(cache_->variables->vector_registers) + first +
+                          u64{16} * number);
         }
     }
 
