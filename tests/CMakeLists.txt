@@ -42,6 +42,8 @@ foreach(suite IN LISTS suites)
     pmc_add_program(pmc_test_${suite} SOURCES ${sources} LIBRARIES ${libraries})
     if(suite MATCHES "^(events|libpfm|report|symbols)$") # they count nothing, and so build faster
         target_compile_options(pmc_test_${suite} PRIVATE -O0)
+    elseif(suite MATCHES "^(sampling|software)$")
+        target_compile_options(pmc_test_${suite} PRIVATE -O1)
     endif()
     add_test(NAME ${suite} COMMAND pmc_test_${suite})
 endforeach()
@@ -71,6 +73,7 @@ if(TARGET pmc_test_catch2_adapter)
 endif()
 
 pmc_add_program(pmc_test_producer SOURCES consumers/producer.cpp)
+target_compile_options(pmc_test_producer PRIVATE -O0)
 if(Python3_FOUND)
     add_test(NAME consumers COMMAND Python3::Interpreter -B -m unittest discover -v
         -s "${CMAKE_CURRENT_SOURCE_DIR}/consumers" -p *_test.py)
