@@ -98,6 +98,36 @@ workload repeat(const char* name, uint64_t turns, Step step) {
     });
 }
 
+template <class Set>
+workload look_up(const char* name, size_t count) {
+    return with_input(
+        name,
+        [=] {
+            const std::vector<uint32_t> keys = random_numbers(count, 2 * count);
+            return Set(keys.begin(), keys.end());
+        },
+        [=](const Set& keys) {
+            uint64_t found = 0;
+            for (uint64_t turn = 0; turn < 50'000; ++turn)
+                found += keys.count(static_cast<uint32_t>((turn * 0x9e3779b97f4a7c15 >> 32) % (2 * count)));
+            return found;
+        });
+}
+
+uint64_t interpret(const std::vector<uint32_t>& program) {
+    uint64_t first = 1;
+    uint64_t second = 2;
+    for (const uint32_t operation : program) switch (operation) {
+        case 0: use(first += second); break;
+        case 1: use(second ^= first); break;
+        case 2: use(first *= 3); break;
+        case 3: use(second >>= 1); break;
+        case 4: use(++first); break;
+        default: use(--second);
+        }
+    return first + second;
+}
+
 uint64_t fibonacci(uint64_t number) {
     use(number);
     return number < 2 ? number : fibonacci(number - 1) + fibonacci(number - 2);
@@ -164,6 +194,28 @@ std::vector<workload> for_fitting() {
                    std::free(block);
                    return value;
                }),
+        look_up<std::set<uint32_t>>("find-5K", 5000),
+        look_up<std::set<uint32_t>>("find-500K", 500'000),
+        look_up<std::unordered_set<uint32_t>>("probe-10K", 10'000),
+        look_up<std::unordered_set<uint32_t>>("probe-1M", 1'000'000),
+        with_input("interpreter", [] { return random_numbers(200'000, 6); }, interpret),
+        with_input("median", [] { return random_numbers(300'000); },
+                   [](std::vector<uint32_t> copied) {
+                       std::nth_element(copied.begin(), copied.begin() + 150'000, copied.end());
+                       return copied[150'000];
+                   }),
+        with_input("shuffle", [] { return random_numbers(1'000'000); },
+                   [](std::vector<uint32_t>& all) {
+                       std::shuffle(all.begin(), all.end(), std::mt19937{1});
+                       return all[0];
+                   }),
+        with_input("strtod", [] { return random_words(40'000, 1 << 30); },
+                   [](const std::vector<std::string>& words) {
+                       double sum = 0;
+                       for (const std::string& word : words)
+                           sum += std::strtod(&word[word.find_first_of("0123456789")], nullptr);
+                       return sum;
+                   }),
         without_input("recursion", [] { return fibonacci(28); }),
         with_input("stable-sort", numbers,
                    [](std::vector<uint32_t> copied) {

@@ -42,14 +42,8 @@ public:
 
     PMC_DETAIL_BARE page* page_of(u64 address, model_arena& arena) noexcept {
         region* found = find_region(address);
-        if (PMC_DETAIL_UNLIKELY(found == nullptr)) {
-            found = arena.take<region>();
-            if (found == nullptr) return nullptr;
-            found->number = address / region_size;
-            found->next = buckets_[found->number % bucket_count];
-            buckets_[found->number % bucket_count] = found;
-        }
-        return &found->pages[address % region_size / page_size];
+        if (PMC_DETAIL_UNLIKELY(found == nullptr)) found = add_region(address, arena);
+        return found ? &found->pages[address % region_size / page_size] : nullptr;
     }
 
     PMC_DETAIL_BARE line_state* line_of(u64 model_address, model_arena& arena) noexcept {
@@ -62,10 +56,14 @@ public:
         return &holder->lines[model_address % page_size / line_size];
     }
 
+    [[nodiscard]] PMC_DETAIL_BARE const page* find_page(u64 address) const noexcept {
+        const region* const found = find_region(address);
+        return found ? &found->pages[address % region_size / page_size] : nullptr;
+    }
+
     [[nodiscard]] PMC_DETAIL_BARE const line_state& peek(u64 model_address) const noexcept {
-        const region* const found = find_region(model_address);
-        const line_state* const lines =
-            found ? found->pages[model_address % region_size / page_size].lines : nullptr;
+        const page* const holder = find_page(model_address);
+        const line_state* const lines = holder ? holder->lines : nullptr;
         return lines ? lines[model_address % page_size / line_size] : untouched_;
     }
 
@@ -178,9 +176,17 @@ private:
         }
     }
 
+    [[gnu::cold]] PMC_DETAIL_BARE region* add_region(u64 address, model_arena& arena) noexcept {
+        auto* const added = arena.take<region>();
+        if (added == nullptr) return nullptr;
+        added->number = address / region_size;
+        added->next = buckets_[added->number % bucket_count];
+        return buckets_[added->number % bucket_count] = added;
+    }
+
     [[nodiscard]] PMC_DETAIL_BARE region* find_region(u64 address) const noexcept {
         region* next = buckets_[address / region_size % bucket_count];
-        while (PMC_DETAIL_UNLIKELY(next != nullptr && next->number != address / region_size))
+        while (next != nullptr && PMC_DETAIL_UNLIKELY(next->number != address / region_size))
             next = next->next;
         return next;
     }

@@ -44,7 +44,7 @@ private:
         u64 size;
     };
 
-    PMC_DETAIL_BARE bool add_chunk(u64 needed) noexcept {
+    [[gnu::cold]] PMC_DETAIL_BARE bool add_chunk(u64 needed) noexcept {
         constexpr u64 unit = 64 << 10;
         constexpr u64 most_ahead = 4 << 20;
         if (is_exhausted) return false;

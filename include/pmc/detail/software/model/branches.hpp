@@ -1,125 +1,127 @@
 // Guesses where each branch goes, from the outcomes of the branches before it.
 //
-// It is a small TAGE predictor in which every branch has tables of its own, and no address is
+// Every branch has two tables of its own, for a short and a long history, and no address is
 // hashed. So where the code lies, and what else the program holds, cannot change a guess.
 #pragma once
 
 #include <pmc/detail/software/model/arena.hpp>
+#include <pmc/detail/software/model/costs.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
 
-struct branch_guess {
-    static constexpr u8 certain = 3;
-
-    u16 tag; // of the history that it is for
-    u8 outcome;
-    u8 confidence;
-
-    PMC_DETAIL_BARE_INLINE void learn(u8 seen) noexcept {
-        const bool is_right = outcome == seen;
-        outcome = confidence == 0 ? seen : outcome;
-        confidence = static_cast<u8>(confidence + (is_right && confidence != certain) -
-                                     (!is_right && confidence != 0));
-    }
-};
-
-/// What is known of one branch. It starts out as zeroed memory.
-struct branch_state {
-    branch_guess* tables; // null while it seldom misses; the two tables' entries alternate
-    branch_guess usual;   // its tag is 0 until the branch has run
-    u16 misses;           // since the tables were made
-    u8 index_bits;
-    u8 targets; // that an indirect branch has had
-
-    PMC_DETAIL_BARE void forget() noexcept {
-        tables = nullptr;
-        usual.tag = misses = 0;
-        usual.outcome = usual.confidence = targets = 0;
-    }
-};
-
+/// One branch's predictor. It starts out as zeroed memory.
 class branch_predictor {
 public:
-    enum class verdict : u8 {
-        right,
-        learning, // wrong, but a predictor that had seen the call before might have known
-        wrong,
-    };
+    /// The latest outcomes of all branches, from the lowest bit up.
+    using history = u32;
 
-    /// The latest outcomes, from the lowest bit up.
-    using history = u64;
+    u8 targets; // how many an indirect branch has had
 
-    PMC_DETAIL_BARE_INLINE static verdict guess(branch_state& branch, history past, u8 outcome,
-                                                model_arena& arena) noexcept {
-        if (branch.tables == nullptr) {
-            const bool is_as_ever =
-                branch.usual.outcome == outcome && branch.usual.confidence == branch_guess::certain;
-            return is_as_ever ? verdict::right : guess_without_tables(branch, outcome, arena);
-        }
-        const lookup near = look_up(branch, past, 0);
-        const lookup far = look_up(branch, past, 1);
-        const branch_guess* best = near.is_trusted() ? near.entry : &branch.usual;
-        best = far.is_trusted() ? far.entry : best;
-        const bool is_right = best->outcome == outcome;
-        if (is_right && best->confidence == branch_guess::certain) return verdict::right;
+    /// True if the guess is right, and so sure that there is nothing to learn.
+    [[nodiscard]] PMC_DETAIL_BARE_INLINE bool knows(history past, u8 outcome) const noexcept {
+        const guess best = tables_ == nullptr ? usual_ : best_of(near(past), far(past));
+        return best == (certain | outcome);
+    }
 
-        branch.usual.learn(outcome);
-        near.learn(outcome, is_right);
-        far.learn(outcome, is_right);
-        if (is_right) return verdict::right;
-        // Larger tables part two histories that keep taking each other's entry.
-        if (branch.index_bits < most_index_bits && ++branch.misses >> branch.index_bits >= 4)
-            make_tables(branch, branch.index_bits + 2U, arena);
-        return verdict::wrong;
+    /// Counts the guess if it is wrong, and learns from it.
+    PMC_DETAIL_BARE_INLINE void learn(history past, u8 outcome, model_counts& counts,
+                                      model_arena& arena) noexcept {
+        if (tables_ == nullptr) return learn_without_tables(outcome, counts, arena);
+        guess& by_latest = near(past);
+        const place by_all = far(past);
+        const bool is_wrong = static_cast<u8>(best_of(by_latest, by_all)) != outcome;
+        by_latest = updated(by_latest, outcome, true);
+        *by_all.entry = updated(*by_all.entry, by_all.tag | outcome, is_wrong);
+        counts.of[model_counts::branch_misses] += is_wrong;
+        counts.of[model_counts::branch_waits] += is_wrong;
+        misses_left_ = static_cast<u16>(misses_left_ - is_wrong);
+        if (PMC_DETAIL_UNLIKELY(misses_left_ == 0)) grow_tables(arena);
+    }
+
+    PMC_DETAIL_BARE void forget() noexcept {
+        tables_ = nullptr;
+        usual_ = misses_left_ = targets = 0;
     }
 
 private:
-    static constexpr unsigned history_bits[2] = {10, 40};
+    /// From the lowest bit up: an outcome, how sure that is from 0 to 3, and a tag of the history.
+    using guess = u32;
+    static constexpr guess surer = 0x100;
+    static constexpr guess certain = 3 * surer;
+    static constexpr guess tag_bits = 0xffff'0000;
+
     static constexpr unsigned first_index_bits = 5;
     static constexpr unsigned most_index_bits = 11;
-    static constexpr unsigned learning_misses = 4;
+    /// A predictor that had seen the call before might have spared these, so they have no price.
+    static constexpr u16 learning_misses = 4;
 
-    struct lookup {
-        branch_guess* entry;
-        u16 tag;
-
-        [[nodiscard]] PMC_DETAIL_BARE_INLINE bool is_trusted() const noexcept {
-            return entry->tag == tag && entry->confidence != 0;
-        }
-
-        PMC_DETAIL_BARE_INLINE void learn(u8 outcome, bool was_right) const noexcept {
-            if (entry->tag == tag) return entry->learn(outcome);
-            if (was_right) return;
-            if (entry->confidence != 0) return (void)--entry->confidence;
-            entry->tag = tag;
-            entry->outcome = outcome;
-        }
+    struct place {
+        guess* entry;
+        guess tag;
     };
 
-    PMC_DETAIL_BARE_INLINE static lookup look_up(const branch_state& branch, history past,
-                                                 unsigned table) noexcept {
-        const u64 hash = ((past & ((u64{1} << history_bits[table]) - 1)) + 1) * hash_factor;
-        return {&branch.tables[2 * (hash >> (64 - branch.index_bits)) + table],
-                static_cast<u16>(hash >> 37)};
+    /// Without a branch, which the real CPU would miss as often as the program's.
+    PMC_DETAIL_BARE_INLINE static guess choose(bool condition, guess yes, guess no) noexcept {
+        return no ^ ((yes ^ no) & (0 - guess{condition}));
     }
 
-    PMC_DETAIL_BARE static verdict guess_without_tables(branch_state& branch, u8 outcome,
-                                                        model_arena& arena) noexcept {
-        const bool is_right = branch.usual.tag == 0 || branch.usual.outcome == outcome;
-        branch.usual.tag = 1;
-        branch.usual.learn(outcome);
-        if (is_right) return verdict::right;
-        if (++branch.misses == learning_misses) make_tables(branch, first_index_bits, arena);
-        return verdict::learning;
+    /// `seen` has a tag and an outcome. An entry with another tag gives way only if `claims`.
+    PMC_DETAIL_BARE_INLINE static guess updated(guess entry, guess seen, bool claims) noexcept {
+        const guess sureness = entry & certain;
+        const guess raised = entry + choose(sureness == certain, 0, surer);
+        const guess lowered = choose(sureness == 0, seen, entry - surer);
+        const guess otherwise = choose(((entry ^ seen) < surer << 8) | claims, lowered, entry);
+        return choose(entry - sureness == seen, raised, otherwise);
     }
 
-    PMC_DETAIL_BARE static void make_tables(branch_state& branch, unsigned index_bits,
-                                            model_arena& arena) noexcept {
-        branch.tables = arena.take<branch_guess>(u64{2} << index_bits);
-        branch.index_bits = static_cast<u8>(index_bits);
-        branch.misses = 0;
+    /// One table goes by as many of the latest outcomes as its index has bits, and has no tags.
+    [[nodiscard]] PMC_DETAIL_BARE_INLINE guess& near(history past) const noexcept {
+        return tables_[2 * u64{past & index_mask_}];
     }
+
+    /// The other goes by a hash of the whole history.
+    [[nodiscard]] PMC_DETAIL_BARE_INLINE place far(history past) const noexcept {
+        const u64 hash = past * hash_factor;
+        return {&tables_[2 * (hash >> (64 - most_index_bits) & index_mask_) + 1],
+                static_cast<guess>(hash >> 21) & tag_bits};
+    }
+
+    /// The longer history decides if it has an entry that has been right.
+    PMC_DETAIL_BARE_INLINE static guess best_of(guess by_latest, place by_all) noexcept {
+        const guess untagged = *by_all.entry ^ by_all.tag;
+        return choose(untagged - surer < certain, untagged, by_latest);
+    }
+
+    PMC_DETAIL_BARE void learn_without_tables(u8 outcome, model_counts& counts,
+                                              model_arena& arena) noexcept {
+        if (misses_left_ == 0) {
+            usual_ = static_cast<u16>(certain | outcome);
+            misses_left_ = learning_misses;
+        }
+        const bool is_wrong = static_cast<u8>(usual_) != outcome;
+        usual_ = static_cast<u16>(updated(usual_, outcome, true));
+        counts.of[model_counts::branch_misses] += is_wrong;
+        if (is_wrong && --misses_left_ == 0) grow_tables(arena);
+    }
+
+    /// Larger tables part two histories that keep taking each other's entry.
+    PMC_DETAIL_BARE void grow_tables(model_arena& arena) noexcept {
+        const u32 entries = tables_ == nullptr ? 1 << first_index_bits : 4 * (index_mask_ + 1U);
+        misses_left_ = static_cast<u16>(2 * entries);
+        guess* const larger =
+            entries >> most_index_bits <= 1 ? arena.take<guess>(u64{2} * entries) : nullptr;
+        if (larger == nullptr) return;
+        for (u32 at = 0; at < entries; ++at)
+            larger[u64{2} * at] = tables_ == nullptr ? usual_ : near(at);
+        tables_ = larger;
+        index_mask_ = static_cast<u16>(entries - 1);
+    }
+
+    u16 index_mask_;
+    u16 misses_left_; // until the tables grow; 0 before the branch has run
+    u16 usual_; // a guess without a tag, for as long as there are no tables
+    guess* tables_;   // null while it seldom misses; the two tables' entries alternate
 };
 
 PMC_DETAIL_END

@@ -48,6 +48,15 @@ public:
         }
     }
 
+    /// Changes nothing in the model. It has the real CPU fetch what touch() will need.
+    PMC_DETAIL_BARE_INLINE void expect(u64 address) const noexcept {
+        if (const address_space::page* const page = space_.find_page(address))
+            __builtin_prefetch(&space_.peek(page->model_address(address)));
+    }
+
+    /// It wraps around.
+    [[nodiscard]] PMC_DETAIL_BARE u32 l1_misses() const noexcept { return clocks_[0]; }
+
     PMC_DETAIL_BARE void touch_all(u64 address, u64 size, model_counts& counts) noexcept {
         if (size == 0) return;
         const u64 last = address + size - 1;
@@ -106,6 +115,7 @@ private:
             place != address_space::lines_of_page - 1 ? (&line)[1] : space_.peek(moved + line_size);
         const unsigned charged = line.last_miss[0] == 0 ? levels_of_first_use() : cache_levels;
         ++counts.of[model_counts::l1_misses];
+#pragma GCC unroll 3
         for (unsigned level = 0; level < cache_levels; ++level) {
             if (level != 0 && holds(level, line)) return;
             if (PMC_DETAIL_UNLIKELY(++clocks_[level] == 0)) clocks_[level] = first_tick;

@@ -132,27 +132,35 @@ private:
 
     PMC_DETAIL_BARE void drain_accesses() noexcept {
         const u64 end = is_whole() ? cursors_->accesses : starts_.accesses;
+        cursors_->accesses = starts_.accesses;
+        if (end == starts_.accesses) return;
         caches* const levels = caches_;
+        const u32 misses_before = levels->l1_misses();
+        if (misses_often_) expect_accesses(end);
         for (u64 at = starts_.accesses; at != end;) {
             const auto& record = *reinterpret_cast<const access_record*>(at);
-            const u64 size = static_cast<u8>(record.label);
-            if (PMC_DETAIL_UNLIKELY(size > access_record::widest)) {
-                at += take_special(record);
+            const u64 address = record.address;
+            if (PMC_DETAIL_UNLIKELY(address % granule_size + static_cast<u8>(record.label) > granule_size)) {
+                at += take_other(record);
                 continue;
             }
-            const u64 first = record.address;
-            const u64 last = first + size - 1;
-            if (PMC_DETAIL_UNLIKELY(!levels->is_known_hit(first)))
-                levels->touch(first, counts_of(record.label));
-            if (PMC_DETAIL_UNLIKELY(!levels->is_known_hit(last)))
-                levels->touch(last, counts_of(record.label));
+            if (PMC_DETAIL_UNLIKELY(!levels->is_known_hit(address)))
+                levels->touch(address, counts_of(record.label));
             at += sizeof record;
         }
-        cursors_->accesses = starts_.accesses;
+        misses_often_ = (levels->l1_misses() - misses_before) * sizeof(access_record) >
+                        (end - starts_.accesses) / 6;
     }
 
-    /// Returns how many bytes of the log it takes.
-    PMC_DETAIL_BARE u64 take_special(const access_record& record) noexcept {
+    /// Where the program misses the real caches, so does the model. In this loop its misses can
+    /// overlap. It may take a part of a gather for an address, which does no harm.
+    PMC_DETAIL_BARE void expect_accesses(u64 end) const noexcept {
+        for (u64 at = starts_.accesses; at < end; at += sizeof(access_record))
+            if (!caches_->is_known_hit(value_at<u64>(at))) caches_->expect(value_at<u64>(at));
+    }
+
+    /// For all but an access within one granule. Returns how many bytes of the log it takes.
+    PMC_DETAIL_BARE u64 take_other(const access_record& record) noexcept {
         model_counts& counts = counts_of(record.label);
         switch (static_cast<u8>(record.label)) {
         case access_record::prefetch: caches_->touch(record.address, counts, false); break;
@@ -167,9 +175,10 @@ private:
                 caches_->touch_all(to + 1, from - to, counts);
             return 2 * sizeof record;
         }
-        default:
+        case access_record::gather:
             take_gather(reinterpret_cast<const gather_record&>(record), counts);
             return sizeof(gather_record);
+        default: caches_->touch_all(record.address, static_cast<u8>(record.label), counts);
         }
         return sizeof record;
     }
@@ -186,14 +195,13 @@ private:
     }
 
     PMC_DETAIL_BARE void drain_branches() noexcept {
-        using verdict = branch_predictor::verdict;
         const u64 end = is_whole() ? cursors_->branches : starts_.branches;
-        branch_state* const states = branches_.items;
+        branch_predictor* const states = branches_.items;
         branch_predictor::history past = past_;
         for (u64 at = starts_.branches; at != end;) {
             const auto& record = *reinterpret_cast<const branch_record*>(at);
             const u32 label = record.label;
-            branch_state& branch = states[label >> label_bits];
+            branch_predictor& branch = states[label >> label_bits];
             const branch_predictor::history before = past;
             auto outcome = static_cast<u8>(label);
             if (PMC_DETAIL_UNLIKELY(outcome == branch_record::indirect)) {
@@ -204,18 +212,15 @@ private:
                 past = past << 1 | outcome;
                 at += sizeof label;
             }
-            const verdict guessed = branch_predictor::guess(branch, before, outcome, learned_);
-            if (guessed == verdict::right) continue;
-            model_counts& counts = counts_of(label);
-            ++counts.of[model_counts::branch_misses];
-            counts.of[model_counts::branch_waits] += guessed == verdict::wrong;
+            if (!branch.knows(before, outcome))
+                branch.learn(before, outcome, counts_of(label), learned_);
         }
         past_ = past;
         cursors_->branches = starts_.branches;
     }
 
     /// A branch's targets are numbered as they turn up, so that their addresses do not matter.
-    PMC_DETAIL_BARE u8 number_target(branch_state& branch, u32 label, u64 target) noexcept {
+    PMC_DETAIL_BARE u8 number_target(branch_predictor& branch, u32 label, u64 target) noexcept {
         u64* const number = number_in(*target_numbers_, ((target * hash_factor) ^ label) | 1);
         if (number == nullptr) return 0;
         if (*number == 0) *number = 0x100U | ++branch.targets;
@@ -228,11 +233,12 @@ private:
     trace_cursors* cursors_;
     trace_cursors starts_;
     model_array<site> sites_;
-    model_array<branch_state> branches_; // one for each site
+    model_array<branch_predictor> branches_; // one for each site
     address_map<u64> site_numbers_;      // by a hash of the address, since sites lie close together
     address_map<u64>* target_numbers_;
     branch_predictor::history past_;
     u32 site_mask_;
+    bool misses_often_; // in the last drain
 };
 
 PMC_DETAIL_END
