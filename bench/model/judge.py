@@ -18,6 +18,12 @@ CALLGRIND = [
     "--cache-sim=yes", "--branch-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64",
 ]
 
+# Usual costs in hundredths of a cycle, in the order of the prices in costs.hpp.
+TEXTBOOK = [33, 3000, 50000, 50, 200, 100, 1500, 400, 10000, 1600, 1800, 1000]
+# The price of an instruction sets the scale. Those of L1 misses are kept low, because where the
+# input of a call lies in the heap changes their number.
+FIXED = {0, 3, 4}
+
 
 def lines_of(*command, **settings):
     output = subprocess.check_output(command, env={**os.environ, "PMC_READ": "", **settings})
@@ -36,8 +42,8 @@ def errors_of(rows, figure):
 
 
 def typical(errors):
-    """The root mean square, as a factor."""
-    return math.exp(math.sqrt(statistics.fmean(each * each for each in errors)))
+    """The geometric mean of the factors, whichever way each is off."""
+    return math.exp(statistics.fmean(map(abs, errors)))
 
 
 def callgrind_figures():
@@ -82,19 +88,28 @@ def accuracy(program):
 
 
 def fit(program):
-    """Changes one price at a time while that helps. That of an instruction sets the scale."""
-    rows = [row for row in lines_of(program, "counts") if row["fitted"]]
+    """Least squares, by changing one price at a time.
 
-    def error(prices):
-        return typical(errors_of(rows, lambda row: cycles_of(row, prices)))
+    Each price's distance from TEXTBOOK counts as a workload's error does. Otherwise one of two
+    counts that mostly rise together would get the price of both.
+    """
+    runs = [lines_of(program, "counts") for _ in range(3)]
+    rows = [min(each, key=lambda row: row["native"]) for each in zip(*runs) if each[0]["fitted"]]
 
-    best = [price for _, price in rows[0]["priced"]]
-    print(f"Today's prices are typically off by a factor of {error(best):.2f}")
+    def errors(prices):
+        return errors_of(rows, lambda row: cycles_of(row, prices))
+
+    def loss(prices):
+        distances = [math.log(price / usual) for price, usual in zip(prices, TEXTBOOK)]
+        return sum(each * each for each in errors(prices) + distances)
+
+    best = TEXTBOOK
     for step in [2] * 10 + [1.2] * 20 + [1.03] * 30:
-        for at in range(1, len(best)):
+        for at in set(range(len(best))) - FIXED:
             tries = [best[:at] + [best[at] * by] + best[at + 1 :] for by in (1, step, 1 / step)]
-            best = min(tries, key=error)
-    print(f"These are off by {error(best):.2f}:", *(round(price) for price in best))
+            best = min(tries, key=loss)
+    print(f"Today's prices are typically off by a factor of {typical(errors(None)):.2f}")
+    print(f"These are off by {typical(errors(best)):.2f}:", *(round(price) for price in best))
 
 
 def steady(program, runs=24):

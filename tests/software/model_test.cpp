@@ -12,6 +12,7 @@
 #include <map>
 #include <numeric>
 #include <random>
+#include <thread>
 
 namespace model_test {
 
@@ -239,6 +240,49 @@ TEST_CASE("the parts and the places add up to the totals") {
         CHECK(sum[event] == found.counts[event]);
     CHECK(found.parts.total() == found.counts[software_event::estimated_cycles]);
     check_about(in_function, 300);
+}
+
+TEST_CASE("the call's own blocks cost the same wherever the allocator puts them") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const uint64_t at_first = count("estimated-cycles", fill_map);
+    std::mt19937 random{1};
+    std::vector<std::string> clutter(30'000);
+    for (std::string& each : clutter) each.resize(random() % 200);
+    std::shuffle(clutter.begin(), clutter.end(), random);
+    clutter.resize(clutter.size() / 2);
+    CHECK(static_cast<double>(count("estimated-cycles", fill_map)) ==
+          doctest::Approx(static_cast<double>(at_first)).epsilon(0.001));
+}
+
+TEST_CASE("the bytes of string routines and of calloc are seen") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const pages memory{256 * kib, read_and_write};
+    std::memset(memory.start + 200 * kib, 'a', 300 * line - 1);
+    const auto misses = [start = memory.start](size_t lines) {
+        return count("simulated-llc-misses", [=] {
+            std::memcpy(start, start + 100 * kib, lines * line);
+            pmc::keep(std::strlen(reinterpret_cast<char*>(start + 200 * kib + (300 - lines) * line)));
+            void* zeros = std::calloc(lines, line);
+            pmc::keep(zeros);
+            std::free(zeros);
+        });
+    };
+    check_about(misses(300) - misses(100), 4 * size_t{200});
+}
+
+TEST_CASE("each thread has a model of its own, which starts cold") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const pages memory{10'000 * line, read_and_write};
+    const auto misses = [start = memory.start](size_t lines) {
+        return count("simulated-llc-misses", [=] {
+            read_lines(start, lines * line, 1);
+            for (int turn = 0; turn < 3; ++turn)
+                std::thread{read_lines, start, lines * line, 1}.join();
+        });
+    };
+    misses(1); // the C library keeps a stack from now on
+    CHECK(static_cast<double>(misses(10'000) - misses(5000)) ==
+          doctest::Approx(4 * 5000).epsilon(0.005));
 }
 
 TEST_CASE("the model runs only if one of its events is wanted") {

@@ -67,22 +67,22 @@ struct price {
     u64 hundredths; // of a cycle
 };
 
-/// Fitted by `bench/run model`. Changing one changes what estimated-cycles means in a baseline.
+/// bench/model/judge.py fits them. Changing one changes what estimated-cycles means in a baseline.
 inline constexpr price<software_event> event_prices[] = {
     {software_event::steady_instructions, cycle_part::instructions, 33},
-    {software_event::allocations, cycle_part::allocations, 3000},
-    {software_event::system_calls, cycle_part::system_calls, 50000},
+    {software_event::allocations, cycle_part::allocations, 2700},
+    {software_event::system_calls, cycle_part::system_calls, 110'000},
 };
 inline constexpr price<model_counts::kind> model_prices[] = {
-    {model_counts::l1_fetches, cycle_part::l1_misses, 100},
-    {model_counts::l1_waits, cycle_part::l1_misses, 400},
+    {model_counts::l1_fetches, cycle_part::l1_misses, 50},
+    {model_counts::l1_waits, cycle_part::l1_misses, 200},
     {model_counts::l2_fetches, cycle_part::l2_misses, 100},
-    {model_counts::l2_waits, cycle_part::l2_misses, 1500},
+    {model_counts::l2_waits, cycle_part::l2_misses, 2100},
     {model_counts::llc_fetches, cycle_part::llc_misses, 400},
-    {model_counts::llc_waits, cycle_part::llc_misses, 10000},
-    {model_counts::branch_waits, cycle_part::branch_misses, 1600},
-    {model_counts::locked_instructions, cycle_part::locked_instructions, 1800},
-    {model_counts::divisions, cycle_part::divisions, 1000},
+    {model_counts::llc_waits, cycle_part::llc_misses, 7200},
+    {model_counts::branch_waits, cycle_part::branch_misses, 3100},
+    {model_counts::locked_instructions, cycle_part::locked_instructions, 1900},
+    {model_counts::divisions, cycle_part::divisions, 800},
 };
 
 /// Prices one set of counts after another. Each passes its fractions of a cycle on to the next, so
