@@ -109,7 +109,8 @@ workload look_up(const char* name, size_t count) {
         [=](const Set& keys) {
             uint64_t found = 0;
             for (uint64_t turn = 0; turn < 50'000; ++turn)
-                found += keys.count(static_cast<uint32_t>((turn * 0x9e3779b97f4a7c15 >> 32) % (2 * count)));
+                found += keys.count(
+                    static_cast<uint32_t>((turn * 0x9e3779b97f4a7c15 >> 32) % (2 * count)));
             return found;
         });
 }
@@ -198,24 +199,28 @@ std::vector<workload> for_fitting() {
         look_up<std::set<uint32_t>>("find-500K", 500'000),
         look_up<std::unordered_set<uint32_t>>("probe-10K", 10'000),
         look_up<std::unordered_set<uint32_t>>("probe-1M", 1'000'000),
-        with_input("interpreter", [] { return random_numbers(200'000, 6); }, interpret),
-        with_input("median", [] { return random_numbers(300'000); },
-                   [](std::vector<uint32_t> copied) {
-                       std::nth_element(copied.begin(), copied.begin() + 150'000, copied.end());
-                       return copied[150'000];
-                   }),
-        with_input("shuffle", [] { return random_numbers(1'000'000); },
-                   [](std::vector<uint32_t>& all) {
-                       std::shuffle(all.begin(), all.end(), std::mt19937{1});
-                       return all[0];
-                   }),
-        with_input("strtod", [] { return random_words(40'000, 1 << 30); },
-                   [](const std::vector<std::string>& words) {
-                       double sum = 0;
-                       for (const std::string& word : words)
-                           sum += std::strtod(&word[word.find_first_of("0123456789")], nullptr);
-                       return sum;
-                   }),
+        with_input(
+            "interpreter", [] { return random_numbers(200'000, 6); }, interpret),
+        with_input(
+            "median", [] { return random_numbers(300'000); },
+            [](std::vector<uint32_t> copied) {
+                std::nth_element(copied.begin(), copied.begin() + 150'000, copied.end());
+                return copied[150'000];
+            }),
+        with_input(
+            "shuffle", [] { return random_numbers(1'000'000); },
+            [](std::vector<uint32_t>& all) {
+                std::shuffle(all.begin(), all.end(), std::mt19937{1});
+                return all[0];
+            }),
+        with_input(
+            "strtod", [] { return random_words(40'000, 1 << 30); },
+            [](const std::vector<std::string>& words) {
+                double sum = 0;
+                for (const std::string& word : words)
+                    sum += std::strtod(&word[word.find_first_of("0123456789")], nullptr);
+                return sum;
+            }),
         without_input("recursion", [] { return fibonacci(28); }),
         with_input("stable-sort", numbers,
                    [](std::vector<uint32_t> copied) {

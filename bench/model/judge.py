@@ -26,7 +26,7 @@ FIXED = {0, 3, 4}
 
 
 def lines_of(*command, **settings):
-    output = subprocess.check_output(command, env={**os.environ, "PMC_READ": "", **settings})
+    output = subprocess.check_output(command, env={**os.environ, **settings})
     return [json.loads(line) for line in output.splitlines()]
 
 
@@ -112,7 +112,7 @@ def fit(program):
     print(f"These are off by {typical(errors(best)):.2f}:", *(round(price) for price in best))
 
 
-def steady(program, runs=24):
+def steady(program, runs=100):
     masks = ["", "-AVX512F,-AVX512VL", "-AVX512F,-AVX512VL,-AVX2,-ERMS"]
     found = {}
     for seed in range(runs):

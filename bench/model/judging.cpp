@@ -238,14 +238,19 @@ uint64_t unpack(const std::vector<Bytef>& packed) {
 
 } // namespace
 
-std::vector<workload> for_judging() {
-    const auto doubles = [] { return random_numbers<double>(22'500, 100); };
-    const auto text = [] { return random_text(4000); };
+std::vector<workload> for_speed() {
     return {
         compress_json("zlib", 1 << 20),
         query("SQLite", 40'000),
         parse_json("nlohmann-json", 1 << 20),
         fill_map("std::map", 50'000),
+    };
+}
+
+std::vector<workload> for_judging() {
+    const auto doubles = [] { return random_numbers<double>(22'500, 100); };
+    const auto text = [] { return random_text(4000); };
+    return {
         write_json("json-dump", 1 << 20),
         with_input(
             "inflate", [] { return pack(random_text(100'000)); }, unpack),

@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <random>
 #include <string>
 #include <thread>
@@ -119,13 +120,14 @@ void print_memory(std::size_t mebibytes) {
 int main(int count, char** arguments) try {
     const std::string mode = count > 1 ? arguments[1] : "";
     const auto number = static_cast<unsigned>(count > 2 ? std::stoul(arguments[2]) : 0);
+    setenv("PMC_READ", "step", 1); // even beside a PMU
     if (mode == "counts") {
         std::thread{[] {}}.join(); // or the C library would leave out the `lock` in a mutex
         for (const workload& each : workloads::for_fitting()) print_counts(each, true, false);
-        int place = 0;
-        for (const workload& each : workloads::for_judging())
-            print_counts(each, false, place++ < 4);
+        for (const workload& each : workloads::for_speed()) print_counts(each, false, true);
+        for (const workload& each : workloads::for_judging()) print_counts(each, false, false);
     } else if (mode == "callgrind") {
+        for (const workload& each : workloads::for_speed()) run_under_callgrind(each);
         for (const workload& each : workloads::for_judging()) run_under_callgrind(each);
     } else if (mode == "steady") {
         print_steadiness(number);

@@ -17,10 +17,13 @@ struct workload {
 /// Each stresses one or two of the things that have a price.
 std::vector<workload> for_fitting();
 
-/// Libraries and everyday algorithms. No price was fitted to them.
+/// zlib, SQLite, nlohmann-json and std::map.
+std::vector<workload> for_speed();
+
+/// More libraries, and everyday algorithms. No price was fitted to these, nor to the four above.
 std::vector<workload> for_judging();
 
-/// The same libraries and containers on inputs of three sizes, some of them made before the call.
+/// Calls of several sizes. `dump` and `search` walk trees that were built before the call.
 std::vector<workload> for_steadiness();
 
 } // namespace workloads

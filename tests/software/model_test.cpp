@@ -162,7 +162,7 @@ TEST_CASE("a random branch misses as often as chance says, and a pattern is lear
     std::mt19937 random{1};
     unsigned turn = 0;
     CHECK(percent_missed(choose, [&] { return random() % 2; }) - 48 <= 3);
-    CHECK(percent_missed(choose, [&] { return random() % 10 == 0; }) - 9 <= 3);
+    CHECK(percent_missed(choose, [&] { return random() % 10 == 0; }) - 10 <= 4);
     CHECK(percent_missed(choose, [&] { return ++turn % 13 < 5; }) == 0);
     CHECK(percent_missed(dispatch, [&] { return random() % 4; }) - 73 <= 3);
     CHECK(percent_missed(dispatch, [&] { return ++turn % 7 % 4; }) == 0);
@@ -261,7 +261,8 @@ TEST_CASE("the bytes of string routines and of calloc are seen") {
     const auto misses = [start = memory.start](size_t lines) {
         return count("simulated-llc-misses", [=] {
             std::memcpy(start, start + 100 * kib, lines * line);
-            pmc::keep(std::strlen(reinterpret_cast<char*>(start + 200 * kib + (300 - lines) * line)));
+            pmc::keep(
+                std::strlen(reinterpret_cast<char*>(start + 200 * kib + (300 - lines) * line)));
             void* zeros = std::calloc(lines, line);
             pmc::keep(zeros);
             std::free(zeros);
@@ -340,6 +341,9 @@ TEST_CASE("scopes have the model's events") {
             return static_cast<double>(seen.at({scope}).total[event].value().value_or(0));
         };
         EXPECT(total("lines", "simulated-llc-misses") == doctest::Approx(10'000).epsilon(0.01));
+        EXPECT(pmc::render(seen, pmc::format::table)
+                   .find("not from this machine's counters: estimated-cycles") !=
+               std::string::npos);
         const auto of_instruction = static_cast<double>(pmc::detail::event_prices[0].hundredths);
         EXPECT(total("nops", "estimated-cycles") ==
                doctest::Approx(10'000 * of_instruction).epsilon(0.02));

@@ -39,6 +39,11 @@ PMC_DETAIL_BARE constexpr software_event_set set_of(Event... events) noexcept {
     return ((1U << static_cast<unsigned>(events)) | ...);
 }
 
+/// Those of software/model/, which describe no real CPU.
+inline constexpr software_event_set model_events =
+    set_of(software_event::estimated_cycles, software_event::simulated_l1_misses,
+           software_event::simulated_llc_misses, software_event::simulated_branch_misses);
+
 struct software_counts {
     u64 values[software_event_count];
 

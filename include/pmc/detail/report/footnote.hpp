@@ -132,6 +132,18 @@ inline void remark_on_miss_rates(paragraphs& said, const listing& report,
 }
 
 /// On zeros from counters that never moved, rough estimates, and miss rates above 100%.
+inline void add_model_caveat(paragraphs& said, const listing& report) {
+    std::string modelled;
+    for (size_t index = 0; index < report.events; ++index) {
+        const event& counted = report.event_at(index);
+        if (is_counted_in_software(counted) &&
+            (set_of(software_event_of(counted)) & model_events) != 0)
+            append(modelled, {modelled.empty() ? "" : ", ", report.event_names[index]});
+    }
+    if (!modelled.empty())
+        say(said, {"From pmc's model of a CPU, not from this machine's counters: ", modelled, '.'});
+}
+
 inline void add_hardware_remarks(paragraphs& said, const listing& report) {
     std::string unmoved;
     for (size_t index = 0; index < report.events; ++index)
@@ -247,6 +259,7 @@ inline paragraphs caveats(const listing& report) {
     if (ran_translated(data))
         say(said, {"With PMC_READ=step the threads ran translated, so the times are not the "
                    "program's own."});
+    add_model_caveat(said, report);
     add_missing_events(said, report);
     add_hardware_remarks(said, report);
     add_dropped_calls(said, data);

@@ -44,9 +44,6 @@ enum class step_end : u8 {
 
 inline constexpr software_event_set single_stepped_events = set_of(
     software_event::instructions, software_event::steady_instructions, software_event::allocations);
-inline constexpr software_event_set model_events =
-    set_of(software_event::estimated_cycles, software_event::simulated_l1_misses,
-           software_event::simulated_llc_misses, software_event::simulated_branch_misses);
 inline constexpr software_event_set translated_events =
     single_stepped_events | model_events |
     set_of(software_event::allocated_bytes, software_event::peak_heap,

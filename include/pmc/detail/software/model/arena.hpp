@@ -45,7 +45,7 @@ private:
     };
 
     [[gnu::cold]] PMC_DETAIL_BARE bool add_chunk(u64 needed) noexcept {
-        constexpr u64 unit = 64 << 10;
+        constexpr u64 unit = 32 << 10;
         constexpr u64 most_ahead = 4 << 20;
         if (is_exhausted) return false;
         const u64 ahead = mapped_bytes_ / 8 < most_ahead ? mapped_bytes_ / 8 : most_ahead;

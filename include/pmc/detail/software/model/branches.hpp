@@ -120,7 +120,7 @@ private:
 
     u16 index_mask_;
     u16 misses_left_; // until the tables grow; 0 before the branch has run
-    u16 usual_; // a guess without a tag, for as long as there are no tables
+    u16 usual_;       // a guess without a tag, for as long as there are no tables
     guess* tables_;   // null while it seldom misses; the two tables' entries alternate
 };
 

@@ -21,31 +21,25 @@ public:
     /// all counts go to site 0.
     PMC_DETAIL_BARE static model* open(trace_cursors& cursors, own_faults& faults,
                                        bool by_site) noexcept {
-        using logs = trace_cursors;
         model_arena first{};
         first.faults = &faults;
         auto* const made = first.take<model>();
-        // The access log crosses one boundary, and the branch log the next.
-        const u64 room =
-            address_of(first.take<u8>(logs::access_bytes + 2 * logs::boundary + logs::slack));
-        if (made == nullptr || room == 0) {
-            first.release();
-            return nullptr;
-        }
-        const u64 boundary =
-            (room + logs::access_bytes + logs::boundary - 1) & ~(logs::boundary - 1);
+        if (made == nullptr) return nullptr;
         made->arena_ = first;
         made->learned_.faults = &faults;
         made->cursors_ = &cursors;
         made->site_mask_ = by_site ? ~u32{0} : 0;
-        cursors.accesses = made->starts_.accesses = boundary - logs::access_bytes;
-        cursors.branches = made->starts_.branches = boundary + logs::boundary - logs::branch_bytes;
+        if (!made->map_logs()) {
+            made->close();
+            return nullptr;
+        }
         made->restart_cold();
         made->add_site(0);
         return made;
     }
 
     PMC_DETAIL_BARE void close() noexcept {
+        if (logs_ != 0) bare_system_call(SYS_munmap, logs_, logs_size);
         site_numbers_.unmap();
         forget();
         arena_.release();
@@ -107,6 +101,24 @@ public:
     [[nodiscard]] PMC_DETAIL_BARE const model_array<site>& sites() const noexcept { return sites_; }
 
 private:
+    static constexpr u64 logs_size = 3 * trace_cursors::boundary;
+
+    /// The access log crosses one boundary, and the branch log the next. Only the pages that are
+    /// likely to be used are brought in.
+    PMC_DETAIL_BARE bool map_logs() noexcept {
+        using log = trace_cursors;
+        constexpr u64 usual_excess = 4096;
+        static_assert(log::access_bytes + log::slack + log::branch_bytes <= log::boundary);
+        logs_ = map_pages(0, logs_size, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+        if (logs_ == 0) return false;
+        const u64 crossed = (logs_ + log::access_bytes + log::boundary - 1) & ~(log::boundary - 1);
+        cursors_->accesses = starts_.accesses = crossed - log::access_bytes;
+        cursors_->branches = starts_.branches = crossed + log::boundary - log::branch_bytes;
+        populate(starts_.accesses, log::access_bytes + usual_excess, true, *arena_.faults);
+        populate(starts_.branches, log::branch_bytes + usual_excess, true, *arena_.faults);
+        return true;
+    }
+
     PMC_DETAIL_BARE void forget() noexcept {
         if (target_numbers_ != nullptr) target_numbers_->unmap();
         learned_.release();
@@ -140,7 +152,8 @@ private:
         for (u64 at = starts_.accesses; at != end;) {
             const auto& record = *reinterpret_cast<const access_record*>(at);
             const u64 address = record.address;
-            if (PMC_DETAIL_UNLIKELY(address % granule_size + static_cast<u8>(record.label) > granule_size)) {
+            if (PMC_DETAIL_UNLIKELY(address % granule_size + static_cast<u8>(record.label) >
+                                    granule_size)) {
                 at += take_other(record);
                 continue;
             }
@@ -230,11 +243,12 @@ private:
     model_arena arena_;
     model_arena learned_; // has what restart_cold() forgets
     caches* caches_;
+    u64 logs_;
     trace_cursors* cursors_;
     trace_cursors starts_;
     model_array<site> sites_;
     model_array<branch_predictor> branches_; // one for each site
-    address_map<u64> site_numbers_;      // by a hash of the address, since sites lie close together
+    address_map<u64> site_numbers_; // by a hash of the address, since sites lie close together
     address_map<u64>* target_numbers_;
     branch_predictor::history past_;
     u32 site_mask_;
