@@ -8,6 +8,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 namespace threads_test {
@@ -207,6 +208,16 @@ TEST_CASE("that includes a child that was waiting for a job") {
     const auto ask = [&] { return write(asked[1], &job, 1) == 1 ? helpers::wait_for(child) : 0; };
     CHECK(is_unmeasured(pmc::check("page-faults <= 1M", ask), "child process"));
     for (const int end : asked) close(end);
+}
+
+TEST_CASE("a pool's work does not pass where the threads cannot be listed") {
+    CHECK(helpers::wait_for(helpers::start_child([] {
+              worker pool;
+              const rlimit none{0, 0};
+              setrlimit(RLIMIT_NOFILE, &none);
+              const auto in_pool = [&] { pool.run(touch_pages); };
+              return is_unmeasured(pmc::check("page-faults <= 1M", in_pool), "cannot list") ? 0 : 1;
+          })) == 0);
 }
 
 TEST_CASE("all that holds without perf_event too") {

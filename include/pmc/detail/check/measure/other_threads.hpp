@@ -173,7 +173,8 @@ struct work_elsewhere {
     bool started_thread = false;
     bool left_thread_busy = false; // one that it started
     bool in_child_process = false;
-    std::vector<int> older_threads; // those that did work
+    bool on_unlisted_threads = false; // procfs could not be read
+    std::vector<int> older_threads;   // those that did work
     /// Of all the other threads together.
     thread_usage usage;
     u64 cpu_time = 0;
@@ -189,7 +190,8 @@ public:
     void begin() {
         if (!stayed_alone(log_.take()) && sees_neighbours_) {
             before_ = settled_neighbours(before_);
-            is_alone_ = before_.empty();
+            is_blind_ = before_.empty() && list_threads(0).empty();
+            is_alone_ = before_.empty() && !is_blind_;
         }
         if (!sees_neighbours_ && !log_.is_open()) children_ = own_child_processes();
         children_faults_ = faults_of_ended_children();
@@ -235,6 +237,7 @@ private:
     void judge_neighbours(work_elsewhere& seen, bool slept) const {
         const neighbour_list after = settled_neighbours(before_);
         take_usage(seen);
+        seen.on_unlisted_threads = is_blind_ && seen.cpu_time != 0;
         u64 older_time = 0;
         for (const neighbour& earlier : before_) {
             const neighbour* later = find_neighbour(after, earlier.id);
@@ -269,6 +272,7 @@ private:
 
     bool sees_neighbours_;
     bool is_alone_ = false;
+    bool is_blind_ = false;
     fork_log log_;
     neighbour_list before_;
     std::vector<int> children_;

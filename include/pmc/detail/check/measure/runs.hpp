@@ -75,6 +75,9 @@ inline std::string explain_uncounted_work(const work_elsewhere& seen, std::optio
         return "a child process did work during the call, and pmc counts only this process; check "
                "that work in the process that does it";
     if (chosen == threads::calling) return {};
+    if (seen.on_unlisted_threads)
+        return "other threads ran during the call, and pmc cannot list them; mount /proc and leave "
+               "a descriptor free, or set measure_options::threads to pmc::threads::calling";
     if (chosen == threads::all) return explain_untranslated_work(seen, counts);
     if (seen.older_threads.empty() && !seen.left_thread_busy) return {};
     return concat({seen.older_threads.empty()
