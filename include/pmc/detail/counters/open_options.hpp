@@ -126,7 +126,8 @@ inline abi::attributes member_attributes(const event_list& list, const event& co
     if (wants_user_page(list, counted, options)) attributes.config1 |= user_access_request;
     attributes.read_format =
         abi::format_group | abi::format_time_enabled | abi::format_time_running | abi::format_id;
-    if (options.target.type() == target::kind::process) attributes.flags |= abi::inherit;
+    if (options.inherits || options.target.type() == target::kind::process)
+        attributes.flags |= abi::inherit;
     return attributes;
 }
 
