@@ -17,6 +17,7 @@ struct scope_counts {
     std::uint64_t dropped = 0; ///< calls that could not be counted; not among `calls`
     counts total;              ///< with the scopes inside it
     counts self;               ///< without them
+    std::uint64_t open = 0;    ///< calls that were running at the (later) snapshot
 };
 
 /// What pmc::snapshot() returns. It never changes, and copies are cheap.

@@ -111,7 +111,8 @@ class SameTotals(unittest.TestCase):
                          [("request", "X", 5, 26.001, 78), ("parse", "X", 5, 1, 78)])
         self.assertEqual(inner["args"]["instructions"], 6000)
         self.assertNotIn("branch-misses", inner["args"])
-        self.assertIn("297", label["args"]["labels"])
+        self.assertEqual((label["name"], label["args"]),
+                         ("process_name", {"name": "pmc left out 297 earlier calls"}))
         self.assertEqual(trace["otherData"]["left_out"], 297)
 
 

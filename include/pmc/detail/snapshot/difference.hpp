@@ -38,16 +38,23 @@ inline void deduct(distribution& from, const distribution& earlier) {
     if (from.max > highest) from.max = highest;
 }
 
-/// What remains are the slowest calls of the interval, though there may be fewer, or none. A call
-/// that has ended can lose its place among the slowest but never gain one.
-inline void deduct(hidden_vector<slow_call>& from, const hidden_vector<slow_call>& earlier) {
-    for (const slow_call& old : earlier)
-        erase_where(from, [&](const slow_call& call) {
-            return call.start == old.start && call.duration == old.duration;
-        });
+/// Keeps the slow calls that ended after the earlier snapshot, which began `interval`. A call that
+/// ended just then may have the number before, and is known by whether that snapshot has it.
+inline void deduct_slow_calls(path_row& from, const path_row& earlier, u64 interval) {
+    hidden_vector<slow_call> later[] = {std::move(from.slowest), std::move(from.runners_up)};
+    from.slowest.clear();
+    from.runners_up.clear();
+    for (hidden_vector<slow_call>& calls : later)
+        for (slow_call& call : calls) {
+            bool is_new = call.interval + 1 >= interval;
+            for (const auto* known : {&earlier.slowest, &earlier.runners_up})
+                for (const slow_call& old : *known)
+                    is_new &= call.start != old.start || call.duration != old.duration;
+            if (is_new) add_slow_call(from, std::move(call));
+        }
 }
 
-inline void deduct(path_row& from, const path_row& earlier) {
+inline void deduct(path_row& from, const path_row& earlier, u64 interval) {
     deduct(from.calls, earlier.calls);
     deduct(from.recursive_calls, earlier.recursive_calls);
     deduct(from.dropped, earlier.dropped);
@@ -59,7 +66,8 @@ inline void deduct(path_row& from, const path_row& earlier) {
     for (size_t at = 0; at < path_sums::size; ++at)
         deduct(from.sums.values[at], earlier.sums.values[at]);
     deduct(from.latency, earlier.latency);
-    deduct(from.slowest, earlier.slowest);
+    deduct(from.latency_sum, earlier.latency_sum);
+    deduct_slow_calls(from, earlier, interval);
     for (size_t at = 0; at < from.tallies.size(); ++at) {
         tally& counted = from.tallies[at];
         const tally& before = earlier.tallies[at];
@@ -74,7 +82,8 @@ inline void deduct(path_row& from, const path_row& earlier) {
 }
 
 /// Subtracts from each row the earlier row of the same path.
-inline void deduct(hidden_vector<path_row>& rows, const hidden_vector<path_row>& earlier) {
+inline void deduct(hidden_vector<path_row>& rows, const hidden_vector<path_row>& earlier,
+                   u64 interval) {
     std::unordered_map<std::string, size_t> known; // by parent and name
     for (size_t at = 0; at < earlier.size(); ++at)
         known[concat({earlier[at].parent, '/', earlier[at].name})] = at;
@@ -84,15 +93,15 @@ inline void deduct(hidden_vector<path_row>& rows, const hidden_vector<path_row>&
         const u64 parent = row.parent == no_parent ? no_parent : matches[row.parent];
         const auto match = known.find(concat({parent, '/', row.name}));
         matches[at] = match == known.end() ? earlier.size() : match->second;
-        if (match != known.end()) deduct(row, earlier[match->second]);
+        if (match != known.end()) deduct(row, earlier[match->second], interval);
     }
 }
 
-/// Removes the rows in and under which no call ended. Returns each row's new place, or no_parent.
+/// Removes the rows in and under which nothing ran. Returns each row's new place, or no_parent.
 inline std::vector<u32> remove_idle_rows(hidden_vector<path_row>& rows) {
     std::vector<u32> places(rows.size()); // at first, 1 for a row that stays
     for (size_t at = rows.size(); at-- > 0;) {
-        if (rows[at].calls != 0 || rows[at].dropped != 0) places[at] = 1;
+        if (has_counts(rows[at]) || rows[at].dropped + rows[at].open.calls != 0) places[at] = 1;
         if (places[at] != 0 && rows[at].parent != no_parent) places[rows[at].parent] = 1;
     }
     u32 kept = 0;
@@ -112,11 +121,11 @@ inline void deduct_threads(profile_data& from, const profile_data& earlier,
     for (size_t at = 0; at < earlier.by_thread.size(); ++at) known[earlier.by_thread[at].name] = at;
     for (thread_rows& thread : from.by_thread) {
         const auto match = known.find(thread.name);
-        if (match != known.end()) deduct(thread.rows, earlier.by_thread[match->second].rows);
+        if (match != known.end())
+            deduct(thread.rows, earlier.by_thread[match->second].rows, earlier.interval);
         // A thread that was renamed brings old calls with it, on paths that may be idle now.
         for (size_t at = 0; at < thread.rows.size(); ++at)
-            if (merged_places[thread.merged[at]] == no_parent)
-                thread.rows[at].calls = thread.rows[at].dropped = 0;
+            if (merged_places[thread.merged[at]] == no_parent) thread.rows[at] = {};
         const std::vector<u32> places = remove_idle_rows(thread.rows);
         for (size_t at = 0; at < places.size(); ++at)
             if (places[at] != no_parent)
@@ -138,16 +147,18 @@ inline void deduct_trace(profile_data& from, const profile_data& earlier,
             trace.values[kept * events + index] = trace.values[at * events + index];
         trace.slices[kept++] = slice;
     }
+    const u64 ended_between = saturating_subtract(
+        trace.left_out + trace.slices.size(), earlier.trace.left_out + earlier.trace.slices.size());
+    trace.left_out = std::min(trace.left_out, saturating_subtract(ended_between, kept));
     while (trace.slices.size() > kept) trace.slices.pop_back();
     while (trace.values.size() > kept * events) trace.values.pop_back();
-    deduct(trace.left_out, earlier.trace.left_out);
 }
 
 /// Leaves `from` whole if the counts were forgotten in between.
 inline void deduct(profile_data& from, const profile_data& earlier) {
     if (from.generation != earlier.generation || from.statuses.size() != earlier.statuses.size())
         return;
-    deduct(from.rows, earlier.rows);
+    deduct(from.rows, earlier.rows, earlier.interval);
     const std::vector<u32> places = remove_idle_rows(from.rows);
     deduct_threads(from, earlier, places);
     deduct_trace(from, earlier, places);

@@ -20,7 +20,8 @@ scope_counts profile::at(std::initializer_list<std::string_view> path) const {
         self.values.push_back(self_of(counted, data.statuses[index]));
     }
     return {row != nullptr ? row->calls : 0, row != nullptr ? row->dropped : 0,
-            counts{std::move(total)}, counts{std::move(self)}};
+            counts{std::move(total)}, counts{std::move(self)},
+            row != nullptr ? row->open.calls : 0};
 }
 
 PMC_DETAIL_API profile operator-(const profile& later, const profile& earlier) {

@@ -173,13 +173,33 @@ inline constexpr u64 no_trace_value = largest_u64;
 
 inline constexpr size_t max_slow_calls = 3; // for each path
 
+/// What the calls of one scope cost, directly inside a slow call.
+struct inner_scope {
+    std::string name;
+    u64 calls = 0;
+    std::vector<u64> values; // one for each event, or no_trace_value
+};
+
 /// One of a path's slowest calls, by wall-time or, for a task, by latency.
 struct slow_call {
     std::optional<u64> tag;
-    std::string thread;      // its name; for a task, of the thread that it ended on
-    u64 start = 0;           // nanoseconds since pmc started in this process
-    u64 duration = 0;        // what it is ranked by
-    std::vector<u64> values; // one for each event, or no_trace_value
+    std::string thread;                  // its name; for a task, of the thread that it ended on
+    u64 start = 0;                       // nanoseconds since pmc started in this process
+    u64 duration = 0;                    // what it is ranked by
+    std::vector<u64> values;             // one for each event, or no_trace_value
+    hidden_vector<inner_scope> inside{}; // only for a task or a root scope
+    u64 interval = 0;                    // that it ended in; see profile_data::interval
+};
+
+/// The calls of a path that have begun and not ended. A recursion is one call.
+struct open_summary {
+    u64 calls = 0;
+    u64 longest = 0; // nanoseconds since the oldest began
+
+    void add(const open_summary& more) noexcept {
+        calls += more.calls;
+        longest = std::max(longest, more.longest);
+    }
 };
 
 struct path_row {
@@ -199,7 +219,23 @@ struct path_row {
 
     /// The samples taken while this path was the innermost, most first. Only in profile_data::rows.
     hidden_vector<function_samples> functions;
+
+    open_summary open;                   // in a difference, as of the later snapshot
+    u64 latency_sum = 0;                 // of the calls in `latency`
+    hidden_vector<slow_call> runners_up; // those that may be the slowest of a difference
 };
+
+/// Among one thread's rows, a task's may have stretches although no call ended there.
+inline bool has_counts(const path_row& row) noexcept {
+    return row.calls != 0 || (!row.tallies.empty() &&
+                              row.tallies[0].measured_calls + row.tallies[0].unmeasured_calls != 0);
+}
+
+inline void add_slow_call(path_row& row, slow_call call) {
+    for (slow_call& kept : row.slowest)
+        if (kept.duration < call.duration) std::swap(kept, call);
+    (row.slowest.size() < max_slow_calls ? row.slowest : row.runners_up).push_back(std::move(call));
+}
 
 /// Whether PMC_SCOPE_EVERY has a part in the row's calls, totals and sums.
 inline bool is_estimated(const path_row& row) noexcept {
@@ -236,6 +272,7 @@ struct trace_slice {
     u64 start = 0;  // nanoseconds, uncorrected so that slices nest
     u64 duration = 0;
     u64 task = 0; // the stretches of one task share a number; 0 for a scope
+    std::optional<u64> tag{};
 };
 
 struct trace_thread {
@@ -245,7 +282,7 @@ struct trace_thread {
 
 struct trace_data {
     bool recorded = false;
-    u64 left_out = 0; // calls that came after the buffer was full
+    u64 left_out = 0; // calls that later ones have pushed out
     hidden_vector<trace_thread> threads;
     hidden_vector<trace_slice> slices; // each thread's in the order they ended
     std::vector<u64> values;           // one for each slice and event, slice by slice
@@ -270,6 +307,7 @@ struct profile_data {
     std::vector<std::string> notes; // whole sentences: limits reached, settings not understood
     trace_data trace;
     sampling_summary sampling;
+    u64 interval = 0; // each snapshot begins the next, and this is the number of that one
 };
 
 /// With PMC_READ=step the threads run a slower copy of their code, so times are not the program's.

@@ -26,13 +26,10 @@ inline void merge(path_row& into, const path_row& from) {
     if (!from.dropped_by_cause.empty()) into.dropped_by_cause.resize(drop_causes);
     for (size_t cause = 0; cause < from.dropped_by_cause.size(); ++cause)
         into.dropped_by_cause[cause] += from.dropped_by_cause[cause];
-    for (const slow_call& call : from.slowest) {
-        into.slowest.push_back(call);
-        for (size_t at = into.slowest.size() - 1;
-             at > 0 && into.slowest[at - 1].duration < into.slowest[at].duration; --at)
-            std::swap(into.slowest[at - 1], into.slowest[at]);
-        if (into.slowest.size() > max_slow_calls) into.slowest.pop_back();
-    }
+    into.open.add(from.open);
+    into.latency_sum += from.latency_sum;
+    for (const auto* calls : {&from.slowest, &from.runners_up})
+        for (const slow_call& call : *calls) add_slow_call(into, call);
 }
 
 class row_merger {

@@ -29,17 +29,19 @@ PMC_DETAIL_MEMBERS(machine_description, cpu, arch, release)
 PMC_DETAIL_MEMBERS(distribution, min, max, first_bucket, buckets)
 PMC_DETAIL_MEMBERS(tally, total, self, correction, measured_calls, unmeasured_calls, values,
                    estimated_calls)
-PMC_DETAIL_MEMBERS(slow_call, tag, thread, start, duration, values)
+PMC_DETAIL_MEMBERS(inner_scope, name, calls, values)
+PMC_DETAIL_MEMBERS(slow_call, tag, thread, start, duration, values, inside, interval)
 PMC_DETAIL_MEMBERS(function_samples, name, samples)
 PMC_DETAIL_MEMBERS(sampling_summary, event, role, period, lost, estimated)
 PMC_DETAIL_MEMBERS(path_row, parent, name, calls, recursive_calls, dropped, threads, tallies,
-                   dropped_by_cause, sums, slowest, latency, mixes_functions, functions)
+                   dropped_by_cause, sums, slowest, latency, mixes_functions, functions, open,
+                   latency_sum, runners_up)
 PMC_DETAIL_MEMBERS(thread_rows, name, threads, rows, merged)
 PMC_DETAIL_MEMBERS(event_status, from, reason, never_moved, on_some_cores)
 PMC_DETAIL_MEMBERS(trace_thread, id, name)
 PMC_DETAIL_MEMBERS(trace_data, recorded, left_out, threads, slices, values)
 PMC_DETAIL_MEMBERS(profile_data, machine, process_id, has_started_threads, generation, taken_at,
-                   list, statuses, rows, by_thread, unrecorded, notes, trace, sampling)
+                   list, statuses, rows, by_thread, unrecorded, notes, trace, sampling, interval)
 #undef PMC_DETAIL_MEMBERS
 
 class byte_writer {

@@ -77,6 +77,15 @@ inline void append_json_latency(std::string& out, const distribution& latency) {
     append(out, {'}'});
 }
 
+inline void append_json_values(std::string& out, const listing& report,
+                               const std::vector<u64>& values) {
+    fill_in(out, R"("counts": {)");
+    for (size_t index = 0; index < values.size(); ++index)
+        if (values[index] != no_trace_value)
+            fill_in(out, ",@: $", {report.event_names[index], values[index]});
+    append(out, {'}'});
+}
+
 inline void append_json_slowest(std::string& out, const listing& report, const path_row& row) {
     fill_in(out, ",\n   \"slowest\": [");
     for (const slow_call& call : row.slowest) {
@@ -84,11 +93,14 @@ inline void append_json_slowest(std::string& out, const listing& report, const p
         if (call.tag) fill_in(out, R"("tag": $, )", {*call.tag});
         fill_in(out, R"("thread": @, "start": $, )", {call.thread, call.start});
         if (is_task(row)) fill_in(out, R"("latency": $, )", {call.duration});
-        fill_in(out, R"("counts": {)");
-        for (size_t index = 0; index < call.values.size(); ++index)
-            if (call.values[index] != no_trace_value)
-                fill_in(out, ",@: $", {report.event_names[index], call.values[index]});
-        fill_in(out, "}}");
+        append_json_values(out, report, call.values);
+        if (!call.inside.empty()) fill_in(out, R"(, "inside": [)");
+        for (const inner_scope& inner : call.inside) {
+            fill_in(out, ",\n     {\"path\": [@], \"calls\": $, ", {inner.name, inner.calls});
+            append_json_values(out, report, inner.values);
+            append(out, {'}'});
+        }
+        append(out, {call.inside.empty() ? "}" : "]}"});
     }
     append(out, {']'});
 }
@@ -129,6 +141,8 @@ inline void append_json_scope(std::string& out, const listing& report, const lis
     for (size_t at = 0; at < path_sums::size; ++at)
         if (row.sums.values[at] != 0)
             fill_in(out, ", @: $", {path_sum_names[at].key, row.sums.values[at]});
+    if (row.open.calls != 0)
+        fill_in(out, R"(, "open": {"calls": $, "longest": $})", {row.open.calls, row.open.longest});
     if (is_task(row)) append_json_latency(out, row.latency);
     if (!row.slowest.empty()) append_json_slowest(out, report, row);
     append_json_functions(out, row);

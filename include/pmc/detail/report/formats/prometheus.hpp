@@ -108,6 +108,24 @@ inline void append_latencies(std::string& out, const listing& report, const dist
     }
 }
 
+/// Every scope has both series, so that neither comes and goes with its calls.
+inline void append_open_calls(std::string& out, const listing& report,
+                              const distinct_names& paths) {
+    for (const bool is_age : {false, true}) {
+        const char* family = is_age ? "pmc_oldest_open_call_seconds" : "pmc_open_calls";
+        const char* help = is_age ? "Age of the oldest call" : "Number of calls";
+        for (size_t at = 0; at < report.rows.size(); ++at) {
+            const open_summary& open = report.rows[at].row->open;
+            if (at == 0)
+                fill_in(out, "# HELP $ $ of the scope still running.\n# TYPE $ gauge\n",
+                        {family, help, family});
+            fill_in(out, "${scope=@} $\n",
+                    {family, paths[at],
+                     fixed_point(is_age ? open.longest : open.calls, is_age ? 9 : 0)});
+        }
+    }
+}
+
 /// A family of its own, since a new label would begin a new series when the counter first moves.
 inline void append_never_moved(std::string& out, const listing& report) {
     const size_t start = out.size();
@@ -135,6 +153,7 @@ inline void append_prometheus(std::string& out, const listing& report) {
     for (size_t sum = 0; sum < path_sums::size; ++sum)
         append_family(out, report, paths, families, series::sum, sum);
     append_latencies(out, report, paths, families.add("pmc_latency_seconds", "_"));
+    append_open_calls(out, report, paths);
     append_never_moved(out, report);
     const unrecorded_calls& lost = report.data.unrecorded;
     fill_in(out, family_heading, {unrecorded, "Calls that belong to no scope.", unrecorded});

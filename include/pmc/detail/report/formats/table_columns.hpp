@@ -34,6 +34,8 @@ inline std::string readable_ratio(double value, bool is_time) {
 
 enum class cell : u8 {
     calls,
+    open,
+    oldest,
     dropped,
     threads,
     sum,
@@ -93,11 +95,14 @@ inline std::string cell_text(const listing& report, const path_row& row,
                              const table_column& column) {
     const char* mark = is_estimated(row) ? "~" : "";
     if (column.kind == cell::calls)
-        return row.calls + row.dropped == 0 ? concat({"open"})
-                                            : concat({mark, readable(row.calls, false)});
+        return !has_counts(row) && row.dropped + row.open.calls == 0
+                   ? concat({"open"})
+                   : concat({mark, readable(row.calls, false)});
+    if (column.kind == cell::open && row.open.calls != 0) return readable(row.open.calls, false);
+    if (column.kind == cell::oldest && row.open.calls != 0) return readable(row.open.longest, true);
     if (column.kind == cell::dropped && row.dropped != 0) return readable(row.dropped, false);
     if (column.kind == cell::threads && row.threads > 1) return readable(row.threads, false);
-    if (row.calls == 0) return {};
+    if (!has_counts(row)) return {};
     if (column.kind == cell::sum && row.sums.values[column.event] != 0)
         return concat({mark, readable(row.sums.values[column.event], false)});
     if (column.kind == cell::item_rate) return item_rate_text(report, row);
@@ -140,6 +145,8 @@ public:
                 table_style style)
         : report_(report), shown_(shown), widest_title_(style.width / 2 - table_style::gap) {
         add({cell::calls, priority::needed, "calls"});
+        add({cell::open, priority::needed, "open"});
+        add({cell::oldest, priority::needed, "oldest"});
         add({cell::dropped, priority::needed, "dropped"});
         add({cell::threads, priority::threads, "threads"});
         for (size_t sum = 0; sum < path_sums::size; ++sum)

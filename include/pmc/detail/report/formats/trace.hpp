@@ -17,6 +17,7 @@ inline void append_slice(std::string& out, const listing& report, size_t at) {
         const u64 value = data.trace.values[at * report.events + index];
         if (value != no_trace_value) fill_in(out, ",@: $", {report.event_names[index], value});
     }
+    if (slice.tag) fill_in(out, R"(,"tag": $)", {*slice.tag});
     fill_in(out, "}}");
 }
 
@@ -54,11 +55,11 @@ inline void append_trace(std::string& out, const listing& report) {
                 ",\n "
                 R"({"name": "thread_name", "ph": "M", "pid": $, "tid": $, "args": {"name": @}})",
                 {process, thread.id, thread.name});
-    if (trace.left_out != 0) // a label, as viewers keep otherData out of sight
+    if (trace.left_out != 0) // as the process's name, since Perfetto shows no label or otherData
         fill_in(out,
                 ",\n "
-                R"({"name": "process_labels", "ph": "M", "pid": $, )"
-                R"("args": {"labels": "pmc's buffer was full: $ calls left out"}})",
+                R"({"name": "process_name", "ph": "M", "pid": $, )"
+                R"("args": {"name": "pmc left out $ earlier calls"}})",
                 {process, trace.left_out});
     // In reverse order of ending, so that a parent precedes a child that starts at the same
     // instant.

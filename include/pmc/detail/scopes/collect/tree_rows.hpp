@@ -81,8 +81,10 @@ inline path_row row_of(const path& place, const column_layout& layout, u64 start
         if (counted.measured_calls != 0)
             counted.estimated_calls = place.sums[path_sum::estimated_calls];
     }
-    if (layout.latency != no_column)
+    if (layout.latency != no_column) {
         row.latency = distribution_of(place.stats(layout.latency).values(), place.calls);
+        row.latency_sum = place.stats(layout.latency).total();
+    }
     if (place.dropped != nullptr)
         row.dropped_by_cause.assign(place.dropped, place.dropped + drop_causes);
     for (const u64 calls : row.dropped_by_cause) row.dropped += calls;
