@@ -218,17 +218,28 @@ inline void list_changed_functions(findings& out, const baseline_figure& found, 
         out.note_once({"A function without a symbol is known by its address, so it seems new "
                        "whenever its file has been rebuilt."});
     if (found.is_plain_instructions()) advise_on_allocator(out, found.functions, changes[0].name);
+}
 
-    // A first use also calls routines such as memcpy, which the recording ran as well.
+/// Suggests a warm-up if the growth is in functions that no event of the check has in its details.
+inline void advise_on_first_use(findings& out, const baseline_figure& found,
+                                const function_costs& before, const baseline& details) {
+    if (found.call == nullptr || found.call->warmed_up) return;
+    const entry_list of_check =
+        details.starting_with(scratch_concat({name_in(found.identity), field_separator}));
     double in_new_functions = 0;
     double in_all = 0;
-    for (const cost_change& change : changes) {
+    for (const cost_change& change : changes_between(before, found.functions)) {
+        const scratch_string field_end = scratch_concat({' ', change.name, field_separator});
+        const auto lists_it = [&](const baseline_entry* entry) {
+            return scratch_concat({entry->details, field_separator}).find(field_end) !=
+                   scratch_string::npos;
+        };
         in_all += std::abs(change.growth());
-        in_new_functions += change.is_new ? change.growth() : 0;
+        if (change.is_new && std::none_of(of_check.begin(), of_check.end(), lists_it))
+            in_new_functions += change.growth();
     }
-    if (found.call == nullptr || found.call->warmed_up || recorded == 0 ||
-        in_new_functions < 0.75 * in_all)
-        return;
+    // A first use also calls functions that the recording ran as well.
+    if (of_check.empty() || in_new_functions < 0.75 * in_all) return;
     out.note_once({"The growth is in functions that the recording never ran. If that is a first "
                    "use, for which other code had paid then, ",
                    found.test == nullptr ? "set measure_options::warm_up."
@@ -249,6 +260,7 @@ inline void explain_change(findings& out, const baseline_figure& found, double r
         list_changed_parts(out, found, recorded, before.parts);
     if (!found.functions.empty() && (!before.functions.empty() || recorded == 0)) {
         list_changed_functions(out, found, recorded, before.functions);
+        advise_on_first_use(out, found, before.functions, details.content());
     } else if (!found.functions.empty() && found.value > recorded) {
         list_heaviest(out, found.functions, found.value);
         out.note_once({"To see which functions grew, record the earlier code again and commit ",
