@@ -161,6 +161,40 @@ TEST_CASE("a measurement between scopes costs them nothing") {
     }));
 }
 
+[[gnu::noinline]] void inner_work(std::uint64_t turns) { support::known_loop(turns); }
+
+TEST_CASE("check_scopes gates a thread that a scope starts, and names the function that grew") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const auto gate = [](std::uint64_t in_scope, std::uint64_t on_thread, const char* failure) {
+        return passes_translated([=] {
+            for (int job = 0; job < 3; ++job) {
+                PMC_SCOPE("job");
+                inner_work(in_scope);
+                std::thread{inner_work, on_thread}.join();
+                std::thread{[] {
+                    PMC_SCOPE("has its own entry");
+                    support::known_loop(1'000'000);
+                }}.join();
+            }
+            const pmc::verdict found = pmc::check_scopes("steady-instructions +1%, allocations +0");
+            const std::string& text = found.message();
+            const bool as_expected =
+                failure == nullptr
+                    ? found.outcome() == pmc::outcome::pass
+                    : text.rfind(failure, 0) == 0 && text.rfind("FAILED") == 0 &&
+                          text.find("inner_work(") < text.find('\n', text.find("grew most") + 10);
+            if (!as_expected) std::puts(text.c_str());
+            EXPECT(as_expected);
+        });
+    };
+    REQUIRE(helpers::recording([&] { return gate(100'000, 500'000, nullptr); }));
+    CHECK_MENTIONS(scratch.text(), " rev=2 | 30"); // three threads of a million instructions
+    CHECK(gate(100'000, 500'000, nullptr));
+    CHECK(gate(100'000, 550'000, "FAILED: scopes;(started threads): steady-instructions"));
+    CHECK(gate(110'000, 500'000, "FAILED: scopes;job: steady-instructions"));
+}
+
 TEST_CASE("check_scopes gates on counts from software, and the times are marked") {
     const helpers::scratch_baseline scratch;
     const auto gate = [](std::uint64_t turns, pmc::outcome expected) {

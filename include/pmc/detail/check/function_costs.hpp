@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <map>
 
 PMC_DETAIL_BEGIN
@@ -115,6 +116,13 @@ public:
         for (function_cost& cost : costs) give_up_surplus(cost);
         erase_where(costs, [](const function_cost& cost) { return cost.count == 0; });
         sort_by(costs, is_heavier);
+        return costs;
+    }
+
+    /// Without pmc's own functions.
+    [[nodiscard]] function_costs of_program(const event& counted) const {
+        function_costs costs = of(counted, std::numeric_limits<double>::infinity());
+        erase_where(costs, [](const function_cost& cost) { return cost.name == the_callable; });
         return costs;
     }
 

@@ -69,6 +69,36 @@ public:
         if (own.was_translated) own.held->code->enter();
     }
 
+    // The rest serves check_scopes, and so is in use only if PMC_BASELINE is set.
+
+    static inline thread_starter* starter = nullptr; // of the threads that counted ones start
+
+    /// For a thread that is being counted.
+    static const translation_options& own_options() noexcept {
+        return of_thread.held->code->code().options();
+    }
+
+    /// The calls that are open on the thread stay whole, and `work` is in none of their counts.
+    template <class Work>
+    static void while_untranslated(const Work& work) {
+        const bool was_translated = of_thread.held != nullptr && tell_translator<marker::probe>() &&
+                                    tell_translator<marker::pause>();
+        const bool had_memory = runs_within_memory(work);
+        if (was_translated) of_thread.held->code->enter();
+        if (!had_memory) fail_for_lack_of_memory();
+    }
+
+    /// Calls `visit(const translations&, bool is_at_rest)`. The calling thread's own is at rest.
+    template <class Visit>
+    static void for_each_translation(const Visit& visit) {
+        for (pooled* next = load_acquire(newest); next != nullptr; next = next->older) {
+            if (next->code->is_inherited()) continue;
+            const bool is_borrowed = !exchange(next->in_use, true);
+            visit(next->code->code(), is_borrowed || next == of_thread.held);
+            if (is_borrowed) store_release(next->in_use, false);
+        }
+    }
+
 private:
     /// Translators are reused and never unmapped, because a thread that one has started may still
     /// have an instruction of it to run.
@@ -107,10 +137,12 @@ private:
             if (!next->code->is_inherited() && next->knows_functions() == (known != nullptr) &&
                 !exchange(next->in_use, true))
                 return next;
-        translator* const code = translator::open(
-            *load(table), {counters::running_totals, translated_events & ~model_events,
-                           known != nullptr ? *known : known_functions{}});
+        translation_options options{counters::running_totals, translated_events & ~model_events,
+                                    known != nullptr ? *known : known_functions{}};
+        options.also_by_address = !setting_view("PMC_BASELINE").empty();
+        translator* const code = translator::open(*load(table), options);
         if (code == nullptr) return nullptr;
+        if (options.also_by_address) code->start_threads_with(load(starter));
         auto* const added = static_cast<pooled*>(map_memory(sizeof(pooled)));
         if (added == nullptr) {
             translator::closer{}(code);

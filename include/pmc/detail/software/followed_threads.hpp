@@ -72,6 +72,9 @@ public:
     [[nodiscard]] bool has_any() const noexcept { return newest_ != nullptr; }
     [[nodiscard]] const std::vector<int>& older_threads() const noexcept { return older_threads_; }
 
+    /// A thread that begins to count itself has then finished, and does not spoil the result.
+    void end_at_own_counting() noexcept { ends_at_own_counting_ = true; }
+
     /// Brings in those of the threads that a signal can reach. The signal is pmc's only meanwhile.
     void invite(const std::vector<int>& threads) {
         if (threads.empty() || is_anyone_else_counting()) return;
@@ -117,7 +120,7 @@ public:
         if (!counts_them_ || result.end != step_end::finished) return;
         if (is_stuck_) result.end = step_end::left_handler;
         for (const follower* each = newest_; each != nullptr && !is_stuck_; each = each->older) {
-            if (each->code->end() != step_end::finished) result.end = each->code->end();
+            if (!has_finished(*each)) result.end = each->code->end();
             const translations& code = each->code->code();
             code.add_up(result.counts);
             code.calls.report_gaps(result);
@@ -153,6 +156,11 @@ private:
     };
 
     static bool is_in_system_call(u64 state) noexcept { return state > thread_link::is_invited; }
+
+    [[nodiscard]] bool has_finished(const follower& each) const noexcept {
+        return each.code->end() == step_end::finished ||
+               (ends_at_own_counting_ && each.code->end() == step_end::nested);
+    }
 
     /// Such a thread has a translator already, and so may the threads that it has started.
     [[nodiscard]] bool is_anyone_else_counting() const noexcept {
@@ -197,7 +205,7 @@ private:
         for (follower* each = newest_; each != nullptr; each = each->older) {
             const u64 state = load_acquire(each->link->state);
             const bool is_free = state == thread_link::has_left
-                                     ? each->code->end() == step_end::finished
+                                     ? has_finished(*each)
                                      : is_in_system_call(state) && each->code->is_exiting() &&
                                            load_acquire(each->link->state) == state;
             if (!is_free || each->code->is_starting() || each->invited_thread != 0) continue;
@@ -318,6 +326,7 @@ private:
     translation_options options_;
     hidden_vector<u64> ignored_ = scope_entry_points();
     bool counts_them_;
+    bool ends_at_own_counting_ = false;
     bool lock_ = false;
     bool is_dismissed_ = false;
     bool is_stuck_ = false;

@@ -97,14 +97,18 @@ private:
     bool paused_ = false;
 };
 
-/// False if not all were kept. An address may come more than once.
-inline bool add_counts_by_address(const translations& code, hidden_vector<code_count>& counts) {
-    if (!code.has_all_blocks() || !code.calls.has_all_sites()) return false;
+inline void add_counts_of_blocks(const translations& code, hidden_vector<code_count>& counts) {
     for (u32 at = 0; at < code.cache.blocks.size; ++at) {
         const block& each = code.cache.blocks.items[at];
         if (each.runs != 0 && each.instructions != 0)
             code.add_block_to(counts.emplace_back(code_count{each.address, {}}).counts, each);
     }
+}
+
+/// False if not all were kept. An address may come more than once.
+inline bool add_counts_by_address(const translations& code, hidden_vector<code_count>& counts) {
+    if (!code.has_all_blocks() || !code.calls.has_all_sites()) return false;
+    add_counts_of_blocks(code, counts);
     for (const auto& [site, at_site] : code.calls.sites)
         if (site != 0) counts.push_back({site, at_site});
     return true;

@@ -12,7 +12,8 @@ struct translation_options {
     software_event_set wanted;
     known_functions functions;
     u32 most_blocks = code_cache::usual_blocks;
-    heap_ledger* heap = nullptr; // for peak-heap
+    heap_ledger* heap = nullptr;  // for peak-heap
+    bool also_by_address = false; // beside running totals
 };
 
 /// It starts out as zeroed memory. The functions that return a translation's address return 0 if
@@ -32,8 +33,8 @@ public:
         places.locate(options.functions, is_one_call);
         if (!cache.map(options.most_blocks) || !regions_.read(0)) return false;
         cache.make_room();
-        calls.open(places, options.wanted, is_one_call, cache.variables->totals, cache.faults,
-                   options.heap);
+        calls.open(places, options.wanted, is_one_call || options.also_by_address,
+                   cache.variables->totals, cache.faults, options.heap);
         ways_out.build(cache, handle, handle_return, self);
         if ((options.wanted & model_events) != 0) add_model();
         return true;
@@ -135,7 +136,7 @@ public:
             kept.instructions[in_program] + kept.instructions[left_out];
     }
 
-    /// With counters::for_each_block.
+    /// With counters::for_each_block, or also_by_address.
     PMC_DETAIL_BARE void add_block_to(software_counts& totals, const block& each) const noexcept {
         const u64 instructions = each.runs * each.instructions;
         totals[software_event::instructions] += instructions;
@@ -150,7 +151,7 @@ public:
 
 private:
     PMC_DETAIL_BARE block_writer writer(context runs_in) noexcept {
-        return {cache, ways_out, options_.kept, runs_in, simulation};
+        return {cache, ways_out, options_.kept, options_.also_by_address, runs_in, simulation};
     }
 
     /// False if that took clearing the cache.
@@ -164,7 +165,7 @@ private:
         cache.clear_code(gates::fixed_exits);
         ways_out.clear_branch_tables();
         if (cache.blocks.size > cache.blocks.capacity / 4 * 3) {
-            add_blocks_to(cache.variables->totals);
+            if (options_.kept == counters::for_each_block) add_blocks_to(cache.variables->totals);
             has_retired_ = true;
             cache.blocks.size = 0;
         }

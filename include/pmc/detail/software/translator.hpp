@@ -201,14 +201,14 @@ private:
     }
 
     PMC_DETAIL_BARE u64 begin_clone(const saved_registers& now, u64 next) noexcept {
-        // A scope counts its own thread, but a call would lose what the child does.
-        if (code_.options().kept == counters::running_totals)
-            return code_.ways_out.clone_call(next);
-        if (starter_ == nullptr || now.starts_process()) return 0;
         // That is no bare code, but the C library has just called as much to make the thread.
-        child_ = starter_->prepare(starter_);
+        const bool can_follow = starter_ != nullptr && !now.starts_process();
+        child_ = can_follow ? starter_->prepare(starter_) : nullptr;
         if (child_ == nullptr) {
-            if (!is_dismissed()) end_with(step_end::no_memory);
+            // A scope counts its own thread, but a call would lose what the child does.
+            if (code_.options().kept == counters::running_totals)
+                return code_.ways_out.clone_call(next);
+            if (can_follow && !is_dismissed()) end_with(step_end::no_memory);
             return 0;
         }
         child_->code_.cache.variables->program_next = next;

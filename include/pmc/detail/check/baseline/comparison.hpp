@@ -66,6 +66,20 @@ public:
         if (not_run != 0) out_.note({not_run, " entries are of scopes that did not run."});
     }
 
+    /// Scopes have no functions of their own, so this lists those of the whole run.
+    void explain_scopes(const baseline_figure& whole_run) {
+        if (whole_run.functions.empty() ||
+            std::find(failed_.begin(), failed_.end(), whole_run.counted) == failed_.end())
+            return;
+        const baseline_entry* entry = used_.details.refresh().empty()
+                                          ? used_.details.content().find(whole_run.identity)
+                                          : nullptr;
+        out_.note({whole_run.counted->name, " over the whole run:"});
+        if (entry == nullptr) return list_heaviest(out_, whole_run.functions, whole_run.value);
+        list_changed_functions(out_, whole_run, entry->value,
+                               entry_details{entry->details}.functions);
+    }
+
     [[nodiscard]] size_t passed() const noexcept { return passed_; }
 
     void advise() {
@@ -111,6 +125,7 @@ private:
             out_.note_once({"If the number of calls varies, give it an allowance such as "
                             "'calls +50%', or call pmc::add_items in the scope."});
         explain_change(out_, found, recorded, used_.details);
+        if (found.call == nullptr) failed_.push_back(found.counted);
         if (found.call == nullptr || found.value < recorded) return;
         advise_on_functions(out_, *found.counted, found.from,
                             "record the earlier code and run this one with PMC_READ=step");
@@ -145,6 +160,7 @@ private:
     const figure_list& figures_;
     baseline_in_use& used_;
     std::string_view typed_path_;
+    scratch_vector<const event*> failed_; // of scopes
     size_t passed_ = 0;
     bool has_changed_ = false;
     bool lacks_entry_ = false;
@@ -180,6 +196,11 @@ inline scratch_string compare_or_record(findings& out, const baseline_settings& 
             compared.explain_missing(found);
     }
     if (!scopes.suffixes.empty()) {
+        for (const baseline_figure& whole_run : scopes.whole_run) {
+            compared.explain_scopes(whole_run);
+            if (writes && (update >= baseline_update::all || !lines.figures.empty()))
+                used.record_whole_run(whole_run, lines);
+        }
         const entry_list absent = scopes.absent_from(figures, used.figures.content());
         if (update < baseline_update::all) {
             compared.judge_absent(absent);

@@ -110,6 +110,9 @@ using figure_list = hidden_vector<baseline_figure>;
 struct program_entries {
     std::string prefix;
     std::vector<std::string> suffixes; // see identity_suffix()
+    /// For each event, the functions of the whole run. These figures are only in the details,
+    /// under the prefix and a second semicolon.
+    figure_list whole_run;
 
     /// Those in `file` that none of the figures has.
     [[nodiscard]] entry_list absent_from(const figure_list& figures, const baseline& file) const {

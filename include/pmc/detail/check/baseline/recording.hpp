@@ -126,7 +126,9 @@ public:
         range = {range.identity, found.test, least, most, true, range.is_written || !stays};
         const baseline_entry entry{found.identity, stays ? old->value : most, {}, {}};
         if (!stays) append(lines.figures, {appended_mark, entry.line(), '\n'});
-        if (found.value == most) add_details(found, entry, !stays, lines.details);
+        if (found.value == most && has_details(found) && entry.value != 0 &&
+            !(stays && has_details_for(found, entry.value)))
+            append_details(found, entry, lines.details);
 
         if (stays)
             return out.add(outcome::pass, {"kept in ", typed_path, ": ", entry.line(),
@@ -139,6 +141,13 @@ public:
                             distance(most, old->value, found.is_time()), " the old figure"});
         out.add(outcome::pass, {change});
         print_remark(change);
+    }
+
+    /// See program_entries::whole_run. It is left alone unless one of the scopes' figures changes.
+    void record_whole_run(const baseline_figure& found, new_lines& lines) {
+        if (!lines.figures.empty() || !details.refresh().empty() ||
+            details.content().find(found.identity) == nullptr)
+            append_details(found, {found.identity, found.value, {}, {}}, lines.details);
     }
 
     /// Returns what went wrong. `lock` is that of the figures.
@@ -180,13 +189,22 @@ public:
     }
 
 private:
-    void add_details(const baseline_figure& found, baseline_entry entry, bool is_new,
-                     scratch_string& lines) {
-        if (!has_details(found) || entry.value == 0) return;
-        if (!is_new && details.refresh().empty()) {
-            const baseline_entry* kept = details.content().find(found.identity);
-            if (kept != nullptr && found.same(kept->value, entry.value)) return;
-        }
+    bool has_details_for(const baseline_figure& found, double value) {
+        const baseline_entry* kept =
+            details.refresh().empty() ? details.content().find(found.identity) : nullptr;
+        return kept != nullptr && found.same(kept->value, value);
+    }
+
+    /// Whether the baseline still has what this entry of the details explains.
+    bool is_needed(std::string_view identity) {
+        const std::string_view name = name_in(identity);
+        const bool is_whole_run = name.size() > 2 && name.substr(name.size() - 2) == ";;";
+        return is_whole_run
+                   ? !figures.content().starting_with(name.substr(0, name.size() - 1)).empty()
+                   : figures.content().find(identity) != nullptr;
+    }
+
+    void append_details(const baseline_figure& found, baseline_entry entry, scratch_string& lines) {
         std::string_view& features = features_[depends_on_cpu(*found.counted) ? 1 : 0];
         if (features.empty()) features = ranges_.keep(cpu_features(depends_on_cpu(*found.counted)));
         const scratch_string fields = details_of(found, features);
@@ -203,8 +221,7 @@ private:
         details.add(lines);
         if (!lines.empty() && !details.will_rewrite()) return details.save(lock, lines);
         for (const baseline_entry* entry : details.content().starting_with({}))
-            if (figures.content().find(entry->identity) == nullptr)
-                details.content().erase(entry->identity);
+            if (!is_needed(entry->identity)) details.content().erase(entry->identity);
         return details.rewrite(lock);
     }
 

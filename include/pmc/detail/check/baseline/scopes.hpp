@@ -5,6 +5,7 @@
 #include <pmc/detail/check/baseline/comparison.hpp>
 #include <pmc/detail/check/limits.hpp>
 #include <pmc/detail/check/measure/meter.hpp>
+#include <pmc/detail/check/measure/whole_program.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 #include <pmc/detail/snapshot/transfer.hpp>
 
@@ -38,10 +39,13 @@ inline std::string explain_unjudged(findings& out, const path_row& row, const co
 /// The figures of a program's scopes, and the entries that they stand for.
 class scope_figures {
 public:
-    scope_figures(const profile_data& profile, std::string_view program, const char* build)
+    scope_figures(const profile_data& profile, const program_counts& whole,
+                  std::string_view program, const char* build)
         : entries{concat({program.empty() ? "scopes" : "scopes of ", escape_field(program), ';'}),
+                  {},
                   {}},
-          profile_(profile), names_(entry_names(profile, entries.prefix)), build_(build) {}
+          profile_(profile), whole_(whole), functions_(whole.by_address, 0),
+          names_(entry_names(profile, entries.prefix)), build_(build) {}
 
     figure_list figures;
     program_entries entries;
@@ -57,6 +61,7 @@ public:
         const std::string key = baseline_key(build_, found.counted, found.from);
         const std::string per_call = add_suffix(event_field(term.name), key);
         const std::string per_item = add_suffix(concat({event_field(term.name), " per item"}), key);
+        if (found.from == source::step) add_whole_run(out, found, per_call);
         for (size_t index = 0; index < names_.size(); ++index) {
             const path_row& row = profile_.rows[index];
             if (row.calls == 0 && row.dropped == 0) continue;
@@ -93,6 +98,23 @@ public:
     }
 
 private:
+    void add_whole_run(findings& out, baseline_figure found, std::string_view suffix) {
+        const software_event which = software_event_of(*found.counted);
+        if (whole_.has_started_threads) {
+            baseline_figure& started = figures.emplace_back(found);
+            const step_end end = whole_.of_started_threads.end_of(which);
+            started.identity = scratch_concat({entries.prefix, "(started threads)", suffix});
+            started.value = static_cast<double>(whole_.of_started_threads.counts[which]);
+            if (end != step_end::finished) started.missing = explain_step_end(end, 0);
+            if (is_callables_doing(end)) out.forbid_skipping();
+        }
+        if ((set_of(which) & model_events) != 0) return; // the model of a scope has only totals
+        found.identity = scratch_concat({entries.prefix, ';', suffix});
+        found.functions = functions_.of_program(*found.counted);
+        for (const function_cost& function : found.functions) found.value += function.count;
+        entries.whole_run.push_back(std::move(found));
+    }
+
     static double ratio(u64 amount, u64 per) noexcept {
         return static_cast<double>(amount) / static_cast<double>(per);
     }
@@ -102,6 +124,8 @@ private:
     }
 
     const profile_data& profile_;
+    const program_counts& whole_;
+    function_counts functions_;
     std::vector<std::string> names_;
     const char* build_;
 };
@@ -121,13 +145,14 @@ inline std::string explain_uncounted(const profile_data& profile, const limit& t
         {status.reason, could_step ? " (or set PMC_READ=step to count in software)" : ""});
 }
 
-inline void judge_scopes(findings& out, const profile_data& profile, std::string_view program,
-                         const resolved_limits& allowances, const char* build) {
+inline void judge_scopes(findings& out, const profile_data& profile, const program_counts& whole,
+                         std::string_view program, const resolved_limits& allowances,
+                         const char* build) {
     if (profile.list == nullptr)
         return out.add(outcome::unmeasured,
                        {"the program counts no scopes: it must include <pmc/pmc.hpp>, without "
                         "PMC_DISABLE or PMC_EVENTS=off"});
-    scope_figures scopes{profile, program, build};
+    scope_figures scopes{profile, whole, program, build};
     limit on_calls; // unless the user gives one, the widest of the events' percentages
     for (const limit& term : allowances.limits) {
         const std::string uncounted = explain_uncounted(profile, term);
@@ -150,13 +175,14 @@ inline void judge_scopes(findings& out, const profile_data& profile, std::string
 
 inline verdict check_program(std::string_view program, std::string_view text, const char* build) {
     const uncounted_work uncounted;
+    const program_counts whole = count_whole_program();
     const profile_data profile = fetch_snapshot(find_runtime());
     const event_list no_events;
     const resolved_limits allowances =
         resolve_limits(text, limit_kind::allowance, profile.list ? profile.list.get() : &no_events);
     findings found;
     if (allowances.error.empty())
-        judge_scopes(found, profile, program, allowances, build);
+        judge_scopes(found, profile, whole, program, allowances, build);
     else
         found.add(outcome::fail, {allowances.error});
     return found.finish();

@@ -15,9 +15,9 @@ inline constexpr unsigned branch_spills = 1U << r11 | 1U << rcx;
 class block_writer {
 public:
     PMC_DETAIL_BARE block_writer(code_cache& cache, const gates& ways_out, counters kept,
-                                 context runs_in, model* listener) noexcept
+                                 bool also_by_block, context runs_in, model* listener) noexcept
         : cache_(cache), code_{cache.code_end, cache.to_writable}, variables_(*cache.variables),
-          gates_(ways_out), kept_(kept), context_(runs_in),
+          gates_(ways_out), kept_(kept), also_by_block_(also_by_block), context_(runs_in),
           trace_(cache, runs_in == in_program ? listener : nullptr) {}
 
     PMC_DETAIL_BARE void write(const source_block& source) noexcept {
@@ -34,6 +34,11 @@ public:
         const bool totals = kept_ == counters::running_totals;
         counter_ = totals ? &variables_.instructions[context_] : &written.runs;
         uncounted_ = !source.is_counted ? 0 : totals ? source.size : 1;
+        if (totals && also_by_block_) {
+            spill(rcx);
+            code_.add_through_rcx(&written.runs, 1);
+            restore(rcx);
+        }
         const unsigned plain = source.ends_with == flow::onward ? source.size : source.size - 1;
         for (unsigned at = 0; at < plain; ++at) {
             // The cheapest place to count is where the flags are about to be overwritten.
@@ -388,6 +393,7 @@ private:
     cache_variables& variables_;
     const gates& gates_;
     counters kept_;
+    bool also_by_block_;
     context context_;
     trace_writer trace_;
     const u64* counter_ = nullptr;
