@@ -11,13 +11,15 @@ inline const char* broken_by(const void* bytes, std::size_t size, std::size_t& f
     const elf_file file = elf_file::in_memory(bytes, size);
     const symbol_table table{file, file};
     functions = table.functions().size();
-    if (file.build_id().size() > 2 * size || file.debug_link().size() > size)
+    if (file.build_id().size() > 2 * size || file.debug_link().name.size() > size)
         return "no text is longer than the file";
     u64 previous = 0;
     for (const function_symbol& function : table.functions()) {
         if (function.start < previous) return "functions are in order";
         previous = function.start;
         if (table.name_of(function).empty()) return "each function has a name";
+        if (table.distinction_of(function).size() > size + 30)
+            return "no text is longer than the file";
         for (const u64 address : {function.start, function.start + function.size}) {
             const function_symbol* found = table.covering(address);
             if (found != nullptr && address - found->start >= found->size)

@@ -3,6 +3,7 @@
 #include "invariants.hpp"
 #include "support/machine.hpp"
 
+#include <pmc/detail/symbols/perf_map.hpp>
 #include <pmc/detail/symbols/symbolizer.hpp>
 #include <pmc/sampler.hpp>
 
@@ -104,6 +105,36 @@ TEST_CASE("a mapping's path keeps its spaces, and loses the kernel's mark") {
     CHECK((mapping.start == 0x9000 && !mapping.is_readable && mapping.can_change));
     CHECK_FALSE(is_module(mapping));
     CHECK_FALSE(reader.next(mapping));
+}
+
+TEST_CASE("perf's map names generated code, and a later line replaces what it overlaps") {
+    perf_map names;
+    names.add_lines("1000 10 first\n0x1010\t0x10  LazyCompile:*second a.js:1\r\n\nnonsense\n"
+                    "2000 10 old\n2010 10 older\n2008 10 new\n3000 0 empty\n4000 10\n");
+    CHECK(names.name_at(0xfff) == "");
+    CHECK(names.name_at(0x100f) == "first");
+    CHECK(names.name_at(0x1010) == "LazyCompile:*second a.js:1");
+    CHECK(names.name_at(0x2008) == "new");
+    for (const u64 address : {0x1020U, 0x2000U, 0x2018U, 0x3000U, 0x4000U})
+        CHECK(names.name_at(address) == "");
+}
+
+TEST_CASE("the C library's stubs for its own indirect functions have names") {
+    std::string path;
+    for (const code_module& module : loaded_modules())
+        if (module.path.find("/libc.so.6") != std::string::npos) path = module.path;
+    SKIP_UNLESS(PMC_DETAIL_X86() && !path.empty());
+    const elf_file file = elf_file::at_path(path);
+    const symbol_table table{file, file};
+    size_t named = 0;
+    for (const plt_stub& stub : read_plt_stubs(file))
+        named += stub.resolver != 0 && table.stub_covering(stub.start) != nullptr;
+    CHECK(named > 10);
+}
+
+TEST_CASE("the checksum is CRC-32, however its input is divided") {
+    CHECK(crc32_of("123456789") == 0xcbf43926);
+    CHECK(crc32_of("6789", crc32_of("12345")) == 0xcbf43926);
 }
 
 TEST_CASE("threads may ask at once, and errno is left alone") {

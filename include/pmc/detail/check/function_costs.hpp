@@ -80,11 +80,15 @@ public:
             blocks_by_function[{module, start}].push_back(at);
         }
         std::map<std::string, size_t> row_by_name;
+        std::map<std::string, size_t> first_module; // by name
         for (const auto& [function, its_blocks] : blocks_by_function) {
             const auto [module, start] = function;
-            std::string name =
-                start == 0 ? "code outside all modules"
-                           : name_of(known->tables.function_of(start, &modules[module]), callable);
+            std::string name = start == 0
+                                   ? "code outside all modules"
+                                   : name_of(known->tables, start, modules[module], callable);
+            if (name != the_callable &&
+                first_module.try_emplace(name, module).first->second != module)
+                name += module_suffix(modules[module].path);
             const size_t row = row_by_name.try_emplace(name, rows_.size()).first->second;
             if (row == rows_.size()) rows_.push_back({std::move(name), {}});
             for (const u64 block : its_blocks) rows_[row].counts += blocks[block].counts;
@@ -134,12 +138,14 @@ private:
         software_counts counts;
     };
 
-    static std::string name_of(const located_function& found, u64 callable) {
+    static std::string name_of(symbolizer& tables, u64 start, const code_module& module,
+                               u64 callable) {
+        const located_function found = tables.function_of(start, &module);
         const bool is_pmcs = found.name.find("pmc::") < found.name.find_first_of("(<") &&
                              found.name.find("::detail::") < found.name.find_first_of("(<");
         if (found.start == callable || is_pmcs) return the_callable;
         // A directory would differ from one runner to the next.
-        std::string name = found.named ? short_function_name(found.name)
+        std::string name = found.named ? short_function_name(found.name) + tables.suffix_of(found)
                                        : found.name.substr(found.name.rfind('/') + 1);
         std::replace_if(name.begin(), name.end(), is_space, ' ');
         return name;

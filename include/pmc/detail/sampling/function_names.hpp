@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pmc/detail/sampling/records.hpp>
+#include <pmc/detail/symbols/perf_map.hpp>
 #include <pmc/detail/symbols/symbolizer.hpp>
 
 #include <algorithm>
@@ -83,7 +84,8 @@ public:
         const std::lock_guard<std::mutex> lock{mutex_};
         catch_up();
         const code_module* module = holder(loaded_, address);
-        return tables_.name_of(address, module != nullptr ? module : holder(past_, address));
+        return name_in(address, module != nullptr ? module : holder(past_, address),
+                       current_process_id());
     }
 
     std::string name_of(u64 address, int process) {
@@ -95,7 +97,8 @@ public:
         erase_where(others_, is_it);
         if (others_.size() == most_remembered) erase_first(others_);
         others_.push_back({process, std::move(modules)});
-        return tables_.name_of(address, holder(others_.back().modules, address));
+        return name_in(address, holder(others_.back().modules, address),
+                       process != 0 ? process : current_process_id());
     }
 
     /// Calls `use(symbolizer&, const hidden_vector<code_module>& loaded)`.
@@ -145,6 +148,16 @@ private:
 
     explicit function_names(const function_names* parents) : parents_(parents) {}
 
+    /// Some compilers put their code in a file in memory, which passes for a module.
+    std::string name_in(u64 address, const code_module* module, int process) {
+        if (module == nullptr || module->deleted) {
+            generated_.catch_up(process);
+            if (const std::string_view name = generated_.name_at(address); !name.empty())
+                return std::string{name};
+        }
+        return tables_.name_of(address, module);
+    }
+
     void catch_up() {
         const u64 changes = module_changes();
         if (changes == changes_ && !loaded_.empty()) return;
@@ -173,6 +186,7 @@ private:
     fork_mark mark_;
     std::mutex mutex_;
     symbolizer tables_{hidden_vector<code_module>{}};
+    perf_map generated_;
     u64 changes_ = 0;
     hidden_vector<code_module> loaded_;
     hidden_vector<code_module> past_; // oldest first; some may still be loaded

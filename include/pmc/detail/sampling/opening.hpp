@@ -12,8 +12,8 @@ PMC_DETAIL_BEGIN
 
 inline constexpr const char* no_branch_stack_reason =
     "branch stacks need a hardware event to lead, and a CPU that records branches (Intel's LBR, "
-    "AMD's BRS or LbrExtV2, Arm's BRBE), which most virtual machines lack; sample without "
-    "branch_stack";
+    "AMD's BRS or LbrExtV2, Arm's BRBE), which most virtual machines lack; on Zen 3, only "
+    "cpu/branch-brs,period=N/ can lead; otherwise sample without branch_stack";
 
 inline constexpr const char* too_many_members_reason =
     "the braces hold more events than there are counters; use fewer";
@@ -204,7 +204,13 @@ private:
             request.core_type = type;
             if ((all.core_types >> type & 1) != 0 && request.try_out().error != 0) return false;
         }
-        return true;
+        // Opening is checked against an empty PMU, but the watchdog may hold a counter.
+        event_selection together;
+        for (const size_t member : all.members) together.add(member);
+        open_options options;
+        options.syscall_only = true;
+        const trial_result trial = try_group(plan_.list(), together, options, false);
+        return all.members.size() < 2 || trial.runs || trial.error != 0;
     }
 
     [[nodiscard]] bool no_thread_is_new(const std::vector<int>& before) const {

@@ -2,6 +2,7 @@
 // and not mapped, because a mapped file that someone truncates raises SIGBUS.
 #pragma once
 
+#include <pmc/detail/base/checksum.hpp>
 #include <pmc/detail/base/text.hpp>
 
 #include <algorithm>
@@ -41,6 +42,18 @@ inline std::string build_id_in(std::string_view notes, u64 alignment) {
     return id;
 }
 
+/// A string that starts at any offset in the result ends in it too.
+inline std::vector<char> terminated(std::vector<char> text) {
+    if (text.empty() || text.back() != '\0') text.push_back('\0');
+    return text;
+}
+
+/// What `objcopy --add-gnu-debuglink` leaves in a file.
+struct debug_file_link {
+    std::string name;
+    u32 checksum = 0; // the CRC-32 of the whole debug file
+};
+
 /// A file that is missing, damaged or for another word size has no sections and no segments.
 class elf_file {
 public:
@@ -73,12 +86,9 @@ public:
         return read<Item>(section.sh_offset, section.sh_size / sizeof(Item));
     }
 
-    /// A string table that ends in a NUL, so that a string at any offset in it ends too.
     [[nodiscard]] std::vector<char> strings(size_t section) const {
-        std::vector<char> text;
-        if (section < sections_.size()) text = read<char>(sections_[section]);
-        if (text.empty() || text.back() != '\0') text.push_back('\0');
-        return text;
+        return terminated(section < sections_.size() ? read<char>(sections_[section])
+                                                     : std::vector<char>{});
     }
 
     [[nodiscard]] const elf_section* section_of_type(u32 type) const noexcept {
@@ -104,10 +114,26 @@ public:
         return nullptr;
     }
 
-    /// The file name that `objcopy --add-gnu-debuglink` left, if any.
-    [[nodiscard]] std::string debug_link() const {
-        const elf_section* link = section_named(".gnu_debuglink");
-        return link == nullptr ? "" : strings(static_cast<size_t>(link - sections_.data())).data();
+    [[nodiscard]] debug_file_link debug_link() const {
+        const elf_section* section = section_named(".gnu_debuglink");
+        const std::vector<char> bytes =
+            section != nullptr ? read<char>(*section) : std::vector<char>{};
+        debug_file_link link;
+        if (bytes.size() < sizeof link.checksum) return link;
+        link.name = terminated(bytes).data();
+        std::memcpy(&link.checksum, &bytes[bytes.size() - sizeof link.checksum],
+                    sizeof link.checksum);
+        return link;
+    }
+
+    [[nodiscard]] u32 checksum() const {
+        constexpr u64 block_size = 1 << 16;
+        u32 so_far = 0;
+        for (u64 at = 0; at < size_; at += block_size) {
+            const std::vector<char> block = read<char>(at, std::min(block_size, size_ - at));
+            so_far = crc32_of({block.data(), block.size()}, so_far);
+        }
+        return so_far;
     }
 
 private:
@@ -128,8 +154,12 @@ private:
             header.e_phentsize != sizeof(elf_segment))
             return;
         segments_ = read<elf_segment>(header.e_phoff, header.e_phnum);
-        sections_ = read<elf_section>(header.e_shoff, header.e_shnum);
-        section_names_ = header.e_shstrndx;
+        // Numbers that do not fit in the header stand in the first section.
+        const std::vector<elf_section> first = read<elf_section>(header.e_shoff, 1);
+        if (first.empty() || header.e_shoff == 0) return;
+        sections_ = read<elf_section>(header.e_shoff,
+                                      header.e_shnum != 0 ? header.e_shnum : first[0].sh_size);
+        section_names_ = header.e_shstrndx != SHN_XINDEX ? header.e_shstrndx : first[0].sh_link;
     }
 
     std::unique_ptr<std::FILE, closer> file_;

@@ -46,8 +46,9 @@ struct code_module {
     [[nodiscard]] bool holds(u64 address) const noexcept { return address - start < end - start; }
 
     [[nodiscard]] bool is_same_file(const code_module& other) const noexcept {
+        // Files in memory, or that were unpacked in turn, may have nothing else to tell them apart.
         return path == other.path && build_id == other.build_id && changed_at == other.changed_at &&
-               deleted == other.deleted;
+               deleted == other.deleted && (!deleted || (bias == other.bias && end == other.end));
     }
 };
 
@@ -155,6 +156,87 @@ inline hidden_vector<code_module> loaded_modules() {
         list.modules[at].path = std::move(mapped.path);
     }
     return std::move(list.modules);
+}
+
+/// What a loaded module has in memory, for when its file is gone.
+struct module_image {
+    std::vector<elf_symbol> exports;
+    std::vector<char> names;
+    u64 unwind_address = 0;
+    std::vector<std::int32_t> unwind_table;
+};
+
+/// Only the hash table tells how many dynamic symbols there are. In GNU's kind, they end with the
+/// chain that starts last, at the word whose lowest bit is set.
+inline size_t symbols_in_gnu_table(const u32* table) noexcept {
+    const u32 first_hashed = table[1];
+    const u32* buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof(u32));
+    const u32* chains = buckets + table[0];
+    u32 last = buckets == chains ? 0 : *std::max_element(buckets, chains);
+    if (last < first_hashed) return 0;
+    while ((chains[last - first_hashed] & 1) == 0) ++last;
+    return last + 1;
+}
+
+template <class Item>
+std::vector<Item> copy_from_memory(u64 address, size_t count) {
+    std::vector<Item> items(address != 0 ? count : 0);
+    if (!items.empty())
+        std::memcpy(items.data(), reinterpret_cast<const void*>(address), count * sizeof(Item));
+    return items;
+}
+
+inline void read_exports(module_image& image, const ElfW(Dyn) * entry, u64 bias) {
+    u64 symbols = 0;
+    u64 names = 0;
+    size_t symbol_count = 0;
+    size_t names_size = 0;
+    for (; entry->d_tag != DT_NULL; ++entry) {
+        const u64 value = entry->d_un.d_ptr;
+        const u64 address = value < bias ? value + bias : value; // only some loaders add the bias
+        if (entry->d_tag == DT_SYMTAB) symbols = address;
+        if (entry->d_tag == DT_STRTAB) names = address;
+        if (entry->d_tag == DT_STRSZ) names_size = value;
+        if (entry->d_tag == DT_HASH) symbol_count = reinterpret_cast<const u32*>(address)[1];
+        if (entry->d_tag == DT_GNU_HASH)
+            symbol_count = symbols_in_gnu_table(reinterpret_cast<const u32*>(address));
+    }
+    image.exports = copy_from_memory<elf_symbol>(symbols, symbol_count);
+    image.names = copy_from_memory<char>(names, names_size);
+}
+
+/// Empty unless the module is loaded. It cannot be unloaded while it is read.
+inline module_image image_of(const code_module& module) {
+    struct search {
+        const code_module& wanted;
+        module_image image;
+        bool whole;
+
+        void read(const dl_phdr_info& loaded) {
+            if (wanted.bias != loaded.dlpi_addr ||
+                describe_module(loaded).build_id != wanted.build_id)
+                return;
+            for (size_t at = 0; at < loaded.dlpi_phnum; ++at) {
+                const elf_segment& segment = loaded.dlpi_phdr[at];
+                const u64 address = loaded.dlpi_addr + segment.p_vaddr;
+                if (segment.p_type == PT_DYNAMIC)
+                    read_exports(image, reinterpret_cast<const ElfW(Dyn)*>(address),
+                                 loaded.dlpi_addr);
+                if (segment.p_type != PT_GNU_EH_FRAME) continue;
+                image.unwind_address = segment.p_vaddr;
+                image.unwind_table = copy_from_memory<std::int32_t>(address, segment.p_memsz / 4);
+            }
+        }
+    } found{module, {}, true};
+    visit_modules(
+        [](dl_phdr_info* loaded, size_t, void* context) {
+            search& so_far = *static_cast<search*>(context);
+            so_far.whole = runs_within_memory([&] { so_far.read(*loaded); });
+            return so_far.whole ? 0 : 1;
+        },
+        &found);
+    if (!found.whole) fail_for_lack_of_memory();
+    return std::move(found.image);
 }
 
 /// A number that changes whenever a module is loaded or unloaded.

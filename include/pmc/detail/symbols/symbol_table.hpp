@@ -2,72 +2,19 @@
 // takes.
 #pragma once
 
-#include <pmc/detail/base/containers.hpp>
-#include <pmc/detail/symbols/elf_file.hpp>
+#include <pmc/detail/symbols/modules.hpp>
+#include <pmc/detail/symbols/plt_stubs.hpp>
 
 #include <algorithm>
 #include <optional>
 
 PMC_DETAIL_BEGIN
 
-/// A stub through which a module calls a function in another. It has no symbol, though a short
-/// library function may spend a good part of its time in one.
-struct plt_stub {
-    u64 start = 0;
-    u64 size = 0;
-    std::string target; // as the linker spells it
-};
-
-#if PMC_DETAIL_HAS_PERF() && defined(__x86_64__) && defined(__LP64__)
-/// A stub jumps through a word of the global offset table, whose relocation names the function.
-inline hidden_vector<plt_stub> read_plt_stubs(const elf_file& file) {
-    const elf_section* table = file.section_of_type(SHT_DYNSYM);
-    if (table == nullptr) return {};
-    const std::vector<elf_symbol> symbols = file.read<elf_symbol>(*table);
-    const std::vector<char> names = file.strings(table->sh_link);
-
-    std::vector<Elf64_Rela> relocations;
-    for (const char* name : {".rela.plt", ".rela.dyn"})
-        if (const elf_section* section = file.section_named(name))
-            for (const Elf64_Rela& entry : file.read<Elf64_Rela>(*section))
-                if (ELF64_R_SYM(entry.r_info) != 0) relocations.push_back(entry);
-    const auto before = [](const Elf64_Rela& one, const Elf64_Rela& other) {
-        return one.r_offset < other.r_offset;
-    };
-    sort_by(relocations, before);
-
-    hidden_vector<plt_stub> stubs;
-    for (const char* name : {".plt", ".plt.sec", ".plt.got"}) {
-        const elf_section* section = file.section_named(name);
-        if (section == nullptr) continue;
-        const std::vector<char> code = file.read<char>(*section);
-        const size_t size = section->sh_entsize == 8 ? 8 : 16;
-        for (size_t at = 0; at + size <= code.size(); at += size) {
-            constexpr size_t jump_size = 6; // jmp *distance(%rip), perhaps after endbr64 and bnd
-            const size_t jump = std::string_view{&code[at], size}.find("\xff\x25");
-            if (jump > 5 || jump + jump_size > size) continue;
-            std::int32_t distance = 0;
-            std::memcpy(&distance, &code[at + jump + 2], sizeof distance);
-            const u64 start = section->sh_addr + at;
-            const Elf64_Rela word{start + jump + jump_size + static_cast<u64>(i64{distance}), 0, 0};
-            const auto found =
-                std::lower_bound(relocations.begin(), relocations.end(), word, before);
-            if (found == relocations.end() || before(word, *found)) continue;
-            const u64 symbol = ELF64_R_SYM(found->r_info);
-            if (symbol < symbols.size() && symbols[symbol].st_name < names.size())
-                stubs.push_back({start, size, &names[symbols[symbol].st_name]});
-        }
-    }
-    return stubs;
-}
-#elif PMC_DETAIL_HAS_PERF()
-inline hidden_vector<plt_stub> read_plt_stubs(const elf_file&) { return {}; }
-#endif
-
 struct function_symbol {
     u64 start = 0;
     u64 size = 0;
-    u32 name = 0; // an offset in the string table
+    u32 name = 0;   // an offset in the string table
+    u32 source = 0; // for a local symbol, one more than the position of its source file
     bool sized = false;
     bool global = false;
 };
@@ -83,9 +30,21 @@ public:
             if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0)
                 code_.push_back({segment.p_vaddr, segment.p_offset, segment.p_filesz});
             if (segment.p_type == PT_GNU_EH_FRAME && unwind_starts_.empty())
-                read_unwind_table(code, segment);
+                read_unwind_table(segment.p_vaddr,
+                                  code.read<std::int32_t>(segment.p_offset, segment.p_filesz / 4));
         }
         if (!read_symbols(names, SHT_SYMTAB)) read_symbols(code, SHT_DYNSYM);
+        for (plt_stub& stub : stubs_)
+            if (const function_symbol* target = best_resolver_at(stub.resolver))
+                stub.target = name_of(*target);
+        erase_where(stubs_, [](const plt_stub& stub) { return stub.target.empty(); });
+    }
+
+    explicit symbol_table(module_image image) : names_(terminated(std::move(image.names))) {
+        read_unwind_table(image.unwind_address, image.unwind_table);
+        for (const elf_symbol& symbol : image.exports)
+            if (symbol.st_size != 0) add_function(symbol, 0);
+        put_in_order();
     }
 #endif
 
@@ -103,6 +62,29 @@ public:
     [[nodiscard]] std::string_view name_of(const function_symbol& function) const noexcept {
         const char* name = &names_[function.name];
         return {name, std::strcspn(name, "@")};
+    }
+
+    /// What tells a static function from others of its name: its source file and, where that has
+    /// namesakes too, a number. Empty if it is alone. A clone goes with its original.
+    [[nodiscard]] std::string distinction_of(const function_symbol& function) const {
+        if (function.source == 0) return {};
+        const std::string_view name = name_of(function);
+        for (const std::string_view shared : {name.substr(0, name.find('.')), name}) {
+            const std::vector<u32> sources = sources_of(shared);
+            if (sources.size() < 2 ||
+                std::find(sources.begin(), sources.end(), function.source) == sources.end())
+                continue;
+            const std::string_view file = source_name(function.source);
+            size_t alike = 0;
+            size_t number = 0;
+            for (const u32 other : sources) {
+                if (other == 0 || source_name(other) != file) continue;
+                ++alike;
+                if (other <= function.source) ++number;
+            }
+            return alike == 1 ? std::string{file} : concat({file, " #", number});
+        }
+        return {};
     }
 
     /// Null if no symbol covers the address. Of several aliases, the one that people know.
@@ -151,6 +133,37 @@ private:
         u64 size;
     };
 
+    [[nodiscard]] std::string_view source_name(u32 source) const noexcept {
+        const std::string_view path = &names_[source_files_[source - 1]];
+        return path.substr(path.rfind('/') + 1);
+    }
+
+    /// The different sources of the functions that have this name.
+    [[nodiscard]] std::vector<u32> sources_of(std::string_view name) const {
+        const auto hash_at = [this](u32 at) { return hash_text(name_of(functions_[at])); };
+        if (by_name_.empty()) {
+            std::vector<u64> hashes(functions_.size());
+            for (u32 at = 0; at < hashes.size(); ++at) hashes[at] = hash_at(at);
+            by_name_ = sorted_indices(hashes);
+        }
+        const u64 hash = hash_text(name);
+        std::vector<u32> sources;
+        for (auto at = std::partition_point(by_name_.begin(), by_name_.end(),
+                                            [&](u32 other) { return hash_at(other) < hash; });
+             at != by_name_.end() && hash_at(*at) == hash; ++at)
+            if (std::find(sources.begin(), sources.end(), functions_[*at].source) == sources.end())
+                sources.push_back(functions_[*at].source);
+        return sources;
+    }
+
+    [[nodiscard]] const function_symbol* best_resolver_at(u64 address) const noexcept {
+        const function_symbol* best = nullptr;
+        for (const function_symbol& resolver : resolvers_)
+            if (resolver.start == address && (best == nullptr || better_alias(resolver, *best)))
+                best = &resolver;
+        return best;
+    }
+
     /// Prefers malloc to __libc_malloc, then a global name to a local one.
     [[nodiscard]] bool better_alias(const function_symbol& one,
                                     const function_symbol& other) const noexcept {
@@ -168,23 +181,44 @@ private:
         if (table == nullptr) return false;
         names_ = file.strings(table->sh_link);
         resolvers_.clear();
-        for (const elf_symbol& symbol : file.read<elf_symbol>(*table)) {
-            const bool resolves = ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
-            if ((ELF64_ST_TYPE(symbol.st_info) != STT_FUNC && !resolves) ||
-                symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= file.sections().size() ||
-                symbol.st_name >= names_.size() || names_[symbol.st_name] == '\0' ||
-                names_[symbol.st_name] == '@')
-                continue;
-            const elf_section& section = file.sections()[symbol.st_shndx];
+        source_files_.clear();
+        const std::vector<elf_symbol> symbols = file.read<elf_symbol>(*table);
+        std::vector<u32> long_indices;
+        if (const elf_section* section = file.section_of_type(SHT_SYMTAB_SHNDX))
+            long_indices = file.read<u32>(*section);
+        for (size_t at = 0; at < symbols.size(); ++at) {
+            const elf_symbol& symbol = symbols[at];
+            if (ELF64_ST_TYPE(symbol.st_info) == STT_FILE && symbol.st_name < names_.size())
+                source_files_.push_back(symbol.st_name);
+            const bool is_long = symbol.st_shndx == SHN_XINDEX && at < long_indices.size();
+            const size_t index = is_long ? long_indices[at] : symbol.st_shndx;
+            if (index >= file.sections().size()) continue;
+            const elf_section& section = file.sections()[index];
             const u64 into_section = symbol.st_value - section.sh_addr;
-            if (into_section >= section.sh_size) continue;
-            // Assembly code often gives no size: it then reaches to the next symbol.
-            const bool sized = symbol.st_size != 0;
-            (resolves ? resolvers_ : functions_)
-                .push_back({symbol.st_value,
-                            sized ? symbol.st_size : section.sh_size - into_section, symbol.st_name,
-                            sized, ELF64_ST_BIND(symbol.st_info) != STB_LOCAL});
+            if (into_section < section.sh_size)
+                add_function(symbol, section.sh_size - into_section);
         }
+        put_in_order();
+        return !functions_.empty();
+    }
+
+    /// Assembly code often gives no size. It then reaches to the next symbol, or fills the `room`.
+    void add_function(const elf_symbol& symbol, u64 room) {
+        const bool resolves = ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
+        if ((ELF64_ST_TYPE(symbol.st_info) != STT_FUNC && !resolves) ||
+            symbol.st_shndx == SHN_UNDEF || symbol.st_name >= names_.size() ||
+            names_[symbol.st_name] == '\0' || names_[symbol.st_name] == '@')
+            return;
+        const bool sized = symbol.st_size != 0;
+        const bool global = ELF64_ST_BIND(symbol.st_info) != STB_LOCAL;
+        // The source file's symbol comes before its local ones.
+        const auto source = global ? 0 : static_cast<u32>(source_files_.size());
+        (resolves ? resolvers_ : functions_)
+            .push_back({symbol.st_value, sized ? symbol.st_size : room, symbol.st_name, source,
+                        sized, global});
+    }
+
+    void put_in_order() {
         sort_by(functions_, [](const function_symbol& one, const function_symbol& other) {
             return one.start < other.start;
         });
@@ -196,18 +230,16 @@ private:
             if (!function.sized)
                 function.size = std::min(function.size, next_start - function.start);
         }
-        return !functions_.empty();
     }
 
     /// .eh_frame_hdr in the one encoding that linkers write: four format bytes, a pointer, a
     /// count, and for each function its start and its unwind data, relative to the section.
-    void read_unwind_table(const elf_file& file, const elf_segment& segment) {
+    void read_unwind_table(u64 address, const std::vector<std::int32_t>& words) {
         constexpr unsigned char usual_format[] = {1, 0x1b, 0x03, 0x3b};
-        const auto words = file.read<std::int32_t>(segment.p_offset, segment.p_filesz / 4);
         if (words.size() < 3 || std::memcmp(words.data(), usual_format, 4) != 0) return;
         const size_t listed = std::min<size_t>(static_cast<u32>(words[2]), (words.size() - 3) / 2);
         for (size_t at = 0; at < listed; ++at)
-            unwind_starts_.push_back(segment.p_vaddr + static_cast<u64>(i64{words[3 + 2 * at]}));
+            unwind_starts_.push_back(address + static_cast<u64>(i64{words[3 + 2 * at]}));
         if (!std::is_sorted(unwind_starts_.begin(), unwind_starts_.end())) unwind_starts_.clear();
     }
 #endif
@@ -216,6 +248,8 @@ private:
     hidden_vector<function_symbol> functions_;
     hidden_vector<function_symbol> resolvers_;
     std::vector<char> names_;
+    std::vector<u32> source_files_;    // offsets in the string table
+    mutable std::vector<u32> by_name_; // the functions by their names' hashes, once that is needed
     std::vector<u64> unwind_starts_;
     hidden_vector<code_segment> code_;
 };

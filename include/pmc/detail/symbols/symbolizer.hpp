@@ -83,14 +83,15 @@ inline symbol_table read_module_symbols(const code_module& module) {
     const errno_guard keep_errno;
     const elf_file code = open_module(module);
     const std::string build_id = module.build_id.empty() ? code.build_id() : module.build_id;
-    // Without a build id, nothing shows that a debug file belongs to this build.
-    if (code.section_of_type(SHT_SYMTAB) == nullptr && !build_id.empty())
-        for (const std::string& path : debug_file_paths(module.path, build_id, code.debug_link())) {
-            const elf_file debug = elf_file::at_path(path);
-            if (debug.section_of_type(SHT_SYMTAB) != nullptr && debug.build_id() == build_id)
-                return {code, debug};
-        }
-    return {code, code};
+    if (code.section_of_type(SHT_SYMTAB) != nullptr) return {code, code};
+    const debug_file_link link = code.debug_link();
+    for (const std::string& path : debug_file_paths(module.path, build_id, link.name)) {
+        const elf_file debug = elf_file::at_path(path);
+        if (debug.section_of_type(SHT_SYMTAB) != nullptr &&
+            (build_id.empty() ? debug.checksum() == link.checksum : debug.build_id() == build_id))
+            return {code, debug};
+    }
+    return code.segments().empty() ? symbol_table{image_of(module)} : symbol_table{code, code};
 }
 #else
 inline symbol_table read_module_symbols(const code_module&) { return {}; }
@@ -114,6 +115,11 @@ struct function_range {
 /// "0x1f", or with a module "module+0x1f".
 inline std::string address_text(std::string_view module, u64 address) {
     return concat({module, module.empty() ? "0x" : "+0x", hexadecimal_digits(address)});
+}
+
+/// " [library.so]", for a function that has a namesake in another module.
+inline std::string module_suffix(std::string_view path) {
+    return concat({" [", path.substr(path.rfind('/') + 1), ']'});
 }
 
 /// Reads a module's symbols when they are first needed, and keeps them. Not for several threads at
@@ -159,6 +165,16 @@ public:
                     stub->target};
         const u64 start = start_of(address, *module);
         return {address_text(module->path, linked - (address - start)), start, module, false};
+    }
+
+    /// " [file.cpp]" for a static function that has namesakes in its module, and otherwise nothing.
+    std::string suffix_of(const located_function& function) {
+        if (!function.named) return {};
+        const u64 linked = linked_address(*function.module, function.start);
+        const symbol_table& table = table_of(*function.module);
+        const function_symbol* symbol = table.covering(linked);
+        const std::string distinction = symbol != nullptr ? table.distinction_of(*symbol) : "";
+        return distinction.empty() ? "" : concat({" [", distinction, ']'});
     }
 
     /// What function_of() gives as the start, without the cost of demangling.
