@@ -37,8 +37,7 @@ int main(int count, char** arguments) {
     const std::string text = make_orders();
 
     const pmc::verdict verdict =
-        pmc::check_baseline("orders", "steady-instructions +1%, allocations +0",
-                            [&] { return load_orders(text, regress); });
+        pmc::check_baseline("orders", [&] { return load_orders(text, regress); });
     std::puts(verdict.message().c_str());
     return verdict || verdict.skipped() ? 0 : 1;
 }
