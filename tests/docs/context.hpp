@@ -37,8 +37,10 @@ struct thread_pool {
 extern thread_pool pool;
 extern std::string text;
 extern std::vector<int> numbers;
+extern std::vector<int> image;
 extern benchmark::State& state;
 
+long brightness(const std::vector<int>& pixels);
 int parse(const std::string& input);
 int parse(const request& next);
 void respond(const request& next);
