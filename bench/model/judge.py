@@ -30,6 +30,12 @@ def lines_of(*command, **settings):
     return [json.loads(line) for line in output.splitlines()]
 
 
+def counts_of(program):
+    """Each time is the least of three processes, since a shared machine's memory varies in speed."""
+    runs = [lines_of(program, "counts") for _ in range(3)]
+    return [{key: min(row[key] for row in rows) for key in rows[0]} for rows in zip(*runs)]
+
+
 def cycles_of(row, prices=None):
     prices = prices or [price for _, price in row["priced"]]
     return sum(count * price for (count, _), price in zip(row["priced"], prices)) / 100
@@ -63,7 +69,7 @@ def callgrind_figures():
 
 
 def accuracy(program):
-    rows = [row for row in lines_of(program, "counts") if not row["fitted"]]
+    rows = [row for row in counts_of(program) if not row["fitted"]]
     times = {row["name"]: row["time"] for row in lines_of(*CALLGRIND, program, "callgrind")}
     weighted = callgrind_figures()
     columns = {
@@ -93,8 +99,7 @@ def fit(program):
     Each price's distance from TEXTBOOK counts as a workload's error does. Otherwise one of two
     counts that mostly rise together would get the price of both.
     """
-    runs = [lines_of(program, "counts") for _ in range(3)]
-    rows = [min(each, key=lambda row: row["native"]) for each in zip(*runs) if each[0]["fitted"]]
+    rows = [row for row in counts_of(program) if row["fitted"]]
 
     def errors(prices):
         return errors_of(rows, lambda row: cycles_of(row, prices))

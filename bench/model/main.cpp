@@ -7,6 +7,7 @@
 #include "workloads.hpp"
 
 #include <pmc/check.hpp>
+#include <pmc/detail/software/software_counter.hpp>
 
 #include <sys/resource.h>
 #include <valgrind/callgrind.h>
@@ -71,13 +72,14 @@ void print_counts(const workload& each, bool is_for_fitting, bool is_for_speed) 
     std::puts("}");
 }
 
-void run_under_callgrind(const workload& each) {
+void run_under_callgrind(const workload& each, int more_rounds) {
     const workloads::work work = each.prepare();
     pmc::keep(work());
     CALLGRIND_START_INSTRUMENTATION;
     CALLGRIND_ZERO_STATS;
-    const double time = milliseconds_of(work);
+    double time = milliseconds_of(work);
     CALLGRIND_DUMP_STATS_AT(each.name);
+    time = std::min(time, least_milliseconds(more_rounds, work));
     CALLGRIND_STOP_INSTRUMENTATION;
     std::printf("{\"name\":\"%s\",\"time\":%f}\n", each.name, time);
 }
@@ -86,7 +88,7 @@ void print_steadiness(unsigned seed) {
     std::mt19937 random{seed};
     std::vector<workload> all = workloads::for_steadiness();
     std::shuffle(all.begin(), all.end(), random);
-    std::vector<std::string> clutter(seed % 4 == 0 ? 1 : 10 << seed % 4 * 3);
+    std::vector<std::string> clutter(seed % 4 == 0 ? 1 : 10U << seed % 4 * 3);
     for (const workload& each : all) {
         for (std::size_t change = 0; change < clutter.size(); ++change)
             std::string(random() % 2 == 0 ? 0 : random() % 300, ' ')
@@ -127,8 +129,8 @@ int main(int count, char** arguments) try {
         for (const workload& each : workloads::for_speed()) print_counts(each, false, true);
         for (const workload& each : workloads::for_judging()) print_counts(each, false, false);
     } else if (mode == "callgrind") {
-        for (const workload& each : workloads::for_speed()) run_under_callgrind(each);
-        for (const workload& each : workloads::for_judging()) run_under_callgrind(each);
+        for (const workload& each : workloads::for_speed()) run_under_callgrind(each, 2);
+        for (const workload& each : workloads::for_judging()) run_under_callgrind(each, 0);
     } else if (mode == "steady") {
         print_steadiness(number);
     } else if (mode == "memory") {

@@ -56,14 +56,10 @@ public:
         return &holder->lines[model_address % page_size / line_size];
     }
 
-    [[nodiscard]] PMC_DETAIL_BARE const page* find_page(u64 address) const noexcept {
-        const region* const found = find_region(address);
-        return found ? &found->pages[address % region_size / page_size] : nullptr;
-    }
-
     [[nodiscard]] PMC_DETAIL_BARE const line_state& peek(u64 model_address) const noexcept {
-        const page* const holder = find_page(model_address);
-        const line_state* const lines = holder ? holder->lines : nullptr;
+        const region* const found = find_region(model_address);
+        const line_state* const lines =
+            found ? found->pages[model_address % region_size / page_size].lines : nullptr;
         return lines ? lines[model_address % page_size / line_size] : untouched_;
     }
 

@@ -48,15 +48,6 @@ public:
         }
     }
 
-    /// Changes nothing in the model. It has the real CPU fetch what touch() will need.
-    PMC_DETAIL_BARE_INLINE void expect(u64 address) const noexcept {
-        if (const address_space::page* const page = space_.find_page(address))
-            __builtin_prefetch(&space_.peek(page->model_address(address)));
-    }
-
-    /// It wraps around.
-    [[nodiscard]] PMC_DETAIL_BARE u32 l1_misses() const noexcept { return clocks_[0]; }
-
     PMC_DETAIL_BARE void touch_all(u64 address, u64 size, model_counts& counts) noexcept {
         if (size == 0) return;
         const u64 last = address + size - 1;

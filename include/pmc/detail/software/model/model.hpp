@@ -145,10 +145,7 @@ private:
     PMC_DETAIL_BARE void drain_accesses() noexcept {
         const u64 end = is_whole() ? cursors_->accesses : starts_.accesses;
         cursors_->accesses = starts_.accesses;
-        if (end == starts_.accesses) return;
         caches* const levels = caches_;
-        const u32 misses_before = levels->l1_misses();
-        if (misses_often_) expect_accesses(end);
         for (u64 at = starts_.accesses; at != end;) {
             const auto& record = *reinterpret_cast<const access_record*>(at);
             const u64 address = record.address;
@@ -161,15 +158,6 @@ private:
                 levels->touch(address, counts_of(record.label));
             at += sizeof record;
         }
-        misses_often_ = (levels->l1_misses() - misses_before) * sizeof(access_record) >
-                        (end - starts_.accesses) / 6;
-    }
-
-    /// Where the program misses the real caches, so does the model. In this loop its misses can
-    /// overlap. It may take a part of a gather for an address, which does no harm.
-    PMC_DETAIL_BARE void expect_accesses(u64 end) const noexcept {
-        for (u64 at = starts_.accesses; at < end; at += sizeof(access_record))
-            if (!caches_->is_known_hit(value_at<u64>(at))) caches_->expect(value_at<u64>(at));
     }
 
     /// For all but an access within one granule. Returns how many bytes of the log it takes.
@@ -252,7 +240,6 @@ private:
     address_map<u64>* target_numbers_;
     branch_predictor::history past_;
     u32 site_mask_;
-    bool misses_often_; // in the last drain
 };
 
 PMC_DETAIL_END
