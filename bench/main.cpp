@@ -18,6 +18,7 @@ constexpr comparison comparisons[] = {
     {"two reads of pmc's clock", "steady_clock pair"},
     {"scope, recursive", "steady_clock pair"},
     {"scope, one of two nested", "steady_clock pair"},
+    {"scope, every 200", "steady_clock pair"},
     {"stretch of a task", "scope"},
     {"scope, run-time name", "steady_clock pair"},
     {"scope, off", "steady_clock pair"},

@@ -58,6 +58,15 @@ void nested_scopes(benchmark::State& state) {
 }
 BENCHMARK(nested_scopes)->Name("scope, one of two nested")->Setup(with_defaults);
 
+/// In a function of its own, which has to find the countdown each time.
+[[gnu::noinline]] void short_function() { PMC_SCOPE_EVERY("short", 200); }
+
+void rarely_measured(benchmark::State& state) {
+    { PMC_SCOPE("set-up"); }
+    for ([[maybe_unused]] auto turn : state) short_function();
+}
+BENCHMARK(rarely_measured)->Name("scope, every 200")->Setup(with_defaults);
+
 void stretch(benchmark::State& state) {
     const pmc::task task{"request"};
     for ([[maybe_unused]] auto turn : state) const auto running = task.run();
@@ -78,8 +87,9 @@ void many_paths(benchmark::State& state) {
     std::vector<pmc::detail::site> sites(names.size());
     for (std::size_t at = 0; at < names.size(); ++at) {
         names[at] = std::to_string(at);
-        sites[at] = {PMC_DETAIL_NEEDS_SLOW_PATH, names[at].data(), names[at].size(), "",
-                     PMC_DETAIL_NAMED_BY_TEXT};
+        sites[at] = {PMC_DETAIL_NEEDS_SLOW_PATH, names[at].data(),
+                     names[at].size(),           "",
+                     PMC_DETAIL_NAMED_BY_TEXT,   1};
     }
     const auto visit_all = [&] {
         for (std::size_t parent = 0; parent < Parents; ++parent) {
