@@ -24,6 +24,10 @@ PMC_DETAIL_API_BEGIN
 /// Time on the clock, in nanoseconds.
 struct wall_time : detail::tag<detail::type_wall_clock, 0> {};
 
+/// Time off the CPU, in nanoseconds: after the thread gave it up, and after it was taken away.
+struct blocked_time : detail::tag<detail::type_off_cpu, 0> {};
+struct preempted_time : detail::tag<detail::type_off_cpu, 1> {};
+
 /// A model-specific event: raw<0x1a8> is perf's r1a8.
 template <std::uint64_t Config>
 struct raw : detail::tag<detail::abi::type_raw, Config> {};

@@ -38,6 +38,27 @@ TEST_CASE("a loop of 10,000 instructions is between 9900 and 10100") {
     CHECK_FALSE(static_cast<bool>(over));
 }
 
+TEST_CASE("a budget may be on a formula, which is unmeasured without its inputs") {
+    const char* budget = "cost = (cycles - 100) / page-faults <= 9, +cs == 0";
+    CHECK(judge(budget, {exact(0), exact(1000), exact(100)}).outcome() == outcome::pass);
+    CHECK(judge(budget, {exact(0), exact(1100), exact(100)}).outcome() == outcome::fail);
+    CHECK_MENTIONS(judge(budget, {exact(0), {}, exact(100)}).message(), "it needs cycles");
+    CHECK_MENTIONS(judge(budget, {exact(0), exact(1), exact(0)}).message(), "a divisor is 0");
+    CHECK_MENTIONS(pmc::check("cs == 0, cost=cs/ <= 1", [] {}).message(), "'/' at column 17");
+    SKIP_UNLESS(helpers::counts_truly());
+    CHECK(pmc::check("half=instructions/2 <= 5050", ten_thousand_instructions));
+    CHECK(pmc::check("half=instructions/2 <= 4950", ten_thousand_instructions).outcome() ==
+          outcome::fail);
+}
+
+TEST_CASE("a budget on blocked-time catches a sleep") {
+    SKIP_UNLESS(support::has_perf());
+    for (const char* budget : {"blocked-time <= 1ms", "twice=2*blocked-time <= 2ms"}) {
+        CHECK(pmc::check(budget, ten_thousand_instructions).outcome() == outcome::pass);
+        CHECK(pmc::check(budget, [] { usleep(2000); }).outcome() == outcome::fail);
+    }
+}
+
 TEST_CASE("a failure gives the limit, the figure, the distance and the source") {
     const std::string message = judge("instructions <= 9.9k", {exact(10'001)}).message();
     CHECK_MENTIONS(message, "\nA PMU does not tell which functions ran the instructions. To see");

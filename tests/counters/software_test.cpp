@@ -90,7 +90,7 @@ TEST_CASE("a reading that is settled after a further switch has none of the faul
     SKIP_UNLESS(support::has_perf());
     const pmc::detail::wall_clock clock;
     pmc::detail::ring ring;
-    REQUIRE(ring.open(true, true, clock, nullptr) == 0);
+    REQUIRE(ring.open(true, clock, nullptr) == 0);
     const auto faults_across = [&](std::size_t before_sample, std::size_t after_sample) {
         pmc::detail::ring_counts start;
         pmc::detail::ring_counts end;
@@ -113,7 +113,7 @@ TEST_CASE("a new ring takes no page fault to settle a reading after a further sw
     const auto faults_of_settling = [] {
         const pmc::detail::wall_clock clock;
         pmc::detail::ring ring;
-        REQUIRE(ring.open(true, true, clock, nullptr) == 0);
+        REQUIRE(ring.open(true, clock, nullptr) == 0);
         pmc::detail::ring_counts before;
         pmc::detail::ring_counts after;
         u64 then = 0;
@@ -152,6 +152,8 @@ TEST_CASE("read() takes over from a ring that disagrees later") {
     support::scripted_kernel kernel;
     const pmc::event_set set{software_events};
     kernel.real_read_error = 1;
+    take_faults(5000); // it is compared with read() once it has wrapped
+    sleep_microseconds(50);
     CHECK(counts_known_truths(set, source::read));
 }
 

@@ -50,7 +50,9 @@ inline const char* broken_by(const event_list& list) {
                       0, 0};
     }
     for (const metric_value& metric : compute_metrics(list, inputs))
-        if (!std::isfinite(metric.value) || metric.value < 0) return "metrics are finite, not < 0";
+        if (!std::isfinite(metric.value) ||
+            (metric.value < 0 && metric.definition != &own_definition))
+            return "metrics are finite, and pmc's own not < 0";
     return clocks == 1 ? nullptr : "wall-time is listed once";
 }
 

@@ -67,20 +67,6 @@ TEST_CASE("recursion is one call's worth of counts") {
     });
 }
 
-TEST_CASE("two functions of one name are noticed, though the path is known by the second call") {
-    scope_name first = literal("update");
-    scope_name second = first;
-    first.method = 1;
-    second.method = 2;
-    scripted_log log;
-    for (const scope_name* name : {&first, &second, &first}) call(log, *name, 1, 10);
-    for (int turn = 0; turn < 3; ++turn) call(log, other, 1, 10);
-    in_every_way(log, [](rows_by_path& rows, const call_tree&) {
-        CHECK(rows.at("update").mixes_functions);
-        CHECK_FALSE(rows.at("other").mixes_functions);
-    });
-}
-
 TEST_CASE("a pause with no call open may last over notes, and is in no later call") {
     scripted_log log;
     for (int turn = 0; turn < 10; ++turn) {
@@ -167,16 +153,19 @@ TEST_CASE("the calls that are open when the clock goes back are dropped") {
     });
 }
 
-TEST_CASE("a call that its group missed in part is in the sums, but not in the distribution") {
+TEST_CASE("a call that its group missed in part is in no distribution, and in the sums if long") {
+    u64 unit = 0; // of time
+    SUBCASE("long") { unit = 1000; }
+    SUBCASE("short") { unit = 1; }
     const scripted_log log{shapes[3]};
     folder fold;
     fold.tree.layout = log.layout;
     REQUIRE(fold.set_up());
     // Wall-time, three counters, running less wall-time, and the missed time twice.
     const u64 readings[][7] = {{0, 0, 0, 0, 0, 0, 0},
-                               {100, 500, 0, 0, 0, 0, 0},
-                               {100, 500, 0, 0, 0, 0, 0},
-                               {200, 700, 0, 0, 0 - u64{60}, 60, 60}};
+                               {100 * unit, 500, 0, 0, 0, 0, 0},
+                               {100 * unit, 500, 0, 0, 0, 0, 0},
+                               {200 * unit, 700, 0, 0, 0 - 60 * unit, 60 * unit, 60 * unit}};
     bool begins = true;
     for (const auto& reading : readings) {
         fold.advance(reading, 7);
@@ -185,9 +174,9 @@ TEST_CASE("a call that its group missed in part is in the sums, but not in the d
         begins = !begins;
     }
     const tally counted = rows_of(fold.tree).at("outer").tallies[1];
-    CHECK(counted.total.count == 700);
-    CHECK(counted.total.running == 140);
-    CHECK(counted.total.missed == 60);
+    CHECK(counted.total.count == (unit == 1 ? 500 : 700));
+    CHECK(counted.total.running == (unit == 1 ? 100 : 140'000));
+    CHECK(counted.total.missed == (unit == 1 ? 100 : 60'000));
     CHECK(counted.values.min == 500);
     CHECK(counted.values.max == 500);
 }

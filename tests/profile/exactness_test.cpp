@@ -185,7 +185,6 @@ void check_multiplexed(bool rivals_first) {
         CHECK(total.metric("ipc").value_or(0) ==
               doctest::Approx(0.5).epsilon(has_exact_pmu() ? 0.01 : 0.1));
     }
-    CHECK(pmc::render(seen, pmc::format::table).find("Estimates for") == std::string::npos);
     // Calls that were partly covered, or not at all, stay out of the distribution. The first that
     // is covered may end before its cost is known.
     check_each_call(seen, {"long", "short"}, 100'000, rivals_first ? uncalibrated_call : 100);
@@ -212,14 +211,11 @@ TEST_CASE("short multiplexed scopes are within 3% in every group, and each call 
         CAPTURE(event);
         const pmc::count total = seen.at({"short"}).total[event];
         CHECK(total.quality() == pmc::quality::scaled);
-        // Elsewhere pmc's own time varies by more than such a scope takes, as the report says.
-        if (by_registers && has_exact_pmu())
-            CHECK(std::abs(value_of(total) - 600 * calls) <= 18 * calls);
+        CHECK(std::abs(value_of(total) - 600 * calls) <= 18 * calls);
         const auto& values = tally_of(seen, {"short"}, event).values;
         CHECK(values.min >= 596 - interrupts_in(0));
         CHECK(values.max <= 604 + interrupts_in(600));
     }
-    CHECK(pmc::render(seen, pmc::format::table).find("Estimates for") != std::string::npos);
 }
 
 TEST_CASE("the call in which a late group is calibrated does not pay for that") {

@@ -96,17 +96,28 @@ struct world {
 void overloaded(int) { PMC_FUNCTION(); }
 void overloaded(double) { PMC_FUNCTION(); }
 
-TEST_CASE("PMC_METHOD keeps methods apart, and PMC_FUNCTION says where it has not") {
+TEST_CASE("PMC_FUNCTION qualifies the names that functions share, and PMC_METHOD all") {
     count_scopes("task-clock");
     world<physics>::update();
     world<physics>::step();
     overloaded(1);
     overloaded(1.0);
     const pmc::profile seen = pmc::snapshot();
-    CHECK(seen.at({"update"}).calls == 2);
-    CHECK(row_of(seen, {"update"}).mixes_functions);
-    CHECK(!row_of(seen, {"overloaded"}).mixes_functions);
+    CHECK(seen.at({"update"}).calls == 0);
+    CHECK(seen.at({"notes_test::world::update"}).calls == 1);
+    CHECK(seen.at({"notes_test::world::update", "notes_test::physics::update"}).calls == 1);
+    CHECK(seen.at({"overloaded"}).calls == 2);
     CHECK(seen.at({"notes_test::world::step", "notes_test::physics::step"}).calls == 1);
+}
+
+TEST_CASE("an interval is right though a function's name became qualified in it") {
+    count_scopes("task-clock");
+    for (int call = 0; call < 5; ++call) physics::update();
+    const pmc::profile before = pmc::snapshot();
+    CHECK(before.at({"update"}).calls == 5);
+    physics::update();
+    std::thread{world<physics>::update}.join();
+    CHECK((pmc::snapshot() - before).at({"notes_test::physics::update"}).calls == 1);
 }
 
 } // namespace notes_test

@@ -3,7 +3,6 @@
 #include "support/scopes.hpp"
 
 #include <pmc/adapters/doctest.hpp>
-#include <pmc/detail/os/usage.hpp>
 
 namespace overhead_test {
 using namespace support;
@@ -102,22 +101,16 @@ struct read_counter {
     ~read_counter() { pmc::detail::kernel.read = real_read; }
 };
 
-long switches_so_far() {
-    return static_cast<long>(pmc::detail::read_thread_usage().context_switches);
-}
-
-TEST_CASE("with the default events, a read() comes only after a switch") {
+TEST_CASE("with the default events, even a switch brings no read()") {
     SKIP_UNLESS(has_perf() && (!has_pmu() || (has_emulated_pmu() && has_user_access())));
     count_scopes("");
     empty_scopes();
-    const long switches = switches_so_far();
     const read_counter counter;
     for (int turn = 0; turn < 200; ++turn) {
         empty_scopes();
         if (turn % 20 == 0) usleep(100);
     }
-    CHECK(read_counter::reads >= 9);
-    CHECK(read_counter::reads <= switches_so_far() - switches + 1);
+    CHECK(read_counter::reads <= 2); // a hypervisor that stops the CPU in a switch can cause one
 }
 
 TEST_CASE("the fallback takes two read() calls for each group and scope") {

@@ -136,6 +136,7 @@ TEST_CASE("totals by name count mutual recursion once, heaviest first") {
         CHECK(name_totals(data) == "list 2 65 35 65ns 35ns\nvalue 1 30 20 30ns 20ns");
     }
     SUBCASE("and a path that was never counted makes the total an estimate") {
+        data.statuses[0].source = pmc::source::read;
         data.rows[0].tallies[0] = {{0, 0, 60}, {0, 0, 60}, 0, 1, 0, {}};
         CHECK(occurrences(name_totals(data), "list 2 ~120 ") == 1);
         CHECK(occurrences(table_of(data), "~ marks an estimate") == 1);
@@ -201,16 +202,6 @@ Dropped calls are in no count: 2 because they ended on another thread; a pmc::ta
 Dropped calls are in no count: 1 because the program exited inside them.
 )";
     CHECK('\n' + table_of(requests()) == expected);
-}
-
-TEST_CASE("functions that share a row are pointed to PMC_METHOD") {
-    profile_data data = empty({});
-    add_scope(data, add_scope(data, add_scope(data, no_parent, "update", 9), "draw", 5), "update",
-              1);
-    CHECK(occurrences(table_of(data), "PMC_METHOD") == 0);
-    data.rows[0].mixes_functions = data.rows[2].mixes_functions = true;
-    CHECK(occurrences(table_of(data), "PMC_METHOD") == 1);
-    CHECK(occurrences(table_of(data), "`update`") == 1);
 }
 
 TEST_CASE("the footnote says that a scope counts its own thread, where that seems to matter") {

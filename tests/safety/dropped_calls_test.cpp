@@ -83,7 +83,7 @@ TEST_CASE("a call during which the program closes every descriptor") {
         {
             PMC_SCOPE("call");
             for (int descriptor = 3; descriptor < 2048; ++descriptor) close(descriptor);
-            usleep(1000);
+            make_ring_read();
         }
         EXPECT(were_dropped({"call"}, drop_cause::descriptors_closed));
     }));

@@ -59,6 +59,13 @@ bool passes_in_child(const Work& work) {
     _exit(0);
 }
 
+/// The ring needs its descriptor only for a switch that comes after it has wrapped.
+inline void make_ring_read() {
+    constexpr std::size_t records = 5000;
+    support::fresh_pages{records}.touch(records);
+    usleep(1000);
+}
+
 inline void touch_in_scope(const char* name, std::size_t number) {
     fresh_pages pages{number};
     const pmc::scope guard{name};

@@ -86,7 +86,7 @@ TEST_CASE("after a daemon closes every descriptor, open calls are dropped and la
                 PMC_SCOPE("main");
                 touch_in_scope("before", 10);
                 close_all_descriptors();
-                usleep(1000);
+                make_ring_read();
                 touch_in_scope("noticing", 1);
                 touch_in_scope("after", 20);
             }

@@ -40,6 +40,10 @@ u64 steps_needed(const resolved_limits& terms, std::optional<u64> most,
     u64 step_limit = most.value_or(largest_u64);
     bool needed = false;
     for (const limit& term : terms.limits) {
+        if (const own_metric* formula = formula_of(term, terms.events))
+            for (const formula_token& token : formula->tokens)
+                needed = needed || (token.operation == formula_token::input &&
+                                    is_counted_in_software(terms.events.events[token.position]));
         if (metric_of(term) != nullptr) continue; // its other events would not survive stepping
         const event& counted = terms.events.events[event_of(term, terms.events)];
         needed = needed || is_counted_in_software(counted);
@@ -113,7 +117,40 @@ inline count count_of_input(const event& input, const counts_data& all) {
     return {};
 }
 
+/// Adds an input to what a metric's line says of its origin. False if the limit is unmeasured.
+inline bool take_input(findings& found, const limit& term, const event& input, const count& value,
+                       std::string& origin) {
+    found.note_missing(value);
+    if (value.quality() != quality::exact) {
+        found.add(outcome::unmeasured,
+                  {term.text, ": it needs ", input.name, ": ", explain_inexact(value)});
+        return false;
+    }
+    if (value.source() != source::step) found.remark_on_count(input, data_of(value).never_moved);
+    append(origin, {origin.empty() ? " (" : ", ", input.name, ' ', value.raw(), " from ",
+                    to_string(value.source())});
+    return true;
+}
+
+inline void judge_formula(findings& found, const limit& term, const own_metric& formula,
+                          const counts_data& all) {
+    std::string origin;
+    for (const formula_token& token : formula.tokens)
+        if (token.operation == formula_token::input &&
+            !take_input(found, term, all.list->events[token.position], all.values[token.position],
+                        origin))
+            return;
+    if (!origin.empty()) origin.push_back(')');
+    for (const metric_value& computed : metrics_of(*all.list, all.values.data()))
+        if (computed.name == formula.name)
+            return judge_value(found, term, computed.value, term.bound.unit == unit_kind::time,
+                               origin);
+    found.add(outcome::unmeasured, {term.text, ": a divisor is 0", origin});
+}
+
 inline void judge_metric(findings& found, const limit& term, const counts_data& all) {
+    if (const own_metric* formula = formula_of(term, *all.list))
+        return judge_formula(found, term, *formula, all);
     // The limit's own list says which events feed it, whatever other limits brought in.
     const event_list inputs = parse_events(term.name);
     const metric_definition* metric = metric_of(term);
@@ -125,13 +162,7 @@ inline void judge_metric(findings& found, const limit& term, const counts_data& 
             input.kind != event_kind::wall_clock || metric->inputs[0] == quantity::wall_time;
         if (!is_input) continue;
         values[at] = count_of_input(input, all);
-        found.note_missing(values[at]);
-        if (values[at].quality() != quality::exact)
-            return found.add(outcome::unmeasured, {term.text, ": it needs ", input.name, ": ",
-                                                   explain_inexact(values[at])});
-        found.remark_on_count(input, data_of(values[at]).never_moved);
-        append(origin, {origin.empty() ? " (" : ", ", input.name, ' ', values[at].raw(), " from ",
-                        to_string(values[at].source())});
+        if (!take_input(found, term, input, values[at], origin)) return;
     }
     origin.push_back(')');
     for (const metric_value& computed : metrics_of(inputs, values.data())) {

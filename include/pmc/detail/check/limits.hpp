@@ -209,6 +209,13 @@ inline const char* read_allowance(std::string_view rest, limit& term) noexcept {
 /// equals signs of their own.
 inline size_t end_of_name(std::string_view text) noexcept {
     constexpr std::string_view signs = "<>+!\n=,";
+    if (is_formula(text)) { // its own signs are not the limit's, which must follow it
+        const size_t start = text.find('=') + 1;
+        const size_t end = text.find_first_of("<>=,\n", start);
+        if (end < text.size() && has_any(text.substr(end, 1), "<>=") &&
+            !trim(text.substr(start, end - start)).empty())
+            return end;
+    }
     const size_t slash = text.find('/');
     const size_t sign = std::min(text.find_first_of(signs), text.find(" -"));
     if (slash >= sign) return sign;
@@ -227,6 +234,8 @@ inline limit_list parse_limits(std::string_view text, limit_kind kind) {
     if (text.size() > max_limits_size)
         return {{}, concat({"the limits are longer than ", max_limits_size, " bytes"})};
     while (!text.empty()) {
+        text = trim(text);
+        take_prefix(text, "+"); // as in an event list, but a limit has no defaults to add to
         const size_t name_size = end_of_name(text);
         limit term;
         term.text = text.substr(0, text.find_first_of(",\n", name_size));
@@ -256,7 +265,14 @@ inline limit_list parse_limits(std::string_view text, limit_kind kind) {
 
 /// Null if the limit is on an event.
 inline const metric_definition* metric_of(const limit& term) noexcept {
+    if (is_formula(term.name)) return &own_definition;
     return find_metric(term.name.substr(0, term.name.find(':')));
+}
+
+/// Null unless the limit is on a formula, and that is right.
+inline const own_metric* formula_of(const limit& term, const event_list& list) noexcept {
+    std::string_view text = term.name;
+    return is_formula(text) ? find_own_metric(list, trim(take_until(text, '='))) : nullptr;
 }
 
 /// The position of a limit's event. resolve_limits() has seen to it that there is one.
@@ -310,11 +326,14 @@ inline std::string flaw_of(const limit& term, limit_kind kind, const event_list&
     const unit_kind unit = term.bound.unit;
     const char* flaw = "";
     if (const metric_definition* metric = metric_of(term)) {
-        const event_list inputs = parse_events(term.name);
+        const bool is_own = metric == &own_definition;
+        const event_list inputs = is_own ? list : parse_events(term.name);
         for (const event& input : inputs.events)
             if (is_misspelt(input)) return input.error;
         if (kind == limit_kind::allowance)
             flaw = "a baseline holds counts, so name the events that this metric comes from";
+        else if (is_own) // only the user knows its unit
+            flaw = "";
         else if (unit == unit_kind::time || unit == unit_kind::size)
             flaw = "this metric is not a time or a size";
         else if (unit == unit_kind::percent && !metric->is_fraction)

@@ -16,6 +16,10 @@ enum class basic : u8 {
     ring_task_clock,
     ring_page_faults,
     ring_switches,
+    ring_blocked_time,
+    ring_preempted_time,
+    ring_known_time, // wall-time less the next
+    ring_estimated_time,
     usage_task_clock,
     usage_page_faults,
     usage_minor_faults,
@@ -46,7 +50,7 @@ public:
         for (size_t group = 0; group < plan.group_count; ++group)
             open_group_of(plan, group, options);
         for (size_t index = 0; index < event_count_; ++index)
-            if (sources_[index] == source::none &&
+            if (sources_[index] == source::none && errors_[index] != clock_filtered &&
                 (counts_self(options) || events_[index].kind == event_kind::wall_clock))
                 find_last_resort(index);
         if (options.in_software) stepped_.open(events_, event_count_, errors_, sources_);
@@ -115,6 +119,8 @@ public:
             if (from == source::none || from == source::clock) continue;
             if (forked)
                 error = opened_before_fork;
+            else if (events_[index].kind == event_kind::off_cpu)
+                error = needs_ring;
             else if (from == source::ring)
                 error = ring_error == descriptor_lost ||
                                 events_[index].role == event_role::context_switches
@@ -149,6 +155,9 @@ public:
     [[nodiscard]] const group_reader* group_of(size_t index) const noexcept {
         return group_of_[index];
     }
+    /// The first of the time columns of blocked-time and preempted-time, or 0. They have no group,
+    /// but the time that an estimate has shared out between them stands as time missed.
+    [[nodiscard]] size_t off_cpu_times() const noexcept { return off_cpu_times_; }
     /// For an event that only some core types count, the column of its running time on those.
     /// Otherwise 0.
     [[nodiscard]] size_t own_time_of(size_t index) const noexcept { return own_times_[index]; }
@@ -171,6 +180,8 @@ private:
     static basic from_ring(const event& counted) noexcept {
         if (counted.role == event_role::task_clock) return basic::ring_task_clock;
         if (counted.role == event_role::context_switches) return basic::ring_switches;
+        if (counted.role == event_role::blocked_time) return basic::ring_blocked_time;
+        if (counted.role == event_role::preempted_time) return basic::ring_preempted_time;
         if (counted.role == event_role::page_faults && is_user_only(counted))
             return basic::ring_page_faults;
         return basic::none;
@@ -190,7 +201,7 @@ private:
     }
 
     void serve(size_t index, basic which, source from) noexcept {
-        basics_[basic_count_++] = {static_cast<u8>(index), which};
+        basics_[basic_count_++] = {static_cast<u16>(index), which};
         sources_[index] = from;
         errors_[index] = 0;
     }
@@ -201,23 +212,29 @@ private:
     }
 
     [[nodiscard]] basic wanted_from_ring(size_t index) const noexcept {
-        const bool is_free = events_[index].braces < 0 && errors_[index] == 0;
+        const bool is_free =
+            events_[index].braces < 0 && (errors_[index] == 0 || errors_[index] == needs_ring);
         return is_free ? from_ring(events_[index]) : basic::none;
     }
 
     void open_ring(descriptor_table* share) noexcept {
         bool wanted = false;
         bool with_faults = false;
-        bool with_switches = false;
         for (size_t index = 0; index < event_count_; ++index) {
             wanted = wanted || wanted_from_ring(index) != basic::none;
             with_faults = with_faults || wanted_from_ring(index) == basic::ring_page_faults;
-            with_switches = with_switches || events_[index].role == event_role::context_switches;
         }
-        if (wanted) note_limit(ring_.open(with_faults, with_switches, clock_, share));
-        for (size_t index = 0; index < event_count_ && ring_.page() != nullptr; ++index)
+        if (wanted) note_limit(ring_.open(with_faults, clock_, share));
+        for (size_t index = 0; index < event_count_ && ring_.page() != nullptr; ++index) {
             if (const basic which = wanted_from_ring(index); which != basic::none)
                 serve(index, which, source::ring);
+            if (events_[index].kind != event_kind::off_cpu || off_cpu_times_ != 0) continue;
+            off_cpu_times_ = columns_;
+            for (size_t time = 0; time < time_columns; ++time)
+                basics_[basic_count_++] = {static_cast<u16>(columns_++),
+                                           time == running_column ? basic::ring_known_time
+                                                                  : basic::ring_estimated_time};
+        }
     }
 
     void open_group_of(const group_plan& plan, size_t planned,
@@ -270,8 +287,14 @@ private:
 
     PMC_DETAIL_INLINE void put_basics(u64* out, u64 now, const ring_counts& from_ring,
                                       bool with_usage) const noexcept {
-        u64 values[static_cast<size_t>(basic::none)] = {
-            now, from_ring.task_clock, from_ring.page_faults, from_ring.context_switches};
+        u64 values[static_cast<size_t>(basic::none)] = {now,
+                                                        from_ring.task_clock,
+                                                        from_ring.page_faults,
+                                                        from_ring.context_switches,
+                                                        from_ring.blocked_time,
+                                                        from_ring.preempted_time,
+                                                        now - from_ring.estimated_time,
+                                                        from_ring.estimated_time};
         if (with_usage) read_usage(values + static_cast<size_t>(basic::usage_task_clock));
         for (size_t at = 0; at < basic_count_; ++at)
             if (with_usage || basics_[at].which < basic::usage_task_clock)
@@ -288,7 +311,7 @@ private:
     }
 
     struct basic_column {
-        u8 column;
+        u16 column;
         basic which;
     };
 
@@ -304,11 +327,12 @@ private:
     int limit_reached_ = 0;
     ring ring_;
     stepped_columns stepped_;
-    basic_column basics_[max_events + 1] = {};
+    basic_column basics_[max_events + 1 + time_columns] = {};
 
     const event* events_ = nullptr;
     size_t event_count_ = 0;
     size_t columns_ = 0;
+    size_t off_cpu_times_ = 0;
     source sources_[max_events + 1] = {};
     u16 own_times_[max_events + 1] = {};
     int errors_[max_events + 1] = {};

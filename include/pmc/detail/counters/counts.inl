@@ -16,9 +16,10 @@ count counts::operator[](std::string_view name) const {
 
 std::optional<double> counts::metric(std::string_view name) const {
     if (!data_.list) return std::nullopt;
-    const detail::metric_definition* wanted = detail::find_metric(name);
+    const detail::metric_definition* known = detail::find_metric(name);
+    const std::string_view wanted = known != nullptr ? known->name : detail::trim(name);
     for (const detail::metric_value& found : detail::metrics_of(*data_.list, data_.values.data()))
-        if (found.definition == wanted) return found.value;
+        if (detail::same_name(found.name, wanted)) return found.value;
     return std::nullopt;
 }
 

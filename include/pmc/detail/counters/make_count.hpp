@@ -6,6 +6,10 @@
 
 PMC_DETAIL_BEGIN
 
+inline constexpr const char* lost_switches_reason =
+    "more than 256 records of faults and switches came between two readings, so some of the time "
+    "off the CPU was shared out between blocked and preempted by an estimate; put scopes inside";
+
 inline count exact_count(u64 value, source from) noexcept {
     return count{{value, 0, 0, quality::exact, from, nullptr}};
 }

@@ -78,6 +78,13 @@ public:
     }
 
 private:
+    /// Modifiers choose where a clock is sampled, but not what it counts. The u of braces, as in
+    /// {cycles,task-clock}:u, is meant for their other events.
+    static bool is_filtered_clock(const event& counted) noexcept {
+        return counts_time(counted) &&
+               ((counted.flags & abi::exclude_user) != 0 || names_one_mode(counted.own_modifiers));
+    }
+
     void rule_out_hopeless_events() noexcept {
         bool in_software = false;
         for (size_t index = 0; index < size_ && options_.in_software; ++index)
@@ -95,6 +102,10 @@ private:
                 error = needs_stepping;
             else if (in_software && kind == event_kind::hardware)
                 error = distorted_by_stepping;
+            else if (is_filtered_clock(events_[index]))
+                error = clock_filtered;
+            else if (kind == event_kind::off_cpu)
+                error = ban != 0 ? ban : needs_ring;
             else if (kind == event_kind::system_wide && !counts_cpu(options_))
                 error = needs_cpu_target;
             else if (counts_cpu(options_) &&
@@ -107,10 +118,16 @@ private:
     }
 
     /// The default hardware events make one group, of as many as run together. Two groups would
-    /// take turns, which makes every count an estimate and every read a system call.
+    /// take turns, which makes every count an estimate and every read a system call. Events that
+    /// were added with a + come first, and are never left out.
     void place_defaults() noexcept {
-        event_selection wanted =
-            take([](const event& next) { return next.kind == event_kind::hardware; });
+        event_selection wanted;
+        for (const bool defaults : {false, true})
+            for (const u8 index : take([=](const event& next) {
+                     return next.kind == event_kind::hardware && next.is_default == defaults &&
+                            next.braces < 0 && (next.flags & (abi::pinned | abi::exclusive)) == 0;
+                 }))
+                wanted.add(index);
         const trial_result all = try_those_that_exist(wanted);
         if (all.error == 0 && all.runs) return add_group(wanted);
         event_selection kept;
@@ -123,7 +140,8 @@ private:
             const trial_result trial = try_together(kept);
             // If others hold every counter for now, the first two events wait for them.
             if (trial.error == 0 && (trial.runs || (!has_counter && kept.size <= 2))) continue;
-            plan_.errors[index] = default_left_out;
+            waiting_[index] = !events_[index].is_default;
+            if (events_[index].is_default) plan_.errors[index] = default_left_out;
             --kept.size;
         }
         add_group(kept);

@@ -30,6 +30,10 @@ inline interval interval_between(const point& later, const point& earlier) noexc
     // Times from a page and from read() can be a microsecond apart. What counted nothing in so
     // short a time was not running.
     const u64 ran = raw != 0 || running > 2'000 ? running : 0;
+    // The ring's count has its estimate in it already, which scaling must give back.
+    if (from == source::ring && ran != 0)
+        return {
+            multiply_divide(raw, ran, ran + missed), ran + missed, ran, quality::scaled, from, 0};
     return {raw, running + missed, ran, quality_of(raw, running + missed, ran), from, 0};
 }
 
@@ -45,7 +49,9 @@ inline bool is_reversed(const point& later, const point& earlier) noexcept {
                        (later.status.is_time ? resync_error : 0));
 }
 
-inline count count_of(const interval& found, shared_reason reason) noexcept {
+inline count count_of(const interval& found, shared_reason reason) {
+    if (found.source == source::ring && found.quality != quality::exact)
+        reason = share_reason(lost_switches_reason);
     return count{
         {found.raw, found.enabled, found.running, found.quality, found.source, std::move(reason)}};
 }
@@ -174,7 +180,12 @@ private:
                     {static_cast<u16>(bank.error_of(index)), bank.source_of(index), false,
                      bank.event_at(index).measures == quantity::task_clock, 0}};
             const group_reader* group = bank.group_of(index);
-            if (group == nullptr) continue;
+            if (group == nullptr) {
+                if (const size_t times = bank.off_cpu_times();
+                    times != 0 && bank.event_at(index).kind == event_kind::off_cpu)
+                    next.times = {last[times + running_column], last[times + gap_column]};
+                continue;
+            }
             next.times = {last[group->times() + running_column], last[group->times() + gap_column]};
             if (const size_t own_time = bank.own_time_of(index)) {
                 next.times.running = last[own_time];

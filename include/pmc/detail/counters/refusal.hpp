@@ -29,6 +29,8 @@ inline constexpr int needs_check_header = over_descriptor_share + 15;
 inline constexpr int distorted_by_stepping = over_descriptor_share + 16;
 inline constexpr int stepping_interrupted = over_descriptor_share + 17;
 inline constexpr int loan_ended = over_descriptor_share + 18;
+inline constexpr int needs_ring = over_descriptor_share + 19;
+inline constexpr int clock_filtered = over_descriptor_share + 20;
 inline constexpr int first_step_end = over_descriptor_share + 100; // plus a step_end
 
 /// The errno, or 0, from opening an event that asks for the least privilege.
@@ -143,6 +145,12 @@ inline constexpr struct fixed_reason {
     {ring_unsteady,
      "the thread faulted or was switched too often to tell its switches from its faults; "
      "set PMC_READ=syscall"},
+    {needs_ring,
+     "only a thread itself can tell why it was off the CPU, from a ring that PMC_READ=syscall "
+     "turns off and that needs locked memory (`ulimit -l`); take task-clock from wall-time "
+     "instead"},
+    {clock_filtered, "the kernel's clocks count user and kernel time together, whatever the "
+                     "modifier says; drop it"},
     {needs_stepping,
      "it is counted in software, by measure(), check() and check_baseline(), and with "
      "PMC_READ=step by scopes and pmc::counted"},

@@ -71,8 +71,7 @@ inline void number_braces(event_list& list) noexcept {
     event* leaders[max_events + 1];
     int groups = 0;
     for (event& member : list.events) {
-        if (member.kind == event_kind::wall_clock || member.kind == event_kind::stepped)
-            member.braces = -1;
+        if (member.kind >= event_kind::wall_clock) member.braces = -1;
         if (member.braces < 0) continue;
         int group = 0;
         while (group < groups && numbers[group] != member.braces) ++group;
@@ -110,6 +109,14 @@ inline void join_inputs(event_list& list, const size_t* inputs, size_t size, siz
 /// Named metrics always hold their inputs together. The others do while the group stays small
 /// enough for any PMU; otherwise `instructions` would tie every miss count into one.
 inline void set_affinities(event_list& list) noexcept {
+    for (const own_metric& metric : list.own_metrics) {
+        size_t inputs[max_formula_tokens];
+        size_t size = 0;
+        for (const formula_token& token : metric.tokens)
+            if (token.operation == formula_token::input && token.position < list.events.size())
+                inputs[size++] = token.position;
+        join_inputs(list, inputs, size, max_events);
+    }
     for (int round = 0; round < 2; ++round) {
         for (const metric_definition& metric : metric_table::rows) {
             if (round == 0 && (list.named_metrics == 0 || !was_named(list, metric))) continue;
@@ -128,6 +135,7 @@ inline void finish_list(event_list& list, const pmu_set& pmus) {
     if (!list.error.empty()) {
         list.events.clear();
         list.named_metrics = 0;
+        list.own_metrics.clear();
     }
     if (!has_wall_time(list)) add_generic(list, {type_wall_clock, 0}, pmus);
     if (!list.core_types.empty()) {

@@ -18,7 +18,9 @@ enum class event_kind : u8 {
     software,    // the kernel's own software events
     other,       // per thread, without a register: tracepoints, msr, breakpoints
     system_wide, // power, uncore: counts only for a CPU
+    // These are not the kernel's events, and so join no group.
     wall_clock,
+    off_cpu, // pmc works it out from the kernel's records of context switches
     stepped, // only pmc can count it, by following the thread's instructions
 };
 
@@ -32,6 +34,8 @@ enum class event_role : u8 {
     minor_faults,
     major_faults,
     context_switches,
+    blocked_time,
+    preempted_time,
     cycles,
     instructions,
 };
@@ -95,7 +99,8 @@ struct event {
     std::string error; // for event_kind::invalid
     event_kind kind = event_kind::invalid;
     event_role role = event_role::none;
-    bool absent = false; // invalid here, but the same text may be right on another machine
+    bool absent = false;     // invalid here, but the same text may be right on another machine
+    bool is_default = false; // the user did not name it
 
     /// One encoding, or for a hardware event on a hybrid CPU one for each of
     /// event_list::core_types. Bit i of `encoded` says that encodings[i] is in use.
@@ -125,6 +130,26 @@ struct event {
     u32 all_modifiers = 0; // with those of its braces
 };
 
+/// A part of a formula, which has them in postfix order.
+struct formula_token {
+    static constexpr char constant = '0';
+    static constexpr char input = 'x';
+
+    char operation = 0; // one of those two, or + - * /
+    u32 position = 0;   // of an input among the events; see place_inputs()
+    u32 name_size = 0;
+    double value = 0; // of a constant
+};
+
+/// A metric that the user has defined.
+struct own_metric {
+    std::string name;
+    hidden_vector<formula_token> tokens;
+};
+
+inline constexpr size_t max_own_metrics = 16;
+inline constexpr size_t max_formula_tokens = 128;
+
 struct event_list {
     /// In the order given. wall-time is always among them: last, unless it was named.
     hidden_vector<event> events;
@@ -135,12 +160,13 @@ struct event_list {
     /// On a hybrid CPU, `instructions`. It leads a group on a core type that has none of the
     /// group's events, so that time spent there is not taken for time spent waiting for a counter.
     event timekeeper;
-    /// The user did not choose these events, so those that do not fit may be left out.
+    /// It has the default events, which may be left out if they do not fit.
     bool is_default = false;
     /// Why the text was refused as a whole. Only wall-time is listed then.
     std::string error;
     /// Bit i says that the text named metric_table::rows[i].
     u64 named_metrics = 0;
+    hidden_vector<own_metric> own_metrics;
 };
 
 /// Whether an event is invalid on every machine, unlike one that only this CPU or kernel lacks.
@@ -175,7 +201,7 @@ inline software_event software_event_of(const event& counted) noexcept {
 /// Whether an event's counts are nanoseconds.
 inline bool counts_time(const event& counted) noexcept {
     return counted.role == event_role::wall_time || counted.role == event_role::task_clock ||
-           counted.role == event_role::cpu_clock;
+           counted.role == event_role::cpu_clock || counted.kind == event_kind::off_cpu;
 }
 
 PMC_DETAIL_END

@@ -25,5 +25,7 @@ inline constexpr size_t max_events = 64; // in one list, not counting wall-time
 inline constexpr u32 type_wall_clock = ~u32{0};
 /// Stands for the events of event_kind::stepped.
 inline constexpr u32 type_stepped = ~u32{1};
+/// Stands for blocked-time and preempted-time.
+inline constexpr u32 type_off_cpu = ~u32{2};
 
 PMC_DETAIL_END

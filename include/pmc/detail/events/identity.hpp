@@ -58,6 +58,9 @@ inline void encode_generic(event& counted, generic_code code, const pmu_set& pmu
     if (code.type == type_wall_clock) {
         counted.kind = event_kind::wall_clock;
         counted.role = event_role::wall_time;
+    } else if (code.type == type_off_cpu) {
+        counted.kind = event_kind::off_cpu;
+        counted.role = code.config == 0 ? event_role::blocked_time : event_role::preempted_time;
     } else if (code.type == type_stepped) {
         counted.kind = event_kind::stepped;
     } else if (code.type == abi::type_software) {
@@ -91,12 +94,16 @@ inline const char* apply_modifiers(event& counted, u32 modifiers, bool unfiltere
     const bool in_kernel = happens_in_kernel(counted);
     const u64 flags =
         flags_for(modifiers, in_kernel || unfiltered ? modifier::levels : modifier::user);
-    counted.flags = counted.kind == event_kind::wall_clock ? 0 : flags;
+    const bool has_no_mode =
+        counted.kind == event_kind::wall_clock || counted.kind == event_kind::off_cpu;
+    counted.flags = has_no_mode ? 0 : flags;
     counted.highest_precision = (modifiers & modifier::highest_precision) != 0;
     counted.sample_read = (modifiers & modifier::sample_read) != 0;
     counted.weak = (modifiers & modifier::weak) != 0;
     if (modifiers >= 4 * modifier::precise)
         return "with those of its braces it has more than three p's";
+    if (has_no_mode && names_one_mode(counted.own_modifiers))
+        return "this time has no user or kernel part; drop the modifier";
     if (in_kernel && (flags & abi::exclude_kernel) != 0)
         return "it happens in the kernel, so without k it would always read 0; drop the modifier";
     if (counted.kind == event_kind::stepped &&

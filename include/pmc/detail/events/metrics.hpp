@@ -112,6 +112,15 @@ inline bool was_named(const event_list& list, const metric_definition& metric) n
     return (list.named_metrics & metric_bit(metric)) != 0;
 }
 
+inline const own_metric* find_own_metric(const event_list& list, std::string_view name) noexcept {
+    for (const own_metric& metric : list.own_metrics)
+        if (same_name(metric.name, name)) return &metric;
+    return nullptr;
+}
+
+/// Stands for every formula of the user's.
+inline constexpr metric_definition own_definition{"", "", false, {}};
+
 /// One event's count. Times of 0 mean that it was counted throughout.
 struct metric_input {
     bool has_value;
@@ -123,11 +132,12 @@ struct metric_input {
 struct metric_value {
     const metric_definition* definition;
     double value;
+    const char* name; // lives as long as the list, and has one address for each metric
 };
 
 /// Each metric at most once.
 struct metric_values {
-    metric_value found[std::size(metric_table::rows)];
+    metric_value found[std::size(metric_table::rows) + max_own_metrics];
     size_t size = 0;
 
     [[nodiscard]] const metric_value* begin() const noexcept { return found; }
@@ -196,16 +206,53 @@ inline double evaluate_metric(const event_list& list, const metric_definition& m
     return -1;
 }
 
+/// False if an input has no value or covered another time than the rest, or a divisor is 0.
+inline bool evaluate_formula(const event_list& list, const own_metric& metric,
+                             const metric_input* counts, double& value) noexcept {
+    double stack[max_formula_tokens] = {};
+    size_t size = 0;
+    const metric_input* first = nullptr;
+    for (const formula_token& token : metric.tokens) {
+        if (token.operation == formula_token::constant) {
+            stack[size++] = token.value;
+        } else if (token.operation == formula_token::input) {
+            if (token.position >= list.events.size()) return false;
+            const metric_input& input = counts[token.position];
+            if (first == nullptr) first = &input;
+            if (!input.has_value || input.enabled != first->enabled ||
+                input.running != first->running)
+                return false;
+            stack[size++] = input.value * list.events[token.position].scale;
+        } else {
+            const double right = stack[--size];
+            double& left = stack[size - 1];
+            if (token.operation == '/' && right == 0) return false;
+            left = token.operation == '+'   ? left + right
+                   : token.operation == '-' ? left - right
+                   : token.operation == '*' ? left * right
+                                            : left / right;
+        }
+    }
+    value = stack[0];
+    return value > -1e200 && value < 1e200;
+}
+
 /// The metrics that the counts support, each once, given one input for each event of the list.
 inline metric_values compute_metrics(const event_list& list, const metric_input* inputs) noexcept {
     metric_values values;
     u64 done = 0;
     for (const metric_definition& metric : metric_table::rows) {
         const double value = evaluate_metric(list, metric, inputs);
-        if (value < 0 || (done & metric_bit(metric)) != 0) continue;
+        if (value < 0 || (done & metric_bit(metric)) != 0 ||
+            find_own_metric(list, metric.name) != nullptr)
+            continue;
         done |= metric_bit(metric);
-        values.found[values.size++] = {find_metric(metric.name), value};
+        const metric_definition* first = find_metric(metric.name);
+        values.found[values.size++] = {first, value, first->name};
     }
+    for (const own_metric& metric : list.own_metrics)
+        if (double value = 0; evaluate_formula(list, metric, inputs, value))
+            values.found[values.size++] = {&own_definition, value, metric.name.c_str()};
     return values;
 }
 

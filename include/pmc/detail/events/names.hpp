@@ -57,6 +57,7 @@ inline constexpr const char* stepped_names[] = {"steady-instructions",
                                                 nullptr};
 inline constexpr auto stepped_name_count = static_cast<u64>(software_event::instructions);
 static_assert(stepped_names[stepped_name_count] == nullptr);
+inline constexpr const char* off_cpu_names[] = {"blocked-time", "preempted-time", nullptr};
 inline constexpr const char* wall_time_names = "wall-time duration_time";
 inline constexpr u64 software_cgroup_switches = 11;
 
@@ -159,6 +160,8 @@ inline bool find_generic(std::string_view name, generic_code& code) noexcept {
         code.type = abi::type_software;
     else if (find_name(name, stepped_names, code.config))
         code.type = type_stepped;
+    else if (find_name(name, off_cpu_names, code.config))
+        code.type = type_off_cpu;
     else if (find_cache_event(name, code.config))
         code.type = abi::type_cache;
     else if (find_raw_event(name, code.config))
@@ -178,6 +181,7 @@ inline std::string generic_name(generic_code code) {
     const char* words = "";
     if (code.type == type_stepped && code.config < stepped_name_count)
         words = stepped_names[code.config];
+    if (code.type == type_off_cpu && code.config < 2) words = off_cpu_names[code.config];
     if (code.type == type_wall_clock) words = wall_time_names;
     if (code.type == abi::type_hardware && code.config < 10) words = hardware_names[code.config];
     if (code.type == abi::type_software && code.config < 12) words = software_names[code.config];
@@ -239,6 +243,12 @@ inline std::string_view read_modifiers(std::string_view text, u32& found) noexce
 /// An event's modifiers with those of its braces: letters and precision both add up.
 inline u32 join_modifiers(u32 own, u32 outer) noexcept {
     return (own | outer % modifier::precise) + outer / modifier::precise * modifier::precise;
+}
+
+/// Whether the modifiers name privilege levels, but not both the user's and the kernel's.
+constexpr bool names_one_mode(u32 modifiers) noexcept {
+    constexpr u32 both = modifier::user | modifier::in_kernel;
+    return (modifiers & modifier::levels) != 0 && (modifiers & both) != both;
 }
 
 /// The abi flags for a set of modifiers. `usual_levels` apply if it names no privilege level.

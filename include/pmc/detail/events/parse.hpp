@@ -1,6 +1,7 @@
 // From what `perf stat -e` takes to a list of events.
 #pragma once
 
+#include <pmc/detail/events/formula.hpp>
 #include <pmc/detail/events/pmu_events.hpp>
 
 PMC_DETAIL_BEGIN
@@ -143,10 +144,11 @@ inline void add_metric_input(const event_draft& draft, quantity input, size_t& p
     const bool valid = made.kind != event_kind::invalid;
     if (valid) made.measures = input;
     for (size_t at = 0; at < added; ++at) {
-        const event& listed = list.events[at];
+        event& listed = list.events[at];
         const bool same = valid ? listed.measures == input && comparable(list, listed, made)
                                 : listed.name == name;
         if (!same || (made.braces >= 0 && listed.braces != made.braces)) continue;
+        listed.is_default = false;
         while (list.events.size() > added) list.events.pop_back();
         return;
     }
@@ -220,7 +222,14 @@ inline void read_items(std::string_view text, const item_list& found, event_list
     for (size_t at = 0; at < found.size; ++at) {
         const list_item& item = found.items[at];
         places[at] = list.events.size();
-        if (metrics_named(item.text) != 0 || is_overfull(list)) continue;
+        if (metrics_named(item.text) != 0 || is_formula(item.text) || is_overfull(list)) continue;
+        const int listed = list.is_default ? find_event(list, item.text) : -1;
+        if (listed >= 0 &&
+            std::exchange(list.events[static_cast<size_t>(listed)].is_default, false) &&
+            item.outer_modifiers.empty()) {
+            list.events[static_cast<size_t>(listed)].braces = item.braces;
+            continue;
+        }
         const bool timed = has_wall_time(list);
         read_event({text, list, pmus, item}, item.text);
         if (timed && list.events.back().kind == event_kind::wall_clock) list.events.pop_back();
@@ -232,8 +241,27 @@ inline void read_items(std::string_view text, const item_list& found, event_list
         if (const u64 named = metrics_named(found.items[at].text))
             add_metric_inputs({text, list, pmus, found.items[at]}, named, place);
     }
+    for (size_t at = 0; at < found.size; ++at)
+        if (is_formula(found.items[at].text))
+            formula_reader{{text, list, pmus, found.items[at]}, read_event}.run();
+    if (list.events.size() > listed) identify_events(list, pmus);
     gather_topdown(list);
     lead_with_slots(list);
+    place_inputs(list, text);
+}
+
+/// What scopes count unless PMC_EVENTS says otherwise. Where counters are few, the earlier events
+/// get them.
+inline constexpr const char* default_events =
+    "cycles instructions branch-misses cache-misses task-clock page-faults context-switches "
+    "blocked-time preempted-time";
+
+inline void add_default_events(event_list& list, const pmu_set& pmus) {
+    generic_code code;
+    for (std::string_view names = default_events; find_generic(take_until(names, ' '), code);) {
+        add_generic(list, code, pmus);
+        list.is_default = list.events.back().is_default = true;
+    }
 }
 
 /// A bad event becomes event_kind::invalid and leaves the others alone. Only broken braces or a
@@ -249,6 +277,7 @@ inline void parse_into_empty_list(std::string_view text, event_list& list) {
         append(list.error,
                {"at column ", rest.data() - text.data() + 1, " of the event list: ", problem});
     } else {
+        if (found.adds_to_defaults) add_default_events(list, pmus);
         read_items(text, found, list, pmus);
     }
     finish_list(list, pmus);
@@ -260,16 +289,10 @@ inline event_list parse_events(std::string_view text) {
     return list;
 }
 
-/// What scopes count unless PMC_EVENTS says otherwise. Where counters are few, the earlier events
-/// get them.
-inline constexpr const char* default_events =
-    "cycles,instructions,branch-misses,cache-misses,task-clock,page-faults,context-switches";
-
 /// Fills an empty list with what a value of PMC_EVENTS asks for. False for `off`.
 inline bool read_events_setting(std::string_view text, event_list& events) {
     if (is_among(text, "off")) return false;
-    parse_into_empty_list(text.empty() ? default_events : text, events);
-    events.is_default = text.empty();
+    parse_into_empty_list(text.empty() ? "+" : text, events);
     return true;
 }
 

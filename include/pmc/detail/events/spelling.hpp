@@ -13,7 +13,8 @@ PMC_DETAIL_BEGIN
 /// The usual spelling of every generic event. Whether the CPU has one shows only on opening it.
 inline std::vector<std::string> list_generic_names() {
     std::vector<std::string> names;
-    for (const u32 type : {abi::type_hardware, abi::type_software, abi::type_cache, type_stepped}) {
+    for (const u32 type :
+         {abi::type_hardware, abi::type_software, abi::type_cache, type_stepped, type_off_cpu}) {
         for (u64 at = 0; at < 42; ++at) {
             const u64 cache = at / 6 | at / 2 % 3 << 8 | at % 2 << 16;
             const std::string name = generic_name({type, type == abi::type_cache ? cache : at});

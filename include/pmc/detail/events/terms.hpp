@@ -21,6 +21,7 @@ struct list_item {
 struct item_list {
     list_item items[max_events + 1];
     size_t size = 0;
+    bool adds_to_defaults = false; // a + stands before some item
 };
 
 /// Where one of `letters` first stands outside quotes, or the size of `text`.
@@ -36,8 +37,15 @@ inline size_t unquoted_position(std::string_view text, const char* letters) noex
     return text.size();
 }
 
+/// Whether `text` starts as cost=cycles/page-faults does. Other items have = only after a slash.
+inline bool is_formula(std::string_view text) noexcept {
+    const size_t end = position_of(text, "=,{}/:<>!+'\"\n");
+    return end < text.size() && text[end] == '=' && !trim(text_before(text, end)).empty();
+}
+
 /// The length of the event at the start of `text`. A comma between slashes does not end it.
 inline size_t item_length(std::string_view text) noexcept {
+    if (is_formula(text)) return position_of(text, ",{}");
     std::string_view start = text;
     size_t at = position_of(text, ",{}/");
     // The slash of a breakpoint, mem:0x1000/8, has no partner.
@@ -57,6 +65,8 @@ inline const char* split_items(std::string_view& rest, item_list& found) noexcep
         size_t length = 1;
         if (rest[0] == ',') {
             separated = true;
+        } else if (rest[0] == '+') {
+            found.adds_to_defaults = true;
         } else if (rest[0] == '}') {
             if (opened.empty()) return "a } has no {";
             if (found.size == first_member) return "the braces are empty";

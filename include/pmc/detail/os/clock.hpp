@@ -67,6 +67,9 @@ public:
 
     [[nodiscard]] PMC_DETAIL_INLINE u64 now() const noexcept { return nanoseconds(ticks()); }
 
+    /// CLOCK_MONOTONIC, on which the kernel dates records.
+    [[nodiscard]] u64 monotonic() const noexcept { return ask_system(); }
+
     /// Whether ticks() is read_cycle_clock().
     [[nodiscard]] bool ticks_are_cycles() const noexcept {
         return PMC_DETAIL_ARM64() || way_ == way::cycles;

@@ -50,6 +50,7 @@ inline constexpr u64 exclude_idle = field(7);
 inline constexpr u64 use_frequency = field(10);
 inline constexpr u64 enable_on_exec = field(12);
 inline constexpr u64 watermark = field(14);
+inline constexpr u64 sample_id_all = field(18);
 inline constexpr u64 exclude_host = field(19);
 inline constexpr u64 exclude_guest = field(20);
 inline constexpr u64 use_clockid = field(25);
@@ -146,6 +147,11 @@ inline constexpr u32 record_unthrottle = 6;
 inline constexpr u32 record_fork = 7;
 inline constexpr u32 record_sample = 9;
 inline constexpr u32 record_mapping = 10; // PERF_RECORD_MMAP2
+inline constexpr u32 record_switch = 14;
+
+// Bits of a switch record's `misc`.
+inline constexpr u16 switch_out = 1 << 13;
+inline constexpr u16 switch_preempted = 1 << 14; // since Linux 4.17
 
 /// perf_event_header.
 struct record_header {

@@ -13,6 +13,7 @@ struct thread_usage {
     u64 minor_faults = 0;
     u64 major_faults = 0;
     u64 context_switches = 0;
+    u64 preemptions = 0; // the involuntary ones among those
 };
 
 #if PMC_DETAIL_HAS_PERF()
@@ -29,7 +30,7 @@ PMC_DETAIL_INLINE thread_usage read_usage_of(int who) noexcept {
     rusage usage{};
     ::getrusage(who, &usage);
     return {static_cast<u64>(usage.ru_minflt), static_cast<u64>(usage.ru_majflt),
-            static_cast<u64>(usage.ru_nvcsw + usage.ru_nivcsw)};
+            static_cast<u64>(usage.ru_nvcsw + usage.ru_nivcsw), static_cast<u64>(usage.ru_nivcsw)};
 }
 
 inline thread_usage read_thread_usage() noexcept { return read_usage_of(RUSAGE_THREAD); }

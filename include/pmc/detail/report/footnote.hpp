@@ -17,21 +17,33 @@ inline std::string quoted_name(const path_row& row) {
     return concat({'`', shortened(printable(visible_name(row.name)), 60), '`'});
 }
 
-inline void advise_on_shared_names(paragraphs& said, const profile_data& data) {
-    std::string names;
-    size_t listed = 0;
-    for (const path_row& row : data.rows) {
-        if (!row.mixes_functions || listed > 3) continue;
-        const std::string name = quoted_name(row);
-        if (names.find(name) != std::string::npos) continue;
-        if (++listed > 3)
-            append(names, {" and others"});
+/// Names the scopes that spent the most time off the CPU in one way, among those that spent much.
+inline void explain_waits(paragraphs& said, const listing& report, event_role kind) {
+    constexpr size_t most_named = 4;
+    const size_t index = report.event_with_role(kind);
+    const hidden_vector<path_row>& rows = report.data.rows;
+    std::vector<u64> shortness(rows.size());
+    for (size_t at = 0; at < rows.size(); ++at)
+        shortness[at] = report.waiting_percent(rows[at], index) == 0
+                            ? largest_u64
+                            : ~report.self(rows[at], index).value;
+    size_t named = 0;
+    for (const u32 at : sorted_indices(shortness)) {
+        if (shortness[at] == largest_u64 || named > most_named) break;
+        if (named++ == 0)
+            say(said,
+                {kind == event_role::blocked_time ? "Blocked, on a lock, a sleep or I/O: "
+                                                  : "Preempted, as other threads took the CPU: "});
+        if (named > most_named)
+            append(said.back(), {", and others"});
         else
-            append(names, {listed == 1 ? "" : ", ", name});
+            append(said.back(),
+                   {named == 1 ? "" : ", ", quoted_name(rows[at]), " for ",
+                    report.self(rows[at], index).quality == quality::scaled ? "about " : "",
+                    report.waiting_percent(rows[at], index),
+                    named == 1 ? "% of its own time" : "%"});
     }
-    if (listed != 0)
-        say(said, {"Different functions share a row, because PMC_FUNCTION names them alike: ",
-                   names, ". PMC_METHOD adds the class and namespace, which tells them apart."});
+    if (named != 0) append(said.back(), {'.'});
 }
 
 /// A row that has the name of a root on other threads. That is how a parallel loop looks: one part
@@ -54,18 +66,23 @@ inline const path_row* part_of_parallel_loop(const profile_data& data, u64 all_t
     return nullptr;
 }
 
-/// Of the scopes that spent at least a millisecond and three quarters of their own time off the
-/// CPU, the one that spent most.
+/// Of the scopes outside tasks that gave up the CPU for at least a millisecond and three quarters
+/// of their own time, the one that did so for longest.
 inline const path_row* longest_waiter(const listing& report) noexcept {
     const size_t wall_time = report.event_with_role(event_role::wall_time);
     const size_t cpu_time = report.event_with_role(event_role::task_clock);
+    const size_t blocked = report.event_with_role(event_role::blocked_time);
     if (wall_time == report.events || cpu_time == report.events) return nullptr;
     const path_row* waiter = nullptr;
     u64 longest = 1'000'000;
     for (const path_row& row : report.data.rows) {
         const estimate running = report.self(row, cpu_time);
-        const u64 waiting = saturating_subtract(report.self(row, wall_time).value, running.value);
-        if (!running.known || is_task(row) || waiting < longest || waiting / 3 < running.value)
+        u64 waiting = saturating_subtract(report.self(row, wall_time).value, running.value);
+        if (blocked != report.events && report.self(row, blocked).known)
+            waiting = report.self(row, blocked).value;
+        const path_row* top = &row;
+        while (top->parent != no_parent) top = &report.data.rows[top->parent];
+        if (!running.known || is_task(*top) || waiting < longest || waiting / 3 < running.value)
             continue;
         waiter = &row;
         longest = waiting;
@@ -102,22 +119,6 @@ inline bool may_have_miss_rates(const listing& report) noexcept {
     return false;
 }
 
-/// A group that waits for counters is read with read(), whose time varies by more than such scopes
-/// take. Those times scale the counts.
-inline bool has_rough_estimates(const listing& report) noexcept {
-    constexpr u64 short_call = 20'000; // nanoseconds
-    const size_t wall_time = report.event_with_role(event_role::wall_time);
-    if (wall_time == report.events) return false;
-    for (const path_row& row : report.data.rows) {
-        if (report.total(row, wall_time).value >= row.calls * short_call) continue;
-        for (size_t index = 0; index < report.events; ++index)
-            if (row.tallies[index].total.missed != 0 &&
-                report.total(row, index).quality == quality::scaled)
-                return true;
-    }
-    return false;
-}
-
 /// Says once, for each miss rate above 100% in these rows, why that can be.
 inline void remark_on_miss_rates(paragraphs& said, const listing& report,
                                  const hidden_vector<path_row>& rows, u64& remarked) {
@@ -131,7 +132,7 @@ inline void remark_on_miss_rates(paragraphs& said, const listing& report,
         }
 }
 
-/// On zeros from counters that never moved, rough estimates, and miss rates above 100%.
+/// On zeros from counters that never moved, and miss rates above 100%.
 inline void add_model_caveat(paragraphs& said, const listing& report) {
     std::string modelled;
     for (size_t index = 0; index < report.events; ++index) {
@@ -150,10 +151,6 @@ inline void add_hardware_remarks(paragraphs& said, const listing& report) {
         if (report.never_moved(index))
             append(unmoved, {unmoved.empty() ? "" : ", ", report.event_names[index]});
     if (!unmoved.empty()) say(said, {"Always 0: ", unmoved, ": ", never_moved_remark, '.'});
-
-    if (has_rough_estimates(report))
-        say(said, {"Estimates for scopes under 20 us can be several times off, since their "
-                   "events were multiplexed. Count fewer events at once."});
 
     if (!may_have_miss_rates(report)) return;
     u64 remarked = 0;
@@ -184,7 +181,7 @@ inline void add_missing_events(paragraphs& said, const listing& report) {
         say(said, {"Missing: "});
         for (size_t index = first; index < report.events; ++index) {
             if (causes[index] != causes[first]) continue;
-            append(said.back(), {index == first ? "" : ", ", report.event_names[index],
+            append(said.back(), {index == first ? "" : ", ", report.shown_name(index),
                                  report.has_values(index) ? " (in some calls)" : ""});
             if (index != first) causes[index].clear();
         }
@@ -268,7 +265,8 @@ inline paragraphs caveats(const listing& report) {
     if (data.list != nullptr && !data.list->error.empty())
         say(said, {"The event list was refused: ", data.list->error});
     for (const std::string& note : data.notes) say(said, {note});
-    advise_on_shared_names(said, data);
+    explain_waits(said, report, event_role::blocked_time);
+    explain_waits(said, report, event_role::preempted_time);
     advise_on_threads(said, report);
     return said;
 }

@@ -82,6 +82,18 @@ struct listing {
         return concat({event_names[index], is_distorted ? " (distorted)" : ""});
     }
 
+    /// For people. perf's fault events leave out those inside system calls, and perf names them so.
+    [[nodiscard]] std::string shown_name(size_t index) const {
+        const event& counted = event_at(index);
+        const source from = data.statuses[index].source;
+        generic_code code;
+        const bool is_user_only =
+            counted.role >= event_role::page_faults && counted.role <= event_role::major_faults &&
+            (counted.flags & (abi::exclude_user | abi::exclude_kernel)) == abi::exclude_kernel &&
+            from != source::none && from != source::rusage && find_generic(counted.name, code);
+        return concat({event_names[index], is_user_only ? ":u" : ""});
+    }
+
     /// The first event with that role, or `events` if there is none.
     [[nodiscard]] size_t event_with_role(event_role role) const noexcept {
         size_t index = 0;
@@ -101,6 +113,24 @@ struct listing {
     [[nodiscard]] bool has_values(size_t index) const noexcept {
         for (const listed_row& listed : rows)
             if (total(*listed.row, index).known) return true;
+        return false;
+    }
+
+    /// The share of a row's own time that blocked-time or preempted-time has. It is 0 unless that
+    /// is much: a tenth, and a millisecond. `index` may be `events`.
+    [[nodiscard]] u64 waiting_percent(const path_row& row, size_t index) const noexcept {
+        const u64 waited = index == events ? 0 : self(row, index).value;
+        if (waited < 1'000'000) return 0;
+        const u64 time = std::max(self(row, event_with_role(event_role::wall_time)).value, waited);
+        return waited < time / 10 ? 0 : (multiply_divide(waited, 200, time) + 1) / 2;
+    }
+
+    /// Whether the event is worth room before the reader: the defaults of time off the CPU are
+    /// only if some row has much.
+    [[nodiscard]] bool is_worth_showing(size_t index) const noexcept {
+        if (event_at(index).kind != event_kind::off_cpu || !event_at(index).is_default) return true;
+        for (const listed_row& listed : rows)
+            if (waiting_percent(*listed.row, index) != 0) return true;
         return false;
     }
 

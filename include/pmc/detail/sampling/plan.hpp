@@ -27,7 +27,7 @@ public:
             if (counted.kind == event_kind::invalid) leave_out(at, counted.error);
             if (counted.kind == event_kind::system_wide)
                 leave_out(at, "a system-wide PMU cannot be sampled; count it with an event_set");
-            if (counted.kind == event_kind::stepped)
+            if (counted.kind == event_kind::stepped || counted.kind == event_kind::off_cpu)
                 leave_out(at, "an event that is counted in software cannot be sampled");
             if (counted.kind == event_kind::wall_clock)
                 leave_out(at, "a sampler does not count wall-time; use sample::time()");

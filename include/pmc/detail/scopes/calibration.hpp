@@ -147,7 +147,7 @@ private:
             if (layout.own_time_of[event] != 0) amounts[layout.own_time_of[event]] = 0;
             // A fault or a switch in the experiments was chance, and no call is sure to have one.
             const event_role role = r_->bank.event_at(event).role;
-            if (role >= event_role::page_faults && role <= event_role::context_switches &&
+            if (role >= event_role::page_faults && role <= event_role::preempted_time &&
                 layout.column_of[event] != no_column)
                 amounts[layout.column_of[event]] = 0;
         }

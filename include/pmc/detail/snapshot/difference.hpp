@@ -86,7 +86,9 @@ inline void deduct(hidden_vector<path_row>& rows, const hidden_vector<path_row>&
                    u64 interval) {
     std::unordered_map<std::string, size_t> known; // by parent and name
     for (size_t at = 0; at < earlier.size(); ++at)
-        known[concat({earlier[at].parent, '/', earlier[at].name})] = at;
+        for (const std::string* name : {&earlier[at].qualified_name, &earlier[at].name})
+            if (name == &earlier[at].name || !name->empty())
+                known[concat({earlier[at].parent, '/', *name})] = at;
     std::vector<u64> matches(rows.size());
     for (size_t at = 0; at < rows.size(); ++at) {
         path_row& row = rows[at];

@@ -215,7 +215,7 @@ struct path_row {
     path_sums sums;                    // of the calls that have ended
     hidden_vector<slow_call> slowest;  // the slowest first
     distribution latency;              // from a task's beginning to its end; empty for a scope
-    bool mixes_functions = false;      // PMC_FUNCTION gave different functions this one name
+    std::string qualified_name; // for PMC_FUNCTION: the name that a later snapshot may give it
 
     /// The samples taken while this path was the innermost, most first. Only in profile_data::rows.
     hidden_vector<function_samples> functions;

@@ -18,7 +18,7 @@ inline void merge(path_row& into, const path_row& from) {
     into.dropped += from.dropped;
     into.threads += from.threads;
     into.sums.add(from.sums);
-    into.mixes_functions |= from.mixes_functions;
+    if (into.qualified_name.empty()) into.qualified_name = from.qualified_name;
     into.tallies.resize(from.tallies.size());
     for (size_t index = 0; index < from.tallies.size(); ++index)
         merge(into.tallies[index], from.tallies[index]);

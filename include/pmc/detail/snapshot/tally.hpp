@@ -30,6 +30,25 @@ inline bool avoided_core_type(const tally& counted, const event_status& status) 
     return status.on_some_cores && counted.total.running == 0 && counted.total.missed == 0;
 }
 
+/// In nanoseconds. A group that waits for counters is read with read(), whose time varies by too
+/// much for a shorter call's own times to be trusted.
+inline constexpr u64 short_call = 50'000;
+
+/// The calls that were counted whole, if the scope is short and they hold all but a trifle of its
+/// count. Otherwise 0: one long call among many short ones is better scaled by its times.
+inline u64 whole_short_calls(const tally& counted) noexcept {
+    if ((counted.total.running + counted.total.missed) / counted.measured_calls >= short_call / 2)
+        return 0;
+    const distribution& values = counted.values;
+    u64 calls = 0;
+    u64 most = 0;
+    for (size_t at = 0; at < values.buckets.size(); ++at) {
+        calls += values.buckets[at];
+        most += values.buckets[at] * std::min(bucket_highest(values.first_bucket + at), values.max);
+    }
+    return calls < counted.measured_calls && counted.total.count <= most + most / 64 ? calls : 0;
+}
+
 /// `part` is the total or the self of `counted`.
 inline estimate estimate_of(const count_sums& part, const tally& counted,
                             const event_status& status) noexcept {
@@ -37,16 +56,24 @@ inline estimate estimate_of(const count_sums& part, const tally& counted,
     if (counted.measured_calls == 0)
         return {calls == 0 && status.source != source::none ? quality::not_counted
                                                             : quality::unavailable};
-    if (never_ran(part) || never_ran(counted.total) || avoided_core_type(counted, status))
+    const bool holds_estimate = status.source == source::ring; // see counter_bank::off_cpu_times()
+    const u64 whole = counted.total.missed == 0 || holds_estimate ? 0 : whole_short_calls(counted);
+    if ((whole == 0 && !holds_estimate && (never_ran(part) || never_ran(counted.total))) ||
+        avoided_core_type(counted, status))
         return {quality::not_counted};
     if (part.missed == 0 && counted.unmeasured_calls == 0 && !part.is_estimate)
         return {quality::exact, true, part.count};
 
     // Some sources have no times, so without multiplexing the calls alone give the ratio.
-    const u64 running = part.missed == 0 ? counted.measured_calls : part.running;
-    const u64 enabled = multiply_divide(running + part.missed, calls, counted.measured_calls);
-    const double share = 1 - static_cast<double>(counted.estimated_calls) /
-                                 static_cast<double>(counted.measured_calls);
+    const bool by_calls = part.missed == 0 || holds_estimate || whole != 0;
+    const u64 running = whole != 0 ? whole : by_calls ? counted.measured_calls : part.running;
+    const u64 enabled =
+        by_calls ? calls : multiply_divide(running + part.missed, calls, counted.measured_calls);
+    double share = 1 - static_cast<double>(counted.estimated_calls) /
+                           static_cast<double>(counted.measured_calls);
+    if (holds_estimate && part.missed != 0)
+        share *=
+            static_cast<double>(part.running) / static_cast<double>(part.running + part.missed);
     return {quality::scaled, true,    multiply_divide(part.count, enabled, running),
             enabled,         running, share};
 }
@@ -58,6 +85,7 @@ inline const char* reason_for(const estimate& found, const tally& counted,
     if (!is_unavailable && counted.measured_calls == 0)
         return "no call of this scope has ended and been counted";
     if (!is_unavailable && avoided_core_type(counted, status)) return unvisited_core_type_reason;
+    if (status.source == source::ring && counted.total.missed != 0) return lost_switches_reason;
     if (found.known && found.enabled == found.running)
         return "PMC_SCOPE_EVERY measured only some calls of this scope, or of one around it or "
                "inside it; PMC_SCOPE measures them all";

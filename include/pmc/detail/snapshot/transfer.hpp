@@ -20,11 +20,12 @@ PMC_DETAIL_BEGIN
         archive(__VA_ARGS__);                                                                      \
     }
 
-PMC_DETAIL_MEMBERS(event, name, error, kind, role, absent, encodings, encoded, native_codes, flags,
-                   highest_precision, sample_read, weak, needs_syscall, braces, affinity, period,
-                   frequency, scale, unit, measures, own_modifiers, all_modifiers)
+PMC_DETAIL_MEMBERS(event, name, error, kind, role, absent, is_default, encodings, encoded,
+                   native_codes, flags, highest_precision, sample_read, weak, needs_syscall, braces,
+                   affinity, period, frequency, scale, unit, measures, own_modifiers, all_modifiers)
+PMC_DETAIL_MEMBERS(own_metric, name, tokens)
 PMC_DETAIL_MEMBERS(event_list, events, core_types, is_intel_hybrid, timekeeper, is_default, error,
-                   named_metrics)
+                   named_metrics, own_metrics)
 PMC_DETAIL_MEMBERS(machine_description, cpu, arch, release)
 PMC_DETAIL_MEMBERS(distribution, min, max, first_bucket, buckets)
 PMC_DETAIL_MEMBERS(tally, total, self, correction, measured_calls, unmeasured_calls, values,
@@ -34,7 +35,7 @@ PMC_DETAIL_MEMBERS(slow_call, tag, thread, start, duration, values, inside, inte
 PMC_DETAIL_MEMBERS(function_samples, name, samples)
 PMC_DETAIL_MEMBERS(sampling_summary, event, role, period, lost, estimated)
 PMC_DETAIL_MEMBERS(path_row, parent, name, calls, recursive_calls, dropped, threads, tallies,
-                   dropped_by_cause, sums, slowest, latency, mixes_functions, functions, open,
+                   dropped_by_cause, sums, slowest, latency, qualified_name, functions, open,
                    latency_sum, runners_up)
 PMC_DETAIL_MEMBERS(thread_rows, name, threads, rows, merged)
 PMC_DETAIL_MEMBERS(event_status, from, reason, never_moved, on_some_cores)

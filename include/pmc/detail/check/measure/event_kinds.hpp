@@ -8,7 +8,7 @@ PMC_DETAIL_BEGIN
 /// Whether the event misses what other threads do.
 inline bool is_per_thread(const event& counted) noexcept {
     return counted.kind != event_kind::invalid && counted.kind != event_kind::wall_clock &&
-           counted.kind != event_kind::system_wide;
+           counted.kind != event_kind::off_cpu && counted.kind != event_kind::system_wide;
 }
 
 /// Whether this is that event of the `step` source.

@@ -146,11 +146,13 @@ public:
         for (size_t at = 0; at < sums.size(); ++at) {
             sums[at] = sum_over_threads(at);
             const std::optional<u64> value = sums[at].value();
-            if (value && list.events[at].kind != event_kind::wall_clock)
+            const event& counted = list.events[at];
+            if (value && counted.kind != event_kind::wall_clock &&
+                (counted.kind != event_kind::off_cpu || !counted.is_default))
                 all.push_back({distinct_name(list, at), static_cast<double>(*value), true});
         }
         for (const metric_value& metric : metrics_of(list, sums.data())) {
-            all.push_back({metric.definition->name, metric.value, false});
+            all.push_back({metric.name, metric.value, false});
             const std::string remark = remark_on(*metric.definition, metric.value);
             if (!remark.empty()) say_once(remark);
         }

@@ -131,8 +131,8 @@ public:
                 least.value() || data_of(least).cause != missing_cause::machine;
             if (!uncounted_work_.empty() && is_per_thread(counted) && machine_has_it)
                 withhold(at, missing_cause::callable, uncounted_work_);
-            else if (counts_time(counted) && least.quality() == quality::exact &&
-                     least.raw() < counter_.shortest_time(at))
+            else if (counts_time(counted) && counted.kind != event_kind::off_cpu &&
+                     least.quality() == quality::exact && least.raw() < counter_.shortest_time(at))
                 withhold_short_time(at);
         }
         return std::move(result_);

@@ -165,13 +165,13 @@ inline void pack_metrics(std::string& out, const listing& report, const path_row
     for (const metric_value& metric : metrics) {
         bool is_estimate = true;
         for (const metric_value& other : from_exact)
-            if (other.definition == metric.definition && other.value == metric.value)
-                is_estimate = false;
-        double digits = metric.value * 1e15;
+            if (other.name == metric.name && other.value == metric.value) is_estimate = false;
+        double digits = std::max(metric.value, -metric.value) * 1e15;
         u64 exponent = 0;
         for (; digits >= 1000; ++exponent) digits /= 10;
-        pack(out, {names.index_of(concat({metric.definition->name})), u64{is_estimate},
-                   static_cast<u64>(2 * digits + 1) / 2, exponent});
+        pack(out,
+             {names.index_of(concat({metric.name})), u64{is_estimate} + (metric.value < 0 ? 2 : 0),
+              static_cast<u64>(2 * digits + 1) / 2, exponent});
     }
 }
 

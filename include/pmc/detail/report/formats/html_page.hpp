@@ -439,9 +439,9 @@ function readPath(field) {
 
 function readMetric(reader) {
   const name = report.names[reader.number()];
-  const estimated = reader.number() === 1;
-  const value = reader.number() * 10 ** (reader.number() - 15);
-  return {name, estimated, value};
+  const flags = reader.number();
+  const size = reader.number() * 10 ** (reader.number() - 15);
+  return {name, estimated: (flags & 1) !== 0, value: (flags & 2) === 0 ? size : -size};
 }
 
 // A function without a symbol is named /directory/module+0xADDRESS.

@@ -9,8 +9,10 @@ inline void append_json_event(std::string& out, const listing& report, size_t in
     const event& counted = report.event_at(index);
     const event_status& status = report.data.statuses[index];
     fill_in(out, ",\n  {\"name\": @", {report.event_names[index]});
+    if (const std::string label = report.shown_name(index); label != report.event_names[index])
+        fill_in(out, R"(, "label": @)", {label});
     if (counted.kind != event_kind::invalid && counted.kind != event_kind::wall_clock &&
-        counted.kind != event_kind::stepped) {
+        counted.kind != event_kind::stepped && counted.kind != event_kind::off_cpu) {
         size_t first = 0;
         while (first + 1 < max_core_types && (counted.encoded >> first & 1) == 0) ++first;
         const encoding& code = counted.encodings[first];
@@ -135,7 +137,7 @@ inline void append_json_scope(std::string& out, const listing& report, const lis
         append_json_count(out, report, row, index);
     fill_in(out, "},\n   \"metrics\": {");
     for (const metric_value& metric : report.metrics(row))
-        fill_in(out, ",@: $", {metric.definition->name, json_number(metric.value)});
+        fill_in(out, ",@: $", {metric.name, json_number(metric.value)});
     append(out, {'}'});
     if (row.dropped != 0) append_json_drop_causes(out, row);
     for (size_t at = 0; at < path_sums::size; ++at)

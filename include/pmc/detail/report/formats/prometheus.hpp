@@ -19,7 +19,7 @@ inline series_value value_in_series(const listing& report, const path_row& row, 
     const tally& counted = row.tallies[index];
     const count_sums& total = counted.total;
     const bool may_be_scaled =
-        total.missed != 0 ||
+        (total.missed != 0 && report.event_at(index).kind != event_kind::off_cpu) ||
         (total.running != 0 && report.event_at(index).kind == event_kind::hardware);
     switch (kind) {
     case series::calls: return {true, row.calls};

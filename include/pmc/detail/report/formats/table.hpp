@@ -64,6 +64,7 @@ inline void add_to_name(path_row& name, const path_row& row, bool is_nested) {
         sum.measured_calls += part.measured_calls;
         sum.unmeasured_calls += part.unmeasured_calls;
         sum.estimated_calls += part.estimated_calls;
+        merge(sum.values, part.values);
     }
 }
 
@@ -87,6 +88,9 @@ inline profile_data totals_of_repeated_names(const profile_data& data) {
         }
         add_to_name(names.rows[row_of[name] - 1], row, is_inside_same_name(data.rows, row));
     }
+    for (path_row& name : names.rows) // the calls' values are there only to estimate from
+        for (tally& sum : name.tallies)
+            if (sum.total.missed == 0) sum.values.buckets.clear();
     return names;
 }
 
@@ -274,8 +278,10 @@ inline void append_sources(std::string& out, const listing& report, size_t width
     for (const source from : best_first) {
         bool first = true;
         for (size_t index = 0; index < report.events; ++index) {
-            if (report.data.statuses[index].source != from || !report.has_values(index)) continue;
-            append(text, {!first ? ", " : text.empty() ? "" : "; ", report.event_names[index]});
+            if (report.data.statuses[index].source != from || !report.has_values(index) ||
+                !report.is_worth_showing(index))
+                continue;
+            append(text, {!first ? ", " : text.empty() ? "" : "; ", report.shown_name(index)});
             first = false;
         }
         if (!first) append(text, {" from ", to_string(from)});
@@ -340,7 +346,7 @@ inline void append_paths(std::string& out, const listing& report, size_t lead, t
     if (shown.size() < report.rows.size())
         append_paragraph(out, style.width,
                          {"Left out: ", report.rows.size() - shown.size(), " of ",
-                          report.rows.size(), " paths, the lightest by ", report.event_names[lead],
+                          report.rows.size(), " paths, the lightest by ", report.shown_name(lead),
                           ". Every other format has them all."});
 }
 

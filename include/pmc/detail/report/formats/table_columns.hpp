@@ -69,7 +69,7 @@ struct table_column {
     const char* heading = "";
     size_t event = 0; // or the index of a path's sum
     unsigned percent = 0;
-    const metric_definition* metric = nullptr;
+    const char* metric = nullptr; // see metric_value::name
     size_t width = 0;
     size_t title_width = 0;
 
@@ -112,9 +112,9 @@ inline std::string cell_text(const listing& report, const path_row& row,
         return readable(percentile(row.latency, column.percent), true);
     if (column.kind == cell::metric)
         for (const metric_value& found : report.metrics(row))
-            if (found.definition == column.metric)
-                return column.metric->is_fraction ? concat({decimal(100 * found.value, 1), '%'})
-                                                  : decimal(found.value, 2);
+            if (found.name == column.metric)
+                return found.definition->is_fraction ? concat({decimal(100 * found.value, 1), '%'})
+                                                     : decimal(found.value, 2);
     if (!column.has_event()) return {};
 
     const bool is_time = counts_time(report.event_at(column.event));
@@ -159,10 +159,13 @@ public:
                  figure.name, 0, figure.percent});
         add({cell::slowest_tag, priority::needed, "slowest tag"});
         for (size_t index = 0; index < report.events; ++index)
-            if (index != lead) add_event(index, false);
+            if (index != lead && report.is_worth_showing(index)) add_event(index, false);
         for (const u32 at : shown)
             for (const metric_value& found : report.metrics(*report.rows[at].row))
-                if (was_named(*report.data.list, *found.definition)) add_metric(found.definition);
+                if (found.definition == &own_definition)
+                    add_metric(found.name, found.name);
+                else if (was_named(*report.data.list, *found.definition))
+                    add_metric(found.name, found.definition->label);
     }
 
     [[nodiscard]] const table_column* begin() const noexcept { return columns_.data(); }
@@ -173,7 +176,7 @@ public:
     /// What stands above a column and those that continue it.
     [[nodiscard]] std::string title(const table_column& first) const {
         if (!first.has_event()) return concat({first.kind == cell::latency ? "latency" : ""});
-        return shortened(report_.event_names[first.event], widest_title_);
+        return shortened(report_.shown_name(first.event), widest_title_);
     }
 
 private:
@@ -198,13 +201,13 @@ private:
             add({cell::statistic, figure.percent % 100 == 0 ? extreme : middle, figure.name, index,
                  figure.percent});
         if (report_.event_at(index).role == event_role::instructions)
-            add_metric(find_metric("ipc"));
+            add_metric(find_metric("ipc")->name, find_metric("ipc")->label);
     }
 
-    void add_metric(const metric_definition* metric) {
+    void add_metric(const char* metric, const char* heading) {
         for (const table_column& present : *this)
             if (present.metric == metric) return;
-        add({cell::metric, priority::needed, metric->label, 0, 0, metric});
+        add({cell::metric, priority::needed, heading, 0, 0, metric});
     }
 
     const listing& report_;

@@ -135,6 +135,22 @@ inline void add_trace(trace_data& trace, const thread_groups::group& group,
     }
 }
 
+/// Gives the functions that PMC_FUNCTION names alike their qualified names.
+inline void qualify_shared_names(const thread_groups& groups) {
+    constexpr size_t shared = 1;
+    std::unordered_map<u64, size_t> functions; // by a name's hash: its function's hash, or `shared`
+    for (const bool renames : {false, true})
+        for (const thread_groups::group* each = groups.first(); each != nullptr; each = each->next)
+            for (const path* place = each->tree.first(); place != nullptr; place = place->next) {
+                const scope_name& name = *place->name;
+                if (name.qualified == nullptr) continue;
+                size_t& known = functions[hash_text(name.text)];
+                const auto function = static_cast<size_t>(name.hash);
+                known = known == 0 || known == function ? function : shared;
+                if (renames && known == shared) const_cast<path*>(place)->name = name.qualified;
+            }
+}
+
 inline void add_rows(const thread_groups& groups, profile_data& data) {
     row_merger all;
     for (const thread_groups::group* first = groups.first(); first != nullptr;
@@ -187,6 +203,7 @@ inline std::optional<profile_data> take_snapshot() {
     data.unrecorded.out_of_memory += load(the_runtime.calls_without_memory);
     if (events->is_on) {
         data.list = share_lasting(events->list);
+        qualify_shared_names(groups);
         add_rows(groups, data);
         add_statuses(groups.events, data);
         if (!add_sampled_functions(events->sampling, groups, data)) return std::nullopt;

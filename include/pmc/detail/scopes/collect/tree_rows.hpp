@@ -72,7 +72,7 @@ inline path_row row_of(const path& place, const column_layout& layout, u64 start
     row.recursive_calls = place.recursive_calls;
     row.threads = place.threads;
     row.sums = place.sums;
-    row.mixes_functions = place.mixes_functions;
+    if (place.name->qualified != nullptr) row.qualified_name = place.name->qualified->text;
     row.tallies.resize(layout.events);
     for (size_t event = 0; event < layout.events; ++event)
         row.tallies[event] = tally_of(place.blocks(), place.calls, layout, event);

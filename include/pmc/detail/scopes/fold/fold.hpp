@@ -326,7 +326,6 @@ private:
         path* place = &parent;
         if (name.kind == name_kind::own_work || around < name_kind::over_path_limit) {
             if (recurses(name, parent)) {
-                parent.note_function(name);
                 parent.recursive_calls += calls.top->weight;
                 return nullptr;
             }

@@ -17,8 +17,8 @@ PMC_DETAIL_BEGIN
 
 using signed_lanes = std::int32_t __attribute__((vector_size(16)));
 using float_lanes = float __attribute__((vector_size(16)));
-using lane_pairs = u64 __attribute__((vector_size(16), may_alias));
-using wide_lanes = u64 __attribute__((vector_size(32), aligned(8), may_alias));
+using lane_pairs [[gnu::may_alias]] = u64 __attribute__((vector_size(16)));
+using wide_lanes [[gnu::aligned(8), gnu::may_alias]] = u64 __attribute__((vector_size(32)));
 
 /// Differences of these are right whatever the width of a register, and across its wrapping.
 PMC_DETAIL_INLINE lanes low_halves(const u64* columns) noexcept {
@@ -153,7 +153,6 @@ private:
         if (name.weight != 0) return false;
         if (recurses(name, *top_->place)) return recurse(name);
         if (place = paths_.find(hash); place == nullptr) return false;
-        if (&name != place->name) place->note_function(name);
         lanes inner[room];
         lanes outer[room];
         for_each_block([&](size_t at) PMC_DETAIL_LAMBDA {
@@ -177,11 +176,9 @@ private:
     }
 
     PMC_DETAIL_IN_LOOP bool recurse(const scope_name& name) noexcept {
-        path& place = *top_->place;
-        if (&name != place.name) place.note_function(name);
         charge(outer_of(name.inner_cost));
         ++top_->noted.merged;
-        ++place.recursive_calls;
+        ++top_->place->recursive_calls;
         return true;
     }
 

@@ -4,6 +4,7 @@
 
 #include <pmc/detail/scopes/fold/log_entry.hpp>
 #include <pmc/detail/scopes/tree/call_tree.hpp>
+#include <pmc/detail/snapshot/tally.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -208,12 +209,23 @@ inline bool is_exact(const call_tree& tree, const u64* counts, size_t size, size
     return times == 0 || times >= size || counts[times + gap_column] == 0;
 }
 
+/// Whether a group missed some of a call that is too short to scale by its times. The path then
+/// takes it as missed altogether, and estimates it from the calls that were counted whole.
+inline bool is_short_and_broken(const u64* counts, size_t times) noexcept {
+    return times != 0 && counts[times + gap_column] != 0 &&
+           counts[wall_column] + counts[times + running_column] + counts[times + missed_column] <
+               short_call;
+}
+
 /// Adds a call to a path's statistics, `weight` times. The columns from `size` on have stood still.
 inline void record_call(call_tree& tree, path& place, const u64* counts,
                         const open_call::column* own, size_t size, u64 weight = 1) noexcept {
     place.calls += weight;
     for (size_t at = 0; at < size; ++at) {
         const column_stats stats = place.stats(at);
+        if (at < tree.layout.counters && size > tree.layout.counters &&
+            is_short_and_broken(counts, tree.layout.times_of[at]))
+            continue;
         stats.total() += counts[at] * weight;
         stats.children() += own[at].children * weight;
         // The number of calls implies the zeros, but the fold's loop counts those of hot columns.
@@ -225,6 +237,16 @@ inline void record_call(call_tree& tree, path& place, const u64* counts,
             if (!values.extend(counts[at], tree.memory)) continue;
         }
         values.bucket(bucket_of(counts[at])) += weight;
+    }
+    for (size_t times = tree.layout.counters; times < size; times += time_columns) {
+        if (!is_short_and_broken(counts, times)) continue;
+        const u64 ran = (counts[wall_column] + counts[times + running_column]) * weight;
+        const u64 inside =
+            (own[wall_column].children + own[times + running_column].children) * weight;
+        place.stats(times + running_column).total() -= ran;
+        place.stats(times + missed_column).total() += ran;
+        place.stats(times + running_column).children() -= inside;
+        place.stats(times + missed_column).children() += inside;
     }
 }
 

@@ -55,7 +55,7 @@ void append_hot(void* subject, u64 guard, std::uintptr_t frame, thread_log& log,
     const u64 now = values[wall_column] = multiply_shift(ticks, rate, 32);
     if constexpr (WithRing) { // a column that is not counted spills into the next entry's room
         values[1 + registers] = now; // task-clock runs with the clock
-        values[log.faults_column] = load(log.pages[registers]->data_head) / ring::bytes_a_fault;
+        values[log.faults_column] = load(log.pages[registers]->data_head) / ring::bytes_a_record;
     }
     compiler_barrier();
 

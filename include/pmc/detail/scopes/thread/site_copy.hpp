@@ -118,7 +118,7 @@ inline const scope_name* copy_site(site& place, const log_entry& first_use,
     u32 levels = 0;
     while (place.period > 1 && (levels == 0 || weight_at(levels - 1, place.period) < place.period))
         ++levels;
-    const size_t names_size = (1 + levels) * sizeof(scope_name);
+    const size_t names_size = (2 + levels) * sizeof(scope_name);
     auto* memory = static_cast<char*>(allocate_for_good(names_size + room));
     if (memory == nullptr) return nullptr;
     char* text = memory + names_size;
@@ -132,7 +132,12 @@ inline const scope_name* copy_site(site& place, const log_entry& first_use,
     auto* copy = new (memory) scope_name{name_from_literal(name)};
     copy->is_in_coroutine = !is_local(first_use.guard, first_use.frame, stack_pointer);
     copy->function = hash_text(signature);
-    if (place.naming == PMC_DETAIL_NAMED_BY_FUNCTION) copy->method = hash_text(qualified);
+    if (place.naming == PMC_DETAIL_NAMED_BY_FUNCTION && !qualified.empty()) {
+        copy->hash = hash_text(qualified);
+        scope_name* in_full = new (copy + 1 + levels) scope_name{*copy};
+        in_full->text = qualified;
+        copy->qualified = in_full;
+    }
     for (u32 level = 0; level < levels; ++level)
         (new (copy + 1 + level) scope_name{*copy})->weight = weight_at(level, place.period);
     replace_if(place.copy, PMC_DETAIL_NEEDS_SLOW_PATH, address_of(copy)); // or another thread has

@@ -50,11 +50,7 @@ public:
     /// A child, which is added if need be, or the path that stands for those beyond a limit.
     path& child(path& parent, const scope_name& name, u64 now) noexcept {
         if (name.kind > name_kind::task) return special(name.kind);
-        path* found = paths_.find(parent.salt ^ name.hash);
-        if (found != nullptr) {
-            found->note_function(name);
-            return *found;
-        }
+        if (path* found = paths_.find(parent.salt ^ name.hash)) return *found;
         if (parent.depth >= max_depth) return special(name_kind::over_depth_limit);
         if (size() >= path_limit_) store(is_full, true);
         const scope_name* kept = size() < path_limit_ ? keep_name(name) : nullptr;

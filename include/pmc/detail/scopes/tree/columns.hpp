@@ -121,13 +121,16 @@ inline void lay_out_columns(column_layout& layout, const counter_bank& bank) noe
     }
     layout.counters = layout.size;
 
-    for (size_t at = 0; at < bank.group_count(); ++at) {
+    const auto add_times = [&](const group_reader* group, size_t first) {
         for (size_t index = 0; index < layout.events; ++index)
-            if (bank.group_of(index) == &bank.group_at(at))
+            if (group != nullptr ? bank.group_of(index) == group
+                                 : bank.event_at(index).kind == event_kind::off_cpu)
                 layout.times_of[layout.column_of[index]] = static_cast<u16>(layout.size);
-        for (size_t time = 0; time < time_columns; ++time)
-            add_column(bank.group_at(at).times() + time);
-    }
+        for (size_t time = 0; time < time_columns; ++time) add_column(first + time);
+    };
+    for (size_t at = 0; at < bank.group_count(); ++at)
+        add_times(&bank.group_at(at), bank.group_at(at).times());
+    if (bank.off_cpu_times() != 0) add_times(nullptr, bank.off_cpu_times());
     for (size_t index = 0; index < layout.events; ++index)
         layout.identity = mix_bits(layout.identity + layout.column_of[index] * u64{8} +
                                    static_cast<u64>(layout.sources[index]));

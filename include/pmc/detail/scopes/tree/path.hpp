@@ -28,7 +28,8 @@ struct alignas(8) scope_name {
     bool is_in_coroutine = false; // the guard lives in a coroutine's frame
     u32 weight = 0;               // for PMC_SCOPE_EVERY, the calls that this one stands for
     u64 function = 0;             // a hash of the signature of the function that it is in
-    u64 method = 0;               // for PMC_FUNCTION, a hash of the qualified name
+    /// For PMC_FUNCTION, its name where another function has the same `text`. Both have one hash.
+    const scope_name* qualified = nullptr;
 };
 
 /// A site's weighted names follow its plain one, in one array.
@@ -191,7 +192,6 @@ struct alignas(column_block) path {
     u32 index = no_parent;          // its place in the tree's list
     u32 threads = 0;
     u16 depth = 0;
-    bool mixes_functions = false;
     bool is_estimate = false; // some call stood for others
 
     static constexpr size_t bytes_for(size_t columns) noexcept {
@@ -206,10 +206,6 @@ struct alignas(column_block) path {
         return {blocks(), column};
     }
     [[nodiscard]] bool is_reported() const noexcept { return name->kind <= name_kind::task; }
-
-    void note_function(const scope_name& other) noexcept {
-        mixes_functions |= name->method != 0 && other.method != 0 && name->method != other.method;
-    }
 
     [[nodiscard]] bool knows_usual() const noexcept {
         return blocks()->least_usual[0] != column_block::no_value;

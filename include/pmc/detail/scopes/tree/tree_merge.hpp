@@ -167,7 +167,6 @@ private:
         sum->sums.add(from.sums);
         sum->is_estimate |= from.is_estimate;
         sum->threads += from.threads;
-        sum->mixes_functions |= from.mixes_functions;
         for (size_t at = 0; at < from_.layout.size; ++at) add_stats(sum->stats(at), from.stats(at));
         for (size_t cause = 0; cause < drop_causes; ++cause)
             if (dropped_[cause] != 0)
