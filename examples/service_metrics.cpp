@@ -1,12 +1,12 @@
-// A service that publishes what its scopes cost. Its own timer rewrites a file for Prometheus's
-// textfile collector, and logs what happened since the last tick.
+// A service that publishes what its scopes cost. At each interval pmc rewrites a file for
+// Prometheus's textfile collector, and logs a table of that interval. The variables PMC_OUTPUT,
+// PMC_REPORT_EVERY and PMC_LABELS would do the same with no code.
 //
 //   c++ -std=c++17 -O2 -pthread -Iinclude examples/service_metrics.cpp -o service_metrics
 //   ./service_metrics /var/lib/prometheus/node-exporter/service.prom
 #include <pmc/pmc.hpp>
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <random>
@@ -34,38 +34,21 @@ void handle_request(std::mt19937& random) {
 } // namespace
 
 int main(int count, char** arguments) {
-    using std::chrono::milliseconds;
-    const std::string destination =
-        std::string{"prometheus:"} + (count > 1 ? arguments[1] : "service.prom");
+    pmc::options options;
+    options.output =
+        std::string{"stderr,prometheus:"} + (count > 1 ? arguments[1] : "service.prom");
+    options.report_every = "250ms"; // a real service takes about 15s
+    options.labels = "app=ranker";
+    pmc::configure(options);
 
-    std::atomic<bool> stopping{false};
-    std::thread worker{[&] {
-        std::mt19937 random{std::random_device{}()};
-        while (!stopping) {
-            handle_request(random);
-            std::this_thread::sleep_for(milliseconds{1});
-        }
-    }};
-
-    bool published = true;
-    pmc::profile earlier;
-    for (int tick = 1; tick <= 4 && published; ++tick) {
-        std::this_thread::sleep_for(milliseconds{250}); // a real service takes about 15 s
-        const pmc::profile now = pmc::snapshot();
-
-        // Prometheus wants the running totals, and works out rates itself.
-        published = pmc::write_report(now, destination);
-
-        const pmc::scope_counts requests = (now - earlier).at({"handle_request"});
-        std::printf("tick %d: %llu requests", tick,
-                    static_cast<unsigned long long>(requests.calls));
-        if (const auto nanoseconds = requests.total["task-clock"].value())
-            std::printf(", %.1f ms on the CPU", static_cast<double>(*nanoseconds) / 1e6);
-        std::printf("\n");
-        earlier = now;
+    std::mt19937 random{std::random_device{}()};
+    for (int request = 0; request < 400; ++request) {
+        handle_request(random);
+        std::this_thread::sleep_for(std::chrono::milliseconds{1});
     }
 
-    stopping = true;
-    worker.join();
-    return published ? 0 : 1;
+    // A health check can read the same figures.
+    const pmc::scope_counts requests = pmc::snapshot().at({"handle_request"});
+    if (const auto nanoseconds = requests.percentile("wall-time", 99))
+        std::printf("p99 of a request: %.2f ms\n", static_cast<double>(*nanoseconds) / 1e6);
 }

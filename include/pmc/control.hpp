@@ -16,6 +16,8 @@ struct options {
     std::optional<std::string> baseline_key{}; ///< PMC_BASELINE_KEY
     std::optional<std::string> unmeasured{};   ///< PMC_UNMEASURED
     std::optional<std::string> sample{};       ///< PMC_SAMPLE
+    std::optional<std::string> report_every{}; ///< PMC_REPORT_EVERY
+    std::optional<std::string> labels{};       ///< PMC_LABELS
 };
 
 /// Overrides the environment. Changing `events`, `read`, `sample` or tracing also does what reset()

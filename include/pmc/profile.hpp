@@ -12,12 +12,23 @@ PMC_DETAIL_END
 PMC_DETAIL_API_BEGIN
 
 /// What one path of scopes cost, over all its calls and threads.
-struct scope_counts {
+class scope_counts {
+public:
     std::uint64_t calls = 0;   ///< calls that have ended
     std::uint64_t dropped = 0; ///< calls that could not be counted; not among `calls`
     counts total;              ///< with the scopes inside it
     counts self;               ///< without them
     std::uint64_t open = 0;    ///< calls that were running at the (later) snapshot
+    std::uint64_t items = 0;   ///< the work that `calls` declared with add_items()
+
+    /// What `percent` of the calls did not exceed, within 7%, in an event or in a task's "latency".
+    /// 0 gives the least and 100 the most. Empty if no call has that figure.
+    [[nodiscard]] PMC_DETAIL_API std::optional<std::uint64_t> percentile(std::string_view event,
+                                                                         double percent) const;
+
+private:
+    friend class profile;
+    std::shared_ptr<const void> row_; // a path_row, which keeps its profile alive; or null
 };
 
 /// What pmc::snapshot() returns. It never changes, and copies are cheap.
@@ -31,8 +42,14 @@ public:
     /// lacks has no calls, and its counts have no value.
     [[nodiscard]] PMC_DETAIL_API scope_counts
     at(std::initializer_list<std::string_view> path) const;
+    [[nodiscard]] PMC_DETAIL_API scope_counts at(const std::vector<std::string>& path) const;
+
+    /// Every path, each before those inside it.
+    [[nodiscard]] PMC_DETAIL_API std::vector<std::vector<std::string>> paths() const;
 
 private:
+    PMC_DETAIL_API scope_counts at_row(std::size_t index) const;
+
     friend const detail::profile_data* shared_data_of(const profile& all) noexcept {
         return all.data_.get();
     }
@@ -63,6 +80,8 @@ struct render_options {
     std::string_view event = {};
     /// A tree for each thread name in place of one for all. `json` and `html` always hold both.
     bool by_thread = false;
+    /// The most series that `prometheus` spends on histograms of scopes' wall-time. Each takes 30.
+    std::uint64_t histogram_series = 1500;
 };
 
 /// The same snapshot always gives the same bytes. The table is 100 columns wide, without colour.

@@ -38,8 +38,14 @@ def csv_rows(sample):
     return list(csv.DictReader(io.StringIO(report(sample, "csv"), newline=""), strict=True))
 
 
-def prometheus_samples(sample):
-    return [line.rsplit(" ", 1) for line in report(sample, "prometheus").split("\n")
+def bencher_values(sample):
+    return {(path, name): measure["value"]
+            for path, [variant] in strict_json(report(sample, "bencher")).items()
+            for name, measure in variant["measures"].items()}
+
+
+def prometheus_samples(sample, options=""):
+    return [line.rsplit(" ", 1) for line in report(sample, "prometheus" + options).split("\n")
             if line and not line.startswith("#")]
 
 
@@ -77,9 +83,7 @@ class SameTotals(unittest.TestCase):
                                  json_figures(sample, key))
             self.assertEqual({tuple(entry["name"].rsplit("/", 1)): entry["value"]
                               for entry in strict_json(report(sample, "github"))}, totals)
-            self.assertEqual({(path, event): measure["value"]
-                              for path, measures in strict_json(report(sample, "bencher")).items()
-                              for event, measure in measures.items()}, totals)
+            self.assertEqual(bencher_values(sample), totals)
 
     def test_prometheus_has_raw_sums_and_what_scales_them(self):
         for sample in ("no-pmu", "troubled"):
@@ -94,6 +98,20 @@ class SameTotals(unittest.TestCase):
                 found[match[3], match[1].replace("_", "-")] = (
                     value * (10**9 if match[2] else 1) * enabled / running)
             self.assertEqual(found, json_figures(sample, "total"))
+
+    def test_prometheus_gives_the_outermost_scopes_the_histograms_that_fit(self):
+        def durations(sample, options):
+            return {series.removeprefix("pmc_call_duration_seconds"): value
+                    for series, value in prometheus_samples(sample, options) if "call_duration" in series}
+
+        values = durations("no-pmu", "[ Series = 59]")
+        self.assertEqual(len(values), 30)
+        self.assertEqual(values['_sum{scope="main/request"}'], "0.007550000")
+        self.assertEqual(values['_count{scope="main/request"}'], "100")
+        self.assertEqual(values['_bucket{scope="main/request",le="0.000065535"}'], "40")
+        self.assertIn("prometheus[series=90]", report("no-pmu", "prometheus[series=59]"))
+        self.assertEqual([len(durations("no-pmu", f"[series={most}]")) for most in (0, 90)], [0, 90])
+        self.assertEqual(len(durations("large", "")), 1500)
 
     def test_folded_stacks_add_up_to_the_total(self):
         totals = json_figures("troubled", "total")
@@ -142,14 +160,13 @@ class TasksAndItems(unittest.TestCase):
         self.assertEqual(github["request/parse/wall-time per item"], 500)
         self.assertEqual(github["request/latency max"], 9000000)
         self.assertEqual(len(github), 9)
-        self.assertEqual({f"{path}/{name}": measure["value"]
-                          for path, measures in strict_json(report("requests", "bencher")).items()
-                          for name, measure in measures.items()}, github)
+        self.assertEqual({"/".join(key): value for key, value in bencher_values("requests").items()}, github)
 
     def test_prometheus_has_a_counter_and_a_histogram(self):
         values = dict(prometheus_samples("requests"))
         self.assertEqual(values['pmc_items_total{scope="request/parse"}'], "4000")
         self.assertEqual(values['pmc_latency_seconds_count{scope="request"}'], "2")
+        self.assertEqual(values['pmc_latency_seconds_sum{scope="request"}'], "0.012000000")
         buckets = {float(series.split('"')[-2]): int(calls) for series, calls in values.items()
                    if series.startswith("pmc_latency_seconds_bucket")}
         self.assertIn(float("inf"), buckets)
@@ -217,9 +234,9 @@ class AwkwardNames(unittest.TestCase):
     def test_dashboards_get_distinct_names_within_their_limits(self):
         entries = strict_json(report("awkward", "github"))
         self.assertEqual(len({entry["name"] for entry in entries}), self.counts)
-        benchmarks = strict_json(report("awkward", "bencher"))
-        self.assertEqual(sum(map(len, benchmarks.values())), self.counts)
-        for name in benchmarks:
+        benchmarks = bencher_values("awkward")
+        self.assertEqual(len(benchmarks), self.counts)
+        for name, _ in benchmarks:
             self.assertIn(len(name.encode()), range(1, 1025))
 
     def test_prometheus_series_are_distinct(self):

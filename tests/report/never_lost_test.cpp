@@ -64,14 +64,50 @@ TEST_CASE_FIXTURE(at_exit,
     CHECK(contents("b-%qRANK.csv") == as(pmc::format::csv));
 }
 
-TEST_CASE_FIXTURE(at_exit, "a file that another process wrote meanwhile is named, with the cure") {
-    CHECK(run_and_exit("a.csv", [] {
+TEST_CASE_FIXTURE(at_exit, "a report goes beside one that another process wrote meanwhile") {
+    CHECK(run_and_exit("a.csv,b.prom", [] {
         let_time_pass();
-        std::ofstream{"a.csv"} << "another rank";
+        for (const char* path : {"a.csv", "b.prom", "b.77.prom"}) std::ofstream{path} << "another";
     }));
-    CHECK(err.find("pmc: another process wrote a.csv while this one ran") == 0);
-    CHECK(err.find("%q{") != std::string::npos);
-    CHECK(contents("a.csv") == as(pmc::format::csv));
+    CHECK(err.find("pmc: another process wrote a.csv while this one ran, so this report is in "
+                   "a.77.csv; put %p") == 0);
+    CHECK(contents("a.csv") + contents("b.prom") + contents("b.77.prom") ==
+          "anotheranotheranother");
+    CHECK(contents("a.77.csv") == as(pmc::format::csv));
+    CHECK(contents("b.77.77.prom").find(R"(file="b.77.77.prom")") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(at_exit, "processes that end together each keep their report") {
+    CHECK(run([&] {
+        begin_report_history();
+        int gate[2];
+        if (pipe(gate) != 0) return false;
+        for (int process = 1; process <= 8; ++process) {
+            if (fork() != 0) continue;
+            profile_data own = data_of(sample);
+            own.process_id = process;
+            close(gate[1]);
+            char byte = 0;
+            _exit(read(gate[0], &byte, 1) == 0 && write_reports(own, "a.json", {true}) ? 0 : 1);
+        }
+        close(gate[1]);
+        while (wait(nullptr) > 0) {
+        }
+        return true;
+    }));
+    CHECK(file_names().size() == 8);
+}
+
+TEST_CASE("a time in a path or a report is that of gmtime_r()") {
+    for (u64 seconds = 0; seconds < 5'000'000'000; seconds += 1'000'003) {
+        const auto time = static_cast<time_t>(seconds);
+        tm fields{};
+        char expected[32];
+        (void)std::strftime(expected, sizeof expected, "%FT%T.007Z", gmtime_r(&time, &fields));
+        if (utc_text(seconds * 1'000'000'000 + 7'999'999) != expected) FAIL(expected);
+    }
+    CHECK(expand_path("a-%t.json", 77, 951'868'799'250'000'000, complain) ==
+          "a-20000229T235959.250Z.json");
 }
 
 TEST_CASE_FIXTURE(at_exit,
@@ -96,15 +132,6 @@ TEST_CASE_FIXTURE(at_exit, "the table goes to stderr if no destination has the c
     CHECK(err == failure);
     CHECK_FALSE(exit_to("folded[cycles]:a"));
     CHECK(err.find(as(pmc::format::table)) != std::string::npos);
-}
-
-TEST_CASE_FIXTURE(at_exit, "after a change of directory, a relative path's place is given") {
-    files::create_directory("work");
-    const std::string here = files::current_path().string();
-    CHECK(run_and_exit(("a.csv," + here + "/b.csv").c_str(), [] { files::current_path("work"); }));
-    CHECK(err ==
-          "pmc: the program has changed directory, so the report is in " + here + "/work/a.csv\n");
-    CHECK(contents("work/a.csv") == as(pmc::format::csv));
 }
 
 TEST_CASE_FIXTURE(at_exit, "a file that is mounted into a container is written in place") {

@@ -1,5 +1,7 @@
 #include "report/scratch.hpp"
 
+#include <pmc/detail/runtime/intervals.hpp>
+
 namespace output_test {
 
 using namespace samples;
@@ -9,7 +11,8 @@ TEST_CASE_FIXTURE(scratch, "a destination is read as people type it") {
                     "folded [page-faults][Threads]:f,./g,h-%p.txt, StdOut\r\n"));
     CHECK(contents("a.JSON") == as(pmc::format::json));
     CHECK(contents("b.htm") == as(pmc::format::html));
-    CHECK(contents("c.prom") == as(pmc::format::prometheus));
+    CHECK(contents("c.prom").find("\npmc_calls_total{scope=\"main\",file=\"c.prom\"} 0\n") !=
+          std::string::npos);
     CHECK(contents("d.json") == as(pmc::format::csv));
     CHECK(contents("run-12:30.folded") == as(pmc::format::folded));
     CHECK(contents("e.github.json") == as(pmc::format::github));
@@ -152,6 +155,29 @@ TEST_CASE_FIXTURE(scratch, "quotes, `off` and a dash mean what they do elsewhere
     CHECK_FALSE(report_to("'b.csv','c.csv'"));
     CHECK(file_names() == std::set<std::string>{"a.csv"});
     CHECK(pmc::detail::wants_trace("'run.trace'"));
+}
+
+TEST_CASE("labels are read as people type them, and one that Prometheus would refuse is named") {
+    const label_list clean =
+        read_labels(" ' app = api,, Zone_2=\"a,b\" ,note=x=\\\"y\xff,none= '\r\n");
+    CHECK(clean.text == R"(,app="api",Zone_2="a,b",note="x=\\\"y\\xff",none="")");
+    CHECK(clean.faults.empty());
+    for (const std::string wrong : {"my-app=1", "2nd=1", "=1", "__x=1", "le=1", "scope=1", "file=1",
+                                    "a=2", "alone", "\xc3\xa9=1"}) {
+        const label_list found = read_labels("a=1," + wrong + ",b=2");
+        CHECK(found.text == R"(,a="1",b="2")");
+        REQUIRE(found.faults.size() == 1);
+        CHECK(found.faults[0].find('\'' + wrong.substr(0, wrong.find('=')) + '\'') !=
+              std::string::npos);
+    }
+}
+
+TEST_CASE("an interval is read as people type it") {
+    for (const char* typed : {"90", "90s", " '90 S'\r\n", "1.5m", "1.5 min", "90000ms", "0.025h"})
+        CHECK(read_interval(typed) == 90'000'000'000);
+    for (const char* typed : {"", "0", "Off"}) CHECK(read_interval(typed) == 0);
+    for (const char* typed : {"s", "-1s", "9ms", "1.2.3s", "1,5s", "10 years", "999d", "1e99"})
+        CHECK_FALSE(read_interval(typed));
 }
 
 } // namespace output_test

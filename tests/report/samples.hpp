@@ -150,6 +150,7 @@ inline profile_data requests() {
         add_call(data, parse, {5, 1'000'000});
         add_call(data, request, {6, 1'500'000});
         merge(data.rows[request].latency, {latency, latency, bucket_of(latency), {1}});
+        data.rows[request].latency_sum += latency;
     }
     data.rows[parse].sums[path_sum::items] = 4000;
     data.rows[request].slowest = {{17, "pool", 900, 9'000'000, {6, 1'500'000}},

@@ -3,10 +3,11 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace tally_test {
 
-using namespace pmc::detail;
+using namespace samples;
 
 const event_status counting{pmc::source::user_page, ""};
 
@@ -86,6 +87,33 @@ TEST_CASE("equal calls have that value as every percentile") {
     const distribution same{1001, 1001, bucket_of(1001), {500}};
     CHECK(percentile(same, 50) == 1001);
     CHECK(percentile(same, 99) == 1001);
+}
+
+TEST_CASE("a profile lists its paths, and each gives its items and percentiles") {
+    using path = std::vector<std::string>;
+    const pmc::profile all = make_profile(requests());
+    REQUIRE(all.paths() == std::vector<path>{{"request"}, {"request", "parse"}});
+    CHECK(all.at(all.paths()[1]).items == 4000);
+    CHECK(all.at({"request"}).percentile("Latency", 100) == 9'000'000);
+    CHECK(all.at({"request"}).percentile("faults", 50) == 6);
+    CHECK_FALSE(all.at({"request", "parse"}).percentile("latency", 50));
+    CHECK_FALSE(all.at({"request"}).percentile("instructions", 50));
+    CHECK_FALSE(all.at(path{"other"}).percentile("wall-time", 50));
+    CHECK_FALSE(all.at(path{}).percentile("wall-time", 50));
+    for (const double percent : {-1.0, 100.1, std::nan("")})
+        CHECK_FALSE(all.at({"request"}).percentile("wall-time", percent));
+    CHECK(pmc::profile{}.paths().empty());
+}
+
+TEST_CASE("a percentile may have a fraction, and outlives its profile") {
+    profile_data data = empty({hardware("cycles", 0)}, false);
+    const u32 row = add_row(data, no_parent, "call");
+    for (u64 call = 1; call <= 1000; ++call) add_call(data, row, {0, call == 1000 ? 9000U : 10U});
+    const pmc::scope_counts calls = make_profile(std::move(data)).at({"call"});
+    CHECK(calls.percentile("wall-time", 1e-12) == 10);
+    CHECK(calls.percentile("wall-time", 99.9) == 10);
+    CHECK(calls.percentile("wall-time", 99.91) == 9000);
+    CHECK_FALSE(calls.percentile("cycles", 50));
 }
 
 } // namespace tally_test

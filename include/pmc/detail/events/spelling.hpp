@@ -132,7 +132,8 @@ private:
 
 /// What follows PMC_ in the names of pmc's variables.
 inline constexpr std::string_view variable_names =
-    "EVENTS OUTPUT READ TRACE SAMPLE REPORT_SIGNALS BASELINE BASELINE_UPDATE BASELINE_KEY "
+    "EVENTS OUTPUT READ TRACE SAMPLE REPORT_SIGNALS REPORT_EVERY LABELS BASELINE BASELINE_UPDATE "
+    "BASELINE_KEY "
     "UNMEASURED GATE GATE_FILTER";
 
 /// The variable that PMC_`typed` is a slip for, or nothing. Others' variables may start with PMC_

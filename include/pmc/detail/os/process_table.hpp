@@ -27,11 +27,10 @@ struct vendor_names;
 struct software_counting;
 struct scope_sampling;
 
-/// What report/output/output.hpp knows of the files that it writes. Times are nanoseconds of
-/// CLOCK_REALTIME.
+/// What report/output/ knows of the files that it writes. Times are nanoseconds of CLOCK_REALTIME.
 struct report_history {
     u64 started_at;
-    u64 first_directory;
+    u64 first_stderr;
     u64 written_at[64]; // by a hash of the file's name
 };
 

@@ -16,11 +16,6 @@
 
 PMC_DETAIL_BEGIN
 
-struct file_outcome {
-    int error = 0;
-    u64 earlier_modified = 0; // of the contents that were replaced; see contents_modified()
-};
-
 #if PMC_DETAIL_HAS_PERF()
 /// While it lives, a failed write cannot change the host's errno or send it SIGPIPE or SIGXFSZ, and
 /// the thread cannot be cancelled.
@@ -74,12 +69,6 @@ inline int write_and_close(int descriptor, std::string_view text) noexcept {
     return ::close(descriptor) != 0 && error == 0 ? errno : error;
 }
 
-/// When a regular file was written, in nanoseconds on CLOCK_REALTIME. 0 if it has no contents.
-inline u64 contents_modified(const char* path) noexcept {
-    struct stat file {};
-    return ::stat(path, &file) == 0 && file.st_size != 0 ? nanoseconds_of(file.st_mtim) : 0;
-}
-
 /// Makes `text` all that a newly opened file holds, and closes it.
 inline int fill_and_close(int descriptor, std::string_view text, durability wanted) noexcept {
     int error = write_all(descriptor, text);
@@ -88,32 +77,30 @@ inline int fill_and_close(int descriptor, std::string_view text, durability want
     return ::close(descriptor) != 0 && error == 0 ? errno : error;
 }
 
-inline file_outcome replace_by_renaming(const char* path, const char* draft, std::string_view text,
-                                        durability wanted) noexcept {
+inline int replace_by_renaming(const char* path, const char* draft, std::string_view text,
+                               durability wanted) noexcept {
     struct stat earlier {};
     const bool exists = ::stat(path, &earlier) == 0;
     ::unlink(draft); // a writer that was killed may have left it
     const int descriptor =
         ::open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
-    if (descriptor < 0) return {errno};
+    if (descriptor < 0) return errno;
     if (exists) ::fchmod(descriptor, earlier.st_mode & 0777);
-    file_outcome outcome{fill_and_close(descriptor, text, wanted), contents_modified(path)};
-    if (outcome.error == 0 && std::rename(draft, path) != 0) outcome.error = errno;
-    if (outcome.error != 0) ::unlink(draft);
-    return outcome;
+    int error = fill_and_close(descriptor, text, wanted);
+    if (error == 0 && std::rename(draft, path) != 0) error = errno;
+    if (error != 0) ::unlink(draft);
+    return error;
 }
 
 /// `path` is no symbolic link, and `draft` is a name in its directory that nobody else is using.
 /// A file that is mounted into a container, or whose directory is not ours to change, cannot be
 /// replaced, and is overwritten in place.
-inline file_outcome replace_file(const char* path, const char* draft, std::string_view text,
-                                 durability wanted) noexcept {
-    const file_outcome renamed = replace_by_renaming(path, draft, text, wanted);
-    const int error = renamed.error;
-    if (error != EBUSY && error != EROFS && error != EACCES && error != EPERM) return renamed;
-    const u64 modified = contents_modified(path);
+inline int replace_file(const char* path, const char* draft, std::string_view text,
+                        durability wanted) noexcept {
+    const int error = replace_by_renaming(path, draft, text, wanted);
+    if (error != EBUSY && error != EROFS && error != EACCES && error != EPERM) return error;
     const int descriptor = ::open(path, O_WRONLY | O_CLOEXEC);
-    return {descriptor < 0 ? error : fill_and_close(descriptor, text, wanted), modified};
+    return descriptor < 0 ? error : fill_and_close(descriptor, text, wanted);
 }
 #else
 using write_guard = errno_guard;

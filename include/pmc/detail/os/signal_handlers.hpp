@@ -79,6 +79,22 @@ inline interruption find_interruption() noexcept {
     return state.found;
 }
 
+/// Whether the function that starts at that address is among the nearest few callers.
+inline bool is_called_from(std::uintptr_t function) noexcept {
+    struct walk {
+        std::uintptr_t wanted; // 0 once it is found
+        int frames_left = 10;
+    } state{function};
+    const auto visit = [](_Unwind_Context* frame, void* context) -> _Unwind_Reason_Code {
+        auto& [wanted, frames_left] = *static_cast<walk*>(context);
+        if (_Unwind_GetRegionStart(frame) == wanted) wanted = 0;
+        return wanted != 0 && --frames_left > 0 ? _URC_NO_REASON : _URC_END_OF_STACK;
+    };
+    if (!can_unwind()) return false;
+    _Unwind_Backtrace(visit, &state);
+    return state.wanted == 0;
+}
+
 enum class timer_kind : u8 { once_to_process, repeating_to_thread };
 
 /// Sends a signal after that time. Returns the kernel's timer, or -1. libc's own timer_create()

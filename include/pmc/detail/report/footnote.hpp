@@ -253,6 +253,8 @@ inline void add_sampling_caveats(paragraphs& said, const profile_data& data) {
 inline paragraphs caveats(const listing& report) {
     const profile_data& data = report.data;
     paragraphs said;
+    if (data.is_interval)
+        say(said, {"Interval: ", utc_text(data.started), " to ", utc_text(data.ended), '.'});
     if (ran_translated(data))
         say(said, {"With PMC_READ=step the threads ran translated, so the times are not the "
                    "program's own."});

@@ -234,4 +234,27 @@ inline std::string fixed_point(u64 value, size_t decimals) {
     return digits;
 }
 
+/// Unix nanoseconds as 2027-01-31T23:59:59.999Z. gmtime_r() takes a lock, which a fork by another
+/// thread would leave held in the child.
+inline std::string utc_text(u64 nanoseconds) {
+    const u64 seconds = nanoseconds / 1'000'000'000;
+    u64 year = 1970;
+    u64 month = 1;
+    u64 day = seconds / 86400;
+    for (;;) {
+        const bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        const u64 days = month == 2 ? 28 + u64{is_leap} : 30 + (month + month / 8) % 2;
+        if (day < days) break;
+        day -= days;
+        year += month / 12;
+        month = month % 12 + 1;
+    }
+    std::string text = concat({year});
+    const u64 fields[] = {month, day + 1, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60};
+    for (size_t at = 0; at < std::size(fields); ++at)
+        append(text, {"--T::"[at], fields[at] / 10, fields[at] % 10});
+    append(text, {text_from(fixed_point(nanoseconds / 1'000'000 % 1000, 3), 1), 'Z'});
+    return text;
+}
+
 PMC_DETAIL_END

@@ -44,8 +44,9 @@ inline size_t pprof_event(const listing& report, std::string_view name) noexcept
     return lead_event(report, name);
 }
 
+/// `file` is the name of the file that the text is for, if any.
 inline std::string render_with(const profile_data& data, format kind, const render_options& options,
-                               table_style style) {
+                               table_style style, std::string_view file = {}) {
     const listing report{data, options.by_thread};
     const size_t lead = lead_event(report, options.event);
     std::string out;
@@ -55,7 +56,9 @@ inline std::string render_with(const profile_data& data, format kind, const rend
     case format::html: append_html(out, data, lead); break;
     case format::csv: append_csv(out, report); break;
     case format::folded: append_folded(out, report, event_of_stacks(report, options.event)); break;
-    case format::prometheus: append_prometheus(out, report); break;
+    case format::prometheus:
+        prometheus_writer{out, report, file}.write(options.histogram_series);
+        break;
     case format::github: append_github(out, report); break;
     case format::bencher: append_bencher(out, report); break;
     case format::trace: append_trace(out, report); break;

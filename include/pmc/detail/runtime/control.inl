@@ -4,6 +4,7 @@
 
 #include <pmc/control.hpp>
 #include <pmc/detail/os/settings.hpp>
+#include <pmc/detail/report/output/output_path.hpp>
 #include <pmc/detail/runtime/module.hpp>
 #include <pmc/detail/snapshot/profile.inl>
 #include <pmc/detail/snapshot/transfer.hpp>
@@ -20,6 +21,7 @@ PMC_DETAIL_API void configure(const options& given) {
     };
     text("PMC_EVENTS", given.events);
     text("PMC_OUTPUT", given.output);
+    if (given.output) detail::anchor_output();
     text("PMC_READ", given.read);
     flag("PMC_TRACE", given.trace);
     text("PMC_BASELINE", given.baseline);
@@ -27,6 +29,8 @@ PMC_DETAIL_API void configure(const options& given) {
     text("PMC_BASELINE_KEY", given.baseline_key);
     text("PMC_UNMEASURED", given.unmeasured);
     text("PMC_SAMPLE", given.sample);
+    text("PMC_REPORT_EVERY", given.report_every);
+    text("PMC_LABELS", given.labels);
     // A runtime that starts later reads the settings then.
     const detail::entry_points* runtime = detail::find_runtime();
     if (runtime != nullptr && !runtime->apply_settings()) detail::fail_for_lack_of_memory();

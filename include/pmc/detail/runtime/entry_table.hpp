@@ -1,6 +1,7 @@
 // The functions through which every module reaches the process's runtime.
 #pragma once
 
+#include <pmc/detail/runtime/report_triggers.hpp>
 #include <pmc/detail/runtime/sessions.hpp>
 #include <pmc/detail/scopes/collect/take_snapshot.hpp>
 #include <pmc/detail/scopes/tasks/task_entries.hpp>
@@ -76,7 +77,7 @@ inline bool apply_settings() noexcept {
     const errno_guard keep_errno;
     thread_log& log = own_log();
     set_own_log(muted_log); // or a scope in the allocator would drop the caller's open calls
-    const bool is_applied = read_settings();
+    const bool is_applied = read_settings() && runs_within_memory([] { read_report_settings(); });
     set_own_log(log);
     restart_own_calls();
     return is_applied;

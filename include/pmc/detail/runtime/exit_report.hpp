@@ -1,13 +1,17 @@
-// The report that pmc writes by itself, at exit or on a signal. report_triggers.hpp decides when.
+// The report that pmc writes by itself. report_triggers.hpp decides when.
 #pragma once
 
 #include <pmc/detail/base/host_safety.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/report/output/output.hpp>
+#include <pmc/detail/runtime/intervals.hpp>
 #include <pmc/detail/scopes/collect/take_snapshot.hpp>
 #include <pmc/detail/scopes/thread/thread_life.hpp>
 
 PMC_DETAIL_BEGIN
+
+/// Set during daemon(), whose child takes the place of this process, and so its files too.
+inline std::atomic<bool> is_becoming_daemon{false};
 
 /// A fork child inherits PMC_OUTPUT, but was not asked for a report.
 inline bool is_report_asked_for() noexcept {
@@ -20,7 +24,7 @@ inline bool is_report_due() noexcept {
     return !same_name(setting_view("PMC_OUTPUT"), "none") && (has_scopes || is_report_asked_for());
 }
 
-enum class report_cause : u8 { exit, stop_signal, other_signal };
+enum class report_cause : u8 { exit, stop_signal, other_signal, timer };
 
 /// The host's handler for INT or TERM often exits at once, and the table should not appear twice.
 inline bool repeats_last_report(const profile_data& data, report_cause cause) noexcept {
@@ -38,13 +42,22 @@ inline bool repeats_last_report(const profile_data& data, report_cause cause) no
 
 /// False if memory ran out.
 inline bool try_automatic_report(report_cause cause) {
-    const std::optional<profile_data> data = take_snapshot();
+    const std::string_view destinations = setting_view("PMC_OUTPUT");
+    const bool is_on_timer = cause == report_cause::timer;
+    std::optional<profile_data> data = take_snapshot();
     if (!data) return false;
     const unrecorded_calls& lost = data->unrecorded;
-    if (!is_report_asked_for() && data->rows.empty() && lost.reentrant + lost.out_of_memory == 0)
-        return true;
-    if (repeats_last_report(*data, cause)) return true;
-    write_reports(*data, setting_view("PMC_OUTPUT"), {true, the_runtime.is_fork_child});
+    const bool is_empty = data->rows.empty() && lost.reentrant + lost.out_of_memory == 0;
+    const bool has_intervals = intervals.length() != 0;
+    const bool may_be_empty =
+        is_report_asked_for() && !is_becoming_daemon && (!is_on_timer || interval_start != nullptr);
+    if ((is_empty && !may_be_empty) || repeats_last_report(*data, cause)) return true;
+
+    const profile_data between = has_intervals ? interval_up_to(*data) : profile_data{};
+    write_reports(*data, destinations,
+                  {true, the_runtime.is_fork_child || is_becoming_daemon, way_to_output(),
+                   has_intervals ? &between : nullptr, is_on_timer});
+    if (has_intervals) begin_interval_at(std::move(*data));
     return true;
 }
 
@@ -53,7 +66,8 @@ inline void write_automatic_report(report_cause cause) noexcept {
     thread_log& log = own_log();
     set_own_log(muted_log);
     bool is_written = false;
-    if (!runs_within_memory([&] { is_written = try_automatic_report(cause); }) || !is_written) {
+    runs_within_memory([&] { is_written = try_automatic_report(cause); });
+    if (!is_written && is_stderr_for_messages()) {
         const write_guard keep_host_safe;
         write_stream(stream::error, "pmc: memory ran out, so the report was not written\n");
     }

@@ -20,7 +20,6 @@ inline void start_again_in_child() noexcept {
     the_runtime.ended = nullptr;
     the_runtime.waiting_to_merge = 0;
     the_runtime.process_id = current_process_id();
-    the_runtime.is_fork_child = true;
     // Measuring them again also takes the faults that pmc's code has in a new process.
     the_runtime.events->costs = nullptr;
     the_runtime.events->calibrations = 0;
@@ -43,18 +42,20 @@ inline bool start_runtime() noexcept {
     the_runtime.lock.set_up();
     if (is_in_executable(&the_runtime)) start_caching_logs();
     the_runtime.entry = new (page) entry_points{};
-    the_runtime.read_settings = read_settings;
+    the_runtime.read_settings = []() noexcept {
+        return read_settings() && runs_within_memory([] { anchor_output_if_new(); });
+    };
     the_runtime.calibrate = calibration::run;
     the_runtime.process_id = current_process_id();
     // These come now and not at the first scope, which may be in a signal handler or an allocator.
-    if (!read_settings()) return false;
+    if (!the_runtime.read_settings()) return false;
     fork_mark::shared_word();
     if (the_runtime.events->is_on) make_room_for_descriptors();
     the_runtime.started_at = wall_clock{}.now();
     fill_entry_points();
 
     pin_module(&the_runtime);
-    ::pthread_atfork(nullptr, nullptr, start_again_in_child);
+    ::pthread_atfork(report_before_daemon, go_on_after_fork, start_again_in_child);
     prepare_reports();
     store_release(this_process().scopes, the_runtime.entry);
     return true;

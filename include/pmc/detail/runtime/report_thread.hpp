@@ -1,5 +1,6 @@
-// A thread that writes reports on behalf of signal handlers, which must not allocate or lock. It
-// exists only if PMC_REPORT_SIGNALS is set, or once a handler has called exit().
+// A thread that writes reports on a timer, and on behalf of signal handlers, which must not
+// allocate or lock. It exists only if PMC_REPORT_EVERY or PMC_REPORT_SIGNALS is set, or once a
+// handler has called exit().
 #pragma once
 
 #include <pmc/detail/os/signal_handlers.hpp>
@@ -16,7 +17,8 @@ class report_thread {
 public:
     struct duties {
         void (*report)() noexcept;
-        bool (*watch)() noexcept; // runs ten times a second, and ends the thread by returning false
+        /// Returns the nanoseconds until it is to run again, or 0 to end the thread.
+        u64 (*watch)() noexcept;
     };
 
     /// A fork child does not inherit the thread, and may start its own.
@@ -92,17 +94,15 @@ private:
         ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
         set_own_log(muted_log);
         ::pthread_setname_np(::pthread_self(), "pmc-report");
-        do {
-            timespec until{};
-            ::clock_gettime(CLOCK_REALTIME, &until);
-            until.tv_nsec += 100'000'000;
-            until.tv_sec += until.tv_nsec / 1'000'000'000;
-            until.tv_nsec %= 1'000'000'000;
+        while (const u64 pause = self.duties_.watch()) {
+            const u64 end = calendar_nanoseconds() + pause;
+            const timespec until{static_cast<time_t>(end / 1'000'000'000),
+                                 static_cast<long>(end % 1'000'000'000)};
             ::sem_timedwait(&self.wake_, &until);
             const u32 ticket = self.requested_;
             if (!self.has_served(ticket)) self.duties_.report();
             self.finished_ = ticket;
-        } while (self.duties_.watch());
+        }
         self.process_ = 0;
         return nullptr;
     }

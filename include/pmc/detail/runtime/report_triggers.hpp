@@ -1,4 +1,5 @@
-// When pmc writes a report by itself, at exit or on a signal, and which thread writes it.
+// When pmc writes a report by itself, and which thread writes it: at exit, on a signal, on a timer,
+// and in daemon().
 #pragma once
 
 #include <pmc/detail/os/process_threads.hpp>
@@ -23,13 +24,18 @@ inline void serve_report_request() noexcept {
     if (fatal != 0) end_process_by(fatal);
 }
 
-inline bool watch_host() noexcept {
+inline u64 watch_host() noexcept {
+    constexpr u64 longest_pause = 100'000'000;
     wrap_report_signals();
+    if (intervals.time_left() == 0) {
+        if (!is_exiting && !is_becoming_daemon) write_automatic_report(report_cause::timer);
+        intervals.advance();
+    }
     // After pthread_exit() in main, this thread alone would keep the process alive.
     static unsigned turn = 0;
     bool is_alone = false;
     if (++turn % 10 == 0) runs_within_memory([&] { is_alone = is_last_thread(); });
-    return !is_alone;
+    return is_alone ? 0 : std::clamp<u64>(intervals.time_left(), 1, longest_pause);
 }
 
 inline void start_report_thread() noexcept { reporter.start({serve_report_request, watch_host}); }
@@ -65,7 +71,7 @@ inline void report_at_exit() noexcept {
     if (!interrupted.in_handler) {
         if (reporter.is_running()) reporter.wait(reporter.request());
         if (!has_written_last_report) serve_report_request();
-    } else if (!write_report_from_handler(interrupted.in_allocator)) {
+    } else if (!write_report_from_handler(interrupted.in_allocator) && is_stderr_for_messages()) {
         const write_guard keep_host_safe;
         write_stream(stream::error,
                      "pmc: no report at exit, because the signal handler that called exit() had "
@@ -75,33 +81,77 @@ inline void report_at_exit() noexcept {
     }
 }
 
+/// Where libc's daemon() starts.
+inline std::uintptr_t daemon_function = 0;
+
+/// daemon() ends the parent with _exit(), so this is the last chance for its report.
+inline void report_before_daemon() noexcept {
+    const errno_guard keep_errno;
+    if (the_runtime.process_id != current_process_id() || !is_called_from(daemon_function)) return;
+    is_becoming_daemon = true;
+    if (reporter.is_running())
+        reporter.wait(reporter.request());
+    else
+        serve_report_request();
+}
+
+inline void go_on_after_fork() noexcept { is_becoming_daemon = false; }
+
+inline std::atomic<bool> wants_report_thread{false};
+
+inline void ask_for_report_thread(const char* variable) {
+    if (wants_report_thread.exchange(true)) return;
+    start_report_thread();
+    if (!reporter.is_running()) complain({variable, " needs a thread, and none could start"});
+}
+
+/// Takes up PMC_REPORT_EVERY, and says what is wrong with it or with PMC_LABELS.
+inline void read_report_settings() {
+    const write_guard keep_host_safe;
+    const complaints complain_once{false, true};
+    for (const std::string& fault : read_labels(setting_view("PMC_LABELS")).faults)
+        complain_once({fault});
+    const std::string_view typed = setting_view("PMC_REPORT_EVERY");
+    const std::optional<u64> length = read_interval(typed);
+    if (!length)
+        complain_once({"PMC_REPORT_EVERY is '", typed,
+                       "', but it takes a time from 10ms to 366d, such as 500ms, 10s, 5m or 1h"});
+    if (length.value_or(intervals.length()) != intervals.length()) intervals.restart(*length);
+    if (intervals.length() != 0) ask_for_report_thread("PMC_REPORT_EVERY");
+}
+
 /// Called once, when the runtime starts.
 inline void prepare_reports() noexcept {
     begin_report_history();
     (void)std::atexit(report_at_exit);
+    // In a program that is not position-independent, a function's address is that of its stub.
+    const auto volatile find_symbol = &::dlsym;
+    void* found = reinterpret_cast<void*>(&::daemon);
+    if (find_symbol != nullptr && ::getauxval(AT_BASE) != 0 && is_in_executable(found))
+        found = find_symbol(RTLD_NEXT, "daemon");
+    daemon_function = address_of(found);
+
     const write_guard keep_host_safe;
     runs_within_memory([] {
         const std::string warnings = explain_misspelt_variables();
         if (!warnings.empty()) write_stream(stream::error, warnings);
+        has_report_signals = choose_report_signals(environment_variable("PMC_REPORT_SIGNALS"));
+        if (has_report_signals) {
+            ask_for_report_thread("PMC_REPORT_SIGNALS");
+            wrap_report_signals();
+            the_runtime.on_new_recorder = wrap_report_signals; // most hosts have handlers by then
+        }
+        read_report_settings();
     });
-
-    const std::string_view list = environment_variable("PMC_REPORT_SIGNALS");
-    if (list.empty()) return;
-    runs_within_memory([&] { has_report_signals = choose_report_signals(list); });
-    if (!has_report_signals) return;
-    start_report_thread();
-    wrap_report_signals();
-    the_runtime.on_new_recorder = wrap_report_signals; // most hosts have their handlers by then
-    if (!reporter.is_running())
-        write_stream(stream::error,
-                     "pmc: PMC_REPORT_SIGNALS needs a thread, and none could start\n");
 }
 
 inline void prepare_reports_in_child() noexcept {
+    if (!is_becoming_daemon.exchange(false)) the_runtime.is_fork_child = true;
     fatal_signal = 0;
     the_runtime.thread_awaiting_report = 0;
     is_wrapping_handlers = is_asked_to_stop = is_exiting = has_written_last_report = false;
-    if (has_report_signals) start_report_thread();
+    intervals.restart(intervals.length());
+    if (wants_report_thread) start_report_thread();
 }
 
 PMC_DETAIL_END

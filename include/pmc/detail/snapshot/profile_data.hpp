@@ -308,6 +308,11 @@ struct profile_data {
     trace_data trace;
     sampling_summary sampling;
     u64 interval = 0; // each snapshot begins the next, and this is the number of that one
+
+    u64 started = 0;          // when the counts begin, in Unix nanoseconds; 0 if unknown
+    u64 ended = 0;            // when they end
+    bool is_interval = false; // of PMC_REPORT_EVERY
+    std::string labels;       // PMC_LABELS
 };
 
 /// With PMC_READ=step the threads run a slower copy of their code, so times are not the program's.
@@ -327,18 +332,18 @@ inline const profile_data& data_of(const profile& snapshot) noexcept {
     return data != nullptr ? *data : empty;
 }
 
-/// The row of a path, or null.
-inline const path_row* find_row(const profile_data& data,
-                                std::initializer_list<std::string_view> path) noexcept {
-    const std::string_view* name = path.begin();
+/// The index of a path's row, or the number of rows if it has none.
+template <class Names>
+size_t find_row(const profile_data& data, const Names& path) noexcept {
+    auto name = path.begin();
     u32 parent = no_parent;
     for (u32 index = 0; index < data.rows.size() && name != path.end(); ++index) {
         const path_row& row = data.rows[index];
         if (row.parent != parent || row.name != *name) continue;
-        if (++name == path.end()) return &row;
+        if (++name == path.end()) return index;
         parent = index;
     }
-    return nullptr;
+    return data.rows.size();
 }
 
 PMC_DETAIL_END

@@ -157,11 +157,13 @@ inline void merge(tally& into, const tally& from) {
 
 /// The value that `percent` of the calls do not exceed, within 7%. 0 gives the minimum and 100 the
 /// maximum. The distribution is not empty.
-inline u64 percentile(const distribution& values, unsigned percent) noexcept {
+inline u64 percentile(const distribution& values, double percent) noexcept {
     if (percent == 0) return values.min;
     u64 calls = 0;
     for (const u64 in_bucket : values.buckets) calls += in_bucket;
-    u64 above = multiply_divide(calls, 100 - percent, 100);
+    // In whole numbers, so that 99.9% of 1,000 calls leaves exactly one above.
+    const u64 billionths_above = (static_cast<u64>((100 - percent) * 2e7) + 1) / 2;
+    u64 above = std::min(multiply_divide(calls, billionths_above, 1'000'000'000), calls - 1);
     if (above == 0) return values.max;
     size_t at = values.buckets.size() - 1;
     for (; values.buckets[at] <= above; --at) above -= values.buckets[at];
@@ -170,6 +172,10 @@ inline u64 percentile(const distribution& values, unsigned percent) noexcept {
     const u64 middle = lowest + (bucket_highest(values.first_bucket + at) - lowest) / 2;
     if (middle < values.min) return values.min;
     return middle > values.max ? values.max : middle;
+}
+
+inline void start_after(profile_data& from, const profile_data& earlier) noexcept {
+    if (from.generation == earlier.generation) from.started = std::min(earlier.ended, from.ended);
 }
 
 PMC_DETAIL_END

@@ -42,7 +42,8 @@ PMC_DETAIL_MEMBERS(event_status, from, reason, never_moved, on_some_cores)
 PMC_DETAIL_MEMBERS(trace_thread, id, name)
 PMC_DETAIL_MEMBERS(trace_data, recorded, left_out, threads, slices, values)
 PMC_DETAIL_MEMBERS(profile_data, machine, process_id, has_started_threads, generation, taken_at,
-                   list, statuses, rows, by_thread, unrecorded, notes, trace, sampling, interval)
+                   list, statuses, rows, by_thread, unrecorded, notes, trace, sampling, interval,
+                   started, ended, is_interval, labels)
 #undef PMC_DETAIL_MEMBERS
 
 class byte_writer {

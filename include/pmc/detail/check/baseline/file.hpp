@@ -57,7 +57,7 @@ public:
     [[nodiscard]] int replace(std::string_view text) const {
         // One name will do under the lock, so what a killed writer left is cleared by the next.
         const scratch_string draft = scratch_concat({real_path_, ".pmc-new"});
-        return replace_file(real_path_, draft.c_str(), text, durability::on_disk).error;
+        return replace_file(real_path_, draft.c_str(), text, durability::on_disk);
     }
 
 private:

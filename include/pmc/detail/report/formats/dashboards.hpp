@@ -47,7 +47,7 @@ inline std::string_view within_limit(std::string_view name, size_t limit) noexce
     return {name.data(), size};
 }
 
-/// The Bencher Metric Format: a benchmark for each path.
+/// The Bencher Metric Format, version 1: a benchmark for each path, with one variant.
 inline void append_bencher(std::string& out, const listing& report) {
     const distinct_names paths = path_names(report);
     distinct_names benchmarks;
@@ -59,13 +59,13 @@ inline void append_bencher(std::string& out, const listing& report) {
     for (size_t at = 0; at < report.rows.size(); ++at) {
         const path_row& row = *report.rows[at].row;
         if (row.calls == 0) continue;
-        fill_in(out, ",\n @: {", {benchmarks.add(within_limit(paths[at], 1024))});
+        fill_in(out, ",\n @: [{\"measures\": {", {benchmarks.add(within_limit(paths[at], 1024))});
         for (size_t measure = 0; measure < measure_count(report); ++measure) {
             const measured_value value = measure_of(report, row, measure);
             if (!value.number.empty())
                 fill_in(out, ",\n  @: {\"value\": $}", {measures[measure], value.number});
         }
-        append(out, {'}'});
+        fill_in(out, "}}]");
     }
     fill_in(out, "\n}\n");
 }

@@ -167,8 +167,10 @@ inline void append_json(std::string& out, const profile_data& data) {
     const listing merged{data, false};
     fill_in(out,
             "{\"format\": 1,\n \"machine\": {\"cpu\": @, \"arch\": @, \"kernel\": @},\n"
-            " \"pid\": $,\n \"events\": [",
+            " \"pid\": $",
             {data.machine.cpu, data.machine.arch, data.machine.kernel, data.process_id});
+    if (data.ended != 0) fill_in(out, R"(, "started": $, "ended": $)", {data.started, data.ended});
+    fill_in(out, ",\n \"events\": [");
     for (size_t index = 0; index < merged.events; ++index) append_json_event(out, merged, index);
     fill_in(out, "],\n \"scopes\": [");
     for (const listed_row& listed : merged.rows) append_json_scope(out, merged, listed);

@@ -61,8 +61,13 @@ inline std::string_view after_format(std::string_view text, destination& into) n
     while (!text.empty() && text[0] == '[' && text.find(']') != std::string_view::npos) {
         text.remove_prefix(1);
         const std::string_view option = trim(take_until(text, ']'));
+        std::string_view number = option;
+        u64 limit = 0;
         if (is_among(option, "threads"))
             into.options.by_thread = true;
+        else if (same_name(trim(take_until(number, '=')), "series") &&
+                 read_digits(trim(number), 10, limit))
+            into.options.histogram_series = limit;
         else
             into.options.event = option;
         text = trim(text);
@@ -103,11 +108,20 @@ inline std::string_view without_quotes(std::string_view list) noexcept {
     return has_any(inner, "\"'") ? list : inner;
 }
 
-/// Whether calls have to be recorded one by one.
-inline bool wants_trace(std::string_view destinations) noexcept {
-    destinations = without_quotes(destinations);
-    while (!destinations.empty())
-        if (is_among(take_destination(destinations).format_text, "trace")) return true;
+/// Whether a path has % and that lower-case letter, in either case.
+inline bool has_placeholder(std::string_view path, char letter) noexcept {
+    for (size_t at = 1; at < path.size(); ++at)
+        if (path[at - 1] == '%' && to_lower(path[at]) == letter) return true;
+    return false;
+}
+
+/// Whether calls have to be recorded one by one. The timer writes only a trace whose path has %t.
+inline bool wants_trace(std::string_view destinations, bool on_timer = false) noexcept {
+    for (destinations = without_quotes(destinations); !destinations.empty();) {
+        const destination where = take_destination(destinations);
+        if (is_among(where.format_text, "trace") && (!on_timer || has_placeholder(where.path, 't')))
+            return true;
+    }
     return false;
 }
 

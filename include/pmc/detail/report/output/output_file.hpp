@@ -45,17 +45,37 @@ inline int write_stream(stream out, std::string_view text) noexcept {
     return write_all(static_cast<int>(out), text);
 }
 
+/// Stands for a file, whatever its name.
+inline u64 identity_of(const struct stat& file) noexcept {
+    return mix_bits(file.st_dev + 1) ^ file.st_ino;
+}
+
+/// 0 if the stream's descriptor is closed.
+inline u64 file_behind(stream out) noexcept {
+    struct stat opened {};
+    return ::fstat(static_cast<int>(out), &opened) == 0 ? identity_of(opened) : 0;
+}
+
 /// The standard stream that a path such as /dev/stdout leads to, if any.
 inline stream stream_behind(const std::string& path) noexcept {
     struct stat named {};
-    struct stat opened {};
     if (::stat(path.c_str(), &named) != 0) return stream::none;
-    constexpr stream standard[] = {stream::output, stream::error};
-    for (const stream out : standard)
-        if (::fstat(static_cast<int>(out), &opened) == 0 && opened.st_dev == named.st_dev &&
-            opened.st_ino == named.st_ino)
-            return out;
-    return stream::none;
+    if (file_behind(stream::output) == identity_of(named)) return stream::output;
+    return file_behind(stream::error) == identity_of(named) ? stream::error : stream::none;
+}
+
+/// A program that has closed descriptor 2 gets that number for a file or socket of its own. So
+/// what pmc says unasked goes only to the stderr that it started with, or one that was clearly
+/// meant for messages: a terminal, the same file as stdout, or one that freopen() has opened.
+inline bool is_stderr_for_messages() noexcept {
+    const report_history& history = this_process().reports;
+    const u64 file = file_behind(stream::error);
+#if defined(__GLIBC__)
+    constexpr int unbuffered = 2; // as stderr is until freopen()
+    if (::fileno_unlocked(stderr) == 2 && (load(stderr->_flags) & unbuffered) == 0) return true;
+#endif
+    return load(history.started_at) == 0 || file == load(history.first_stderr) ||
+           file == file_behind(stream::output) || terminal_width(stream::error) != 0;
 }
 
 /// Devices, pipes and descriptors that the program holds cannot be replaced by another file.
@@ -91,15 +111,16 @@ inline std::string follow_links(std::string_view start) {
     return path;
 }
 
-inline bool has_contents(const std::string& path) noexcept {
+/// When a file was written, in nanoseconds on CLOCK_REALTIME. 0 if it has no contents.
+inline u64 contents_modified(const std::string& path) noexcept {
     struct stat file {};
-    return ::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_size != 0;
+    if (::stat(path.c_str(), &file) != 0 || file.st_size == 0) return 0;
+    return std::max<u64>(nanoseconds_of(file.st_mtim), 1);
 }
 
-inline file_outcome write_file(const std::string& path, std::string_view text) {
-    if (is_written_in_place(path)) return {write_in_place(path, text)};
-    if (::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0 && errno != ENOENT)
-        return {errno};
+inline int write_file(const std::string& path, std::string_view text) {
+    if (is_written_in_place(path)) return write_in_place(path, text);
+    if (::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0 && errno != ENOENT) return errno;
     const std::string target = follow_links(path);
     const std::string draft =
         concat({std::string_view{target.data(), target.rfind('/') + 1}, ".pmc-", ::getpid(), '-',
@@ -118,19 +139,31 @@ inline int write_stream(stream out, std::string_view text) noexcept {
 
 inline stream stream_behind(const std::string&) noexcept { return stream::none; }
 inline bool is_written_in_place(const std::string&) noexcept { return true; }
-inline bool has_contents(const std::string&) noexcept { return false; }
+inline bool is_stderr_for_messages() noexcept { return true; }
+inline u64 contents_modified(const std::string&) noexcept { return 0; }
 
-inline file_outcome write_file(const std::string& path, std::string_view text) noexcept {
+inline int write_file(const std::string& path, std::string_view text) noexcept {
     std::FILE* file = std::fopen(path.c_str(), "wb");
-    if (file == nullptr) return {errno};
+    if (file == nullptr) return errno;
     const int error = write_all(file, text);
-    return {std::fclose(file) != 0 && error == 0 ? errno : error};
+    return std::fclose(file) != 0 && error == 0 ? errno : error;
 }
 #endif
 
-/// Prints one line on stderr.
-inline void complain(std::initializer_list<piece> pieces) {
-    write_stream(stream::error, concat({"pmc: ", printable(concat(pieces)), '\n'}));
-}
+/// Prints one line on stderr for each call.
+struct complaints {
+    bool is_muted = false;
+    bool says_once = false; // for what would else be said at every interval
+
+    void operator()(std::initializer_list<piece> pieces) const {
+        static u64 said[64];
+        const std::string line = concat({"pmc: ", printable(concat(pieces)), '\n'});
+        const u64 hash = hash_text(line);
+        if (is_muted || (says_once && exchange(said[hash % std::size(said)], hash) == hash)) return;
+        write_stream(stream::error, line);
+    }
+};
+
+inline constexpr complaints complain{};
 
 PMC_DETAIL_END

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pmc/detail/os/process_threads.hpp>
+#include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/scopes/collect/sampled_functions.hpp>
 #include <pmc/detail/scopes/collect/tree_rows.hpp>
 #include <pmc/detail/scopes/thread/append.hpp>
@@ -197,6 +198,9 @@ inline std::optional<profile_data> take_snapshot() {
         return std::nullopt;
     data.machine = describe_machine();
     data.process_id = current_process_id();
+    data.started = load(the_runtime.counting_since);
+    data.ended = calendar_nanoseconds();
+    data.labels = setting_view("PMC_LABELS");
     data.has_started_threads = has_started_threads();
     data.unrecorded = groups.unrecorded;
     data.unrecorded.reentrant = load(the_runtime.reentrant_calls);

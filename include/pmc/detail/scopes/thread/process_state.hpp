@@ -20,6 +20,7 @@ struct process_state {
     const session* events = nullptr;
     u64 generation = 1; // changes when counts are forgotten
     u64 started_at = 0;
+    u64 counting_since = 0; // when the generation began, in Unix nanoseconds
     int process_id = 0;
     bool is_fork_child = false;
     bool has_recorded = false;
@@ -50,6 +51,7 @@ struct process_state {
         store(reentrant_calls, 0);
         store(calls_without_memory, 0);
         store(marks_left_behind, 0);
+        store(counting_since, calendar_nanoseconds());
         atomic_add(generation, 1);
         if (const scope_sampling* service = load_acquire(events)->sampling.service)
             service->forget();

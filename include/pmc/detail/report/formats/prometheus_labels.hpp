@@ -1,0 +1,63 @@
+// PMC_LABELS: a comma list of NAME=VALUE, for every series that Prometheus gets.
+#pragma once
+
+#include <pmc/detail/report/user_text.hpp>
+
+#include <vector>
+
+PMC_DETAIL_BEGIN
+
+struct label_list {
+    std::string text;                // as in a series, with a comma before each label
+    std::vector<std::string> faults; // a sentence for each label that is left out
+
+    void add(std::string_view name, std::string_view value) {
+        append(text, {',', name, '='});
+        append_quoted(text, printable(value, keep_controls::newline));
+    }
+};
+
+/// Why Prometheus would refuse a label of that name, or null.
+inline const char* fault_in_label_name(std::string_view name, const label_list& earlier) {
+    bool is_valid = !name.empty() && (name[0] < '0' || name[0] > '9');
+    for (const char typed : name) {
+        const char letter = to_lower(typed);
+        is_valid &=
+            letter == '_' || (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
+    }
+    if (!is_valid) return "a name has only letters, digits and _, and starts with no digit";
+    if (name.substr(0, 2) == "__" || is_among(name, "le quantile"))
+        return "Prometheus keeps that name for itself";
+    if (is_among(name, "scope event cause file")) return "pmc has a label of that name";
+    const bool repeats = earlier.text.find(concat({',', name, "=\""})) != std::string::npos;
+    return repeats ? "that name comes twice" : nullptr;
+}
+
+inline label_list read_labels(std::string_view list) {
+    label_list labels;
+    for (list = unquote(list); !list.empty();) {
+        const size_t equals = position_of(list, "=,");
+        const bool has_value = equals < list.size() && list[equals] == '=';
+        const std::string_view name = trim(text_before(list, equals));
+        list = trim(text_from(list, std::min(equals + 1, list.size())));
+        if (name.empty() && !has_value) continue;
+
+        std::string_view value;
+        if (has_value) {
+            // A comma between quotes is part of the value.
+            const bool is_quoted = !list.empty() && (list[0] == '"' || list[0] == '\'');
+            const size_t closing = is_quoted ? list.find(list[0], 1) : 0;
+            const size_t end = list.find(',', closing < list.size() ? closing : 0);
+            value = unquote(list.substr(0, end));
+            list.remove_prefix(end < list.size() ? end + 1 : list.size());
+        }
+        if (const char* fault = has_value ? fault_in_label_name(name, labels) : "write NAME=VALUE")
+            append(labels.faults.emplace_back(),
+                   {"the label '", name, "' in PMC_LABELS is left out: ", fault});
+        else
+            labels.add(name, value);
+    }
+    return labels;
+}
+
+PMC_DETAIL_END
