@@ -3,7 +3,7 @@
 #include "software/stepping.hpp"
 #include "support/threads.hpp"
 
-#include <pmc/scope.hpp>
+#include <pmc/pmc.hpp>
 
 #include <poll.h>
 #include <sys/epoll.h>
@@ -132,6 +132,31 @@ TEST_CASE("what scopes cost on another thread is left out, but for their guards"
     CHECK(helpers::passes_in_child([&] { // which keeps the scopes out of the suite's report
         const pmc::count found = steady([&] { std::thread{scoped_job}.join(); });
         if (found.raw() < in_loop || found.raw() > in_loop + 2 * for_a_handover) _exit(1);
+    }));
+}
+
+TEST_CASE("calls on a thread that is translated are dropped, and later ones are counted again") {
+    CHECK(helpers::passes_in_child([] {
+        worker pool;
+        const auto five_calls = [] {
+            for (int call = 0; call < 5; ++call) PMC_SCOPE("job");
+        };
+        pool.run(five_calls);
+        (void)steady([&] { pool.run(five_calls); }, all);
+        (void)steady([&] { std::thread{five_calls}.join(); });
+        pool.run(five_calls);
+
+        std::promise<void> checked;
+        pool.post([done = checked.get_future().share()] {
+            PMC_SCOPE("around the check");
+            done.wait();
+        });
+        (void)steady(known_job, all);
+        checked.set_value();
+        pool.wait();
+        const pmc::profile seen = pmc::snapshot();
+        if (seen.at({"job"}).calls != 10 || seen.at({"job"}).dropped != 10) _exit(1);
+        if (seen.at({"around the check"}).dropped != 1) _exit(2);
     }));
 }
 

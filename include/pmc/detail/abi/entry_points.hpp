@@ -33,6 +33,10 @@ struct entry_points : pmc_detail_scope_calls {
     bool (*lend_group)(size_t nth, lent_group* out) noexcept;
     /// Runs as a thread with scopes ends. A check needs to know it from the program's own code.
     void (*end_thread)(void* log) noexcept;
+    /// How many checks are translating other threads than their own. No call is counted meanwhile.
+    mutable int distorting_checks;
+    /// Drops the calls that are open on any thread. Call it after raising that number.
+    void (*distort_open_calls)() noexcept;
     /// These two return false if memory ran out.
     bool (*snapshot)(byte_receiver receive, void* context) noexcept;
     bool (*apply_settings)() noexcept;

@@ -126,19 +126,23 @@ inline scope_observer* observe(scope_observer* observer) noexcept {
     const auto swap = [](thread_log& log, void* context) noexcept {
         std::swap(log.observer, *static_cast<scope_observer**>(context));
         if (log.current == nullptr || log.observer == nullptr || !log.observer->distorts) return;
-        const update_sequence::update changing{log.current->updates};
-        const call_stack& calls = log.current->fold.calls;
-        for (open_call* call = calls.top; call != calls.root; call = calls.outer(call))
-            call->drop_later(drop_cause::stepped);
+        drop_distorted_calls(*log.current);
     };
     const errno_guard keep_errno;
     return run_request({swap, &observer, observer != nullptr}) ? observer : nullptr;
+}
+
+inline void distort_open_calls() noexcept {
+    for (thread_log* log = load_acquire(the_runtime.logs); log != nullptr; log = log->older)
+        store(log->was_distorted, true);
+    the_runtime.alert_all_threads();
 }
 
 inline void fill_entry_points() noexcept {
     entry_points& entry = *the_runtime.entry;
     entry.observe = observe;
     entry.end_thread = end_thread;
+    entry.distort_open_calls = distort_open_calls;
     entry.lend_group = lend_group;
     entry.snapshot = send_snapshot;
     entry.apply_settings = apply_settings;

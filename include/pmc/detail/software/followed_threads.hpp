@@ -38,10 +38,10 @@ inline hidden_vector<u64> scope_entry_points() {
     const auto starts_of = [](auto*... functions) {
         return hidden_vector<u64>{reinterpret_cast<u64>(functions)...};
     };
-    return starts_of(load(runtime->enter), load(runtime->add_items), load(runtime->tag_call),
-                     runtime->leave, runtime->enter_named, runtime->end_thread, tasks.begin_task,
-                     tasks.end_task, tasks.begin_stretch, tasks.end_stretch, tasks.suspend,
-                     tasks.resume);
+    return starts_of(load(runtime->enter), load(runtime->enter_every), load(runtime->add_items),
+                     load(runtime->tag_call), runtime->leave, runtime->enter_named,
+                     runtime->end_thread, tasks.begin_task, tasks.end_task, tasks.begin_stretch,
+                     tasks.end_stretch, tasks.suspend, tasks.resume);
 }
 
 class followed_threads : thread_starter {
@@ -110,6 +110,7 @@ public:
         const u64 deadline = clock_.now() + longest_wait;
         for (follower* each = newest_; each != nullptr && !is_stuck_; each = each->older)
             while (!let_go(*each) && !(is_stuck_ = clock_.now() > deadline)) sleep_briefly();
+        if (distorts_scopes_) atomic_add(runtime_->distorting_checks, -1);
         // Threads that sleep on do so in this module's code.
         static bool is_pinned = false;
         if (!exchange(is_pinned, true)) pin_module(&is_pinned);
@@ -182,6 +183,14 @@ private:
         return added;
     }
 
+    /// Scopes on a translated thread would count the translation.
+    void distort_scopes() noexcept {
+        if (runtime_ == nullptr || runtime_->distort_open_calls == nullptr) return;
+        if (std::exchange(distorts_scopes_, true)) return;
+        atomic_add(runtime_->distorting_checks, 1);
+        runtime_->distort_open_calls();
+    }
+
     /// Under the lock. Null if there is no memory.
     follower* add_follower() noexcept {
         std::unique_ptr<translator, translator::closer> code{translator::open(process_, options_)};
@@ -196,7 +205,10 @@ private:
         code->use_link(*link);
         code->start_threads_with(this);
         code->begin();
-        if (!counts_them_) code->dismiss();
+        if (counts_them_)
+            distort_scopes();
+        else
+            code->dismiss();
         return newest_ = new (added) follower{code.release(), link, newest_, 0, {}};
     }
 
@@ -325,6 +337,8 @@ private:
     const software_counting& process_ = shared_counting();
     translation_options options_;
     hidden_vector<u64> ignored_ = scope_entry_points();
+    const entry_points* runtime_ = find_runtime();
+    bool distorts_scopes_ = false;
     bool counts_them_;
     bool ends_at_own_counting_ = false;
     bool lock_ = false;

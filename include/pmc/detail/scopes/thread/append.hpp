@@ -139,6 +139,14 @@ inline void drop_calls_ended_elsewhere(folder& fold, thread_log& log, bool forge
     if (take(log.has_overflowed)) fold.unwind_to(fold.calls.root, drop_cause::other_thread);
 }
 
+/// For the calls that are open while a check slows their thread down.
+inline void drop_distorted_calls(recorder& r) noexcept {
+    const update_sequence::update changing{r.updates};
+    const call_stack& calls = r.fold.calls;
+    for (open_call* call = calls.top; call != calls.root; call = calls.outer(call))
+        call->drop_later(drop_cause::stepped);
+}
+
 /// The session's costs for the way that this thread counts now, which are measured if need be.
 inline const cost_table* find_costs(recorder& r) noexcept {
     constexpr int max_calibrations = 1000; // for each session, which bounds the memory
@@ -208,6 +216,9 @@ private:
 
     bool fold_and_apply() noexcept {
         const errno_guard keep_errno;
+        // A calibration that has begun needs its readings.
+        is_distorted_elsewhere_ = load(the_runtime.entry->distorting_checks) != 0 &&
+                                  (log_.current == nullptr || !log_.current->is_calibrating());
         if (recorder* r = log_.current) {
             r->fold_log();
             if (taken_ < route::logged && r->settle()) r->advance_to_reading(taken_);
@@ -234,7 +245,7 @@ private:
     }
 
     [[nodiscard]] bool is_distorted() const noexcept {
-        return log_.observer != nullptr && log_.observer->distorts;
+        return is_distorted_elsewhere_ || (log_.observer != nullptr && log_.observer->distorts);
     }
 
     void name_site() noexcept {
@@ -248,6 +259,7 @@ private:
             const update_sequence::update changing{r->updates};
             drop_calls_ended_elsewhere(r->fold, log_, true);
         }
+        if (exchange(log_.was_distorted, false) && r != nullptr) drop_distorted_calls(*r);
         const bool begins = entry_.is_enter() || (request() && request()->starts_recording);
         if (r != nullptr && !r->is_lost && !the_runtime.is_outdated(*r)) return apply(*r);
         if (r == nullptr && !begins) return end_elsewhere();
@@ -277,9 +289,9 @@ private:
         }
         const update_sequence::update changing{r.updates};
         if (!r.active->apply(entry_)) end_elsewhere();
-        if (!entry_.is_enter() || observer_ == nullptr) return;
-        ++observer_->scopes[entry_.name().is_permanent ? 0 : 1];
-        if (observer_->distorts) r.active->calls.top->drop_later(drop_cause::stepped);
+        if (!entry_.is_enter()) return;
+        if (observer_ != nullptr) ++observer_->scopes[entry_.name().is_permanent ? 0 : 1];
+        if (is_distorted()) r.active->calls.top->drop_later(drop_cause::stepped);
     }
 
     /// Two threads' counters are never subtracted, so such a call is dropped where it began.
@@ -294,6 +306,7 @@ private:
     route taken_;
     scope_observer* observer_;
     bool is_unusual_;
+    bool is_distorted_elsewhere_ = false;
 };
 
 /// After a last reading that came out flawed. False if the recorder is of no more use.

@@ -76,6 +76,7 @@ struct thread_log {
     bool is_in_use = true;
     int known_to = 0; // the id of a thread whose countdowns point into this log
     bool wants_attention = false;
+    bool was_distorted = false; // since its last entry, by a check on another thread
     /// Guards of this thread's calls that have ended on other threads. If they do not fit, all of
     /// its open calls are dropped.
     u64 ended_elsewhere[64] = {};
