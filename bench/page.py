@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from browser import Browser
+from chromium import Chromium
 
 ROUNDS = 3
 
@@ -38,7 +39,7 @@ def steps_in(browser: Browser, address: str) -> dict[str, Callable[[], object]]:
 def main() -> None:
     page = Path(sys.argv[1]).resolve()
     print(f"{'size':18}{page.stat().st_size / 1e6:6.2f} MB; the goal is 4")
-    browser = Browser()
+    browser = Chromium()
     browser.set_screen(1280, 800)
     least: dict[str, float] = {}
     for _ in range(ROUNDS):

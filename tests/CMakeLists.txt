@@ -17,6 +17,7 @@ target_compile_options(pmc_doctest_main PRIVATE -O0)
 # What makes the emulated PMU misbehave as silicon does.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
     pmc_add_program(pmc_test_as_silicon SOURCES vm/as_silicon.cpp)
+    pmc_add_program(pmc_test_two_loops SOURCES vm/two_loops.cpp)
     add_library(pmc_silicon_overlay OBJECT vm/silicon_overlay.cpp)
     target_link_libraries(pmc_silicon_overlay PRIVATE pmc_static)
     target_compile_options(pmc_silicon_overlay PRIVATE ${pmc_warnings} -O2)

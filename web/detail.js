@@ -1,21 +1,22 @@
 // The pane beside the table: all that is known of the selected scope.
-import {changeOf, comparing, difference, measures, newRun, oldRun, relativeChange, trend}
-  from './comparison.js';
-import {byId, facts, make, meter, nameLabel, pathLabel, smallTable} from './dom.js';
+import {changeBetween, changeOf, comparing, conclusionsOn, counterpartOf, difference, fateOf,
+  isNoise, measures, newRun, oldRun, relativeChange, scopeIn, trend} from './comparison.js';
+import {byId, facts, longTable, make, meter, nameLabel, pathLabel, remark, section, smallTable,
+  wholeName} from './dom.js';
+import {functionsSections} from './functions.js';
 import {threadLabel} from './header.js';
-import {histogramElements, spreadOf} from './histogram.js';
+import {histogramElements} from './histogram.js';
 import {isInView} from './lines.js';
-import {allThreads, events, root, selfOf, totalOf} from './model.js';
-import {divided, figure, percent, plural, readable, share} from './numbers.js';
+import {allThreads, events, outerCalls, root, selfOf, totalOf} from './model.js';
+import {divided, figure, nanoseconds, percent, plural, readable, share} from './numbers.js';
 import {report} from './packed.js';
-import {navigate, view} from './view.js';
+import {filtering, navigate, view} from './view.js';
 
-const mostListed = 10;
-const nanoseconds = {unit: 'ns'};
 const wallTime = events[report.wallTime];
+// The events that divide wall-time among them, where the report has them.
+const timeParts = ['on the CPU', 'blocked', 'preempted']
+  .map((label, at) => ({label, event: events[report.timeParts?.[at]]})).filter(({event}) => event);
 
-const section = (title, ...content) => [make('h3', {}, title), ...content];
-const remark = text => make('p', {className: 'faint'}, text);
 const largestFirst = (left, right) => (right.total.value ?? -1) - (left.total.value ?? -1);
 const shareMeter = (part, whole) => meter(part.value / whole.value, share(part, whole));
 
@@ -47,7 +48,7 @@ function countsSection(scope) {
     const caveat = cause ?? (estimated && coverage !== undefined && `${percent(coverage)} counted`);
     const name = make('span', {title: event.name}, nameLabel(event.name),
                       caveat ? make('small', {className: 'warn'}, caveat) : '');
-    return [name, ...[totalOf, selfOf, measures.perCall].map(
+    return [name, ...[totalOf, selfOf, measures.call].map(
       measure => figure(measure(scope, event, view.tree), event))];
   };
   const metrics = scope.details(view.tree).metrics.map(({name, estimated, value}) =>
@@ -62,32 +63,44 @@ function itemsSection(scope) {
   const seconds = time.partial ? undefined : time.value / 1e9;
   const rate = divided({value: items, estimated: time.estimated}, seconds);
   const costs = listedEvents().map(
-    event => `${event.name} ${figure(measures.perItem(scope, event, view.tree), event)}`);
+    event => `${event.name} ${figure(measures.item(scope, event, view.tree), event)}`);
   return section('Per item', facts([rate.value && `${figure(rate)} items/s`, ...costs]));
+}
+
+function waitingSection(scope) {
+  const wall = wallTime ? totalOf(scope, wallTime, view.tree) : {};
+  const parts = timeParts.map(({label, event}) => [label, totalOf(scope, event, view.tree)])
+    .filter(([, total]) => total.value !== undefined);
+  if (!wall.value || parts.length < 2) return [];
+  return section('Where its wall-time went', smallTable(['time', 'total', 'share'], parts.map(
+    ([label, total]) => [label, figure(total, nanoseconds), shareMeter(total, wall)])));
 }
 
 function latencySection(scope) {
   const {latency} = scope.details(view.tree);
   if (!latency) return [];
-  return section('Latency of the task, from its beginning to its end',
-                 spreadOf(latency, nanoseconds));
+  const ran = wallTime ? totalOf(scope, wallTime, view.tree) : {};
+  const waited = {...ran, value: Math.max(0, latency.total - ran.value)};
+  // On one thread, the calls that ended are not those that ran.
+  const isKnown = ran.value !== undefined && latency.total > 0 && view.tree === allThreads;
+  const each = divided(waited, outerCalls(scope.row(view.tree)));
+  return section(
+    'Latency of the task, from its beginning to its end',
+    isKnown ? make('p', {}, `A call waited ${figure(each, nanoseconds)} on average, queued or ` +
+      `suspended. That is ${share(waited, {value: latency.total})} of its latency.`) : '',
+    ...histogramElements(latency, nanoseconds));
 }
 
-function functionsSection(scope) {
-  const {functions} = scope.details(view.tree);
-  if (functions.length === 0) return [];
-  const all = functions.reduce((sum, {samples}) => sum + samples, 0);
-  const rows = functions.slice(0, mostListed).map(({name, shortName, samples}) => [
-    make('span', {title: name}, nameLabel(shortName)),
-    readable(samples),
-    meter(samples / all, percent(samples / all)),
-  ]);
-  const rest = functions.length - rows.length;
-  return section(
-    `Functions, by samples of ${report.sampling.event}`,
-    smallTable(['function', 'samples', 'share'], rows),
-    rest > 0 ? remark(`And ${plural(rest, 'more function')}.`) : '',
-    all < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
+// What the scopes directly inside a slow call cost, and how much of that was waiting.
+function insideTable(inside) {
+  const shown = [view.event, ...timeParts.slice(1).map(({event}) => event).filter(
+    event => event !== view.event && inside.some(({counts}) => counts[event.index] > 0))];
+  const costOf = ({counts}) => counts[view.event.index] ?? -1;
+  const headingOf = event => timeParts.find(part => part.event === event)?.label ?? event.name;
+  const rows = [...inside].sort((left, right) => costOf(right) - costOf(left)).map(
+    ({name, calls, counts}) => [nameLabel(calls > 1 ? `${name} ×${calls}` : name),
+                                ...shown.map(event => readable(counts[event.index], event))]);
+  return smallTable(['inside it', ...shown.map(headingOf)], rows);
 }
 
 // The page holds the slowest calls of all threads together.
@@ -96,15 +109,19 @@ function slowestSection(scope) {
   const calls = scope.details(allThreads).slowest
     .filter(call => !thread || call.thread === thread.name);
   if (calls.length === 0) return [];
-  const itemOf = ({tag, thread: name, start, duration, counts}) => make(
+  const isTask = scope.details(allThreads).latency !== undefined;
+  const itemOf = ({tag, thread: name, start, duration, counts, inside}) => make(
     'li', {},
     facts([make('b', {}, readable(duration, nanoseconds)),
            tag !== undefined && make('b', {}, `tag ${tag}`),
-           `on ${name}`, `at ${readable(start, nanoseconds)}`]),
+           `on ${name}`, `at ${readable(start, nanoseconds)}`,
+           isTask && wallTime && counts[wallTime.index] < duration &&
+             `waited ${readable(duration - counts[wallTime.index], nanoseconds)}`]),
     // A scope's duration is its wall-time, but a task's is its latency.
     facts(listedEvents().filter(event => event !== wallTime || counts[event.index] !== duration)
-      .map(event => `${event.name} ${readable(counts[event.index], event)}`)));
-  const measure = scope.details(allThreads).latency ? 'latency' : 'wall-time';
+      .map(event => `${event.name} ${readable(counts[event.index], event)}`)),
+    inside.length > 0 ? insideTable(inside) : '');
+  const measure = isTask ? 'latency' : 'wall-time';
   return section(`${thread ? 'Among the slowest' : 'Slowest'} calls, by ${measure}`,
                  make('ol', {className: 'slowest'}, ...calls.map(itemOf)));
 }
@@ -123,55 +140,76 @@ function threadsSection(scope) {
                  smallTable(['thread', 'calls', 'total', 'share'], rows));
 }
 
+function linkTo(path) {
+  const show = () => {
+    navigate({...filtering(''), layout: 'tree', selected: path});
+    byId('table').focus();
+  };
+  return make('button', {className: 'link', onclick: show}, pathLabel(path.title));
+}
+
 function pathsSection(name) {
   const whole = root.amount(view.event, view.tree);
   const heaviest = name.paths.filter(isInView)
     .map(path => ({path, total: totalOf(path, view.event, view.tree)})).sort(largestFirst);
-  const rows = heaviest.slice(0, mostListed).map(({path, total}) => {
-    const show = () => {
-      navigate({layout: 'tree', selected: path});
-      byId('table').focus();
-    };
-    return [make('button', {className: 'link', onclick: show}, pathLabel(path.title)),
-            figure(total, view.event), shareMeter(total, whole)];
-  });
-  const rest = heaviest.length - rows.length;
-  return section(`${view.event.name} by path`, smallTable(['path', 'total', 'share'], rows),
-                 rest > 0 ? remark(`And ${plural(rest, 'more path')}.`) : '');
+  const cellsOf = ({path, total}) =>
+    [linkTo(path), figure(total, view.event), shareMeter(total, whole)];
+  return section(`${view.event.name} by path`,
+                 ...longTable(['path', 'total', 'share'], heaviest, cellsOf, 'path'));
 }
 
 function profileDetail(scope) {
   const row = scope.row(view.tree);
   if (!row) return [remark('This scope did not run on the chosen threads.')];
-  const summary = [facts(rowFacts(row)), ...scope.details(view.tree).dropCauses.map(
-    ({cause, calls}) => make('p', {className: 'warn'}, `${readable(calls)} dropped: ${cause}.`))];
-  if (row.calls === 0)
-    return [...summary, remark('No call has ended and been counted.'), ...functionsSection(scope)];
+  const {dropCauses, open} = scope.details(view.tree);
+  const warning = text => make('p', {className: 'warn'}, text);
+  const summary = [
+    facts(rowFacts(row)),
+    open ? warning(`${plural(open.calls, 'call')} still open, the oldest for ` +
+      `${readable(open.longest, nanoseconds)}. The figures are of the calls that have ended.`) : '',
+    ...dropCauses.map(({cause, calls}) => warning(`${readable(calls)} dropped: ${cause}.`)),
+  ];
   const count = scope.count(view.event, view.tree);
+  if (row.calls === 0 && count.total === undefined)
+    return [...summary, remark('No call has ended and been counted.'), ...functionsSections(scope)];
   const distribution = scope.paths ? pathsSection(scope) : section(
-    `${view.event.name} per call${count.min < count.max ? ', log scale' : ''}`,
-    ...histogramElements(count, view.event));
-  return [...summary, ...countsSection(scope), ...itemsSection(scope), ...functionsSection(scope),
-          ...distribution, ...latencySection(scope), ...slowestSection(scope),
-          ...threadsSection(scope)];
+    `${view.event.name} per call`, ...histogramElements(count, view.event));
+  return [...summary, ...countsSection(scope), ...itemsSection(scope), ...waitingSection(scope),
+          ...functionsSections(scope), ...distribution, ...latencySection(scope),
+          ...slowestSection(scope), ...threadsSection(scope)];
+}
+
+function changeCells(label, change, event, doubt = 'noise') {
+  const title = change.evidence ?? difference(change, event);
+  return [label, figure(change.before, event), figure(change.after, event),
+          make('span', {className: trend(change), title},
+               relativeChange(change) + (isNoise(change) ? `, ${doubt}` : ''))];
 }
 
 function comparisonDetail(scope) {
+  const rowIn = run => scopeIn(scope, run).row(run);
   const runFacts = (label, run) =>
-    facts([make('b', {}, label), ...scope.row(run) ? rowFacts(scope.row(run)) : ['did not run']]);
-  const cellsOf = measure => event => {
-    const change = changeOf(scope, event, measure);
-    return [nameLabel(event.name), figure(change.before, event), figure(change.after, event),
-            make('span', {className: trend(change), title: difference(change, event)},
-                 relativeChange(change))];
-  };
-  const changes = (title, measure) =>
-    section(title, eventsTable(['old', 'new', 'change'], cellsOf(measure)));
-  const hasItems = [oldRun, newRun].some(run => scope.row(run)?.items > 0);
-  return [runFacts('old', oldRun), runFacts('new', newRun),
-          ...changes('Total', measures.total), ...changes('Self', measures.self),
-          ...changes('Per call', measures.perCall),
-          ...hasItems ? changes('Per item', measures.perItem) : []];
+    facts([make('b', {}, label), ...rowIn(run) ? rowFacts(rowIn(run)) : ['did not run']]);
+  const headings = ['old', 'new', 'change'];
+  const changes = (title, measure) => section(title, eventsTable(
+    headings, event => changeCells(nameLabel(event.name), changeOf(scope, event, measure), event)));
+  const latencyCells = ([label, before, after, isReal]) =>
+    changeCells(label, changeBetween(before, after, isReal), nanoseconds);
+  const {sampled} = report.comparison;
+  const functionCells = ([name, before, after, verdict]) => changeCells(
+    wholeName(name), changeBetween(before, after, verdict === 'samples', true), sampled, verdict);
+  const {latency, functions} = conclusionsOn(scope);
+  const other = counterpartOf(scope);
+  return [
+    runFacts('old', oldRun), runFacts('new', newRun),
+    ...other ? section(fateOf(scope) === 'moved' ? 'Moved from' : 'Moved to', linkTo(other)) : [],
+    ...latency ? section('Task', smallTable(['', ...headings], latency.map(latencyCells))) : [],
+    ...changes('Total', 'total'),
+    ...functions ? section(`Functions, estimated from samples of ${sampled.name}`, ...longTable(
+      ['function', ...headings], functions, functionCells, 'function')) : [],
+    ...changes('Self', 'self'), ...changes('Per call', 'call'),
+    ...[oldRun, newRun].some(run => rowIn(run)?.items > 0) ? changes('Per item', 'item') : [],
+  ];
 }
 
 export function drawDetail(scope) {
@@ -181,6 +219,6 @@ export function drawDetail(scope) {
   }
   const place = scope.depth > 0 ? pathLabel(`${scope.parent.title} /`) : '';
   byId('detail').replaceChildren(
-    make('h2', {title: scope.title}, place, nameLabel(scope.name)),
+    make('h2', {title: scope.title}, place, wholeName(scope.name)),
     ...comparing ? comparisonDetail(scope) : profileDetail(scope));
 }

@@ -1,4 +1,5 @@
 // Building elements. Text reaches the page only through make(), which never parses markup.
+import {plural} from './numbers.js';
 
 export const byId = id => document.getElementById(id);
 
@@ -8,6 +9,8 @@ export function make(tag, properties, ...children) {
   return element;
 }
 
+export const section = (title, ...content) => [make('h3', {}, title), ...content];
+export const remark = text => make('p', {className: 'faint'}, text);
 export const faint = (...children) => make('span', {className: 'faint'}, ...children);
 
 // A name that loses its middle where there is no room, since names often differ only at the end.
@@ -17,6 +20,9 @@ export function nameLabel(name) {
               make('span', {}, name.slice(0, name.length - ending.length)),
               make('span', {}, ending));
 }
+
+// A name in full, on as many lines as it needs. C++ names may differ anywhere.
+export const wholeName = (name, title = name) => make('span', {className: 'whole', title}, name);
 
 // A path that loses its start where there is no room, so that the nearest parent stays.
 export const pathLabel = path => make('span', {className: 'path'}, make('bdi', {dir: 'ltr'}, path));
@@ -31,6 +37,22 @@ export function smallTable(headings, rows) {
   return make('table', {},
               make('tr', {}, ...headings.map(text => make('th', {}, text))),
               ...rows.map(cells => make('tr', {}, ...cells.map(cellOf))));
+}
+
+// A small table of the first items, with a button that adds the rest.
+export function longTable(headings, items, cellsOf, noun) {
+  const mostListed = 10;
+  const table = smallTable(headings, items.slice(0, mostListed).map(cellsOf));
+  if (items.length <= mostListed) return [table];
+  const rest = plural(items.length - mostListed, `more ${noun}`);
+  const more = make('button', {className: 'more'}, rest);
+  more.onclick = () => {
+    const whole = Object.assign(smallTable(headings, items.map(cellsOf)), {tabIndex: -1});
+    table.replaceWith(whole);
+    whole.focus({preventScroll: true});
+    more.remove();
+  };
+  return [table, more];
 }
 
 // Text over a bar that is filled to `fraction`.

@@ -1,5 +1,5 @@
 // The flame graph, and the trail of scopes that it is zoomed into.
-import {changeOf, comparing, difference, relativeChange, trend} from './comparison.js';
+import {changeOf, comparing, difference, isNoise, relativeChange, trend} from './comparison.js';
 import {byId, faint, make} from './dom.js';
 import {matches} from './filter.js';
 import {isZoomed, layOutFrames} from './frames.js';
@@ -36,7 +36,8 @@ function amountText(path) {
   if (comparing) {
     const change = changeOf(path, view.event);
     if (change.value === undefined) return change.fate ?? 'not comparable';
-    return `${difference(change, view.event)}${inside(change.after)} (${relativeChange(change)})`;
+    const size = relativeChange(change) + (isNoise(change) ? ', noise' : '');
+    return `${difference(change, view.event)}${inside(change.after)} (${size})`;
   }
   const amount = totalOrInside(path, view.event, view.tree);
   return figure(amount, view.event) + inside(amount) + (amount.partial ? ' (partial)' : '');
@@ -58,7 +59,8 @@ function frameTooltip(frame) {
       `${percent(code.samples / frame.allSamples)} of those in ${path.title}`;
   if (comparing) {
     const {before, after} = changeOf(path, event);
-    return `${path.title}\n${figure(before, event)} → ${figure(after, event)}\n${amountText(path)}`;
+    const sides = [before, after].map(side => figure(side, event) || 'did not run');
+    return `${path.title}\n${sides.join(' → ')}\n${amountText(path)}`;
   }
   const ofAll = share(totalOrInside(path, event, tree), root.amount(event, tree));
   return `${path.title}\n${amountText(path)}, ${ofAll} of all\n` +
@@ -72,7 +74,8 @@ function colourFrame(element, {path, code, members}) {
     const change = changeOf(path, view.event);
     element.classList.add(trend(change) || 'plain');
     // The colour is at its fullest once a scope has doubled or halved.
-    const doublings = Math.abs(Math.log2(1 + change.ratio)) || 0;
+    const factor = Math.max(0, 1 + change.amount / change.before.value);
+    const doublings = Math.abs(Math.log2(factor)) || 0;
     element.style.setProperty('--strength', `${100 * Math.sqrt(Math.min(1, doublings))}%`);
   } else {
     element.classList.toggle('plain', path.count(view.event, view.tree).total === undefined);
@@ -130,8 +133,9 @@ function zoomIn({path, ranks = null, members}) {
 
 function zoomOutTo(path) {
   const inner = view.zoom.ancestry[path.depth + 1];
+  const isInGraph = byId('graph').contains(document.activeElement);
   navigate({zoom: path, ranks: null});
-  focusFrame(frame => frame.path === inner);
+  if (isInGraph) focusFrame(frame => frame.path === inner);
 }
 
 function zoomOut() {
@@ -163,7 +167,7 @@ function steerFlame(press, frame) {
 
 function drawTrail() {
   if (!isZoomed()) {
-    byId('trail').replaceChildren(faint(comparing ? 'Red is more, blue is less.'
+    byId('trail').replaceChildren(faint(comparing ? 'Red is more, blue is less, grey is noise.'
                                                   : 'Click a frame to zoom.'));
     return;
   }
@@ -210,6 +214,9 @@ export function connectFlame() {
   onFrame('click', (click, frame) => click.detail < 2 && activate(frame));
   flame.onscroll = () => showLevelsDownTo(lowestLevelInSight());
   onFrame('keydown', steerFlame);
+  // A narrow frame has no room for its name.
+  onFrame('focusin', (_, frame) => byId('caption').textContent = frameLabel(frame));
+  flame.addEventListener('focusout', () => byId('caption').textContent = '');
   onFrame('mouseover', (_, frame) => frame.element.title = frameTooltip(frame));
   // The second press of a double-click would take the focus from the frame that was zoomed to.
   flame.onmousedown = press => {

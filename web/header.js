@@ -1,11 +1,11 @@
 // The top of the page: the summary, the choice of thread and event, and what the marks mean.
-import {changeOf, comparing, difference, newRun, oldRun, relativeChange, trend}
+import {changeOf, comparing, difference, fateOf, isNoise, newRun, oldRun, relativeChange, trend}
   from './comparison.js';
 import {byId, facts, make} from './dom.js';
 import {allThreads, events, lacksCount, paths, root} from './model.js';
 import {figure, plural} from './numbers.js';
 import {report} from './packed.js';
-import {navigate, view} from './view.js';
+import {filtering, navigate, view} from './view.js';
 
 const widestEventButton = 260; // pixels
 
@@ -15,9 +15,13 @@ const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
 
 function summaryFacts() {
   if (comparing) {
-    const onlyIn = (run, other) => paths.filter(path => path.row(run) && !path.row(other)).length;
+    const finder = fate => {
+      const number = paths.filter(path => fateOf(path) === fate).length;
+      const find = () => navigate({...filtering(`is:${fate}`), layout: 'flat'});
+      return number > 0 && make('button', {className: 'more', onclick: find}, `${number} ${fate}`);
+    };
     return [`${report.comparison.old} → ${report.comparison.new}`, plural(paths.length, 'path'),
-            `${onlyIn(newRun, oldRun)} new`, `${onlyIn(oldRun, newRun)} gone`];
+            ...['new', 'gone', 'moved'].map(finder)];
   }
   const rows = paths.map(path => path.row(view.tree)).filter(Boolean);
   const threads = view.tree === allThreads ? report.threads : [report.threads[view.tree - 1]];
@@ -38,7 +42,7 @@ function eventFigure(event) {
     const change = changeOf(root, event);
     if (change.value !== undefined)
       return [make('b', {className: trend(change)}, relativeChange(change)),
-              difference(change, event)];
+              difference(change, event) + (isNoise(change) ? ', noise' : '')];
     const isWhole = amounts.every(amount => amount.value !== undefined);
     return [make('b', {}, relativeChange(change)), isWhole ? 'partial' : 'in one run only'];
   }
@@ -52,6 +56,7 @@ function drawEventButton(button, event) {
   const [value, words] = found ?? [make('b', {}, event.source ? 'not counted' : 'unavailable'),
                                    event.reason && 'see the notes'];
   button.disabled = !found && event !== view.event;
+  button.hidden = event.minor && event !== view.event;
   button.ariaPressed = event === view.event;
   button.replaceChildren(make('span', {}, event.name), value, make('small', {}, words ?? ''));
 }
@@ -71,7 +76,11 @@ function legendEntries() {
   const isPartial = trees.some(tree => root.amount(event, tree).partial);
   return [
     report.hasEstimates && ['~', 'marks an estimate: the event was counted for only part of the ' +
-      'time or of the calls, as when events take turns on too few counters, and was scaled up.'],
+      'time, for want of counters, or of the calls, as with PMC_SCOPE_EVERY, and was scaled up.'],
+    view.lackedThread && ['?', `The address names the thread “${view.lackedThread}”, which this ` +
+      'report lacks. These are all threads.'],
+    comparing && paths.some(path => path.rows.some(row => row.dropped > 0)) &&
+      ['!', 'marks a figure that lacks the scope’s dropped calls.'],
     lacking > 0 && ['–', `${plural(lacking, 'path')} never counted ${event.name}.`],
     isPartial && !comparing && ['≥', 'The total is partial: it leaves those paths out. The true ' +
       'total is at least this much, and a share marked ≤ is at most that much.'],
@@ -94,7 +103,8 @@ export function connectHeader() {
   const choices = ['All threads', ...report.threads.map(threadLabel)];
   byId('thread').append(...choices.map((label, value) => make('option', {value}, label)));
   byId('thread').hidden = comparing;
-  byId('thread').onchange = ({target}) => navigate({tree: Number(target.value)});
+  byId('thread').onchange = ({target}) =>
+    navigate({tree: Number(target.value), lackedThread: undefined});
   byId('events').append(...events.map(event => make('button', {
     title: event.reason ? `${event.name}: ${event.reason}` : event.name,
     onclick: () => navigate({event}),

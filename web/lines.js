@@ -1,9 +1,9 @@
 // Which scopes the table lists, in what order, and which of them is selected.
 import {sortColumn} from './columns.js';
-import {changeOf, comparing, measures, newRun, oldRun} from './comparison.js';
-import {isFiltering, matches} from './filter.js';
+import {changeOf, comparing, newRun, oldRun} from './comparison.js';
+import {closestMatches, isFiltering, matches} from './filter.js';
 import {nameTotals, paths, root, selfOf} from './model.js';
-import {view} from './view.js';
+import {openingView, view} from './view.js';
 
 const mostPathsUnfolded = 200; // in a larger tree, light branches start folded
 
@@ -25,23 +25,57 @@ function sorter() {
   return scopes => scopes.map(scope => [key(scope), scope]).sort(compare).map(([, scope]) => scope);
 }
 
-// What the reader selected, or else the scope that most deserves a look, with the reason.
-function selectionAmong(candidates) {
-  const {selected, layout, event} = view;
-  if (selected && layout === 'names') return {selected: nameTotals.get(selected.name)};
-  const isEligible = scope => !selected || scope.name === selected.name;
-  if (selected && !selected.paths) return {selected};
-
-  const sizeOf = scope => comparing ? Math.abs(changeOf(scope, event, measures.self).value)
-                                    : selfOf(scope, event, view.tree).value;
-  let best = candidates.find(isEligible);
+function largestOf(scopes, sizeOf) {
+  let best;
   let largest = 0;
-  for (const scope of candidates.filter(isEligible)) {
+  for (const scope of scopes) {
     const size = sizeOf(scope);
     if (size > largest) [best, largest] = [scope, size];
   }
-  const reason = `the largest ${comparing ? 'change in ' : ''}self ${event.name}`;
-  return {selected: best, reason: largest > 0 && !selected ? reason : undefined};
+  return best;
+}
+
+// The smallest subtree that has most of the largest growth or, if none, of the largest fall.
+function mostChanged(candidates) {
+  for (const [sign, verb] of [[1, 'grew'], [-1, 'fell']]) {
+    const sizeOf = scope => sign * changeOf(scope, view.event).amount;
+    let selected = largestOf(candidates, sizeOf);
+    if (!selected) continue;
+    const enough = sizeOf(selected) * 2 / 3;
+    for (let inner = selected; inner && sizeOf(inner) >= enough;) {
+      selected = inner;
+      inner = largestOf(inner.children.filter(matches), sizeOf);
+    }
+    return {selected, reason: `The selected row is where ${view.event.name} ${verb} most.`};
+  }
+  return {selected: candidates[0], reason: `No change in ${view.event.name} is more than noise.`};
+}
+
+// The scope that most deserves a look, with the reason.
+function choiceAmong(candidates) {
+  if (comparing) return mostChanged(candidates);
+  const selected = largestOf(candidates, scope => selfOf(scope, view.event, view.tree).value);
+  return selected ? {selected, reason: `The selected row has the largest self ${view.event.name}.`}
+                  : {selected: candidates[0]};
+}
+
+const isAboveOrBelowMatch = path => path.ancestry.some(matches) || path.descendants.some(matches);
+
+// What the reader selected, if the filter leaves it in the table, or else the page's choice.
+function selectionAmong(matching) {
+  const {selected, layout} = view;
+  const namesakes = matching.filter(scope => scope.name === selected?.name);
+  if (selected && !selected.paths && layout !== 'names') {
+    if (!isFiltering() || matches(selected) || (layout === 'tree' && isAboveOrBelowMatch(selected)))
+      return {selected};
+  } else if (namesakes.length > 0) {
+    return {selected: choiceAmong(namesakes).selected};
+  }
+  const closest = closestMatches(matching);
+  if (closest.length === 1 && isFiltering()) return {selected: closest[0]};
+  if (layout !== 'tree' && view.sort !== openingView().sort)
+    return {selected: sorter()(closest)[0]};
+  return closest === matching ? choiceAmong(matching) : {selected: choiceAmong(closest).selected};
 }
 
 // The matches, the scopes around them and the scopes inside them, without what is folded away.

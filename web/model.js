@@ -1,7 +1,7 @@
 // The paths of scopes, and their totals by name. A report holds several trees of rows over the same
 // paths: tree 0 is all threads and tree N is the Nth thread name. In a comparison, tree 0 is the
 // new run and tree 1 the old.
-import {readCounts, readDetails, readPath, report} from './packed.js';
+import {readCounts, readDetails, readPath, report, sumOfCounts} from './packed.js';
 
 export const allThreads = 0;
 export const events = report.events.map((event, index) => ({...event, index}));
@@ -41,7 +41,8 @@ class Path {
   }
 
   details(tree) {
-    return readDetails(this.fields[1], this.rows)[this.rowIndex(tree)] ?? noDetails;
+    this.allDetails ??= readDetails(this.fields[1], this.rows);
+    return this.allDetails[this.rowIndex(tree)] ?? noDetails;
   }
 
   // The total, or what the scopes inside add up to if that is more, as under an open scope.
@@ -56,6 +57,12 @@ class Path {
     const steps = [];
     for (let step = this; step.parent; step = step.parent) steps.push(step);
     return steps.reverse();
+  }
+
+  get descendants() {
+    let last = this;
+    while (last.children.length > 0) last = last.children.at(-1);
+    return paths.slice(this.id, last.id);
   }
 
   get title() {
@@ -143,8 +150,18 @@ class NameTotal {
     return sum;
   }
 
-  details() {
-    return noDetails;
+  details(tree) {
+    const all = this.paths.map(path => path.details(tree));
+    const running = all.flatMap(({open}) => open ?? []);
+    const latencies = all.flatMap(({latency}) => latency ?? []);
+    return {
+      ...noDetails,
+      open: running.length === 0 ? undefined : running.reduce((sum, {calls, longest}) =>
+        ({calls: sum.calls + calls, longest: Math.max(sum.longest, longest)})),
+      latency: latencies.length === 0 ? undefined : sumOfCounts(latencies),
+      slowest: all.flatMap(({slowest}) => slowest)
+        .sort((left, right) => right.duration - left.duration).slice(0, 3),
+    };
   }
 
   amount(event, tree) {
@@ -164,11 +181,14 @@ export function selfOf(scope, event, tree) {
   return {value: self, estimated: selfEstimated, partial: selfPartial};
 }
 
-// The scope's own total, or for want of one, what the scopes inside it add up to.
+// The scope's own total or, if it has none or is still running, at least that of the scopes inside.
 export function totalOrInside(scope, event, tree) {
   const total = totalOf(scope, event, tree);
-  return total.value === undefined ? scope.amount(event, tree) : total;
+  return total.value === undefined || isRunning(scope, tree) ? scope.amount(event, tree) : total;
 }
+
+// Whether calls are running, so that the scopes inside may have more than the calls that ended.
+export const isRunning = (scope, tree) => scope.details(tree).open !== undefined;
 
 // Recursive calls are part of the call around them.
 export const outerCalls = row => row && row.calls - row.recursiveCalls;

@@ -2,6 +2,7 @@
 // measured, and `partial` means that it leaves out scopes which never counted the event.
 
 export const missing = '–';
+export const nanoseconds = {unit: 'ns'}; // stands for an event, where a time is of none
 
 const timeUnits = [' ns', ' µs', ' ms', ' s'];
 const countUnits = ['', ' k', ' M', ' G', ' T', ' P', ' E'];
@@ -28,7 +29,7 @@ export const percent = fraction =>
 export const tilde = (...amounts) => amounts.some(amount => amount.estimated) ? '~' : '';
 
 export function figure(amount, event) {
-  if (amount.value === undefined) return missing;
+  if (amount.value === undefined) return amount.absent ? '' : missing;
   return (amount.partial ? '≥' : '') + tilde(amount) + readable(amount.value, event);
 }
 

@@ -65,6 +65,8 @@ function readFunction(reader) {
   return {name, shortName: name.replace(/^\/.*\//, ''), samples: reader.number()};
 }
 
+const readValues = reader => report.events.map(() => reader.optional());
+
 function readSlowCall(reader) {
   return {
     // A tag has 64 bits, which is more than a number holds.
@@ -72,8 +74,23 @@ function readSlowCall(reader) {
     thread: report.names[reader.number()],
     start: reader.number(),
     duration: reader.number(),
-    counts: report.events.map(() => reader.optional()),
+    counts: readValues(reader),
+    inside: reader.list(() =>
+      ({name: report.names[reader.number()], calls: reader.number(), counts: readValues(reader)})),
   };
+}
+
+// `buckets` alternates between a bucket and its calls.
+function readDistribution(reader) {
+  const buckets = [];
+  for (let left = reader.number(), bucket = 0; left > 0; --left) {
+    const stored = reader.number();
+    bucket += stored % 2 === 0 ? 1 : reader.number();
+    buckets.push(bucket, Math.floor(stored / 2));
+  }
+  if (buckets.length === 0) return {buckets};
+  const min = reader.number();
+  return {buckets, min, max: min + reader.number()};
 }
 
 function readRowDetails(reader) {
@@ -81,12 +98,13 @@ function readRowDetails(reader) {
   const name = () => report.names[reader.number()];
   const metrics = reader.list(() => readMetric(reader));
   const dropCauses = reader.list(() => ({cause: name(), calls: number()}));
-  const [latency] = reader.list(() => ({p50: number(), p99: number(), max: number()}));
+  const [open] = reader.list(() => ({calls: number(), longest: number()}));
+  const [latency] = reader.list(() => ({total: number(), ...readDistribution(reader)}));
   const functions = reader.list(() => readFunction(reader));
   // For each event, how much of the row's self count the samples stand for.
   const sampledParts = functions.length > 0 ? report.events.map(number) : [];
   const slowest = reader.list(() => readSlowCall(reader));
-  return {metrics, dropCauses, latency, functions, sampledParts, slowest};
+  return {metrics, dropCauses, open, latency, functions, sampledParts, slowest};
 }
 
 export function readDetails(field, rows) {
@@ -108,7 +126,7 @@ function bucketOf(value) {
   return 8 * shift + value;
 }
 
-function sumOfCounts(counts) {
+export function sumOfCounts(counts) {
   const sum = {total: 0, self: 0, estimated: false, coverage: 1, min: Infinity, max: 0, parts: []};
   for (const count of counts) {
     if (count.total === undefined) continue;
@@ -142,16 +160,7 @@ function readCount(reader, row, earlier) {
   if (count.estimated) count.coverage = reader.number() / 1e6;
   const self = reader.number();
   if (self !== 1) count.self = self === 0 ? undefined : self - 2;
-  for (let left = reader.number(), bucket = 0; left > 0; --left) {
-    const stored = reader.number();
-    bucket += stored % 2 === 0 ? 1 : reader.number();
-    count.buckets.push(bucket, Math.floor(stored / 2));
-  }
-  if (count.buckets.length > 0) {
-    count.min = reader.number();
-    count.max = count.min + reader.number();
-  }
-  return count;
+  return Object.assign(count, readDistribution(reader));
 }
 
 // One event's count for each of the path's rows.

@@ -1,10 +1,11 @@
 // The table of scopes. Only the lines in sight are in the page.
-import {columnsFor, nameColumn, sortColumn} from './columns.js';
+import {allColumns, columnsFor, nameColumn, sortColumn} from './columns.js';
+import {fateOf} from './comparison.js';
 import {byId, make, nameLabel, pathLabel} from './dom.js';
 import {isFiltering, matches} from './filter.js';
 import {paths} from './model.js';
-import {plural} from './numbers.js';
-import {adjust, navigate, preview, view, writeAddress} from './view.js';
+import {nanoseconds, plural, readable} from './numbers.js';
+import {adjust, filtering, navigate, preview, view, writeAddress} from './view.js';
 
 const table = byId('table');
 const indentWidth = 14;
@@ -13,6 +14,7 @@ const lineHeight = () => view.layout === 'flat' ? 40 : 26;
 let listed = {lines: []};
 let columns = [];
 let deepestIndent = 0;
+let placedAt = 0; // where drawing left the table scrolled to
 
 const selectedIndex = () => listed.lines.findIndex(line => line.scope === listed.selected);
 const heightForLines = () => table.clientHeight - byId('headings').offsetHeight;
@@ -36,11 +38,21 @@ function zoomToLine(scope) {
   if (!scope.paths) navigate({zoom: scope, ranks: null});
 }
 
+function badgesOf(scope) {
+  const {latency, open} = scope.details(view.tree);
+  const badge = (text, title = '') => make('small', {className: 'badge', title}, text);
+  return [
+    latency && badge('task'),
+    open && badge(`${readable(open.calls)} open`,
+                  `The oldest began ${readable(open.longest, nanoseconds)} ago.`),
+    fateOf(scope) && badge(fateOf(scope)),
+  ].filter(Boolean);
+}
+
 function nameCell({scope, open}) {
   const label = nameLabel(scope.name);
   label.classList.toggle('match', isFiltering() && matches(scope));
-  const cell = make('div', {className: 'scope', title: scope.title}, label);
-  if (scope.details(view.tree).latency) cell.append(make('small', {className: 'badge'}, 'task'));
+  const cell = make('div', {className: 'scope', title: scope.title}, label, ...badgesOf(scope));
   if (view.layout === 'flat' && scope.depth > 0) cell.append(pathLabel(scope.parent.title));
   if (view.layout !== 'tree') return cell;
 
@@ -82,11 +94,17 @@ function drawLinesInSight() {
   byId('lines').replaceChildren(...inSight.map((line, at) => lineElement(line, first + at)));
 }
 
-function sortBy({name}) {
+function sortBy(name) {
   const descending = sortColumn().name === name ? !view.descending : name !== nameColumn.name;
-  adjust({sort: name, descending});
-  byId('headings').querySelector('[aria-sort]').focus();
-  table.scrollTop = 0;
+  adjust({sort: name, descending, top: 0});
+}
+
+// For the columns that have no room.
+function drawSortChoice() {
+  const names = allColumns().map(column => column.name);
+  byId('sort').hidden = names.length === 1 + columns.length;
+  byId('sort').replaceChildren(...names.map(value => make('option', {value}, `Sort by ${value}`)));
+  byId('sort').value = sortColumn().name;
 }
 
 function drawHeadings() {
@@ -94,7 +112,10 @@ function drawHeadings() {
   byId('headings').replaceChildren(...[nameColumn, ...columns].map(column => make('button', {
     role: 'columnheader',
     ariaSort: column.name !== sorted ? null : view.descending ? 'descending' : 'ascending',
-    onclick: () => sortBy(column),
+    onclick: () => {
+      sortBy(column.name);
+      byId('headings').querySelector('[aria-sort]').focus();
+    },
   }, column.heading || column.name)));
 }
 
@@ -108,8 +129,19 @@ function statusText() {
   return [
     isFiltering() && `${plural(matchCount, noun)} ${matchCount === 1 ? 'matches' : 'match'}.`,
     view.layout === 'names' && 'A call inside another of its name counts once.',
-    reason && `The selected row has ${reason}.`,
+    reason,
   ].filter(Boolean).join(' ');
+}
+
+function scrollTable(scrollTop) {
+  if (scrollTop > 0) byId('lines').style.minHeight = `${scrollTop + heightForLines()}px`;
+  table.scrollTop = scrollTop;
+}
+
+// Keeps the first line in sight for the address, unless any screen would open on that line.
+function notePlace() {
+  placedAt = table.scrollTop;
+  view.top = placedAt === 0 && selectedIndex() < 4 ? null : Math.floor(placedAt / lineHeight());
 }
 
 // Scrolls the table, and not the page, until the selected line is in the part that is on screen.
@@ -119,9 +151,7 @@ function revealSelected() {
   const onScreen = innerHeight - byId('headings').getBoundingClientRect().bottom;
   const room = onScreen < lineHeight() ? heightForLines() : Math.min(onScreen, heightForLines());
   const height = room - room % lineHeight();
-  const scrollTop = Math.min(top, Math.max(table.scrollTop, top + lineHeight() - height));
-  if (scrollTop > 0) byId('lines').style.minHeight = `${scrollTop + heightForLines()}px`;
-  table.scrollTop = scrollTop;
+  scrollTable(Math.min(top, Math.max(table.scrollTop, top + lineHeight() - height)));
 }
 
 export function drawTable(newLines, changes) {
@@ -139,12 +169,16 @@ export function drawTable(newLines, changes) {
   for (const button of byId('layouts').children) button.ariaPressed = button.value === view.layout;
   if (byId('filter').value !== view.filter) byId('filter').value = view.filter;
   drawHeadings();
+  drawSortChoice();
   if (['layout', 'filter', 'tree'].some(part => part in changes)) {
     byId('lines').style.minHeight = '';
     table.scrollTop = 0;
   }
-  if (['selected', 'event', 'layout', 'filter', 'tree'].some(part => part in changes))
+  if (Number.isInteger(changes.top))
+    scrollTable(Math.min(changes.top, listed.lines.length - 1) * lineHeight());
+  else if (['selected', 'event', 'layout', 'filter', 'tree'].some(part => part in changes))
     revealSelected();
+  notePlace();
   drawLinesInSight();
 }
 
@@ -184,9 +218,15 @@ function steerTable(press) {
 
 export function connectTable() {
   table.onscroll = drawLinesInSight;
+  table.onscrollend = () => {
+    if (table.scrollTop === placedAt) return;
+    notePlace();
+    writeAddress();
+  };
+  byId('sort').onchange = ({target}) => sortBy(target.value);
   table.onkeydown = steerTable;
   table.onkeyup = () => writeAddress();
-  byId('filter').oninput = ({target}) => adjust({filter: target.value, folds: new Map()});
+  byId('filter').oninput = ({target}) => adjust(filtering(target.value));
   for (const button of byId('layouts').children)
     button.onclick = () => adjust({layout: button.value});
 }

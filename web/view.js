@@ -2,7 +2,7 @@
 import {allThreads, events, nameTotals, paths, root} from './model.js';
 import {report} from './packed.js';
 
-const openingView = () => ({
+export const openingView = () => ({
   event: events[report.lead],
   tree: allThreads,
   zoom: root,
@@ -12,6 +12,8 @@ const openingView = () => ({
   filter: '',
   sort: report.comparison?.sort ?? 'total',
   descending: true,
+  top: null, // the first line in sight; null shows the selected one
+  lackedThread: undefined, // the name in the address, if the report has no such thread
   folds: new Map(), // for each path that the reader opened or folded, whether it is open
 });
 
@@ -40,7 +42,8 @@ function pathFromText(text) {
   return path;
 }
 
-function toAddress({event, tree, zoom, ranks, selected, layout, filter, sort, descending, folds}) {
+function toAddress(chosen) {
+  const {event, tree, zoom, ranks, selected, layout, filter, sort, descending, top, folds} = chosen;
   const foldIds = wanted => [...folds].filter(([, open]) => open === wanted).map(([{id}]) => id);
   return {
     event: event && encodeURIComponent(event.name),
@@ -53,6 +56,7 @@ function toAddress({event, tree, zoom, ranks, selected, layout, filter, sort, de
     filter: encodeURIComponent(filter.toWellFormed?.() ?? filter),
     sort: encodeURIComponent(sort),
     order: descending ? 'descending' : 'ascending',
+    top,
     open: foldIds(true).join('.'),
     folded: foldIds(false).join('.'),
   };
@@ -66,9 +70,12 @@ function readAddress() {
   const opening = openingView();
   const row = pathFromText(fields.get('row') ?? '');
   const ranks = /^(\d+)-(\d+)$/.exec(text('ranks'));
+  const tree = report.threads.findIndex(thread => thread.name === text('thread')) + 1;
   Object.assign(view, {
-    event: events.find(event => event.name === text('event')) ?? opening.event,
-    tree: report.threads.findIndex(thread => thread.name === text('thread')) + 1,
+    event: events.find(({name}) => [text('event'), `${text('event')}:u`].includes(name)) ??
+      opening.event,
+    tree,
+    lackedThread: tree === allThreads ? text('thread') : undefined,
     zoom: pathFromText(fields.get('zoom') ?? ''),
     ranks: ranks && [Number(ranks[1]), Number(ranks[2])],
     selected: row === root ? nameTotals.get(text('name')) ?? null : row,
@@ -76,6 +83,7 @@ function readAddress() {
     filter: text('filter') ?? '',
     sort: text('sort') ?? opening.sort,
     descending: text('order') !== 'ascending',
+    top: /^\d+$/.test(text('top')) ? Number(text('top')) : null,
     folds: new Map([...foldsOf('open', true), ...foldsOf('folded', false)]),
   });
 }
@@ -94,6 +102,10 @@ export function preview(changes) {
   Object.assign(view, changes);
   draw(changes);
 }
+
+// The changes for a new search, in which the page chooses the row again.
+export const filtering = filter =>
+  ({filter, folds: new Map(), ...filter.trim() && {selected: null}});
 
 // A small change, which Back passes over.
 export function adjust(changes) {

@@ -57,11 +57,12 @@ class Changes(unittest.TestCase):
         result = diff(self.OLD, self.NEW)
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertEqual(rows(result, "Paths that changed"),
-                         ["400 1000 +600 +150% +600 +100% -50.0% 4 -> 5 main/parse",
-                          "1000 1550 +550 +55.0% 0 +55.0% 1 main"])
+                         ["400 1000 +600 +150% +600 +100% -50.0% 4 -> 5 total +150% main/parse",
+                          "1000 1550 +550 +55.0% 0 +55.0% 1 total +55.0% main"])
         self.assertEqual(rows(result, "Paths that came"), ["150 +150 new +150 1 main/log"])
         self.assertEqual(rows(result, "Paths that went"), ["200 -200 gone -200 1 main/cache"])
-        self.assertEqual(rows(result, "All scopes"), ["1000 1550 +550 +55.0% page-faults main/parse"])
+        self.assertEqual(rows(result, "All scopes"),
+                         ["1000 1550 +550 +55.0% total +55.0% page-faults main/parse"])
         self.assertIn("the same page-faults in both: 1.", result.stdout)
 
     def test_each_measure_has_its_own_figures(self):
@@ -79,27 +80,35 @@ class Changes(unittest.TestCase):
         new = report(scope("main", None, calls=0, quality="not_counted"), scope("main/a", 70, 50),
                      scope("main/a/a", 20), scope("main/b", 90, 10), scope("main/b/a", 80))
         self.assertEqual(rows(diff(old, new), "Names"),
-                         ["100 150 +50 +50.0% +80 -25.0% 2 -> 3 a", "60 90 +30 +50.0% -20 +50.0% 1 b"])
+                         ["100 150 +50 +50.0% +80 -25.0% 2 -> 3 total +50.0% a"])
+
+    def test_a_scope_that_moved_is_compared_with_itself(self):
+        old = report(scope("a", 500, 0), scope("a/x", 100), scope("a/y", 400, 0), scope("a/y/x", 400))
+        new = report(scope("b", 700, 0), scope("b/x", 300), scope("b/y", 400, 0), scope("b/y/x", 400))
+        self.assertEqual(rows(diff(old, new), "Paths that moved"), [
+            "100 300 +200 +200% +200 1 total +200% a/x -> b/x", "400 400 0 0% 0 1 a/y/x -> b/y/x",
+            "400 400 0 0% 0 1 a/y -> b/y"])
 
     def test_a_report_from_the_first_release_is_read(self):
         old = (HERE / "format_1_report.json").read_text(encoding="utf-8")
         new = json.loads(old)
         new["scopes"][1]["counts"]["page-faults"].update(total=300, self=300)
         self.assertEqual(rows(diff(old, new, "-e", " Page_Faults"), "Paths that changed"),
-                         ["200 300 +100 +50.0% +100 +50.0% 2 request/parse"])
+                         ["200 300 +100 +50.0% +100 2 total +50.0% request/parse"])
 
 
 class Doubts(unittest.TestCase):
     def test_an_estimate_is_marked_in_every_figure_that_rests_on_it(self):
         result = diff(report(scope("a", 100)), report(scope("a", 200, quality="scaled")), "-t", "500")
-        self.assertEqual(rows(result, "Paths that changed"), ["100 ~200 ~+100 ~+100% ~+100 ~+100% 1 a"])
+        self.assertEqual(rows(result, "Paths that changed"),
+                         ["100 ~200 ~+100 ~+100% ~+100 1 mean +100% a"])
         self.assertIn("~ marks an estimate", result.stdout)
         self.assertIn("by estimate", result.stderr)
 
     def test_a_missing_count_is_not_zero_and_passes_no_threshold(self):
         result = diff(report(scope("a", 100), scope("b", 5)),
                       report(scope("a", None, quality="not_counted"), scope("b", 5)), "-t", "10")
-        self.assertEqual(rows(result, "Paths that cannot"), ["100 - - - - - 1 a"])
+        self.assertEqual(rows(result, "Paths that cannot"), ["100 - - - - 1 a"])
         self.assertEqual(rows(result, "All scopes"), ["105 - - - page-faults"])
         self.assertEqual(result.returncode, 2)
 
@@ -109,6 +118,11 @@ class Doubts(unittest.TestCase):
         result = diff(old, new, "-e", "cycles", "-t", "5")
         self.assertEqual((result.returncode, result.stdout), (2, ""))
         self.assertIn("new.json has no such count (no PMU", result.stderr)
+
+    def test_a_report_that_names_no_machine_is_not_from_another(self):
+        for machine in ({}, {"cpu": "", "arch": "x86_64"}):
+            self.assertNotIn("Warning", diff(report(scope("a", 1)),
+                                             report(scope("a", 1), machine=machine)).stdout)
 
     def test_whatever_else_makes_the_reports_unlike_is_said(self):
         event = report()["events"][0]
@@ -131,6 +145,25 @@ class Threshold(unittest.TestCase):
         result = diff(report(scope("a", 1000)), report(scope("a", 10, dropped=99)), "-t", "2%")
         self.assertEqual(result.returncode, 2)
         self.assertIn("a has dropped calls", result.stderr)
+
+    def test_a_new_name_lets_nothing_through(self):
+        old = report(scope("a", 9000, 8900), scope("a/x", 100), scope("other", 50))
+        for scopes, status in (([scope("b", 9200, 8900), scope("b/x", 300)], 1),
+                               ([scope("b", 9000, 8900), scope("b/x", 100)], 0),
+                               ([scope("a", 9200, 8900), scope("a/y", 300)], 2),
+                               ([scope("b", 27000, 26900), scope("b/x", 100)], 2),
+                               ([*old["scopes"][:2], scope("new_root", 500)], 2)):
+            with self.subTest(scopes=scopes):
+                result = diff(old, report(*scopes, scope("other", 50)), "-t", "10", "--by", "call")
+                self.assertEqual(result.returncode, status, result.stderr)
+
+    def test_what_a_report_left_out_cannot_be_judged(self):
+        whole = report(scope("a", 1000))
+        distorted = [dict(whole["events"][0], distorted=True)]
+        for old, new in ((report(scope("a", 10, dropped=99)), whole),
+                         (whole, report(scope("a", 10), unrecorded={"over_path_limit": 5})),
+                         (whole, report(scope("a", 10), events=distorted))):
+            self.assertEqual(diff(old, new, "-t", "10").returncode, 2)
 
     def test_only_growth_past_it_fails(self):
         old = report(scope("a", 1000, calls=10, items=100), scope("tiny", 0))

@@ -1,4 +1,4 @@
-"""The page that pmc-diff writes, in headless Chromium."""
+"""The page that pmc-diff writes, in a browser."""
 
 import json
 import subprocess
@@ -7,6 +7,7 @@ import unittest
 from pathlib import Path
 from typing import Any
 
+from diff_noise_test import run_of as timed_run, timed
 from html_page import PAGES, PageTest
 from producer import report
 
@@ -29,7 +30,7 @@ def run_of(*scopes: dict[str, Any], cpu: str = "One") -> str:
 
 OLD = run_of(scope("main", 1000, 100), scope("main/parse", 400, items=100),
              scope("main/sort", 300), scope("main/log", 100), scope("main/legacy", 100))
-NEW = run_of(scope("main", 1250, 100), scope("main/parse", 800, calls=40, items=100),
+NEW = run_of(scope("main", 1300, 150), scope("main/parse", 800, calls=40, items=100),
              scope("main/sort", 200, cycles="scaled"), scope("main/log", 100, cycles="not_counted"),
              scope("main/cache", 50))
 
@@ -46,27 +47,69 @@ class Comparison(PageTest):
 
     def test_the_graph_shows_what_rose_fell_came_and_went(self) -> None:
         self.compare(OLD, NEW)
-        self.assertEqual(self.page.texts("#summary span"),
+        self.assertEqual(self.page.texts("#summary > span"),
                          ["old.json → new.json", "6 paths", "1 new", "1 gone"])
         self.assertEqual(self.page.evaluate(
             "all('.frame').map(frame => [frame.ariaLabel, frame.classList[1]])"), [
-                ["all  +250 ns (+25.0%)", "rose"], ["main  +250 ns (+25.0%)", "rose"],
+                ["all  +300 ns (+30.0%)", "rose"], ["main  +300 ns (+30.0%)", "rose"],
                 ["parse  +400 ns (+100.0%)", "rose"], ["sort  −100 ns (−33.3%)", "fell"],
-                ["log  0 ns (0.0%)", "plain"], ["legacy  −100 ns (gone)", "fell"],
-                ["cache  +50 ns (new)", "rose"]])
+                ["log  0 ns (0.0%)", "plain"], ["legacy  −100 ns (gone)", "one-sided"],
+                ["cache  +50 ns (new)", "one-sided"]])
         self.assertEqual(self.text("#warnings"), "")
 
     def test_the_table_leads_with_the_largest_change(self) -> None:
+        self.page.set_screen(1700, 800)
         self.compare(OLD, NEW)
         self.assertEqual(self.names(), ["main", "parse", "sort", "legacy", "cache", "log"])
         self.assertEqual(self.selected(), "parse")
-        self.assertIn("largest change in self wall-time", self.text("#status"))
+        self.assertIn("where wall-time grew most", self.text("#status"))
         self.assertEqual(self.line("parse"), {
-            "old": "400 ns", "new": "800 ns", "change": "+400 ns", "relative": "+100.0%",
+            "calls": "10 → 40", "old": "400 ns", "new": "800 ns", "change": "+400 ns",
+            "relative": "+100.0%", "growth": "total +100%",
             "in self": "+400 ns", "per call": "−50.0%", "per item": "+100.0%"})
         self.assertIn(["wall-time", "40 ns", "20 ns", "−50.0%"], self.detail_rows())
         self.page.click("#layouts button", "By name")
         self.assertEqual(self.line("legacy")["change"], "−100 ns")
+
+    def test_noise_is_grey_and_last_and_the_page_opens_on_what_grew(self) -> None:
+        self.compare(json.dumps(timed_run(timed("a"), timed("b"), timed("c"))),
+                     json.dumps(timed_run(timed("a", preempted=[20e9]), timed("b", 110_000),
+                                          timed("c", 10_000))))
+        self.assertEqual((self.names(), self.selected()), (["c", "b", "a"], "b"))
+        self.assertEqual([self.line(name)["growth"] for name in "ab"], ["noise", "min +10.0%"])
+        self.assertRegex(self.text(".frame.noise"), r"^a  \+20.0 s \(×196, noise\)$")
+        self.assertEqual(self.text("#line-2 .rose"), "")
+        self.page.click("#headings button", "growth")
+        self.assertEqual(self.names(), ["b", "a", "c"])
+
+    def test_what_came_went_or_moved_is_marked_and_can_be_found(self) -> None:
+        dropping = dict(scope("b/x", 900), dropped=3)
+        self.compare(run_of(scope("a", 300, 0), scope("a/x", 300)),
+                     run_of(scope("b", 900, 0), dropping))
+        self.assertEqual([self.line("b")[key] for key in ("old", "new", "relative")],
+                         ["", "900 ns", "new"])
+        self.page.click("#summary button", "1 moved")
+        self.assertEqual((self.names(), self.text("#lines .badge")), (["x"], "moved"))
+        self.assertEqual([self.line("x")[key] for key in ("old", "new", "change")],
+                         ["300 ns", "900 ns!", "+600 ns"])
+        self.assertEqual(self.text("#detail .link"), "a / x")
+        self.page.click("#summary button", "1 gone")
+        self.assertEqual(self.names(), ["a"])
+
+    def test_latency_and_functions_are_compared(self) -> None:
+        def run(p50: float, samples: int) -> str:
+            functions = [{"name": "scan()", "samples": samples},
+                         {"name": "rare()", "samples": samples // 39}]
+            return json.dumps(timed_run(
+                timed("request", latency={"p50": p50, "p99": 30e6}, functions=functions),
+                sampling={"event": "cpu-clock", "period": 1e6}))
+
+        self.compare(run(1.8e6, 39), run(24e6, 233))
+        self.assertEqual(self.line("request")["latency p50"], "×13.3")
+        for row in (["latency p50", "1.80 ms", "24.0 ms", "×13.3"],
+                    ["scan()", "~39.0 ms", "~233 ms", "~+497.4%"],
+                    ["rare()", "~1.00 ms", "~5.00 ms", "~+400.0%, too few"]):
+            self.assertIn(row, self.detail_rows())
 
     def test_the_page_is_sorted_as_asked(self) -> None:
         self.compare(OLD, NEW, "--by", "call")
@@ -75,8 +118,8 @@ class Comparison(PageTest):
     def test_an_open_scope_is_compared_only_with_an_open_one(self) -> None:
         still_open = {"path": ["main"], "calls": 0, "counts": {}}
         old = run_of(still_open, scope("main/parse", 400))
-        self.compare(old, run_of(still_open, scope("main/parse", 500)))
-        self.assertEqual(self.frames()[1], "main  +100 ns inside (+25.0%)")
+        self.compare(old, run_of(still_open, scope("main/parse", 600)))
+        self.assertEqual(self.frames()[1], "main  +200 ns inside (+50.0%)")
         self.compare(old, NEW)
         self.assertEqual(self.frames()[1], "main  not comparable")
 

@@ -83,9 +83,15 @@ class Look(PageTest):
             element.matches('td, .facts > *, .spread > *') && element.offsetHeight > 30
             ).length"""), 0)
 
-    def test_the_sorted_column_is_never_left_out(self) -> None:
+    def test_a_column_that_has_no_room_can_be_sorted_by_and_is_then_shown(self) -> None:
+        self.page.set_screen(1150, 800)
+        self.open("troubled")
+        self.assertIn("p99", self.line("parse"))
         self.page.set_screen(390, 800)
-        self.open("troubled", "#sort=p99")
+        self.open("troubled")
+        self.page.evaluate("find('#sort').focus()")
+        self.page.press("End", "ArrowUp")
+        self.assert_nothing_sticks_out()
         self.assertEqual(self.line("parse"), {"total": "5.05 ms", "p99": "100 µs"})
 
     def test_long_names_keep_both_ends(self) -> None:

@@ -1,23 +1,30 @@
-"""What the tests of the HTML report share: one browser, and ways to read the page."""
+"""What the tests of the HTML report share: one browser, and ways to read the page.
+
+The browser is Chromium, or Firefox with PMC_BROWSER=firefox.
+"""
 
 import atexit
 import functools
 import json
+import os
 import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
 
-from browser import CHROMIUM, Browser
+from browser import Browser
+from chromium import CHROMIUM, Chromium
+from firefox import FIREFOX, Firefox
 from producer import report
 
+IS_FIREFOX = os.environ.get("PMC_BROWSER") == "firefox"
 PAGES = tempfile.TemporaryDirectory()
 atexit.register(PAGES.cleanup)
 
 
 @functools.cache
 def shared_browser() -> Browser:
-    browser = Browser()
+    browser = Firefox() if IS_FIREFOX else Chromium()
     atexit.register(browser.close)
     return browser
 
@@ -34,7 +41,7 @@ def address_of(sample: str) -> str:
     return saved(sample, report(sample, "html"))
 
 
-@unittest.skipUnless(CHROMIUM, "needs chromium")
+@unittest.skipUnless(FIREFOX if IS_FIREFOX else CHROMIUM, "needs the browser")
 class PageTest(unittest.TestCase):
     def setUp(self) -> None:
         self.page = shared_browser()

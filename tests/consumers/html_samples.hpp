@@ -121,6 +121,7 @@ inline profile_data server() {
     task.sums[path_sum::items] = 8000;
     for (const u64 latency : {900'000U, 900'000U, 900'000U, 9'000'000U})
         merge(task.latency, {latency, latency, bucket_of(latency), {1}});
+    task.latency_sum = 11'700'000;
     task.slowest = {{largest_u64, "pool", 1'200'000, 9'000'000, {300'000, 8, 500'000}},
                     {0, "main", 2000, 900'000, {no_trace_value, 0, 500'000}},
                     {{}, "pool", 0, 900'000, {300'000, 8, 500'000}}};
@@ -137,12 +138,41 @@ inline profile_data server() {
     return data;
 }
 
+/// `serve` has one call that has ended and one that is running. `query`, inside it, mostly waits,
+/// and has functions whose names differ only in the middle.
+inline profile_data incident() {
+    std::vector<event> events = {software("task-clock", 1, event_role::task_clock),
+                                 software("blocked-time", 0, event_role::blocked_time),
+                                 software("preempted-time", 0, event_role::preempted_time)};
+    events[1].kind = events[2].kind = event_kind::off_cpu;
+    profile_data data = empty(events);
+    const u32 serve = add_row(data, no_parent, "serve");
+    const u32 query = add_row(data, serve, "query");
+    add_call(data, query, {19'000'000, 152'000'000, 19'000'000, 190'000'000});
+    data.rows[serve].tallies.assign(data.statuses.size(), {});
+    const std::vector<u64> ended = {1'870'000, 3'000'000, 0, 4'870'000};
+    add_call(data, serve, ended);
+    data.rows[serve].open = {1, 2'000'000'000};
+    data.rows[serve].slowest = {{7, "main", 0, ended.back(), ended}};
+    data.rows[serve].slowest[0].inside = {{"query", 2, {1'000'000, 3'000'000, 0, 4'000'000}}};
+    name_thread(data, "main");
+    data.sampling.event = "cpu-clock";
+    data.sampling.role = event_role::cpu_clock;
+    for (u64 at = 0; at < 30; ++at)
+        data.rows[query].functions.push_back(
+            {"std::_Hashtable<std::basic_string<char>, std::pair<const std::string, row_" +
+                 std::to_string(at) + ">, std::allocator<char>>::find(const std::string&) const",
+             100 - at});
+    return data;
+}
+
 /// An empty profile for a name that is not known.
 inline profile_data page_sample(const std::string& name) {
     if (name == "two-threads") return two_threads();
     if (name == "multiplexed") return multiplexed();
     if (name == "many-events") return many_events();
     if (name == "server") return server();
+    if (name == "incident") return incident();
     if (name == "crowded") return crowded();
     if (name == "deep") return deep(false);
     if (name == "recursive") return deep(true);

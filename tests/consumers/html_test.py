@@ -1,4 +1,4 @@
-"""What the HTML report shows, in headless Chromium."""
+"""What the HTML report shows, in a browser."""
 
 import json
 import unittest
@@ -112,6 +112,7 @@ class Figures(PageTest):
 
 class Tasks(PageTest):
     def test_items_give_a_cost_and_a_rate(self) -> None:
+        self.page.set_screen(1700, 800)
         self.open("server", "#row=request")
         self.assertEqual([self.line(name)["per item"] for name in self.names()], ["250 ns", "–"])
         facts = self.page.texts("#detail .facts > *")
@@ -121,7 +122,18 @@ class Tasks(PageTest):
     def test_a_task_has_its_latency(self) -> None:
         self.open("server", "#row=request")
         self.assertEqual(self.page.texts("#line-0 .badge, #line-1 .badge"), ["task"])
-        self.assertEqual(self.page.texts(".spread")[1], "p50 900 µsp99 9.00 msmax 9.00 ms")
+        self.assertEqual(self.page.texts(".spread")[1],
+                         "min 900 µsp50 900 µsp99 9.00 msmax 9.00 ms")
+        self.assertEqual([self.line(name)["latency p99"] for name in self.names()], ["9.00 ms", ""])
+        self.assertIn("A call waited 2.42 ms on average", self.text("#detail"))
+        # Each label of the axis is where its bar starts.
+        self.assertEqual(self.page.evaluate("""all('.axis span').map(tick => all('.histogram div').find(
+            bar => Math.abs(bar.getBoundingClientRect().x - tick.getBoundingClientRect().x) < 2
+            ).title.split(' to ')[0])"""), self.page.texts(".axis span"))
+        self.assertEqual(len(self.page.texts(".axis span")), 4)
+        self.page.click("#layouts button", "By name")
+        for title in ("Latency of the task", "Slowest calls", "Functions, by samples"):
+            self.assertIn(title, self.text("#detail h3"))
 
     def test_dropped_calls_have_their_cause(self) -> None:
         self.open("server", "#row=request")
@@ -130,15 +142,42 @@ class Tasks(PageTest):
     def test_the_slowest_calls_keep_their_tags_and_counts(self) -> None:
         self.open("server", "#row=request")
         self.assertEqual(self.page.texts(".slowest li:nth-child(1) .facts > *"), [
-            "9.00 ms", "tag 18446744073709551615", "on pool", "at 1.20 ms",
+            "9.00 ms", "tag 18446744073709551615", "on pool", "at 1.20 ms", "waited 8.50 ms",
             "wall-time 500 µs", "task-clock 300 µs", "page-faults 8"])
         self.assertEqual(self.page.texts(".slowest li:nth-child(2) .facts > *"), [
-            "900 µs", "tag 0", "on main", "at 2.00 µs",
+            "900 µs", "tag 0", "on main", "at 2.00 µs", "waited 400 µs",
             "wall-time 500 µs", "task-clock –", "page-faults 0"])
         self.assertIn("Slowest calls, by latency", self.page.texts("#detail h3"))
         self.assertNotIn("tag", self.text(".slowest li:nth-child(3)"))
         self.choose_thread(1)
         self.assertEqual(len(self.page.texts(".slowest li")), 2)
+
+
+class Incident(PageTest):
+    def test_a_scope_with_an_ended_and_a_running_call_is_marked(self) -> None:
+        self.open("incident", "#row=serve")
+        self.assertEqual(self.frames()[1:3], ["serve  190 ms inside", "query  190 ms"])
+        self.assertEqual(self.text("#line-0 .badge"), "1 open")
+        self.assertIn("1 call still open, the oldest for 2.00 s.", self.text("#detail"))
+
+    def test_waiting_is_divided_by_kind(self) -> None:
+        self.open("incident", "#row=serve/query")
+        for row in (["on the CPU", "19.0 ms", "10.0%"], ["blocked", "152 ms", "80.0%"],
+                    ["preempted", "19.0 ms", "10.0%"]):
+            self.assertIn(row, self.detail_rows())
+
+    def test_a_slow_call_says_where_its_time_went(self) -> None:
+        self.open("incident", "#row=serve")
+        for row in (["inside it", "wall-time", "blocked"], ["query ×2", "4.00 ms", "3.00 ms"]):
+            self.assertIn(row, self.detail_rows())
+
+    def test_every_function_can_be_read_also_from_a_scope_around(self) -> None:
+        self.open("incident", "#row=serve")
+        self.assertIn("with those of the scopes inside", self.text("#detail h3"))
+        self.page.click("#detail .more", "20 more functions")
+        self.assertEqual(len(set(self.page.texts("#detail td .whole"))), 30)
+        self.assertEqual(self.page.evaluate("""all('#detail .whole').filter(name =>
+            name.scrollWidth > name.clientWidth || name.scrollHeight > name.clientHeight).length"""), 0)
 
 
 class Samples(PageTest):

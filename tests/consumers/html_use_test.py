@@ -47,6 +47,18 @@ class Address(PageTest):
         self.assertEqual((self.names(), self.line("parse")["calls"]), (["parse"], "300"))
         self.assert_view_survives()
 
+    def test_a_link_opens_on_the_rows_that_the_sender_saw(self) -> None:
+        self.open("large")
+        self.page.click("#layouts button", "Flat")
+        self.page.click("#headings button", "p99")
+        self.assertEqual(self.selected(), self.names()[0])
+        self.assert_view_survives()
+        self.page.evaluate("""new Promise(done => {
+            find('#table').addEventListener('scrollend', () => done());
+            find('#table').scrollTop = 500 * 40 })""")
+        self.assertIn("top=500", self.page.evaluate("location.hash"))
+        self.assert_view_survives()
+
     def test_a_served_page_comes_back_with_its_controls(self) -> None:
         handler = functools.partial(QuietHandler, directory=PAGES.name)
         server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
@@ -94,10 +106,12 @@ class Address(PageTest):
         self.open("crowded", "#layout=flat&row=few")
         self.page.evaluate("""find('#table').focus();
             window.writes = 0;
-            navigation.addEventListener('currententrychange', () => ++window.writes)""")
-        self.page.press(*["ArrowDown"] * 5, held=True)
-        self.page.send("Input.dispatchKeyEvent", type="keyUp", key="ArrowDown")
-        self.assertEqual(self.page.evaluate("window.writes"), 1)
+            const write = history.replaceState.bind(history);
+            history.replaceState = (...given) => (++window.writes, write(...given)); 0""")
+        for step in range(5):
+            self.page.key_down("ArrowDown", repeats=step > 0)
+        self.page.key_up("ArrowDown")
+        self.assertEqual(self.page.evaluate("window.writes"), 2)
         self.page.reload()
         self.assertEqual(self.selected(), "sliver_3")
 
@@ -105,6 +119,7 @@ class Address(PageTest):
         self.open("troubled", "#event=gone&thread=gone&zoom=main/request/gone&row=%&sort=x&ranks=x"
                               "&folded=99.x&layout&=")
         self.assertEqual((self.frames(), self.selected()), (WHOLE_SERVICE[2:], "parse"))
+        self.assertIn("the thread “gone”, which this report lacks", self.text("#legend"))
 
 
 class Keyboard(PageTest):
@@ -133,6 +148,18 @@ class Keyboard(PageTest):
         self.page.click("#filter")
         self.page.press("Tab", "Tab", "Tab", "Enter")
         self.assertEqual(self.text(":focus[aria-sort]"), "calls")
+
+    def test_escape_leaves_the_focus_in_the_table(self) -> None:
+        self.open("troubled", "#zoom=main/request")
+        self.page.click("#lines .line", "parse")
+        self.page.press("Escape")
+        self.assertEqual((self.frames(), self.focused()), (WHOLE_SERVICE[1:], "Scopes"))
+
+    def test_a_narrow_frame_is_named_when_it_has_the_focus(self) -> None:
+        self.open("crowded")
+        self.page.evaluate("find('.frame', 'wide').focus()")
+        self.page.press("ArrowRight")
+        self.assertEqual((self.text(":focus"), self.text("#caption")), ("", "8 smaller scopes"))
 
     def test_keys_move_through_the_table(self) -> None:
         self.open("crowded")
@@ -195,6 +222,14 @@ class Filter(PageTest):
         self.filter_by("exec/alloc")
         self.assertEqual(self.names(), [])
         self.assertEqual(self.text("#status"), "No path matches “exec/alloc”.")
+
+    def test_what_was_typed_in_full_is_selected_in_place_of_the_last_choice(self) -> None:
+        self.open("crowded", "#row=few/wide")
+        self.filter_by("many/equal_1")
+        self.assertEqual(self.text("#status"), "1,111 paths match.")
+        self.assertEqual((self.selected(), self.text("#detail h2")), ("equal_1", "many /equal_1"))
+        self.filter_by("nothing")
+        self.assertEqual(self.text("#detail"), "No scope is selected.")
 
     def test_a_slash_may_be_part_of_a_name(self) -> None:
         self.open("awkward", "#layout=flat")

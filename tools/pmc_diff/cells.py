@@ -6,6 +6,7 @@ import math
 import re
 
 from pmc_diff.compare import Figure
+from pmc_diff.noise import Finding
 
 # Characters that move the cursor, end a line or change the text's direction, and half characters.
 CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -47,3 +48,15 @@ def percentage(shown: Figure | None) -> str:
         return "~from 0" if shown.estimated else "from 0"
     digits = f"{size:.0f}" if size >= 99.95 else f"{size:.1f}" if size >= 0.1 else f"{size:.1g}"
     return f"{prefix(shown, True)}{digits}%"
+
+
+def growth(old: float, new: float) -> float:
+    """In percent. Growth from 0 is infinite."""
+    return 100 * (new - old) / old if old else math.inf if new else 0
+
+
+def evidence(finding: Finding | None) -> str:
+    if finding is None:
+        return "noise"
+    percent = percentage(Figure(growth(finding.old, finding.new), False))
+    return printable(f"{finding.figure} {percent}")

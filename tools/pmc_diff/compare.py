@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from pmc_diff.report import Count, Path, Report, Scope
@@ -38,6 +39,12 @@ class Pair(NamedTuple):
     label: str
     old: Scope | None
     new: Scope | None
+    old_path: Path = ()  # both are empty unless this is a path; they differ if it has moved
+    new_path: Path = ()
+
+    @property
+    def has_moved(self) -> bool:
+        return bool(self.old_path and self.new_path and self.old_path != self.new_path)
 
     def change(self, event: str, measure: str) -> Figure | None:
         old, new = figure(self.old, event, measure), figure(self.new, event, measure)
@@ -96,17 +103,49 @@ def is_inside(report: Report, path: Path, name: str | None = None) -> bool:
     return False
 
 
-def whole_run(report: Report) -> Scope:
-    outermost = [scope for path, scope in report.scopes.items()
-                 if scope.calls and not is_inside(report, path)]
-    return add_up(outermost, list(report.scopes.values()))
+def outermost_paths(report: Report, paths: Iterable[Path], name: str | None = None) -> list[Path]:
+    return [path for path in paths
+            if report.scopes[path].calls and not is_inside(report, path, name)]
 
 
-def name_total(report: Report, name: str, paths: list[Path]) -> Scope | None:
-    every = {path: report.scopes[path] for path in paths if path in report.scopes}
-    outermost = [scope for path, scope in every.items()
-                 if scope.calls and not is_inside(report, path, name)]
-    return add_up(outermost, list(every.values())) if every else None
+def total_of(report: Report, paths: list[Path], name: str | None = None) -> Scope:
+    return add_up([report.scopes[path] for path in outermost_paths(report, paths, name)],
+                  [report.scopes[path] for path in paths])
+
+
+def label_of(path: Path) -> str:
+    return "/".join([name or "(unnamed)" for name in path])
+
+
+def pair_by_ending(went: list[Path], came: list[Path]) -> dict[Path, Path]:
+    """The old path of each new one that is alone in ending as it does, by the fewest names."""
+    moves = {}
+    length = 0
+    while went and came:
+        length += 1
+        endings: dict[Path, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
+        for side, paths in enumerate((went, came)):
+            for path in paths:
+                endings[path[-length:]][side].append(path)
+        went, came = [], []
+        for old, new in endings.values():
+            if len(old) == len(new) == 1:
+                moves[new[0]] = old[0]
+            elif old and new:
+                went += old
+                came += new
+    return moves
+
+
+def find_moves(went: list[Path], came: list[Path]) -> dict[Path, Path]:
+    """Each round can leave others alone in their endings."""
+    moves: dict[Path, Path] = {}
+    while found := pair_by_ending(went, came):
+        moves.update(found)
+        taken = set(found.values())
+        went = [path for path in went if path not in taken]
+        came = [path for path in came if path not in found]
+    return moves
 
 
 class Comparison:
@@ -115,19 +154,36 @@ class Comparison:
         self.events = {**old.events, **new.events}
         self.common_events = [event for event in self.events
                               if old.has_counts(event) and new.has_counts(event)]
-        self._paths = list({**new.scopes, **old.scopes})
-        self.paths = [Pair("/".join(name or "(unnamed)" for name in path), old.scopes.get(path),
-                           new.scopes.get(path)) for path in self._paths]
-        self.whole = Pair("(all scopes)", whole_run(old), whole_run(new))
+        went = [path for path in old.scopes if path not in new.scopes]
+        moves = find_moves(went, [path for path in new.scopes if path not in old.scopes])
+        self.paths = []
+        for path, scope in new.scopes.items():
+            before = path if path in old.scopes else moves.get(path, ())
+            self.paths.append(Pair(label_of(path), old.scopes.get(before), scope, before, path))
+        moved = set(moves.values())
+        self.paths += [Pair(label_of(path), old.scopes[path], None, path) for path in went
+                       if path not in moved]
+        self.whole = Pair("(all scopes)", total_of(old, list(old.scopes)),
+                          total_of(new, list(new.scopes)))
 
-    def repeated_names(self) -> list[Pair]:
-        """The totals of each name that ends more than one path, in either report or between them."""
-        paths_of = defaultdict(list)
-        for path in self._paths:
-            paths_of[path[-1]].append(path)
-        return [Pair(name or "(unnamed)", name_total(self.old, name, paths),
-                     name_total(self.new, name, paths))
-                for name, paths in paths_of.items() if len(paths) > 1]
+    @cached_property
+    def paths_by_name(self) -> dict[str, list[Pair]]:
+        found = defaultdict(list)
+        for pair in self.paths:
+            found[(pair.new_path or pair.old_path)[-1]].append(pair)
+        return found
+
+    def name_total(self, name: str) -> Pair:
+        old = [pair.old_path for pair in self.paths_by_name[name] if pair.old]
+        new = [pair.new_path for pair in self.paths_by_name[name] if pair.new]
+        return Pair(name or "(unnamed)", total_of(self.old, old, name) if old else None,
+                    total_of(self.new, new, name) if new else None)
+
+    def outermost(self, name: str | None = None) -> list[Pair]:
+        """The paths whose totals add up to that of the name, or of the whole run."""
+        return [pair for pair in (self.paths if name is None else self.paths_by_name[name])
+                if not (is_inside(self.new, pair.new_path, name) if pair.new
+                        else is_inside(self.old, pair.old_path, name))]
 
     def why_missing(self, event: str) -> str:
         """For an event that is not among common_events."""
@@ -140,11 +196,17 @@ class Comparison:
     def warnings(self) -> Iterator[str]:
         old, new = self.old, self.new
         differences = [f"{key} {value} against {new.machine[key]}"
-                       for key, value in old.machine.items() if value != new.machine[key]]
+                       for key, value in old.machine.items()
+                       if value != new.machine.get(key, value)]
         if differences:
             yield f"The reports come from different machines: {'; '.join(differences)}."
         for event in self.common_events:
             yield from differences_in(event, old, new)
+        if old.sampling and new.sampling and old.sampling.event != new.sampling.event:
+            yield (f"Functions cannot be compared: the samples are of {old.sampling.event} against "
+                   f"{new.sampling.event}.")
+        elif bool(old.sampling) != bool(new.sampling):
+            yield f"Functions cannot be compared: {(new if old.sampling else old).file} has no samples."
         one_sided = defaultdict(list)
         for event, described in self.events.items():
             if old.scopes and new.scopes and old.has_counts(event) != new.has_counts(event):

@@ -1,7 +1,8 @@
 """The HTML report of a comparison.
 
 include/pmc/detail/report/formats/html.hpp describes the page's data. Here a path has a row for each
-run that has it, in place of one for each thread name.
+run that has it, in place of one for each thread name. What pmc-diff has concluded is in
+`comparison`, which web/comparison.js reads.
 """
 
 from __future__ import annotations
@@ -9,11 +10,15 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from pmc_diff.bundle import page_around_data
-from pmc_diff.cells import printable
-from pmc_diff.compare import Comparison
+from pmc_diff.cells import evidence, printable
+from pmc_diff.compare import MEASURES, Pair
+from pmc_diff.functions import compare_functions
+from pmc_diff.noise import Noise
 from pmc_diff.report import Count, Path, Scope
+from pmc_diff.summary import latencies_of, ranked, repeated_names
 
 NEW_RUN, OLD_RUN = 0, 1
 NOT_COUNTED, EXACT, ESTIMATED, ESTIMATED_SELF = 1, 4, 5, 6
@@ -76,22 +81,63 @@ def distinct_names(names: list[str]) -> list[str]:
     return list(shown)
 
 
-def as_page(comparison: Comparison, event: str, measure: str) -> str:
-    """The page opens on `event`, sorted by `measure`."""
+def conclusions(noise: Noise, pair: Pair, parts: list[Pair] | None = None) -> dict[str, Any]:
+    """The changes that are borne out, by event and measure, and those of latency and functions."""
+    if not pair.old or not pair.new:
+        found: dict[str, Any] = {}
+    else:
+        found = {"findings": {
+            f"{index} {measure}": [evidence(finding), finding.amount]
+            for index, event in enumerate(noise.comparison.events)
+            if pair.old.counts.get(event) != pair.new.counts.get(event)
+            or pair.old.calls != pair.new.calls or pair.old.items != pair.new.items
+            for measure in MEASURES if (finding := noise.finding(pair, event, measure, parts))}}
+    found["latency"] = [[wait.what, wait.old, wait.new, wait.finding is not None]
+                        for wait in latencies_of(noise, pair)]
+    found["functions"] = [
+        [printable(change.name), change.old.cost, change.new.cost, change.verdict]
+        for change in ranked(list(compare_functions(noise.comparison, pair)), False, None)]
+    return {key: value for key, value in found.items() if value}
+
+
+def comparison_data(noise: Noise, listed: list[Path], shown_names: dict[str, str]) -> dict[str, Any]:
+    comparison = noise.comparison
+    ids = {path: at + 1 for at, path in enumerate(listed)}
+    paths = {0: conclusions(noise, comparison.whole, comparison.outermost())}
+    for pair in comparison.paths:
+        paths[ids[pair.new_path or pair.old_path]] = found = conclusions(noise, pair)
+        if pair.has_moved:
+            found["movedFrom"] = ids[pair.old_path]
+            paths[ids[pair.old_path]] = {"movedTo": ids[pair.new_path]}
+    sampling = comparison.new.sampling
+    return {"old": printable(comparison.old.file), "new": printable(comparison.new.file),
+            "sampled": sampling and {"name": printable(sampling.event),
+                                     "unit": "ns" if sampling.is_of_time else ""},
+            "paths": {at: found for at, found in paths.items() if found},
+            "names": [[shown_names[name],
+                       conclusions(noise, comparison.name_total(name), comparison.outermost(name))]
+                      for name in repeated_names(comparison)]}
+
+
+def as_page(noise: Noise, event: str, measure: str, by_growth: bool) -> str:
+    """The page opens on `event`, sorted by `measure` or by growth."""
+    comparison = noise.comparison
     runs = {NEW_RUN: comparison.new.scopes, OLD_RUN: comparison.old.scopes}
     events = list(comparison.events)
     names: dict[str, int] = {}
+    listed = list(depth_first([*runs[NEW_RUN], *runs[OLD_RUN]]))
     paths = [packed_path(names.setdefault(path[-1], len(names)), len(path) - 1,
                          {run: scopes[path] for run, scopes in runs.items() if path in scopes},
                          events)
-             for path in depth_first([*runs[NEW_RUN], *runs[OLD_RUN]])]
+             for path in listed]
+    shown_names = distinct_names(list(names))
     missing = defaultdict(list)
     for described in comparison.events.values():
         if described.reason:
             missing[described.reason].append(described.name)
     data = {
-        "comparison": {"old": printable(comparison.old.file),
-                       "new": printable(comparison.new.file), "sort": COLUMN_OF_MEASURE[measure]},
+        "comparison": {**comparison_data(noise, listed, dict(zip(names, shown_names))),
+                       "sort": "growth" if by_growth else COLUMN_OF_MEASURE[measure]},
         "lead": events.index(event),
         "events": [{"name": printable(described.name), "unit": "ns" if described.is_time else "",
                     "source": described.source, "reason": printable(described.reason),
@@ -102,8 +148,8 @@ def as_page(comparison: Comparison, event: str, measure: str) -> str:
                             for count in scope.counts.values()),
         "paths": paths,
         "threads": [],
-        "names": distinct_names(list(names)),
-        "warnings": [printable(warning) for warning in comparison.warnings()],
+        "names": shown_names,
+        "warnings": [printable(warning) for warning in noise.warnings()],
         "notes": [printable(f"Missing: {', '.join(affected)}. Cause: {reason}.")
                   for reason, affected in missing.items()],
     }

@@ -18,11 +18,19 @@ class Malformed(Exception):
     """A part of the JSON that no release of pmc writes."""
 
 
+class Percentiles(NamedTuple):
+    min: int
+    p50: int
+    p99: int
+    max: int
+
+
 class Count(NamedTuple):
     total: int
     self: int | None
     estimated: bool
     self_estimated: bool
+    per_call: Percentiles | None = None
 
 
 class Scope(NamedTuple):
@@ -31,15 +39,28 @@ class Scope(NamedTuple):
     dropped: int
     items: int
     counts: dict[str, Count]  # by event_key(); an event that was not counted is absent
+    latency: Percentiles | None = None  # of a task; the minimum is 0, as reports do not give it
+    samples: dict[str, int] | None = None  # by function
+    effective_samples: int = 0  # if some stand for several, as many as would have the same error
+    runs: tuple[Scope, ...] = ()  # if this is the median of several reports, the scope in each
 
 
 class Event(NamedTuple):
-    name: str
+    name: str  # as people read it, which may end in :u where its key does not
     is_time: bool
     encoding: tuple[object, object]
     source: str
     reason: str
     distorted: bool
+
+
+class Sampling(NamedTuple):
+    event: str
+    period: int  # 0 if the event was sampled at a frequency
+
+    @property
+    def is_of_time(self) -> bool:
+        return event_key(self.event).startswith(("cpu-clock", "task-clock"))
 
 
 @dataclass
@@ -50,6 +71,7 @@ class Report:
     scopes: dict[Path, Scope]
     unrecorded_calls: int
     notes: list[str]
+    sampling: Sampling | None
 
     def has_counts(self, event: str) -> bool:
         return any(event in scope.counts for scope in self.scopes.values())
@@ -67,45 +89,71 @@ def checked(value: object, kind: type[Value], what: str) -> Value:
 
 
 def whole_number(value: object, what: str) -> int:
+    if type(value) is int and 0 <= value <= 2**64:
+        return value
     # Tools that hold every number as a double write large ones as 1e+17.
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if not isinstance(value, int) or isinstance(value, bool) or not 0 <= value <= 2**64:
-        raise Malformed(what)
-    return value
+    if isinstance(value, float) and value.is_integer() and 0 <= value <= 2**64:
+        return int(value)
+    raise Malformed(what)
 
 
 def read_event(entry: dict[str, Any]) -> Event:
-    return Event(checked(entry.get("name"), str, "an event's name"), entry.get("unit") == "ns",
+    return Event(checked(entry.get("label", entry.get("name")), str, "an event's name"),
+                 entry.get("unit") == "ns",
                  (entry.get("type"), entry.get("config")),
                  checked(entry.get("source", ""), str, "an event's source"),
                  checked(entry.get("reason", ""), str, "an event's reason"),
                  entry.get("distorted") is True)
 
 
-def read_scope(row: dict[str, Any], events: dict[str, Event]) -> Scope:
+def read_percentiles(entry: dict[str, Any]) -> Percentiles | None:
+    if "p50" not in entry:
+        return None
+    p50 = entry["p50"]
+    p99 = entry.get("p99", p50)
+    return Percentiles(whole_number(entry.get("min", 0), "a minimum"),
+                       whole_number(p50, "a percentile"), whole_number(p99, "a percentile"),
+                       whole_number(entry.get("max", p99), "a maximum"))
+
+
+def read_samples(functions: object) -> dict[str, int]:
+    samples: dict[str, int] = {}
+    for function in checked(functions, list, "a scope's functions"):
+        name = checked(checked(function, dict, "a function").get("name"), str, "a function's name")
+        samples[name] = samples.get(name, 0) + whole_number(function.get("samples"), "samples")
+    return samples
+
+
+def read_scope(row: dict[str, Any], names: dict[str, str]) -> Scope:
     given = checked(row.get("counts"), dict, "a scope's counts")
     counts = {}
-    for key, event in events.items():
-        count = checked(given.get(event.name, {}), dict, "a count")
+    for key, name in names.items():
+        count = checked(given.get(name, {}), dict, "a count")
         quality = count.get("quality")
         if quality in ("exact", "scaled"):
             own = whole_number(count["self"], "a self count") if "self" in count else None
             counts[key] = Count(whole_number(count.get("total"), "a total"), own,
                                 quality == "scaled",
-                                "scaled" in (quality, count.get("self_quality")))
+                                "scaled" in (quality, count.get("self_quality")),
+                                read_percentiles(count))
     calls = whole_number(row.get("calls"), "a scope's calls")
     recursive = whole_number(row.get("recursive_calls", 0), "a scope's recursive calls")
     return Scope(calls, max(calls - recursive, 0),
                  whole_number(row.get("dropped", 0), "a scope's dropped calls"),
-                 whole_number(row.get("items", 0), "a scope's items"), counts)
+                 whole_number(row.get("items", 0), "a scope's items"), counts,
+                 read_percentiles(checked(row.get("latency", {}), dict, "a task's latency")),
+                 read_samples(row["functions"]) if "functions" in row else None,
+                 whole_number(row.get("effective_samples", 0), "samples"))
 
 
 def read_contents(file: str, data: dict[str, Any]) -> Report:
     events: dict[str, Event] = {}
+    names: dict[str, str] = {}
     for entry in checked(data.get("events"), list, "the list of events"):
         event = read_event(checked(entry, dict, "an event"))
-        events.setdefault(event_key(event.name), event)
+        name = checked(entry.get("name"), str, "an event's name")
+        events.setdefault(event_key(name), event)
+        names.setdefault(event_key(name), name)
 
     scopes: dict[Path, Scope] = {}
     repeats: dict[Path, int] = {}
@@ -116,20 +164,33 @@ def read_contents(file: str, data: dict[str, Any]) -> Report:
         while path in scopes:  # names that are not UTF-8 can read the same once escaped
             repeats[path] = repeats.get(path, 1) + 1
             path = (*path[:-1], f"{path[-1]} #{repeats[path]}")
-        scopes[path] = read_scope(row, events)
+        scopes[path] = read_scope(row, names)
 
     machine = checked(data.get("machine", {}), dict, "the machine")
     unrecorded = checked(data.get("unrecorded", {}), dict, "the unrecorded calls")
-    return Report(file, {key: str(machine.get(key, "unknown")) for key in ("cpu", "arch", "kernel")},
+    sampling = checked(data.get("sampling", {}), dict, "the sampling")
+    return Report(file, {key: str(machine[key]) for key in ("cpu", "arch", "kernel")
+                         if machine.get(key) not in (None, "", "unknown")},
                   events, scopes,
                   sum(whole_number(calls, "the unrecorded calls") for calls in unrecorded.values()),
-                  [str(note) for note in checked(data.get("notes", []), list, "the notes")])
+                  [str(note) for note in checked(data.get("notes", []), list, "the notes")],
+                  Sampling(checked(sampling.get("event"), str, "the sampled event"),
+                           whole_number(sampling.get("period", 0), "the sampling period"))
+                  if sampling else None)
+
+
+def without_thread_rows(content: bytes) -> bytes:
+    """They are most of a large report, and are not compared. No JSON string holds a line break."""
+    start, end = content.find(b'\n "by_thread": ['), content.rfind(b'\n "unrecorded": {')
+    if not 0 <= start < end or content.count(b'\n "by_thread": [') > 1:
+        return content
+    return content[:start] + b"\n" * content.count(b"\n", start, end) + content[end:]
 
 
 def read_file(file: str) -> bytes:
     try:
         with open(file, "rb") as stream:
-            return stream.read()
+            return without_thread_rows(stream.read())
     except OSError as error:
         raise Refusal(f"cannot read {file}: {error.strerror}") from None
 

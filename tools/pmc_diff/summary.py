@@ -4,10 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
-from pmc_diff.cells import amount, percentage, printable, readable
-from pmc_diff.compare import MEASURES, Comparison, Pair, figure
+from pmc_diff.cells import amount, evidence, growth, percentage, printable, readable
+from pmc_diff.compare import MEASURES, Comparison, Figure, Pair, figure, label_of
+from pmc_diff.functions import FunctionChange, compare_functions
+from pmc_diff.noise import WAITS, Finding, Noise
 from pmc_diff.report import Scope
+
+NOISE_SHOWN = 5  # rows of a table, unless all are asked for
+FIGURES = ["old", "new", "change", "%"]
 
 
 @dataclass
@@ -27,14 +33,50 @@ class Summary:
     notes: list[str]
 
 
+class Row(NamedTuple):
+    """A change, before it is ranked. Only the rows that are shown get their cells."""
+
+    pair: Pair
+    change: float
+    finding: Finding | None
+
+
+class Wait(NamedTuple):
+    pair: Pair
+    change: float  # over all calls
+    finding: Finding | None
+    what: str
+    old: float
+    new: float
+
+
+Ranked = TypeVar("Ranked", Row, Wait, FunctionChange)
+
+
+def ranked(rows: list[Ranked], by_growth: bool, limit: int | None) -> list[Ranked]:
+    """What is borne out, and then the noise."""
+    def rank(row: Ranked) -> tuple[bool, float, int]:
+        size = row.finding.amount if row.finding else row.change
+        # Where a change passes up unaltered, the innermost path is where it was made.
+        return not row.finding, -size if by_growth else -abs(size), -len(row.pair.label)
+
+    others = sum(1 for row in rows if row.finding or row.pair.has_moved or not row.change)
+    return sorted(rows, key=rank)[:limit and min(limit, others + NOISE_SHOWN)]
+
+
 @dataclass
 class View:
     """One event, measured in one way."""
 
+    noise: Noise
     event: str
     measure: str
-    is_time: bool
-    limit: int | None
+    by_growth: bool = False
+    limit: int | None = None
+
+    @property
+    def is_time(self) -> bool:
+        return self.noise.comparison.events[self.event].is_time
 
     def value(self, scope: Scope | None) -> str:
         if scope is None:
@@ -57,24 +99,34 @@ class View:
             return ""
         return percentage(pair.percent(self.event, measure))
 
-    def size(self, pair: Pair) -> float:
-        change = pair.change(self.event, self.measure)
-        return abs(change.value) if change else 0
-
     def differs(self, pair: Pair) -> bool:
         changes = (pair.change(self.event, measure) for measure in MEASURES)
         return any(change and change.value for change in changes)
 
-    def table(self, title: str, pairs: list[Pair], label: str = "path") -> Table:
-        # Where a change passes up unaltered, the innermost path is where it was made.
-        shown = sorted(pairs, key=lambda pair: (-self.size(pair), -len(pair.label)))[:self.limit]
+    def row(self, pair: Pair, parts: list[Pair] | None = None) -> Row:
+        change = pair.change(self.event, self.measure)
+        return Row(pair, change.value if change else 0,
+                   self.noise.finding(pair, self.event, self.measure, parts))
+
+    def table(self, title: str, rows: list[Row], label: str = "path") -> Table:
+        shown = ranked(rows, self.by_growth, self.limit)
         side = [measure for measure in MEASURES if measure != self.measure
-                and any(self.side_cell(pair, measure) for pair in shown)]
+                and any(self.side_cell(row.pair, measure) for row in shown)
+                # With as many calls as before, this would repeat the percentage.
+                and not (measure == "call" and self.measure == "total"
+                         and all(" " not in calls_cell(row.pair) for row in shown))]
         headings = [MEASURES[measure] if measure in ("call", "item") else measure for measure in side]
-        rows = [[*self.main_cells(pair), *(self.side_cell(pair, measure) for measure in side),
-                 calls_cell(pair), printable(pair.label)] for pair in shown]
-        return Table(title, ["old", "new", "change", "%", *headings, "calls", label], rows,
-                     omitted=len(pairs) - len(shown))
+        is_judged = any(evidence_cell(row) for row in shown)
+        lines = [[*self.main_cells(row.pair), *(self.side_cell(row.pair, measure) for measure in side),
+                  calls_cell(row.pair), *[evidence_cell(row)] * is_judged, path_cell(row.pair)]
+                 for row in shown]
+        return Table(title, [*FIGURES, *headings, "calls", *["evidence"] * is_judged, label], lines,
+                     omitted=len(rows) - len(shown))
+
+
+def evidence_cell(row: Row) -> str:
+    is_compared = row.pair.old and row.pair.new and (row.change or row.finding)
+    return evidence(row.finding) if is_compared else ""
 
 
 def calls_cell(pair: Pair) -> str:
@@ -82,55 +134,127 @@ def calls_cell(pair: Pair) -> str:
     return " -> ".join(map(readable, calls))
 
 
-def every_event(comparison: Comparison) -> Table:
+def path_cell(pair: Pair) -> str:
+    return printable(f"{label_of(pair.old_path)} -> {pair.label}" if pair.has_moved else pair.label)
+
+
+def change_cells(old: float, new: float, is_time: bool, estimated: bool = False) -> list[str]:
+    return [amount(Figure(old, estimated), is_time), amount(Figure(new, estimated), is_time),
+            amount(Figure(new - old, estimated), is_time, signed=True),
+            percentage(Figure(growth(old, new), estimated))]
+
+
+def latencies_of(noise: Noise, pair: Pair) -> Iterator[Wait]:
+    if pair.old and pair.new and pair.old.latency and pair.new.latency:
+        for name in ("p50", "p99"):
+            old, new = getattr(pair.old.latency, name), getattr(pair.new.latency, name)
+            yield Wait(pair, (new - old) * pair.new.calls, noise.latency_finding(pair, name),
+                       f"latency {name}", old, new)
+
+
+def waits_of(noise: Noise, pair: Pair, shown_event: str) -> Iterator[Wait]:
+    yield from latencies_of(noise, pair)
+    for event in WAITS:
+        if event != shown_event and event in noise.comparison.common_events:
+            before, after = figure(pair.old, event, "self"), figure(pair.new, event, "self")
+            if before and after and before != after:
+                yield Wait(pair, after.value - before.value, noise.finding(pair, event, "self"),
+                           event, before.value, after.value)
+
+
+def waiting_table(view: View) -> Table:
+    waits = [wait for pair in view.noise.comparison.paths
+             for wait in waits_of(view.noise, pair, view.event) if wait.change]
+    rows = [[*change_cells(wait.old, wait.new, True), evidence(wait.finding), wait.what,
+             printable(wait.pair.label)] for wait in ranked(waits, view.by_growth, view.limit)]
+    return Table("Latency, and waiting without inner scopes",
+                 [*FIGURES, "evidence", "figure", "path"], rows, 2, len(waits) - len(rows))
+
+
+def functions_table(view: View) -> Table:
+    comparison = view.noise.comparison
+    changes = [change for pair in comparison.paths for change in compare_functions(comparison, pair)
+               if change.change]
+    rows = [[*change_cells(change.old.cost, change.new.cost, change.is_time, estimated=True),
+             f"{readable(change.old.samples)} -> {readable(change.new.samples)}", change.verdict,
+             printable(change.pair.label), printable(change.name)]
+            for change in ranked(changes, view.by_growth, view.limit)]
+    sampled = printable(comparison.new.sampling.event) if comparison.new.sampling else ""
+    return Table(f"Functions: {sampled}, estimated from samples",
+                 [*FIGURES, "samples", "evidence", "path", "function"], rows, 2,
+                 len(changes) - len(rows))
+
+
+def every_event(noise: Noise) -> Table:
+    comparison = noise.comparison
+    outermost = comparison.outermost()
     rows = []
     for event in comparison.common_events:
-        view = View(event, "self", comparison.events[event].is_time, None)
-        most = max(comparison.paths, key=view.size)
-        view_of_run = View(event, "total", view.is_time, None)
-        rows.append([*view_of_run.main_cells(comparison.whole),
-                     printable(comparison.events[event].name),
-                     printable(most.label) if view.size(most) else ""])
-    return Table("All scopes together", ["old", "new", "change", "%", "event", "changed most in"],
-                 rows, name_columns=2)
+        view = View(noise, event, "total")
+        whole = view.row(comparison.whole, outermost)
+        place = ""
+        if whole.finding:
+            [most] = ranked(list(map(View(noise, event, "self").row, comparison.paths)), False, 1)
+            place = printable(most.pair.label) if most.change else ""
+        rows.append([*view.main_cells(comparison.whole), evidence_cell(whole),
+                     printable(comparison.events[event].name), place])
+    return Table("All scopes together", [*FIGURES, "evidence", "event", "changed most in"], rows, 2)
 
 
 def explain_marks(tables: list[Table]) -> Iterator[str]:
     cells = {cell for table in tables for row in table.rows for cell in row[:-table.name_columns]}
+    if "noise" in cells:
+        yield "noise marks a change that two runs of one program could show."
     if any(cell.startswith("~") for cell in cells):
-        yield "~ marks an estimate, scaled up from the part of a scope that was counted."
+        yield "~ marks an estimate, from samples or from the part of a scope that was counted."
     if any(cell.rstrip("!") == "-" for cell in cells):
         yield "- stands for a figure that is missing, which is not the same as 0."
     if any(cell.endswith("!") for cell in cells):
         yield "! marks a figure that lacks the scope's dropped calls."
     if any(table.omitted for table in tables):
-        yield "The rows that are left out changed least; --limit 0 shows them."
+        yield "--limit 0 shows the rows that are omitted."
 
 
-def summarise(comparison: Comparison, event: str, measure: str, limit: int | None) -> Summary:
-    described = comparison.events[event]
-    view = View(event, measure, described.is_time, limit)
-    what = f"{printable(described.name)} {MEASURES[measure]}"
+def repeated_names(comparison: Comparison) -> list[str]:
+    return [name for name, pairs in comparison.paths_by_name.items() if len(pairs) > 1]
 
-    both = [pair for pair in comparison.paths if pair.old and pair.new and pair.has(measure)]
-    compared = [pair for pair in both if pair.change(event, measure)]
-    changed = [pair for pair in compared if view.differs(pair)]
-    names = [pair for pair in comparison.repeated_names() if pair.has(measure)
-             and (view.differs(pair) or not pair.change(event, measure))]
+
+def summarise(noise: Noise, event: str, measure: str, by_growth: bool, limit: int | None) -> Summary:
+    comparison = noise.comparison
+    name = printable(comparison.events[event].name)
+    view = View(noise, event, measure, by_growth, limit)
+    what = f"{name} {MEASURES[measure]}"
+
+    changed, moved, lacking, same = [], [], [], []
+    for pair in comparison.paths:
+        if pair.has_moved:
+            moved.append(view.row(pair))
+        elif pair.old and pair.new and pair.has(measure):
+            change = pair.change(event, measure)
+            if not change:
+                lacking.append(view.row(pair))
+            elif change.value or view.differs(pair):
+                changed.append(view.row(pair))
+            else:
+                same.append(change)
+    names = [view.row(total, comparison.outermost(repeated))
+             for repeated in repeated_names(comparison)
+             if (total := comparison.name_total(repeated)).has(measure)
+             and (view.differs(total) or not total.change(event, measure))]
+    came, went = ([view.row(pair) for pair in comparison.paths if not getattr(pair, side)]
+                  for side in ("old", "new"))
     tables = [view.table(f"Paths that changed: {what}", changed),
-              view.table("Paths that came", [pair for pair in comparison.paths if not pair.old]),
-              view.table("Paths that went", [pair for pair in comparison.paths if not pair.new]),
-              view.table("Paths that cannot be compared",
-                         [pair for pair in both if not pair.change(event, measure)]),
-              view.table("Names, over all their paths", names, "name"),
-              every_event(comparison)]
+              view.table("Paths that moved", moved), view.table("Paths that came", came),
+              view.table("Paths that went", went),
+              view.table("Paths that cannot be compared", lacking),
+              waiting_table(view), functions_table(view),
+              view.table("Names, over all their paths", names, "name"), every_event(noise)]
     tables = [table for table in tables if table.rows]
 
     notes = list(explain_marks(tables))
-    if len(changed) < len(compared):
-        same = [pair.change(event, measure) for pair in compared if not view.differs(pair)]
-        estimates = sum(1 for change in same if change and change.estimated)
-        notes.insert(0, f"Paths with the same {printable(described.name)} in both: {len(same)}"
+    if same:
+        estimates = sum(change.estimated for change in same)
+        notes.insert(0, f"Paths with the same {name} in both: {len(same)}"
                      + (f", of which {estimates} by estimate." if estimates else "."))
     return Summary(printable(f"{comparison.old.file} -> {comparison.new.file}, by ") + what,
-                   [printable(warning) for warning in comparison.warnings()], tables, notes)
+                   [printable(warning) for warning in noise.warnings()], tables, notes)

@@ -175,15 +175,25 @@ inline void pack_metrics(std::string& out, const listing& report, const path_row
     }
 }
 
-/// A list of at most one tag, in two halves; the thread, start and duration; and for each event its
-/// count plus one, or 0.
+/// For each event its count plus one, or 0.
+inline void pack_values(std::string& out, const std::vector<u64>& values) {
+    for (const u64 value : values) pack(out, {value == no_trace_value ? 0 : value + 1});
+}
+
+/// A list of at most one tag, in two halves; the thread, start, duration and values; and a list of
+/// the name, calls and values of each scope inside.
 inline void pack_slow_call(std::string& out, const slow_call& call, page_names& names) {
     if (call.tag)
         pack(out, {1, *call.tag >> 32, *call.tag & 0xffff'ffff});
     else
         pack(out, {0});
     pack(out, {names.index_of(call.thread), call.start, call.duration});
-    for (const u64 value : call.values) pack(out, {value == no_trace_value ? 0 : value + 1});
+    pack_values(out, call.values);
+    pack(out, {call.inside.size()});
+    for (const inner_scope& inner : call.inside) {
+        pack(out, {names.index_of(inner.name), inner.calls});
+        pack_values(out, inner.values);
+    }
 }
 
 /// A list of a cause and its calls.
@@ -205,16 +215,20 @@ inline void pack_functions(std::string& out, const listing& report, const path_r
         pack(out, {sampled_part(report, row, index)});
 }
 
-/// Five lists: metrics, causes of dropped calls, at most one latency, functions and slowest calls.
-/// To keep the page small, only the row of all threads has the last.
+/// Six lists: metrics, causes of dropped calls, at most one summary of open calls, at most one sum
+/// and distribution of latency, functions and slowest calls. To keep the page small, only the row
+/// of all threads has the last.
 inline void pack_details(std::string& out, const listing& report, const path_row& row,
                          bool is_of_all_threads, page_names& names) {
     pack_metrics(out, report, row, names);
     pack_drop_causes(out, row.dropped_by_cause, names);
-    if (row.latency.buckets.empty())
-        pack(out, {0});
-    else
-        pack(out, {1, percentile(row.latency, 50), percentile(row.latency, 99), row.latency.max});
+    pack(out, {u64{row.open.calls != 0}});
+    if (row.open.calls != 0) pack(out, {row.open.calls, row.open.longest});
+    pack(out, {u64{is_task(row)}});
+    if (is_task(row)) {
+        pack(out, {row.latency_sum});
+        pack_distribution(out, row.latency);
+    }
     pack_functions(out, report, row, names);
     pack(out, {is_of_all_threads ? row.slowest.size() : 0});
     if (is_of_all_threads)
@@ -265,11 +279,14 @@ constexpr const char* json_bool(bool value) noexcept { return value ? "true" : "
 inline void append_page_events(std::string& out, const listing& report) {
     for (size_t index = 0; index < report.events; ++index) {
         const event_status& status = report.data.statuses[index];
-        fill_in(
-            out, R"(,{"name": @, "unit": @, "source": @, "reason": @, "counted": $, "sampled": $})",
-            {report.event_names[index], counts_time(report.event_at(index)) ? "ns" : "",
-             status.source == source::none ? "" : to_string(status.source), status.reason,
-             json_bool(report.has_values(index)), json_bool(is_located_by_samples(report, index))});
+        fill_in(out,
+                R"(,{"name": @, "unit": @, "source": @, "reason": @, "counted": $, )"
+                R"("sampled": $, "minor": $})",
+                {report.shown_name(index), counts_time(report.event_at(index)) ? "ns" : "",
+                 status.source == source::none ? "" : to_string(status.source), status.reason,
+                 json_bool(report.has_values(index)),
+                 json_bool(is_located_by_samples(report, index)),
+                 json_bool(!report.is_worth_showing(index))});
     }
 }
 
@@ -279,9 +296,12 @@ inline std::string page_data(const profile_data& data, size_t lead) {
     std::string out;
     fill_in(out,
             R"({"machine": {"cpu": @, "arch": @, "kernel": @}, "lead": $, "wallTime": $, )"
-            R"("events": [)",
+            R"("timeParts": [$, $, $], "events": [)",
             {data.machine.cpu, data.machine.arch, data.machine.kernel, lead,
-             report.event_with_role(event_role::wall_time)});
+             report.event_with_role(event_role::wall_time),
+             report.event_with_role(event_role::task_clock),
+             report.event_with_role(event_role::blocked_time),
+             report.event_with_role(event_role::preempted_time)});
     append_page_events(out, report);
     append(out, {R"(], "sums": [)"});
     for (const path_sum_name& sum : path_sum_names)

@@ -31,10 +31,12 @@ R"page(<!DOCTYPE html>
   --warn: #805300;
   --rose: #b92525;
   --fell: #1760bd;
+  --one-sided: #7137b5;
   --frame-saturation: 88%;
   --frame-lightness: 73%;
   --rose-frame: #f58a80;
   --fell-frame: #7fb5f5;
+  --one-sided-frame: #d5bdf2;
   --code-frame: #bcdccb;
 }
 
@@ -51,10 +53,12 @@ R"page(<!DOCTYPE html>
     --warn: #e8bb55;
     --rose: #ff9088;
     --fell: #82b9ff;
+    --one-sided: #cba6f7;
     --frame-saturation: 62%;
     --frame-lightness: 29%;
     --rose-frame: #962a24;
     --fell-frame: #1c5499;
+    --one-sided-frame: #55357d;
     --code-frame: #265043;
   }
 }
@@ -113,18 +117,23 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 
 .faint, .path, #summary, #status, #legend { color: var(--faint); }
 .warn, #legend b { color: var(--warn); }
+.noise { color: var(--faint); }
+.one-sided { color: var(--one-sided); }
+.more { color: var(--accent); text-decoration: underline; }
 .rose { color: var(--rose); }
 .fell { color: var(--fell); }
 
 .facts, #summary { display: flex; flex-wrap: wrap; gap: 0 16px; min-width: 0; }
 
-.facts > *, #summary > *, .name > :first-child, .path, #trail button, #events button > * {
+.facts > *, #summary > *, .name > :first-child, .path, #trail button, #caption,
+#events button > * {
   overflow: hidden;
   text-overflow: ellipsis;
   white-space: pre;
 }
 
 .name { display: flex; min-width: 0; white-space: pre; }
+.whole { display: block; max-height: 12em; overflow: auto; overflow-wrap: anywhere; white-space: pre-wrap; }
 .path { display: block; direction: rtl; text-align: left; }
 
 .meter {
@@ -189,7 +198,8 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 .frame.rose { background: color-mix(in srgb, var(--rose-frame) var(--strength), var(--rule)); }
 .frame.fell { background: color-mix(in srgb, var(--fell-frame) var(--strength), var(--rule)); }
 .frame.code { background: var(--code-frame); }
-.frame.plain { background: var(--rule); }
+.frame.one-sided { background: var(--one-sided-frame); }
+.frame.plain, .frame.noise { background: var(--rule); }
 .frame.dim { background: var(--page); color: var(--faint); box-shadow: inset 0 0 0 1px var(--rule); }
 .frame:hover, .frame.selected { box-shadow: inset 0 0 0 1.5px var(--text); }
 
@@ -228,7 +238,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 .match { font-weight: bold; }
 .twist { flex: none; width: 16px; color: var(--faint); }
 .level { margin-right: 5px; color: var(--faint); }
-.badge { margin-left: 6px; padding: 0 5px; border-radius: 4px; background: var(--rule); }
+.badge { flex: none; margin-left: 6px; padding: 0 5px; border-radius: 4px; background: var(--rule); }
 
 /* The detail pane */
 
@@ -247,27 +257,29 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 
 #detail tr > :first-child { width: 100%; max-width: 0; padding-left: 0; text-align: left; }
 #detail .chosen { color: var(--accent); }
-#detail .meter { width: 110px; }
+#detail .meter { width: 100px; }
 .link { display: block; width: 100%; }
 .link .path { color: var(--accent); }
 .slowest { padding: 0; list-style: none; }
 .slowest li { padding: 3px 0; border-bottom: 1px solid var(--rule); }
 .slowest .facts + .facts { gap: 0 12px; font-size: 11px; }
-.spread { display: flex; flex-wrap: wrap; gap: 0 8px; justify-content: space-between; margin-top: 3px; }
-.spread > * { white-space: nowrap; }
+.slowest table { font-size: 11px; }
+#detail .slowest tr:last-child td { border: 0; }
+.spread { gap: 0 12px; }
+.axis { position: relative; height: 18px; color: var(--faint); font-size: 11px; }
+.axis span { position: absolute; padding-left: 3px; border-left: 1px solid; white-space: nowrap; }
 
 .histogram {
   display: flex;
   gap: 1px;
   align-items: end;
   height: 64px;
+  margin-top: 4px;
   border-bottom: 1px solid var(--faint);
 }
 
 .histogram div {
   flex: 1;
-  max-width: 25%;
-  margin: 0 auto;
   border-radius: 2px 2px 0 0;
   background: var(--fill);
 }
@@ -288,6 +300,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
   h1 { margin-right: auto; }
   #summary { flex-basis: 100%; order: 1; }
   #filter { width: 100%; }
+  #sort { flex: 1; width: 0; }
   #status { min-height: 38px; }
   #events { gap: 4px; }
   #events button { padding: 3px 8px; }
@@ -309,6 +322,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
   <section id="graph">
     <div class="bar">
       <h2>Flame graph</h2>
+      <span id="caption" aria-hidden="true"></span>
       <nav id="trail" aria-label="Zoom"></nav>
     </div>
     <div id="flame" role="group" aria-label="Flame graph"></div>
@@ -317,6 +331,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
     <section id="scopes">
       <div class="bar">
         <h2>Scopes</h2>
+        <select id="sort" aria-label="Sort by" autocomplete="off" hidden></select>
         <div id="layouts" role="group" aria-label="Layout">
           <button type="button" value="tree">Tree</button>
           <button type="button" value="flat">Flat</button>
@@ -342,6 +357,51 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 inline constexpr const char* page_after_data[] = {
 R"page(</script>
   <script type="module">
+// Numbers as text. An amount is {value, estimated, partial}: `value` is undefined if it was not
+// measured, and `partial` means that it leaves out scopes which never counted the event.
+
+const missing = '\u2013';
+const nanoseconds = {unit: 'ns'}; // stands for an event, where a time is of none
+
+const timeUnits = [' ns', ' \u00b5s', ' ms', ' s'];
+const countUnits = ['', ' k', ' M', ' G', ' T', ' P', ' E'];
+const grouped = new Intl.NumberFormat('en');
+
+const allDigits = value => grouped.format(value);
+const plural = (number, noun) => `${allDigits(number)} ${noun}${number === 1 ? '' : 's'}`;
+
+// Three significant digits, or all those of a small whole number.
+function readable(value, event) {
+  if (value === undefined) return missing;
+  const isTime = event?.unit === 'ns';
+  const units = isTime ? timeUnits : countUnits;
+  if (Number.isInteger(value) && value < (isTime ? 1e3 : 1e5)) return allDigits(value) + units[0];
+  if (value < 0.1) return (value < 1e-4 ? value.toExponential(1) : value.toPrecision(2)) + units[0];
+  let unit = 0;
+  for (; value >= 999.5 && unit + 1 < units.length; ++unit) value /= 1000;
+  return value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2) + units[unit];
+}
+
+const percent = fraction =>
+  fraction > 0 && fraction < 0.001 ? '<0.1%' : `${(100 * fraction).toFixed(1)}%`;
+
+const tilde = (...amounts) => amounts.some(amount => amount.estimated) ? '~' : '';
+
+function figure(amount, event) {
+  if (amount.value === undefined) return amount.absent ? '' : missing;
+  return (amount.partial ? '\u2265' : '') + tilde(amount) + readable(amount.value, event);
+}
+
+const divided = (amount, divisor) =>
+  amount.value === undefined || !divisor ? {} : {...amount, value: amount.value / divisor};
+
+// The share of a partial whole is an upper bound. That of a partial part is not even that.
+function share(part, whole) {
+  if (part.value === undefined || part.partial || !whole.value) return missing;
+  const text = percent(part.value / whole.value);
+  return (whole.partial && !text.startsWith('<') ? '\u2264' : '') + tilde(part, whole) + text;
+}
+
 // Building elements. Text reaches the page only through make(), which never parses markup.
 
 const byId = id => document.getElementById(id);
@@ -352,6 +412,8 @@ function make(tag, properties, ...children) {
   return element;
 }
 
+const section = (title, ...content) => [make('h3', {}, title), ...content];
+const remark = text => make('p', {className: 'faint'}, text);
 const faint = (...children) => make('span', {className: 'faint'}, ...children);
 
 // A name that loses its middle where there is no room, since names often differ only at the end.
@@ -361,6 +423,9 @@ function nameLabel(name) {
               make('span', {}, name.slice(0, name.length - ending.length)),
               make('span', {}, ending));
 }
+
+// A name in full, on as many lines as it needs. C++ names may differ anywhere.
+const wholeName = (name, title = name) => make('span', {className: 'whole', title}, name);
 
 // A path that loses its start where there is no room, so that the nearest parent stays.
 const pathLabel = path => make('span', {className: 'path'}, make('bdi', {dir: 'ltr'}, path));
@@ -375,6 +440,22 @@ function smallTable(headings, rows) {
   return make('table', {},
               make('tr', {}, ...headings.map(text => make('th', {}, text))),
               ...rows.map(cells => make('tr', {}, ...cells.map(cellOf))));
+}
+
+// A small table of the first items, with a button that adds the rest.
+function longTable(headings, items, cellsOf, noun) {
+  const mostListed = 10;
+  const table = smallTable(headings, items.slice(0, mostListed).map(cellsOf));
+  if (items.length <= mostListed) return [table];
+  const rest = plural(items.length - mostListed, `more ${noun}`);
+  const more = make('button', {className: 'more'}, rest);
+  more.onclick = () => {
+    const whole = Object.assign(smallTable(headings, items.map(cellsOf)), {tabIndex: -1});
+    table.replaceWith(whole);
+    whole.focus({preventScroll: true});
+    more.remove();
+  };
+  return [table, more];
 }
 
 // Text over a bar that is filled to `fraction`.
@@ -450,6 +531,8 @@ function readFunction(reader) {
   return {name, shortName: name.replace(/^\/.*\//, ''), samples: reader.number()};
 }
 
+const readValues = reader => report.events.map(() => reader.optional());
+
 function readSlowCall(reader) {
   return {
     // A tag has 64 bits, which is more than a number holds.
@@ -457,8 +540,23 @@ function readSlowCall(reader) {
     thread: report.names[reader.number()],
     start: reader.number(),
     duration: reader.number(),
-    counts: report.events.map(() => reader.optional()),
+    counts: readValues(reader),
+    inside: reader.list(() =>
+      ({name: report.names[reader.number()], calls: reader.number(), counts: readValues(reader)})),
   };
+}
+
+// `buckets` alternates between a bucket and its calls.
+function readDistribution(reader) {
+  const buckets = [];
+  for (let left = reader.number(), bucket = 0; left > 0; --left) {
+    const stored = reader.number();
+    bucket += stored % 2 === 0 ? 1 : reader.number();
+    buckets.push(bucket, Math.floor(stored / 2));
+  }
+  if (buckets.length === 0) return {buckets};
+  const min = reader.number();
+  return {buckets, min, max: min + reader.number()};
 }
 
 function readRowDetails(reader) {
@@ -466,12 +564,13 @@ function readRowDetails(reader) {
   const name = () => report.names[reader.number()];
   const metrics = reader.list(() => readMetric(reader));
   const dropCauses = reader.list(() => ({cause: name(), calls: number()}));
-  const [latency] = reader.list(() => ({p50: number(), p99: number(), max: number()}));
+  const [open] = reader.list(() => ({calls: number(), longest: number()}));
+  const [latency] = reader.list(() => ({total: number(), ...readDistribution(reader)}));
   const functions = reader.list(() => readFunction(reader));
   // For each event, how much of the row's self count the samples stand for.
   const sampledParts = functions.length > 0 ? report.events.map(number) : [];
   const slowest = reader.list(() => readSlowCall(reader));
-  return {metrics, dropCauses, latency, functions, sampledParts, slowest};
+  return {metrics, dropCauses, open, latency, functions, sampledParts, slowest};
 }
 
 function readDetails(field, rows) {
@@ -527,16 +626,7 @@ function readCount(reader, row, earlier) {
   if (count.estimated) count.coverage = reader.number() / 1e6;
   const self = reader.number();
   if (self !== 1) count.self = self === 0 ? undefined : self - 2;
-  for (let left = reader.number(), bucket = 0; left > 0; --left) {
-    const stored = reader.number();
-    bucket += stored % 2 === 0 ? 1 : reader.number();
-    count.buckets.push(bucket, Math.floor(stored / 2));
-  }
-  if (count.buckets.length > 0) {
-    count.min = reader.number();
-    count.max = count.min + reader.number();
-  }
-  return count;
+  return Object.assign(count, readDistribution(reader));
 }
 
 // One event's count for each of the path's rows.
@@ -610,7 +700,8 @@ class Path {
   }
 
   details(tree) {
-    return readDetails(this.fields[1], this.rows)[this.rowIndex(tree)] ?? noDetails;
+    this.allDetails ??= readDetails(this.fields[1], this.rows);
+    return this.allDetails[this.rowIndex(tree)] ?? noDetails;
   }
 
   // The total, or what the scopes inside add up to if that is more, as under an open scope.
@@ -625,6 +716,12 @@ class Path {
     const steps = [];
     for (let step = this; step.parent; step = step.parent) steps.push(step);
     return steps.reverse();
+  }
+
+  get descendants() {
+    let last = this;
+    while (last.children.length > 0) last = last.children.at(-1);
+    return paths.slice(this.id, last.id);
   }
 
   get title() {
@@ -685,7 +782,8 @@ class NameTotal {
       sum.recursiveCalls += nested ? row.calls : row.recursiveCalls;
       sum.dropped += row.dropped;
       for (const {key} of report.sums) sum[key] = (sum[key] ?? 0) + row[key];
-      sum.paths += 1;
+)page",
+R"page(      sum.paths += 1;
     }
     return sum.paths > 0 ? sum : undefined;
   }
@@ -712,8 +810,18 @@ class NameTotal {
     return sum;
   }
 
-  details() {
-    return noDetails;
+  details(tree) {
+    const all = this.paths.map(path => path.details(tree));
+    const running = all.flatMap(({open}) => open ?? []);
+    const latencies = all.flatMap(({latency}) => latency ?? []);
+    return {
+      ...noDetails,
+      open: running.length === 0 ? undefined : running.reduce((sum, {calls, longest}) =>
+        ({calls: sum.calls + calls, longest: Math.max(sum.longest, longest)})),
+      latency: latencies.length === 0 ? undefined : sumOfCounts(latencies),
+      slowest: all.flatMap(({slowest}) => slowest)
+        .sort((left, right) => right.duration - left.duration).slice(0, 3),
+    };
   }
 
   amount(event, tree) {
@@ -733,11 +841,14 @@ function selfOf(scope, event, tree) {
   return {value: self, estimated: selfEstimated, partial: selfPartial};
 }
 
-// The scope's own total, or for want of one, what the scopes inside it add up to.
+// The scope's own total or, if it has none or is still running, at least that of the scopes inside.
 function totalOrInside(scope, event, tree) {
   const total = totalOf(scope, event, tree);
-  return total.value === undefined ? scope.amount(event, tree) : total;
+  return total.value === undefined || isRunning(scope, tree) ? scope.amount(event, tree) : total;
 }
+
+// Whether calls are running, so that the scopes inside may have more than the calls that ended.
+const isRunning = (scope, tree) => scope.details(tree).open !== undefined;
 
 // Recursive calls are part of the call around them.
 const outerCalls = row => row && row.calls - row.recursiveCalls;
@@ -766,51 +877,6 @@ function readPaths() {
 
 readPaths();
 
-// Numbers as text. An amount is {value, estimated, partial}: `value` is undefined if it was not
-// measured, and `partial` means that it leaves out scopes which never counted the event.
-
-const missing = '\u2013';
-
-const timeUnits = [' ns', ' \u00b5s', ' ms', ' s'];
-const countUnits = ['', ' k', ' M', ' G', ' T', ' P', ' E'];
-const grouped = new Intl.NumberFormat('en');
-
-const allDigits = value => grouped.format(value);
-const plural = (number, noun) => `${allDigits(number)} ${noun}${number === 1 ? '' : 's'}`;
-
-// Three significant digits, or all those of a small whole number.
-function readable(value, event) {
-  if (value === undefined) return missing;
-  const isTime = event?.unit === 'ns';
-  const units = isTime ? timeUnits : countUnits;
-  if (Number.isInteger(value) && value < (isTime ? 1e3 : 1e5)) return allDigits(value) + units[0];
-  if (value < 0.1) return (value < 1e-4 ? value.toExponential(1) : value.toPrecision(2)) + units[0];
-  let unit = 0;
-  for (; value >= 999.5 && unit + 1 < units.length; ++unit) value /= 1000;
-)page",
-R"page(  return value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2) + units[unit];
-}
-
-const percent = fraction =>
-  fraction > 0 && fraction < 0.001 ? '<0.1%' : `${(100 * fraction).toFixed(1)}%`;
-
-const tilde = (...amounts) => amounts.some(amount => amount.estimated) ? '~' : '';
-
-function figure(amount, event) {
-  if (amount.value === undefined) return missing;
-  return (amount.partial ? '\u2265' : '') + tilde(amount) + readable(amount.value, event);
-}
-
-const divided = (amount, divisor) =>
-  amount.value === undefined || !divisor ? {} : {...amount, value: amount.value / divisor};
-
-// The share of a partial whole is an upper bound. That of a partial part is not even that.
-function share(part, whole) {
-  if (part.value === undefined || part.partial || !whole.value) return missing;
-  const text = percent(part.value / whole.value);
-  return (whole.partial && !text.startsWith('<') ? '\u2264' : '') + tilde(part, whole) + text;
-}
-
 // The change between two runs, for the page that pmc-diff writes.
 
 const comparing = report.comparison !== undefined;
@@ -821,26 +887,77 @@ const oldRun = 1;
 const measures = {
   total: totalOrInside,
   self: selfOf,
-  perCall: (scope, event, run) => divided(totalOf(scope, event, run), outerCalls(scope.row(run))),
-  perItem: (scope, event, run) => divided(totalOf(scope, event, run), scope.row(run)?.items),
+  call: (scope, event, run) => divided(totalOf(scope, event, run), outerCalls(scope.row(run))),
+  item: (scope, event, run) => divided(totalOf(scope, event, run), scope.row(run)?.items),
 };
+
+const conclusionsByName = new Map(report.comparison?.names);
+
+// What tools/pmc_diff/page.py has concluded about a path or a name.
+function conclusionsOn(scope) {
+  if (!scope.paths) return report.comparison?.paths[scope.id] ?? {};
+  const only = scope.paths.find(path => path.row(newRun)) ?? scope.paths[0];
+  return conclusionsByName.get(scope.name) ?? conclusionsOn(only);
+}
+
+// The same scope in the other run, if it has moved.
+function counterpartOf(scope) {
+  const {movedFrom, movedTo} = scope.paths ? {} : conclusionsOn(scope);
+  return paths[(movedFrom ?? movedTo) - 1];
+}
 
 const isIn = (scope, run) => scope === root || scope.row(run) !== undefined;
 
-// `value` is the difference, and is undefined unless both sides are known, whole and alike.
-function changeOf(scope, event, measure = measures.total) {
-  const isSum = measure === measures.total || measure === measures.self;
-  const [before, after] = [oldRun, newRun].map(run => {
-    if (isIn(scope, run)) return measure(scope, event, run);
-    // A scope that did not run cost nothing, if the run counted this event at all.
-    return isSum && root.amount(event, run).value !== undefined ? {value: 0} : {};
-  });
-  const fate = !isIn(scope, oldRun) ? 'new' : !isIn(scope, newRun) ? 'gone' : undefined;
-  const known = [before, after].every(side => side.value !== undefined && !side.partial) &&
-    (fate || before.inside === after.inside);
-  const value = known ? after.value - before.value : undefined;
-  return {before, after, value, ratio: value && value / before.value, fate};
+function fateOf(scope) {
+  if (!comparing) return undefined;
+  if (counterpartOf(scope)) return isIn(scope, newRun) ? 'moved' : 'moved away';
+  if (isIn(scope, oldRun) === isIn(scope, newRun)) return undefined;
+  return isIn(scope, newRun) ? 'new' : 'gone';
 }
+
+// Where a path has moved, its old figures go with it.
+const scopeIn = (scope, run) =>
+  run === oldRun && fateOf(scope) === 'moved' ? counterpartOf(scope) : scope;
+
+// What bears out a change, and how much of it. Undefined if it may be noise.
+function findingOn(scope, event, measure, isInside) {
+  const [evidence, amount] = conclusionsOn(scope).findings?.[`${event.index} ${measure}`] ?? [];
+  if (evidence || !isInside || scope === root) return {evidence, amount};
+  const sum = scope.children.reduce((all, child) => all + (changeOf(child, event).amount ?? 0), 0);
+  return sum === 0 ? {} : {evidence: 'paths', amount: sum};
+}
+
+// `value` is the difference, and is undefined unless both sides are known, whole and alike.
+// `amount` is the part of it that is not noise.
+function changeOf(scope, event, measure = 'total') {
+  const fate = fateOf(scope);
+  const [before, after] = [oldRun, newRun].map(run => isIn(scopeIn(scope, run), run)
+    ? measures[measure](scopeIn(scope, run), event, run) : {absent: true});
+  if (before.absent || after.absent) {
+    const present = before.absent ? after : before;
+    // A scope that did not run cost nothing, if the run counted this event at all.
+    const isKnown = ['total', 'self'].includes(measure) && fate !== 'moved away' &&
+      present.value !== undefined && !present.partial &&
+      root.amount(event, before.absent ? oldRun : newRun).value !== undefined;
+    const value = isKnown ? (after.value ?? 0) - (before.value ?? 0) : undefined;
+    return {before, after, value, amount: value, fate};
+  }
+  const isKnown = [before, after].every(side => side.value !== undefined && !side.partial) &&
+    before.inside === after.inside;
+  if (!isKnown) return {before, after};
+  const value = after.value - before.value;
+  return {before, after, value, ratio: value && value / before.value,
+          ...findingOn(scope, event, measure, after.inside)};
+}
+
+// A change between two figures that pmc-diff has judged.
+const changeBetween = (before, after, isReal, estimated) => ({
+  before: {value: before, estimated},
+  after: {value: after, estimated},
+  value: after - before,
+  ratio: after - before && (after - before) / before,
+  amount: isReal ? after - before : undefined,
+});
 
 const signed = ({before, after, value}, text) =>
   tilde(before, after) + (value > 0 ? '+' : value < 0 ? '\u2212' : '') + text;
@@ -857,8 +974,14 @@ function relativeChange(change) {
   return signed(change, percent(Math.abs(change.ratio)));
 }
 
+const isNoise = change => Boolean(change.value) && change.amount === undefined;
+
 // The class that colours a change.
-const trend = change => change.value > 0 ? 'rose' : change.value < 0 ? 'fell' : '';
+function trend(change) {
+  if (change.fate) return 'one-sided';
+  if (isNoise(change)) return 'noise';
+  return change.amount > 0 ? 'rose' : change.amount < 0 ? 'fell' : '';
+}
 
 // What the reader has chosen. The address holds all of it, so a view can be reloaded and shared.
 
@@ -872,6 +995,8 @@ const openingView = () => ({
   filter: '',
   sort: report.comparison?.sort ?? 'total',
   descending: true,
+  top: null, // the first line in sight; null shows the selected one
+  lackedThread: undefined, // the name in the address, if the report has no such thread
   folds: new Map(), // for each path that the reader opened or folded, whether it is open
 });
 
@@ -900,7 +1025,8 @@ function pathFromText(text) {
   return path;
 }
 
-function toAddress({event, tree, zoom, ranks, selected, layout, filter, sort, descending, folds}) {
+function toAddress(chosen) {
+  const {event, tree, zoom, ranks, selected, layout, filter, sort, descending, top, folds} = chosen;
   const foldIds = wanted => [...folds].filter(([, open]) => open === wanted).map(([{id}]) => id);
   return {
     event: event && encodeURIComponent(event.name),
@@ -913,6 +1039,7 @@ function toAddress({event, tree, zoom, ranks, selected, layout, filter, sort, de
     filter: encodeURIComponent(filter.toWellFormed?.() ?? filter),
     sort: encodeURIComponent(sort),
     order: descending ? 'descending' : 'ascending',
+    top,
     open: foldIds(true).join('.'),
     folded: foldIds(false).join('.'),
   };
@@ -926,9 +1053,12 @@ function readAddress() {
   const opening = openingView();
   const row = pathFromText(fields.get('row') ?? '');
   const ranks = /^(\d+)-(\d+)$/.exec(text('ranks'));
+  const tree = report.threads.findIndex(thread => thread.name === text('thread')) + 1;
   Object.assign(view, {
-    event: events.find(event => event.name === text('event')) ?? opening.event,
-    tree: report.threads.findIndex(thread => thread.name === text('thread')) + 1,
+    event: events.find(({name}) => [text('event'), `${text('event')}:u`].includes(name)) ??
+      opening.event,
+    tree,
+    lackedThread: tree === allThreads ? text('thread') : undefined,
     zoom: pathFromText(fields.get('zoom') ?? ''),
     ranks: ranks && [Number(ranks[1]), Number(ranks[2])],
     selected: row === root ? nameTotals.get(text('name')) ?? null : row,
@@ -936,6 +1066,7 @@ function readAddress() {
     filter: text('filter') ?? '',
     sort: text('sort') ?? opening.sort,
     descending: text('order') !== 'ascending',
+    top: /^\d+$/.test(text('top')) ? Number(text('top')) : null,
     folds: new Map([...foldsOf('open', true), ...foldsOf('folded', false)]),
   });
 }
@@ -954,6 +1085,10 @@ function preview(changes) {
   Object.assign(view, changes);
   draw(changes);
 }
+
+// The changes for a new search, in which the page chooses the row again.
+const filtering = filter =>
+  ({filter, folds: new Map(), ...filter.trim() && {selected: null}});
 
 // A small change, which Back passes over.
 function adjust(changes) {
@@ -980,6 +1115,42 @@ function followView(drawView) {
   restore();
 }
 
+// The part of the pane that lists the functions which samples found in a scope.
+
+// The functions of several paths together, with the most samples first.
+function functionsIn(places) {
+  const byName = new Map();
+  for (const code of places.flatMap(path => path.details(view.tree).functions)) {
+    const known = byName.get(code.name) ?? {...code, samples: 0};
+    known.samples += code.samples;
+    byName.set(code.name, known);
+  }
+  return [...byName.values()].sort((left, right) => right.samples - left.samples);
+}
+
+function functionsTable(title, functions) {
+  if (functions.length === 0) return [];
+  const all = functions.reduce((sum, {samples}) => sum + samples, 0);
+  const cellsOf = ({name, shortName, samples}) => [
+    make('div', {title: name}, wholeName(shortName, name)),
+    readable(samples),
+    meter(samples / all, percent(samples / all)),
+  ];
+  return section(
+    title, ...longTable(['function', 'samples', 'share'], functions, cellsOf, 'function'),
+    all < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
+}
+
+function functionsSections(scope) {
+  if (!report.sampling) return [];
+  const own = scope.paths ?? [scope];
+  const inner = own.flatMap(path => path.descendants)
+    .filter(path => path.details(view.tree).functions.length > 0);
+  const withInner = inner.length === 0 ? [] : functionsIn([...new Set([...own, ...inner])]);
+  return [...functionsTable(`Functions, by samples of ${report.sampling.event}`, functionsIn(own)),
+          ...functionsTable('Functions, with those of the scopes inside', withInner)];
+}
+
 // The top of the page: the summary, the choice of thread and event, and what the marks mean.
 
 const widestEventButton = 260; // pixels
@@ -990,9 +1161,13 @@ const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
 
 function summaryFacts() {
   if (comparing) {
-    const onlyIn = (run, other) => paths.filter(path => path.row(run) && !path.row(other)).length;
+    const finder = fate => {
+      const number = paths.filter(path => fateOf(path) === fate).length;
+      const find = () => navigate({...filtering(`is:${fate}`), layout: 'flat'});
+      return number > 0 && make('button', {className: 'more', onclick: find}, `${number} ${fate}`);
+    };
     return [`${report.comparison.old} \u2192 ${report.comparison.new}`, plural(paths.length, 'path'),
-            `${onlyIn(newRun, oldRun)} new`, `${onlyIn(oldRun, newRun)} gone`];
+            ...['new', 'gone', 'moved'].map(finder)];
   }
   const rows = paths.map(path => path.row(view.tree)).filter(Boolean);
   const threads = view.tree === allThreads ? report.threads : [report.threads[view.tree - 1]];
@@ -1011,9 +1186,10 @@ function eventFigure(event) {
   if (amounts.every(amount => amount.value === undefined)) return undefined;
   if (comparing) {
     const change = changeOf(root, event);
-    if (change.value !== undefined)
+)page",
+R"page(    if (change.value !== undefined)
       return [make('b', {className: trend(change)}, relativeChange(change)),
-              difference(change, event)];
+              difference(change, event) + (isNoise(change) ? ', noise' : '')];
     const isWhole = amounts.every(amount => amount.value !== undefined);
     return [make('b', {}, relativeChange(change)), isWhole ? 'partial' : 'in one run only'];
   }
@@ -1027,6 +1203,7 @@ function drawEventButton(button, event) {
   const [value, words] = found ?? [make('b', {}, event.source ? 'not counted' : 'unavailable'),
                                    event.reason && 'see the notes'];
   button.disabled = !found && event !== view.event;
+  button.hidden = event.minor && event !== view.event;
   button.ariaPressed = event === view.event;
   button.replaceChildren(make('span', {}, event.name), value, make('small', {}, words ?? ''));
 }
@@ -1046,7 +1223,11 @@ function legendEntries() {
   const isPartial = trees.some(tree => root.amount(event, tree).partial);
   return [
     report.hasEstimates && ['~', 'marks an estimate: the event was counted for only part of the ' +
-      'time or of the calls, as when events take turns on too few counters, and was scaled up.'],
+      'time, for want of counters, or of the calls, as with PMC_SCOPE_EVERY, and was scaled up.'],
+    view.lackedThread && ['?', `The address names the thread \u201c${view.lackedThread}\u201d, which this ` +
+      'report lacks. These are all threads.'],
+    comparing && paths.some(path => path.rows.some(row => row.dropped > 0)) &&
+      ['!', 'marks a figure that lacks the scope\u2019s dropped calls.'],
     lacking > 0 && ['\u2013', `${plural(lacking, 'path')} never counted ${event.name}.`],
     isPartial && !comparing && ['\u2265', 'The total is partial: it leaves those paths out. The true ' +
       'total is at least this much, and a share marked \u2264 is at most that much.'],
@@ -1069,7 +1250,8 @@ function connectHeader() {
   const choices = ['All threads', ...report.threads.map(threadLabel)];
   byId('thread').append(...choices.map((label, value) => make('option', {value}, label)));
   byId('thread').hidden = comparing;
-  byId('thread').onchange = ({target}) => navigate({tree: Number(target.value)});
+  byId('thread').onchange = ({target}) =>
+    navigate({tree: Number(target.value), lackedThread: undefined});
   byId('events').append(...events.map(event => make('button', {
     title: event.reason ? `${event.name}: ${event.reason}` : event.name,
     onclick: () => navigate({event}),
@@ -1086,36 +1268,41 @@ function connectHeader() {
 
 const mostBars = 64;
 
-// Labelled figures, spread over a line.
-const spreadOf = (figures, event) =>
-  make('p', {className: 'spread'}, ...Object.entries(figures).map(
-    ([label, value]) => make('span', {}, faint(`${label} `), readable(value, event))));
-
 function histogramElements(count, event) {
   const buckets = histogramOf(count);
   if (buckets.length === 0) return [make('p', {}, faint('No call was counted from start to end.'))];
+  const {min, max} = count;
+  const figures = {min, p50: percentile(count, 50), p99: percentile(count, 99), max};
+  const spread = facts(Object.entries(figures).map(
+    ([label, value]) => make('span', {}, faint(`${label} `), readable(value, event))));
+  spread.classList.add('spread');
+  if (buckets.length === 1) return [spread];
+
   const [first] = buckets[0];
   const span = buckets.at(-1)[0] - first + 1;
   const step = Math.ceil(span / mostBars);
   const bars = new Array(Math.ceil(span / step)).fill(0);
   for (const [bucket, calls] of buckets) bars[Math.floor((bucket - first) / step)] += calls;
   const tallest = Math.max(...bars);
+  const startOf = bar => bucketLowest(first + bar * step);
   const barOf = (calls, at) => make('div', {
     style: `height: ${calls && Math.max(3, 100 * calls / tallest)}%`,
-    title: `${readable(bucketLowest(first + at * step), event)} to ` +
-      `${readable(bucketLowest(first + (at + 1) * step) - 1, event)}: ${plural(calls, 'call')}`,
+    title: `${readable(startOf(at), event)} to ${readable(startOf(at + 1) - 1, event)}: ` +
+      plural(calls, 'call'),
   });
-  const {min, max} = count;
-  return [
-    min < max ? make('div', {className: 'histogram'}, ...bars.map(barOf)) : '',
-    spreadOf({min, p50: percentile(count, 50), p99: percentile(count, 99), max}, event),
-  ];
+  // Each tick is at the left edge of a bar.
+  const ticks = [...new Set([0, 1, 2, 3].map(quarter => Math.floor(bars.length * quarter / 4)))];
+  const tickOf = bar =>
+    make('span', {style: `left: ${100 * bar / bars.length}%`}, readable(startOf(bar), event));
+  return [spread, make('div', {className: 'histogram'}, ...bars.map(barOf)),
+          make('div', {className: 'axis'}, ...ticks.map(tickOf))];
 }
 
 // The columns of the table of scopes. `key` gives what a column sorts by and `cell` what it shows.
 // Where there is no room for all, those with the highest `rank` are left out.
 
 const hasItems = paths.some(path => path.rows.some(row => row.items > 0));
+const hasTasks = paths.some(path => path.details(0).latency || conclusionsOn(path).latency);
 const rowOf = scope => scope.row(view.tree);
 const amountOf = scope => scope.amount(view.event, view.tree);
 const isOpenScope = scope => rowOf(scope)?.calls === 0 && rowOf(scope).dropped === 0;
@@ -1141,6 +1328,15 @@ function amountColumn(name, rank, find) {
 const percentileColumn = (name, rank, percent) => amountColumn(
   name, rank, scope => ({value: percentile(scope.count(view.event, view.tree), percent)}));
 
+function latencyColumn(name, rank, percent) {
+  const key = scope => {
+    const {latency} = scope.details(view.tree);
+    return latency && percentile(latency, percent);
+  };
+  return {name, rank, key, width: 92,
+          cell: scope => key(scope) === undefined ? '' : readable(key(scope), nanoseconds)};
+}
+
 function shareColumn() {
   const whole = amountOf(root);
   const cell = scope => {
@@ -1148,59 +1344,100 @@ function shareColumn() {
     const total = totalOf(scope, view.event, view.tree);
     return meter(total.value / whole.value, share(total, whole));
   };
-  return {name: 'share', heading: whole.partial && 'partial share', rank: 3, wide: true,
+  return {name: 'share', heading: whole.partial && 'partial share', rank: 5, wide: true,
           key: scope => amountOf(scope).value, cell};
 }
 
 function profileColumns() {
   const measured = measure => scope => measure(scope, view.event, view.tree);
   const perCall = view.layout === 'names'
-    ? [amountColumn('per call', 6, measured(measures.perCall)),
+    ? [amountColumn('per call', 6, measured(measures.call)),
        {name: 'paths', rank: 7, key: scope => rowOf(scope).paths,
         cell: scope => readable(rowOf(scope).paths)}]
-    : [percentileColumn('p50', 6, 50), percentileColumn('p99', 7, 99),
+    : [percentileColumn('p50', 7, 50), percentileColumn('p99', 3, 99),
        percentileColumn('max', 8, 100)];
   return [
     callsColumn,
     {...amountColumn('total', 1, measured(totalOf)), key: scope => amountOf(scope).value},
     amountColumn('self', 2, measured(selfOf)),
     shareColumn(),
-    ...hasItems ? [amountColumn('per item', 5, measured(measures.perItem))] : [],
+    ...hasItems ? [amountColumn('per item', 9, measured(measures.item))] : [],
     ...perCall,
+    ...hasTasks ? [latencyColumn('latency p50', 6, 50), latencyColumn('latency p99', 2, 99)] : [],
   ];
 }
 
-// Sorts by the size of a change, whichever way it went.
-)page",
-R"page(function changeColumn(name, rank, measure, isRelative) {
-  const find = scope => changeOf(scope, view.event, measure);
+// Sorts by the size of a change, whichever way it went. Noise is below all that is borne out.
+function changeColumn(name, rank, find, isRelative) {
   const key = scope => {
-    const size = find(scope)[isRelative ? 'ratio' : 'value'];
-    return size && Math.abs(size);
+    const {value, ratio, amount, before} = find(scope) ?? {};
+    if (amount !== undefined) return Math.abs(isRelative ? amount / before.value || 0 : amount);
+    return value === undefined ? undefined : -1 / (1 + Math.abs(isRelative ? ratio : value));
   };
   const cell = scope => {
     const change = find(scope);
+    if (!change || (change.fate && name !== 'relative' && change.value === undefined)) return '';
     return make('span', {className: trend(change)},
                 isRelative ? relativeChange(change) : difference(change, view.event));
   };
   return {name, rank, key, cell};
 }
 
-const comparisonColumns = () => [
-  {...callsColumn, rank: 8},
-  amountColumn('old', 7, scope => totalOf(scope, view.event, oldRun)),
-  amountColumn('new', 6, scope => totalOf(scope, view.event, newRun)),
-  changeColumn('change', 1, measures.total, false),
-  changeColumn('relative', 2, measures.total, true),
-  changeColumn('in self', 3, measures.self, false),
-  changeColumn('per call', 4, measures.perCall, true),
-  ...hasItems ? [changeColumn('per item', 5, measures.perItem, true)] : [],
-];
+const growthColumn = {
+  name: 'growth',
+  rank: 2,
+  width: 116,
+  key: scope => changeOf(scope, view.event).amount ?? 0,
+  cell: scope => {
+    const change = changeOf(scope, view.event);
+    const text = isNoise(change) ? 'noise' : change.evidence ?? '';
+    return make('span', {className: trend(change), title: text}, text);
+  },
+};
 
-const allColumns = () => comparing ? comparisonColumns() : profileColumns();
+function runColumn(name, rank, run) {
+  const column = amountColumn(name, rank, scope => totalOf(scopeIn(scope, run), view.event, run));
+  const cell = scope => {
+    const row = scopeIn(scope, run).row(run);
+    if (!row) return '';
+    return row.dropped === 0 ? column.cell(scope) : make(
+      'span', {}, column.cell(scope), make('b', {className: 'warn', title: 'dropped calls'}, '!'));
+  };
+  return {...column, cell};
+}
+
+function callsOfBothRuns(scope) {
+  const calls = [oldRun, newRun].flatMap(run => scopeIn(scope, run).row(run)?.calls ?? []);
+  return [...new Set(calls)].map(number => number === 0 ? 'open' : readable(number)).join(' \u2192 ');
+}
+
+function latencyChange(scope) {
+  const [, before, after, isReal] = conclusionsOn(scope).latency?.[0] ?? [];
+  return before === undefined ? undefined : changeBetween(before, after, isReal);
+}
+
+function comparisonColumns() {
+  const by = measure => scope => changeOf(scope, view.event, measure);
+  return [
+    {...callsColumn, rank: 7, width: 112, cell: callsOfBothRuns},
+    runColumn('old', 6, oldRun),
+    runColumn('new', 5, newRun),
+    changeColumn('change', 1, by('total'), false),
+    changeColumn('relative', 3, by('total'), true),
+    growthColumn,
+    changeColumn('in self', 4, by('self'), false),
+    changeColumn('per call', 8, by('call'), true),
+    ...hasItems ? [changeColumn('per item', 9, by('item'), true)] : [],
+    ...hasTasks ? [{...changeColumn('latency p50', 3, latencyChange, true), width: 92}] : [],
+  ];
+}
+
+const figureColumns = () => comparing ? comparisonColumns() : profileColumns();
+
+const allColumns = () => [nameColumn, ...figureColumns()];
 
 function sortColumn() {
-  const columns = [nameColumn, ...allColumns()];
+  const columns = allColumns();
   return columns.find(column => column.name === view.sort) ??
     columns.find(column => column.rank === 1);
 }
@@ -1209,12 +1446,12 @@ function sortColumn() {
 function columnsFor(tableWidth) {
   const isNarrow = tableWidth < 520;
   const sorted = sortColumn().name;
-  const columns = allColumns().map(column => ({
+  const columns = figureColumns().map(column => ({
     ...column,
     rank: column.name === sorted ? 0 : column.rank,
-    width: column.wide && !isNarrow ? 120 : comparing ? 80 : 72,
+    width: column.wide && !isNarrow ? 120 : column.width ?? (comparing ? 76 : 72),
   }));
-  let room = tableWidth - (isNarrow ? 170 : 220);
+  let room = tableWidth - (isNarrow ? 170 : 200);
   const fitting = [...columns].sort((left, right) => left.rank - right.rank)
     .filter((column, at) => (room -= column.width) >= 0 || at === 0);
   return columns.filter(column => fitting.includes(column));
@@ -1222,12 +1459,17 @@ function columnsFor(tableWidth) {
 
 // Which scopes the filter matches. `parse` matches every name that contains it, and `req/parse`
 // those that also lie directly inside a name that contains `req`. Letter case makes no difference.
+// In a comparison, `is:new`, `is:gone` and `is:moved` match the paths that are.
 
 let latest = {filter: '', matched: null};
 
+const wordsOf = text => text.toLowerCase().split('/').map(word => word.trim()).filter(Boolean);
+
 function findMatches(filter) {
-  const words = filter.toLowerCase().split('/').map(word => word.trim()).filter(Boolean);
+  const words = wordsOf(filter);
   if (words.length === 0) return null;
+  const ofFate = paths.filter(path => fateOf(path) && words[0] === `is:${fateOf(path)}`);
+  if (ofFate.length > 0) return new Set(ofFate);
   const matched = new Set();
   // For each path, how many of the first words match the names that it ends with.
   const runsAt = new Map([[root, []]]);
@@ -1253,6 +1495,18 @@ const isFiltering = () => matchedPaths() !== null;
 
 const matches = scope => scope.paths?.some(matches) ?? matchedPaths()?.has(scope) ?? true;
 
+// Of the matches, those whose whole path was typed, or else those whose last names were.
+function closestMatches(scopes) {
+  if (!isFiltering()) return scopes;
+  const typed = `/${wordsOf(view.filter).join('/')}`;
+  const textOf = scope => `/${wordsOf(scope.title).join('/')}`;
+  const lastWord = wordsOf(view.filter).at(-1);
+  const ending = scopes.filter(
+    scope => wordsOf(scope.name).at(-1) === lastWord && textOf(scope).endsWith(typed));
+  const whole = ending.filter(scope => textOf(scope) === typed);
+  return [whole, ending].find(found => found.length > 0) ?? scopes;
+}
+
 // Which scopes the table lists, in what order, and which of them is selected.
 
 const mostPathsUnfolded = 200; // in a larger tree, light branches start folded
@@ -1275,23 +1529,58 @@ function sorter() {
   return scopes => scopes.map(scope => [key(scope), scope]).sort(compare).map(([, scope]) => scope);
 }
 
-// What the reader selected, or else the scope that most deserves a look, with the reason.
-function selectionAmong(candidates) {
-  const {selected, layout, event} = view;
-  if (selected && layout === 'names') return {selected: nameTotals.get(selected.name)};
-  const isEligible = scope => !selected || scope.name === selected.name;
-  if (selected && !selected.paths) return {selected};
-
-  const sizeOf = scope => comparing ? Math.abs(changeOf(scope, event, measures.self).value)
-                                    : selfOf(scope, event, view.tree).value;
-  let best = candidates.find(isEligible);
+function largestOf(scopes, sizeOf) {
+  let best;
   let largest = 0;
-  for (const scope of candidates.filter(isEligible)) {
+  for (const scope of scopes) {
     const size = sizeOf(scope);
     if (size > largest) [best, largest] = [scope, size];
   }
-  const reason = `the largest ${comparing ? 'change in ' : ''}self ${event.name}`;
-  return {selected: best, reason: largest > 0 && !selected ? reason : undefined};
+  return best;
+}
+
+// The smallest subtree that has most of the largest growth or, if none, of the largest fall.
+function mostChanged(candidates) {
+  for (const [sign, verb] of [[1, 'grew'], [-1, 'fell']]) {
+    const sizeOf = scope => sign * changeOf(scope, view.event).amount;
+    let selected = largestOf(candidates, sizeOf);
+    if (!selected) continue;
+    const enough = sizeOf(selected) * 2 / 3;
+    for (let inner = selected; inner && sizeOf(inner) >= enough;) {
+      selected = inner;
+      inner = largestOf(inner.children.filter(matches), sizeOf);
+    }
+    return {selected, reason: `The selected row is where ${view.event.name} ${verb} most.`};
+  }
+  return {selected: candidates[0], reason: `No change in ${view.event.name} is more than noise.`};
+}
+
+// The scope that most deserves a look, with the reason.
+function choiceAmong(candidates) {
+)page",
+R"page(  if (comparing) return mostChanged(candidates);
+  const selected = largestOf(candidates, scope => selfOf(scope, view.event, view.tree).value);
+  return selected ? {selected, reason: `The selected row has the largest self ${view.event.name}.`}
+                  : {selected: candidates[0]};
+}
+
+const isAboveOrBelowMatch = path => path.ancestry.some(matches) || path.descendants.some(matches);
+
+// What the reader selected, if the filter leaves it in the table, or else the page's choice.
+function selectionAmong(matching) {
+  const {selected, layout} = view;
+  const namesakes = matching.filter(scope => scope.name === selected?.name);
+  if (selected && !selected.paths && layout !== 'names') {
+    if (!isFiltering() || matches(selected) || (layout === 'tree' && isAboveOrBelowMatch(selected)))
+      return {selected};
+  } else if (namesakes.length > 0) {
+    return {selected: choiceAmong(namesakes).selected};
+  }
+  const closest = closestMatches(matching);
+  if (closest.length === 1 && isFiltering()) return {selected: closest[0]};
+  if (layout !== 'tree' && view.sort !== openingView().sort)
+    return {selected: sorter()(closest)[0]};
+  return closest === matching ? choiceAmong(matching) : {selected: choiceAmong(closest).selected};
 }
 
 // The matches, the scopes around them and the scopes inside them, without what is folded away.
@@ -1334,12 +1623,11 @@ function listLines() {
 
 // The pane beside the table: all that is known of the selected scope.
 
-const mostListed = 10;
-const nanoseconds = {unit: 'ns'};
 const wallTime = events[report.wallTime];
+// The events that divide wall-time among them, where the report has them.
+const timeParts = ['on the CPU', 'blocked', 'preempted']
+  .map((label, at) => ({label, event: events[report.timeParts?.[at]]})).filter(({event}) => event);
 
-const section = (title, ...content) => [make('h3', {}, title), ...content];
-const remark = text => make('p', {className: 'faint'}, text);
 const largestFirst = (left, right) => (right.total.value ?? -1) - (left.total.value ?? -1);
 const shareMeter = (part, whole) => meter(part.value / whole.value, share(part, whole));
 
@@ -1371,7 +1659,7 @@ function countsSection(scope) {
     const caveat = cause ?? (estimated && coverage !== undefined && `${percent(coverage)} counted`);
     const name = make('span', {title: event.name}, nameLabel(event.name),
                       caveat ? make('small', {className: 'warn'}, caveat) : '');
-    return [name, ...[totalOf, selfOf, measures.perCall].map(
+    return [name, ...[totalOf, selfOf, measures.call].map(
       measure => figure(measure(scope, event, view.tree), event))];
   };
   const metrics = scope.details(view.tree).metrics.map(({name, estimated, value}) =>
@@ -1386,32 +1674,44 @@ function itemsSection(scope) {
   const seconds = time.partial ? undefined : time.value / 1e9;
   const rate = divided({value: items, estimated: time.estimated}, seconds);
   const costs = listedEvents().map(
-    event => `${event.name} ${figure(measures.perItem(scope, event, view.tree), event)}`);
+    event => `${event.name} ${figure(measures.item(scope, event, view.tree), event)}`);
   return section('Per item', facts([rate.value && `${figure(rate)} items/s`, ...costs]));
+}
+
+function waitingSection(scope) {
+  const wall = wallTime ? totalOf(scope, wallTime, view.tree) : {};
+  const parts = timeParts.map(({label, event}) => [label, totalOf(scope, event, view.tree)])
+    .filter(([, total]) => total.value !== undefined);
+  if (!wall.value || parts.length < 2) return [];
+  return section('Where its wall-time went', smallTable(['time', 'total', 'share'], parts.map(
+    ([label, total]) => [label, figure(total, nanoseconds), shareMeter(total, wall)])));
 }
 
 function latencySection(scope) {
   const {latency} = scope.details(view.tree);
   if (!latency) return [];
-  return section('Latency of the task, from its beginning to its end',
-                 spreadOf(latency, nanoseconds));
+  const ran = wallTime ? totalOf(scope, wallTime, view.tree) : {};
+  const waited = {...ran, value: Math.max(0, latency.total - ran.value)};
+  // On one thread, the calls that ended are not those that ran.
+  const isKnown = ran.value !== undefined && latency.total > 0 && view.tree === allThreads;
+  const each = divided(waited, outerCalls(scope.row(view.tree)));
+  return section(
+    'Latency of the task, from its beginning to its end',
+    isKnown ? make('p', {}, `A call waited ${figure(each, nanoseconds)} on average, queued or ` +
+      `suspended. That is ${share(waited, {value: latency.total})} of its latency.`) : '',
+    ...histogramElements(latency, nanoseconds));
 }
 
-function functionsSection(scope) {
-  const {functions} = scope.details(view.tree);
-  if (functions.length === 0) return [];
-  const all = functions.reduce((sum, {samples}) => sum + samples, 0);
-  const rows = functions.slice(0, mostListed).map(({name, shortName, samples}) => [
-    make('span', {title: name}, nameLabel(shortName)),
-    readable(samples),
-    meter(samples / all, percent(samples / all)),
-  ]);
-  const rest = functions.length - rows.length;
-  return section(
-    `Functions, by samples of ${report.sampling.event}`,
-    smallTable(['function', 'samples', 'share'], rows),
-    rest > 0 ? remark(`And ${plural(rest, 'more function')}.`) : '',
-    all < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
+// What the scopes directly inside a slow call cost, and how much of that was waiting.
+function insideTable(inside) {
+  const shown = [view.event, ...timeParts.slice(1).map(({event}) => event).filter(
+    event => event !== view.event && inside.some(({counts}) => counts[event.index] > 0))];
+  const costOf = ({counts}) => counts[view.event.index] ?? -1;
+  const headingOf = event => timeParts.find(part => part.event === event)?.label ?? event.name;
+  const rows = [...inside].sort((left, right) => costOf(right) - costOf(left)).map(
+    ({name, calls, counts}) => [nameLabel(calls > 1 ? `${name} \u00d7${calls}` : name),
+                                ...shown.map(event => readable(counts[event.index], event))]);
+  return smallTable(['inside it', ...shown.map(headingOf)], rows);
 }
 
 // The page holds the slowest calls of all threads together.
@@ -1420,15 +1720,19 @@ function slowestSection(scope) {
   const calls = scope.details(allThreads).slowest
     .filter(call => !thread || call.thread === thread.name);
   if (calls.length === 0) return [];
-  const itemOf = ({tag, thread: name, start, duration, counts}) => make(
+  const isTask = scope.details(allThreads).latency !== undefined;
+  const itemOf = ({tag, thread: name, start, duration, counts, inside}) => make(
     'li', {},
     facts([make('b', {}, readable(duration, nanoseconds)),
            tag !== undefined && make('b', {}, `tag ${tag}`),
-           `on ${name}`, `at ${readable(start, nanoseconds)}`]),
+           `on ${name}`, `at ${readable(start, nanoseconds)}`,
+           isTask && wallTime && counts[wallTime.index] < duration &&
+             `waited ${readable(duration - counts[wallTime.index], nanoseconds)}`]),
     // A scope's duration is its wall-time, but a task's is its latency.
     facts(listedEvents().filter(event => event !== wallTime || counts[event.index] !== duration)
-      .map(event => `${event.name} ${readable(counts[event.index], event)}`)));
-  const measure = scope.details(allThreads).latency ? 'latency' : 'wall-time';
+      .map(event => `${event.name} ${readable(counts[event.index], event)}`)),
+    inside.length > 0 ? insideTable(inside) : '');
+  const measure = isTask ? 'latency' : 'wall-time';
   return section(`${thread ? 'Among the slowest' : 'Slowest'} calls, by ${measure}`,
                  make('ol', {className: 'slowest'}, ...calls.map(itemOf)));
 }
@@ -1447,55 +1751,76 @@ function threadsSection(scope) {
                  smallTable(['thread', 'calls', 'total', 'share'], rows));
 }
 
+function linkTo(path) {
+  const show = () => {
+    navigate({...filtering(''), layout: 'tree', selected: path});
+    byId('table').focus();
+  };
+  return make('button', {className: 'link', onclick: show}, pathLabel(path.title));
+}
+
 function pathsSection(name) {
   const whole = root.amount(view.event, view.tree);
   const heaviest = name.paths.filter(isInView)
     .map(path => ({path, total: totalOf(path, view.event, view.tree)})).sort(largestFirst);
-  const rows = heaviest.slice(0, mostListed).map(({path, total}) => {
-    const show = () => {
-      navigate({layout: 'tree', selected: path});
-      byId('table').focus();
-    };
-    return [make('button', {className: 'link', onclick: show}, pathLabel(path.title)),
-            figure(total, view.event), shareMeter(total, whole)];
-  });
-  const rest = heaviest.length - rows.length;
-  return section(`${view.event.name} by path`, smallTable(['path', 'total', 'share'], rows),
-                 rest > 0 ? remark(`And ${plural(rest, 'more path')}.`) : '');
+  const cellsOf = ({path, total}) =>
+    [linkTo(path), figure(total, view.event), shareMeter(total, whole)];
+  return section(`${view.event.name} by path`,
+                 ...longTable(['path', 'total', 'share'], heaviest, cellsOf, 'path'));
 }
 
 function profileDetail(scope) {
   const row = scope.row(view.tree);
   if (!row) return [remark('This scope did not run on the chosen threads.')];
-  const summary = [facts(rowFacts(row)), ...scope.details(view.tree).dropCauses.map(
-    ({cause, calls}) => make('p', {className: 'warn'}, `${readable(calls)} dropped: ${cause}.`))];
-  if (row.calls === 0)
-    return [...summary, remark('No call has ended and been counted.'), ...functionsSection(scope)];
+  const {dropCauses, open} = scope.details(view.tree);
+  const warning = text => make('p', {className: 'warn'}, text);
+  const summary = [
+    facts(rowFacts(row)),
+    open ? warning(`${plural(open.calls, 'call')} still open, the oldest for ` +
+      `${readable(open.longest, nanoseconds)}. The figures are of the calls that have ended.`) : '',
+    ...dropCauses.map(({cause, calls}) => warning(`${readable(calls)} dropped: ${cause}.`)),
+  ];
   const count = scope.count(view.event, view.tree);
+  if (row.calls === 0 && count.total === undefined)
+    return [...summary, remark('No call has ended and been counted.'), ...functionsSections(scope)];
   const distribution = scope.paths ? pathsSection(scope) : section(
-    `${view.event.name} per call${count.min < count.max ? ', log scale' : ''}`,
-    ...histogramElements(count, view.event));
-  return [...summary, ...countsSection(scope), ...itemsSection(scope), ...functionsSection(scope),
-          ...distribution, ...latencySection(scope), ...slowestSection(scope),
-          ...threadsSection(scope)];
+    `${view.event.name} per call`, ...histogramElements(count, view.event));
+  return [...summary, ...countsSection(scope), ...itemsSection(scope), ...waitingSection(scope),
+          ...functionsSections(scope), ...distribution, ...latencySection(scope),
+          ...slowestSection(scope), ...threadsSection(scope)];
+}
+
+function changeCells(label, change, event, doubt = 'noise') {
+  const title = change.evidence ?? difference(change, event);
+  return [label, figure(change.before, event), figure(change.after, event),
+          make('span', {className: trend(change), title},
+               relativeChange(change) + (isNoise(change) ? `, ${doubt}` : ''))];
 }
 
 function comparisonDetail(scope) {
+  const rowIn = run => scopeIn(scope, run).row(run);
   const runFacts = (label, run) =>
-    facts([make('b', {}, label), ...scope.row(run) ? rowFacts(scope.row(run)) : ['did not run']]);
-  const cellsOf = measure => event => {
-    const change = changeOf(scope, event, measure);
-    return [nameLabel(event.name), figure(change.before, event), figure(change.after, event),
-            make('span', {className: trend(change), title: difference(change, event)},
-                 relativeChange(change))];
-  };
-  const changes = (title, measure) =>
-    section(title, eventsTable(['old', 'new', 'change'], cellsOf(measure)));
-  const hasItems = [oldRun, newRun].some(run => scope.row(run)?.items > 0);
-  return [runFacts('old', oldRun), runFacts('new', newRun),
-          ...changes('Total', measures.total), ...changes('Self', measures.self),
-          ...changes('Per call', measures.perCall),
-          ...hasItems ? changes('Per item', measures.perItem) : []];
+    facts([make('b', {}, label), ...rowIn(run) ? rowFacts(rowIn(run)) : ['did not run']]);
+  const headings = ['old', 'new', 'change'];
+  const changes = (title, measure) => section(title, eventsTable(
+    headings, event => changeCells(nameLabel(event.name), changeOf(scope, event, measure), event)));
+  const latencyCells = ([label, before, after, isReal]) =>
+    changeCells(label, changeBetween(before, after, isReal), nanoseconds);
+  const {sampled} = report.comparison;
+  const functionCells = ([name, before, after, verdict]) => changeCells(
+    wholeName(name), changeBetween(before, after, verdict === 'samples', true), sampled, verdict);
+  const {latency, functions} = conclusionsOn(scope);
+  const other = counterpartOf(scope);
+  return [
+    runFacts('old', oldRun), runFacts('new', newRun),
+    ...other ? section(fateOf(scope) === 'moved' ? 'Moved from' : 'Moved to', linkTo(other)) : [],
+    ...latency ? section('Task', smallTable(['', ...headings], latency.map(latencyCells))) : [],
+    ...changes('Total', 'total'),
+    ...functions ? section(`Functions, estimated from samples of ${sampled.name}`, ...longTable(
+      ['function', ...headings], functions, functionCells, 'function')) : [],
+    ...changes('Self', 'self'), ...changes('Per call', 'call'),
+    ...[oldRun, newRun].some(run => rowIn(run)?.items > 0) ? changes('Per item', 'item') : [],
+  ];
 }
 
 function drawDetail(scope) {
@@ -1505,7 +1830,7 @@ function drawDetail(scope) {
   }
   const place = scope.depth > 0 ? pathLabel(`${scope.parent.title} /`) : '';
   byId('detail').replaceChildren(
-    make('h2', {title: scope.title}, place, nameLabel(scope.name)),
+    make('h2', {title: scope.title}, place, wholeName(scope.name)),
     ...comparing ? comparisonDetail(scope) : profileDetail(scope));
 }
 
@@ -1526,8 +1851,7 @@ function partsOf(path) {
 }
 
 function bundleOf(path, parts, from, to) {
-)page",
-R"page(  const members = parts.slice(from, to);
+  const members = parts.slice(from, to);
   const weight = members.reduce((sum, member) => sum + member.weight, 0);
   return {path, members, ranks: [from, from + members.length], weight};
 }
@@ -1553,7 +1877,8 @@ function layOutFrames(pixels) {
     }
     // One bundle of everything would zoom to the same picture, so that case gets several.
     const size = frame.members && rank === from ? Math.ceil((to - from) / 10) : to - rank;
-    for (; rank < to; rank += size) {
+)page",
+R"page(    for (; rank < to; rank += size) {
       const bundle = bundleOf(frame.path, parts, rank, Math.min(rank + size, to));
       if (bundle.weight >= least) place(bundle, frame, start);
       start += bundle.weight;
@@ -1597,7 +1922,8 @@ function amountText(path) {
   if (comparing) {
     const change = changeOf(path, view.event);
     if (change.value === undefined) return change.fate ?? 'not comparable';
-    return `${difference(change, view.event)}${inside(change.after)} (${relativeChange(change)})`;
+    const size = relativeChange(change) + (isNoise(change) ? ', noise' : '');
+    return `${difference(change, view.event)}${inside(change.after)} (${size})`;
   }
   const amount = totalOrInside(path, view.event, view.tree);
   return figure(amount, view.event) + inside(amount) + (amount.partial ? ' (partial)' : '');
@@ -1619,7 +1945,8 @@ function frameTooltip(frame) {
       `${percent(code.samples / frame.allSamples)} of those in ${path.title}`;
   if (comparing) {
     const {before, after} = changeOf(path, event);
-    return `${path.title}\n${figure(before, event)} \u2192 ${figure(after, event)}\n${amountText(path)}`;
+    const sides = [before, after].map(side => figure(side, event) || 'did not run');
+    return `${path.title}\n${sides.join(' \u2192 ')}\n${amountText(path)}`;
   }
   const ofAll = share(totalOrInside(path, event, tree), root.amount(event, tree));
   return `${path.title}\n${amountText(path)}, ${ofAll} of all\n` +
@@ -1633,7 +1960,8 @@ function colourFrame(element, {path, code, members}) {
     const change = changeOf(path, view.event);
     element.classList.add(trend(change) || 'plain');
     // The colour is at its fullest once a scope has doubled or halved.
-    const doublings = Math.abs(Math.log2(1 + change.ratio)) || 0;
+    const factor = Math.max(0, 1 + change.amount / change.before.value);
+    const doublings = Math.abs(Math.log2(factor)) || 0;
     element.style.setProperty('--strength', `${100 * Math.sqrt(Math.min(1, doublings))}%`);
   } else {
     element.classList.toggle('plain', path.count(view.event, view.tree).total === undefined);
@@ -1691,8 +2019,9 @@ function zoomIn({path, ranks = null, members}) {
 
 function zoomOutTo(path) {
   const inner = view.zoom.ancestry[path.depth + 1];
+  const isInGraph = byId('graph').contains(document.activeElement);
   navigate({zoom: path, ranks: null});
-  focusFrame(frame => frame.path === inner);
+  if (isInGraph) focusFrame(frame => frame.path === inner);
 }
 
 function zoomOut() {
@@ -1724,7 +2053,7 @@ function steerFlame(press, frame) {
 
 function drawTrail() {
   if (!isZoomed()) {
-    byId('trail').replaceChildren(faint(comparing ? 'Red is more, blue is less.'
+    byId('trail').replaceChildren(faint(comparing ? 'Red is more, blue is less, grey is noise.'
                                                   : 'Click a frame to zoom.'));
     return;
   }
@@ -1771,6 +2100,9 @@ function connectFlame() {
   onFrame('click', (click, frame) => click.detail < 2 && activate(frame));
   flame.onscroll = () => showLevelsDownTo(lowestLevelInSight());
   onFrame('keydown', steerFlame);
+  // A narrow frame has no room for its name.
+  onFrame('focusin', (_, frame) => byId('caption').textContent = frameLabel(frame));
+  flame.addEventListener('focusout', () => byId('caption').textContent = '');
   onFrame('mouseover', (_, frame) => frame.element.title = frameTooltip(frame));
   // The second press of a double-click would take the focus from the frame that was zoomed to.
   flame.onmousedown = press => {
@@ -1790,6 +2122,7 @@ const lineHeight = () => view.layout === 'flat' ? 40 : 26;
 let listed = {lines: []};
 let columns = [];
 let deepestIndent = 0;
+let placedAt = 0; // where drawing left the table scrolled to
 
 const selectedIndex = () => listed.lines.findIndex(line => line.scope === listed.selected);
 const heightForLines = () => table.clientHeight - byId('headings').offsetHeight;
@@ -1813,11 +2146,21 @@ function zoomToLine(scope) {
   if (!scope.paths) navigate({zoom: scope, ranks: null});
 }
 
+function badgesOf(scope) {
+  const {latency, open} = scope.details(view.tree);
+  const badge = (text, title = '') => make('small', {className: 'badge', title}, text);
+  return [
+    latency && badge('task'),
+    open && badge(`${readable(open.calls)} open`,
+                  `The oldest began ${readable(open.longest, nanoseconds)} ago.`),
+    fateOf(scope) && badge(fateOf(scope)),
+  ].filter(Boolean);
+}
+
 function nameCell({scope, open}) {
   const label = nameLabel(scope.name);
   label.classList.toggle('match', isFiltering() && matches(scope));
-  const cell = make('div', {className: 'scope', title: scope.title}, label);
-  if (scope.details(view.tree).latency) cell.append(make('small', {className: 'badge'}, 'task'));
+  const cell = make('div', {className: 'scope', title: scope.title}, label, ...badgesOf(scope));
   if (view.layout === 'flat' && scope.depth > 0) cell.append(pathLabel(scope.parent.title));
   if (view.layout !== 'tree') return cell;
 
@@ -1859,11 +2202,17 @@ function drawLinesInSight() {
   byId('lines').replaceChildren(...inSight.map((line, at) => lineElement(line, first + at)));
 }
 
-function sortBy({name}) {
+function sortBy(name) {
   const descending = sortColumn().name === name ? !view.descending : name !== nameColumn.name;
-  adjust({sort: name, descending});
-  byId('headings').querySelector('[aria-sort]').focus();
-  table.scrollTop = 0;
+  adjust({sort: name, descending, top: 0});
+}
+
+// For the columns that have no room.
+function drawSortChoice() {
+  const names = allColumns().map(column => column.name);
+  byId('sort').hidden = names.length === 1 + columns.length;
+  byId('sort').replaceChildren(...names.map(value => make('option', {value}, `Sort by ${value}`)));
+  byId('sort').value = sortColumn().name;
 }
 
 function drawHeadings() {
@@ -1871,7 +2220,10 @@ function drawHeadings() {
   byId('headings').replaceChildren(...[nameColumn, ...columns].map(column => make('button', {
     role: 'columnheader',
     ariaSort: column.name !== sorted ? null : view.descending ? 'descending' : 'ascending',
-    onclick: () => sortBy(column),
+    onclick: () => {
+      sortBy(column.name);
+      byId('headings').querySelector('[aria-sort]').focus();
+    },
   }, column.heading || column.name)));
 }
 
@@ -1885,8 +2237,19 @@ function statusText() {
   return [
     isFiltering() && `${plural(matchCount, noun)} ${matchCount === 1 ? 'matches' : 'match'}.`,
     view.layout === 'names' && 'A call inside another of its name counts once.',
-    reason && `The selected row has ${reason}.`,
+    reason,
   ].filter(Boolean).join(' ');
+}
+
+function scrollTable(scrollTop) {
+  if (scrollTop > 0) byId('lines').style.minHeight = `${scrollTop + heightForLines()}px`;
+  table.scrollTop = scrollTop;
+}
+
+// Keeps the first line in sight for the address, unless any screen would open on that line.
+function notePlace() {
+  placedAt = table.scrollTop;
+  view.top = placedAt === 0 && selectedIndex() < 4 ? null : Math.floor(placedAt / lineHeight());
 }
 
 // Scrolls the table, and not the page, until the selected line is in the part that is on screen.
@@ -1896,9 +2259,7 @@ function revealSelected() {
   const onScreen = innerHeight - byId('headings').getBoundingClientRect().bottom;
   const room = onScreen < lineHeight() ? heightForLines() : Math.min(onScreen, heightForLines());
   const height = room - room % lineHeight();
-  const scrollTop = Math.min(top, Math.max(table.scrollTop, top + lineHeight() - height));
-  if (scrollTop > 0) byId('lines').style.minHeight = `${scrollTop + heightForLines()}px`;
-  table.scrollTop = scrollTop;
+  scrollTable(Math.min(top, Math.max(table.scrollTop, top + lineHeight() - height)));
 }
 
 function drawTable(newLines, changes) {
@@ -1916,14 +2277,18 @@ function drawTable(newLines, changes) {
   for (const button of byId('layouts').children) button.ariaPressed = button.value === view.layout;
   if (byId('filter').value !== view.filter) byId('filter').value = view.filter;
   drawHeadings();
+  drawSortChoice();
   if (['layout', 'filter', 'tree'].some(part => part in changes)) {
     byId('lines').style.minHeight = '';
-    table.scrollTop = 0;
-  }
-  if (['selected', 'event', 'layout', 'filter', 'tree'].some(part => part in changes))
-    revealSelected();
 )page",
-R"page(  drawLinesInSight();
+R"page(    table.scrollTop = 0;
+  }
+  if (Number.isInteger(changes.top))
+    scrollTable(Math.min(changes.top, listed.lines.length - 1) * lineHeight());
+  else if (['selected', 'event', 'layout', 'filter', 'tree'].some(part => part in changes))
+    revealSelected();
+  notePlace();
+  drawLinesInSight();
 }
 
 // The change that a key asks for, if any.
@@ -1962,9 +2327,15 @@ function steerTable(press) {
 
 function connectTable() {
   table.onscroll = drawLinesInSight;
+  table.onscrollend = () => {
+    if (table.scrollTop === placedAt) return;
+    notePlace();
+    writeAddress();
+  };
+  byId('sort').onchange = ({target}) => sortBy(target.value);
   table.onkeydown = steerTable;
   table.onkeyup = () => writeAddress();
-  byId('filter').oninput = ({target}) => adjust({filter: target.value, folds: new Map()});
+  byId('filter').oninput = ({target}) => adjust(filtering(target.value));
   for (const button of byId('layouts').children)
     button.onclick = () => adjust({layout: button.value});
 }
