@@ -1,5 +1,9 @@
-// What scopes add to a thread's context switches: the CPU time of a round trip through pipes.
+// What counting adds to a context switch and to a new thread. It prints the CPU time of one, in
+// microseconds, under the environment's settings.
+//
+// usage: switches trip|idle|thread|task
 #include <pmc/pmc.hpp>
+#include <pmc/sampler.hpp>
 
 #include <sched.h>
 #include <unistd.h>
@@ -11,68 +15,84 @@
 
 namespace {
 
-enum use { never, once, each_trip, uses };
-
-constexpr int trips = 2000;
-
-void pass_bytes(int from, int to, bool goes_first, use scopes) {
-    const auto pass = [&] {
-        char byte = 0;
-        if (goes_first && write(to, &byte, 1) != 1) std::abort();
-        if (read(from, &byte, 1) != 1) std::abort();
-        if (!goes_first && write(to, &byte, 1) != 1) std::abort();
-    };
-    for (int trip = 0; trip < trips; ++trip) {
-        std::optional<pmc::scope> guard;
-        if (scopes == each_trip) guard.emplace("trip");
-        pass();
+/// The median of some rounds. `round` does its work `times` times.
+template <class Round>
+double microseconds_each(int times, const Round& round) {
+    double took[9];
+    for (double& each : took) {
+        const std::clock_t start = std::clock();
+        round(times);
+        each = static_cast<double>(std::clock() - start) * 1e6 / CLOCKS_PER_SEC / times;
     }
+    std::sort(std::begin(took), std::end(took));
+    return took[std::size(took) / 2];
 }
 
-/// In seconds, without the threads' first scopes.
-double time_trips(use scopes) {
+void send(int to) {
+    if (write(to, "", 1) != 1) std::abort();
+}
+
+void receive(int from) {
+    char byte = 0;
+    if (read(from, &byte, 1) != 1) std::abort();
+}
+
+/// Round trips through pipes. Threads that had a scope only once still pay at each switch.
+void make_trips(int trips, bool with_scopes) {
     int there[2];
     int back[2];
     if (pipe(there) != 0 || pipe(back) != 0) std::abort();
-    double took[2] = {};
-    const auto run = [&](int from, int to, int side) {
-        if (scopes != never) PMC_SCOPE("once");
-        timespec start{};
-        timespec end{};
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
-        pass_bytes(from, to, side == 0, scopes);
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
-        took[side] = static_cast<double>(end.tv_sec - start.tv_sec) +
-                     static_cast<double>(end.tv_nsec - start.tv_nsec) / 1e9;
+    std::thread server{[&] {
+        for (int trip = 0; trip < trips; ++trip) {
+            receive(there[0]);
+            if (with_scopes || trip == 0) {
+                PMC_SCOPE("serve");
+                send(back[1]);
+            } else {
+                send(back[1]);
+            }
+        }
+    }};
+    const auto call = [&] {
+        send(there[1]);
+        receive(back[0]);
     };
-    std::thread caller{run, back[0], there[1], 0};
-    std::thread{run, there[0], back[1], 1}.join();
-    caller.join();
+    for (int trip = 0; trip < trips; ++trip) {
+        if (with_scopes || trip == 0) {
+            PMC_SCOPE("call");
+            call();
+        } else {
+            call();
+        }
+    }
+    server.join();
     for (const int end : {there[0], there[1], back[0], back[1]}) close(end);
-    return took[0] + took[1];
+}
+
+void start_threads(int threads) {
+    for (int thread = 0; thread < threads; ++thread) std::thread{[] { PMC_SCOPE("work"); }}.join();
+}
+
+void start_threads_for_tasks(int threads) {
+    for (int thread = 0; thread < threads; ++thread) {
+        const pmc::task request{"request"};
+        std::thread{[request] {
+            const auto running = request.run();
+            PMC_SCOPE("work");
+        }}.join();
+    }
 }
 
 } // namespace
 
-int main() {
+int main(int count, char** arguments) {
     cpu_set_t one_cpu;
     CPU_ZERO(&one_cpu);
     CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one_cpu);
     sched_setaffinity(0, sizeof one_cpu, &one_cpu);
-    for (const char* events : {"", "task-clock,page-faults", "wall-time"}) {
-        pmc::options options;
-        options.events = events;
-        options.output = "none";
-        pmc::configure(options);
-        constexpr int rounds = 21;
-        double times[uses][rounds];
-        for (int round = 0; round < rounds; ++round)
-            for (const use scopes : {never, once, each_trip})
-                times[scopes][round] = time_trips(scopes);
-        for (auto& each : times) std::sort(std::begin(each), std::end(each));
-        const double base = times[never][rounds / 2];
-        std::printf("%-23s no scope %5.0f ns; one scope long ago %.2f times that; each trip %.2f\n",
-                    *events == '\0' ? "the default events" : events, base / trips * 1e9,
-                    times[once][rounds / 2] / base, times[each_trip][rounds / 2] / base);
-    }
+    const std::string_view shape = count > 1 ? arguments[1] : "trip";
+    const auto trips = [&](int times) { make_trips(times, shape == "trip"); };
+    std::printf("%.2f\n", shape == "thread" ? microseconds_each(100, start_threads)
+                          : shape == "task" ? microseconds_each(100, start_threads_for_tasks)
+                                            : microseconds_each(2000, trips));
 }
