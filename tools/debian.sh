@@ -32,14 +32,14 @@ install_packages() {
   ! is_strict || exit 1
 }
 
-# usage: unpack_promtool DIRECTORY
-# Installing its package would start a Prometheus server, so only the one program is taken out.
-unpack_promtool() {
-  is_debian_12 && ! command -v promtool >/dev/null || return 0
-  echo "Unpacking promtool into $1"
+# usage: unpack_program PACKAGE PROGRAM DIRECTORY
+# For a package that would start a server if it were installed.
+unpack_program() {
+  is_debian_12 && ! command -v "$2" >/dev/null || return 0
+  echo "Unpacking $2 into $3"
   update_package_lists
-  mkdir -p "$1"
-  (cd "$1" && apt-get -qq -oAPT::Sandbox::User=root download prometheus &&
-    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool &&
-    rm prometheus_*.deb)
+  mkdir -p "$3"
+  (cd "$3" && apt-get -qq -oAPT::Sandbox::User=root download "$1" &&
+    dpkg-deb --fsys-tarfile "$1"_*.deb | tar -x --strip-components=3 "./usr/bin/$2" &&
+    rm "$1"_*.deb)
 }

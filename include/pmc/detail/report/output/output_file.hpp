@@ -70,6 +70,7 @@ inline stream stream_behind(const std::string& path) noexcept {
 inline bool is_stderr_for_messages() noexcept {
     const report_history& history = this_process().reports;
     const u64 file = file_behind(stream::error);
+    if (file == 0) return false; // another thread may open a file at any moment
 #if defined(__GLIBC__)
     constexpr int unbuffered = 2; // as stderr is until freopen()
     if (::fileno_unlocked(stderr) == 2 && (load(stderr->_flags) & unbuffered) == 0) return true;
