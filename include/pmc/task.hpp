@@ -10,7 +10,7 @@ class counts;
 
 #if PMC_DETAIL_HAS_SCOPES()
 /// One call, such as a request, that may run on any threads, in turn or at once. Copies are the
-/// same task, and the call ends with the last of them.
+/// same task, and the call ends with the last of them, or at finish().
 class task {
 public:
     class stretch;
@@ -71,6 +71,10 @@ public:
     /// Begins a stretch on this thread. It keeps the task alive, as a copy does.
     [[nodiscard]] PMC_DETAIL_GUARD stretch run() const noexcept { return stretch{state_}; }
 
+    /// Ends its latency here, whatever copies live on. The call enters the report as soon as no
+    /// stretch is running or suspended.
+    PMC_DETAIL_GUARD void finish() const noexcept { detail::finish_task(state_); }
+
     /// What the stretches that have ended or are suspended have counted. Needs <pmc/pmc.hpp>.
     [[nodiscard]] PMC_DETAIL_API pmc::counts counts() const;
 
@@ -97,6 +101,7 @@ public:
     template <class Text>
     explicit task(const Text& /*name*/) noexcept {}
     [[nodiscard]] stretch run() const noexcept { return {}; }
+    void finish() const noexcept {}
     [[nodiscard]] PMC_DETAIL_API pmc::counts counts() const;
 };
 // NOLINTEND(modernize-use-equals-default)

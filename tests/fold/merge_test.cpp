@@ -56,6 +56,7 @@ TEST_CASE("calls that find no room in a merged tree are counted") {
     REQUIRE(sum.set_up(1));
     CHECK(tree_merge{sum, log.fold(way::by_loop)->tree, nullptr}.run());
     CHECK(rows_of(sum).at("outer").calls == 1);
+    CHECK(rows_of(sum).at("outer/(other scopes)").tallies[wall_column].total.count == 6);
     CHECK(sum.unrecorded.over_path_limit == 3);
 }
 

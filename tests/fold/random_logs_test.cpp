@@ -25,7 +25,8 @@ struct model_call {
     amount total;
     amount self;
     u64 items = 0;
-    std::optional<u64> tag;
+    std::optional<u64> tag;                            // its own, or else the one that it inherits
+    std::map<std::string, std::pair<u64, u64>> inside; // calls and ticks
 };
 
 struct model_path {
@@ -37,8 +38,10 @@ struct model_path {
 class orderly_program {
 public:
     orderly_program(scripted_log& log, unsigned seed) : log_(log), random_(seed) {
-        model_call outside;
-        for (int turn = 0; turn < 20; ++turn) make_calls("", "", outside, 1);
+        for (int turn = 0; turn < 20; ++turn) {
+            model_call outside;
+            make_calls("", "", outside, 1);
+        }
     }
 
     std::map<std::string, model_path> paths;
@@ -52,16 +55,21 @@ private:
         const bool are_leaves = depth == 5 || below(3) == 0;
         for (u64 turns = are_leaves ? 1 + below(8) : 1; turns > 0; --turns) {
             model_call call;
+            call.tag = around.tag;
             const bool recurses = name.text == open;
             log_.enter(name, depth, depth);
             for (u64 steps = are_leaves ? 1 : below(6); steps > 0; --steps)
                 take_step(recurses ? path : own, name.text, recurses ? around : call,
                           are_leaves ? 0 : depth + 1);
             log_.leave(depth, depth);
-            if (recurses)
+            if (recurses) {
                 ++paths[path].recursive_calls;
-            else
+            } else {
                 paths[own].calls.push_back(call);
+                auto& [calls, ticks] = around.inside[std::string{name.text}];
+                ++calls;
+                ticks += call.total.ticks;
+            }
             around.total.ticks += call.total.ticks;
             around.total.faults += call.total.faults;
         }
@@ -128,9 +136,17 @@ std::vector<u64> figures_of(const model_path& path, const scripted_log& log) {
     return figures;
 }
 
-bool has_call(const model_path& path, const slow_call& slow) {
+auto inside_of(const slow_call& slow) {
+    decltype(model_call::inside) inside;
+    for (const inner_scope& inner : slow.inside)
+        inside[inner.name] = {inner.calls, inner.values[wall_column]};
+    return inside;
+}
+
+bool has_call(const model_path& path, const slow_call& slow, bool is_root) {
     return std::any_of(path.calls.begin(), path.calls.end(), [&](const model_call& call) {
-        return call.total.ticks == slow.duration && call.tag == slow.tag;
+        return call.total.ticks == slow.duration && call.tag == slow.tag &&
+               (is_root ? call.inside == inside_of(slow) : slow.inside.empty());
     });
 }
 
@@ -148,7 +164,8 @@ TEST_CASE("every way of folding gives what a random program really did") {
                 const model_path& truth = program.paths.at(row.first);
                 REQUIRE(figures_of(row.second) == figures_of(truth, log));
                 REQUIRE(row.second.dropped == 0);
-                for (const slow_call& slow : row.second.slowest) REQUIRE(has_call(truth, slow));
+                for (const slow_call& slow : row.second.slowest)
+                    REQUIRE(has_call(truth, slow, row.second.parent == no_parent));
             }
         }
     }
@@ -241,8 +258,10 @@ TEST_CASE("the loop equals the general fold on long logs, with any number of col
         scripted_log log{shapes[seed % std::size(shapes)]};
         std::mt19937 random{seed};
         for (int call = 0; call < 2000; ++call) write_routine(log, random, 1);
-        const rows_by_path expected = rows_of(log.fold(way::entry_by_entry)->tree);
-        const auto fold = log.fold(way::by_loop, 5 + seed * 37 % 400);
+        const size_t log_size = 5 + seed * 37 % 400;
+        log.interval = log_size * (1 + 2000 / log_size);
+        const rows_by_path expected = rows_of(log.fold(way::entry_by_entry, log_size)->tree);
+        const auto fold = log.fold(way::by_loop, log_size);
         REQUIRE(fold->loop_stack != nullptr);
         const rows_by_path rows = rows_of(fold->tree);
         REQUIRE(rows.size() == expected.size());
@@ -256,6 +275,45 @@ TEST_CASE("the loop equals the general fold on long logs, with any number of col
                 REQUIRE(row.second.slowest[at].tag == same.slowest[at].tag);
                 REQUIRE(row.second.slowest[at].start == same.slowest[at].start);
             }
+            REQUIRE(row.second.runners_up.size() == same.runners_up.size());
+            for (const auto calls : {&path_row::slowest, &path_row::runners_up})
+                for (size_t at = 0; at < (same.*calls).size(); ++at) {
+                    const slow_call& slow = (row.second.*calls)[at];
+                    REQUIRE(slow.interval == (same.*calls)[at].interval);
+                    REQUIRE(inside_of(slow) == inside_of((same.*calls)[at]));
+                }
+        }
+    }
+}
+
+TEST_CASE("a path keeps the slowest calls since any of the last intervals, in bounded memory") {
+    constexpr u64 calls_in_interval = 5;
+    for (unsigned seed = 0; seed < 20; ++seed) {
+        CAPTURE(seed);
+        std::mt19937 random{seed};
+        scripted_log log;
+        log.interval = 2 * calls_in_interval;
+        std::vector<u64> durations;
+        while (durations.size() <
+               40 * calls_in_interval) { // at worst, each is quicker than the last
+            durations.push_back(seed == 0 ? 10'000 - durations.size() : 1 + random() % 1'000'000);
+            log.enter(names[0], 1, 1);
+            log.work(durations.back());
+            log.leave(1, 1);
+        }
+        const path_row row = rows_of(log.fold(way::by_loop, log.interval)->tree).at("a");
+        REQUIRE(row.slowest.size() + row.runners_up.size() <= max_kept_calls);
+        for (u64 intervals = 1; intervals <= (seed == 0 ? 9 : 40); ++intervals) {
+            std::vector<u64> truth(durations.rbegin(),
+                                   durations.rbegin() +
+                                       static_cast<long>(intervals * calls_in_interval));
+            std::sort(truth.rbegin(), truth.rend());
+            path_row since;
+            for (const auto* calls : {&row.slowest, &row.runners_up})
+                for (const slow_call& call : *calls)
+                    if (call.interval + intervals > 40) add_slow_call(since, call);
+            for (size_t at = 0; at < (intervals <= 2 ? max_slow_calls : 1); ++at)
+                REQUIRE(since.slowest.at(at).duration == truth[at]);
         }
     }
 }

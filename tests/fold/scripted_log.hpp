@@ -132,6 +132,10 @@ public:
         fold->is_hot = chosen != way::whole_readings;
         std::fill_n(fold->unused_bits + 1, layout.registers, 16);
         for (size_t first = 0; first < steps_.size(); first += log_size) {
+            if (interval != 0 && first % interval == 0) {
+                ++fold->context.interval;
+                fold->tree.begin_interval();
+            }
             std::vector<u64> words;
             for (size_t at = first; at < std::min(first + log_size, steps_.size()); ++at)
                 write(words, steps_[at], fold->is_hot);
@@ -150,6 +154,7 @@ public:
     }
 
     column_layout layout;
+    size_t interval = 0; // its number of entries, a multiple of the logs' size; 0 for one interval
 
 private:
     struct step {

@@ -109,7 +109,7 @@ TEST_CASE("PMC_TRACE takes yes and no as people type them, and names any other v
     count_scopes("page-faults");
 }
 
-TEST_CASE("the trace has nested slices with their counts, and is bounded") {
+TEST_CASE("the trace has nested slices with their counts") {
     count_scopes("page-faults");
     pmc::options tracing;
     tracing.trace = true;
@@ -121,14 +121,12 @@ TEST_CASE("the trace has nested slices with their counts, and is bounded") {
             PMC_SCOPE("touch");
             pages.touch(7);
         }
-        // Skips most of the buffer, which takes long to fill under emulation.
-        pmc::detail::the_runtime.trace_calls += pmc::detail::max_trace_calls - 10;
         for (int turn = 0; turn < 20; ++turn) PMC_SCOPE("many");
     }
     const pmc::profile seen = pmc::snapshot();
     const auto& trace = data_of(seen).trace;
-    REQUIRE(trace.slices.size() == 10);
-    CHECK(trace.left_out == 12);
+    REQUIRE(trace.slices.size() == 22);
+    CHECK(trace.left_out == 0);
     CHECK(seen.at({"outer", "many"}).calls == 20);
     const auto& inner = trace.slices.front();
     const auto& outer = trace.slices.back();

@@ -62,6 +62,11 @@ int main(int argc, char** argv) {
     if (std::strcmp(way, "detached") == 0) start_detached_thread();
     if (std::strcmp(way, "fork") == 0) fork_a_child();
     if (std::strcmp(way, "recurse") == 0) fibonacci(10);
-    if (std::strcmp(way, "exit") == 0) std::exit(7);
+    if (std::strcmp(way, "exit") == 0) {
+        const auto running = pmc::task{"request"}.run();
+        PMC_SCOPE("leaving");
+        usleep(10'000);
+        std::exit(7);
+    }
     return 7;
 }

@@ -28,10 +28,18 @@ TEST_CASE("a new name on every call stops at the path limit, in bounded memory")
     const long memory = resident_kib();
     make_calls(40'000, 200'000);
     CHECK(resident_kib() < memory + 512);
+    fresh_pages pages{10};
+    {
+        const pmc::scope known{"0"};
+        const pmc::scope late{"late"};
+        pages.touch(10);
+    }
     const pmc::profile seen = pmc::snapshot();
-    CHECK(data_of(seen).rows.size() == 65'536);
-    CHECK(data_of(seen).unrecorded.over_path_limit == 400'000 - 65'536);
-    CHECK(mentions(pmc::render(seen, pmc::format::table), "334464"));
+    CHECK(data_of(seen).rows.size() == 65'536 + 2);
+    CHECK(seen.at({"(other scopes)"}).calls == 200'000 - 65'536 / 2);
+    CHECK(value_of(seen.at({"0", "(other scopes)"}).total["page-faults"]) >= 10);
+    CHECK(data_of(seen).unrecorded.over_path_limit == 400'001 - 65'536);
+    CHECK(mentions(pmc::render(seen, pmc::format::table), "334465"));
     pmc::reset();
     make_calls(0, 1);
     CHECK(pmc::snapshot().at({"0", "inside"}).calls == 1);
@@ -64,7 +72,7 @@ TEST_CASE("paths of ended threads are limited too") {
                 const pmc::scope guard{std::to_string(thread * 60'000 + call)};
         }}.join();
     const pmc::profile seen = pmc::snapshot();
-    CHECK(data_of(seen).rows.size() == 262'144);
+    CHECK(data_of(seen).rows.size() == 262'144 + 1);
     CHECK(data_of(seen).unrecorded.over_path_limit == 300'000 - 262'144);
     pmc::reset();
 }

@@ -28,14 +28,25 @@ TEST_CASE("a stretch that ends on another thread without suspend() drops its tas
     check_later_scopes_are_roots();
 }
 
-TEST_CASE("a task that never runs is dropped, and has no counts") {
+TEST_CASE("a task that has not run has no counts") {
+    count_scopes(usual_events);
+    const pmc::task idle{"idle"};
+    CHECK(!idle.counts()["wall-time"].value());
+    CHECK(mentions(idle.counts()["wall-time"].reason(), "no stretch"));
+}
+
+TEST_CASE(
+    "a stretch inside one of another task with the same name says nothing false of its scopes") {
     count_scopes(usual_events);
     {
-        const pmc::task idle{"idle"};
-        CHECK(!idle.counts()["wall-time"].value());
-        CHECK(mentions(idle.counts()["wall-time"].reason(), "no stretch"));
+        const auto outer = pmc::task{"request"}.run();
+        { PMC_SCOPE("first"); }
+        const auto inner = pmc::task{"request"}.run();
+        PMC_SCOPE("second");
     }
-    CHECK(is_dropped_once({"idle"}, drop_cause::never_ran));
+    const pmc::profile seen = pmc::snapshot();
+    REQUIRE(row_of(seen, {"request"}).slowest.size() == 2);
+    for (const auto& call : row_of(seen, {"request"}).slowest) CHECK(call.inside.empty());
 }
 
 TEST_CASE("a stretch may end before its suspension, and be suspended twice") {

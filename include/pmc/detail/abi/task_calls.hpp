@@ -7,7 +7,7 @@ PMC_DETAIL_BEGIN
 
 /// What other modules see of a task.
 struct task_head {
-    size_t references;
+    u64 references;
 };
 
 struct suspension_state;
@@ -24,6 +24,7 @@ struct stretch_handle {
 struct task_calls {
     task_head* (*begin_task)(const char* name, size_t size) noexcept;
     void (*end_task)(task_head* task) noexcept;
+    void (*finish)(task_head* task) noexcept;
     void (*begin_stretch)(task_head* task, stretch_handle* stretch) noexcept;
     void (*end_stretch)(stretch_handle* stretch) noexcept;
     suspension_state* (*suspend)(stretch_handle* stretch) noexcept;
@@ -55,6 +56,11 @@ PMC_DETAIL_GUARD bool drop_reference(task_head& task) noexcept {
 PMC_DETAIL_GUARD void release_task(task_head* task) noexcept {
     if (task == nullptr || !drop_reference(*task)) return;
     if (const task_calls* calls = module_tasks()) calls->end_task(task);
+}
+
+PMC_DETAIL_GUARD void finish_task(task_head* task) noexcept {
+    const task_calls* calls = module_tasks();
+    if (task != nullptr && calls != nullptr) calls->finish(task);
 }
 
 PMC_DETAIL_GUARD void begin_stretch(task_head* task, stretch_handle& stretch) noexcept {

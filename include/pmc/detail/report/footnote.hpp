@@ -210,7 +210,7 @@ inline void add_dropped_calls(paragraphs& said, const profile_data& data) {
 inline void add_unrecorded_calls(paragraphs& said, const listing& report) {
     const unrecorded_calls& lost = report.data.unrecorded;
     if (lost.over_path_limit != 0)
-        say(said, {"Calls not recorded, beyond the limit of ", max_paths,
+        say(said, {"Calls with no row of their own, beyond the limit of ", max_paths,
                    " paths: ", lost.over_path_limit, '.'});
     if (lost.over_depth_limit != 0)
         say(said, {"Calls not recorded, beyond the limit of ", max_depth,

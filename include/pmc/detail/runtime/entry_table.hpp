@@ -52,13 +52,10 @@ inline bool send_task(const task_head* task, byte_receiver receive, void* contex
            receive(context, out.bytes.data(), out.bytes.size());
 }
 
-inline constexpr task_calls task_table{task_entries::begin_task,
-                                       task_entries::end_task,
-                                       task_entries::begin_stretch,
-                                       task_entries::end_stretch,
-                                       task_entries::suspend,
-                                       task_entries::resume,
-                                       send_task};
+inline constexpr task_calls task_table{task_entries::begin_task,  task_entries::end_task,
+                                       task_entries::finish,      task_entries::begin_stretch,
+                                       task_entries::end_stretch, task_entries::suspend,
+                                       task_entries::resume,      send_task};
 
 inline bool send_snapshot(byte_receiver receive, void* context) noexcept {
     byte_writer out;

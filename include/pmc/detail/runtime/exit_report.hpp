@@ -44,7 +44,9 @@ inline bool repeats_last_report(const profile_data& data, report_cause cause) no
 inline bool try_automatic_report(report_cause cause) {
     const std::string_view destinations = setting_view("PMC_OUTPUT");
     const bool is_on_timer = cause == report_cause::timer;
-    std::optional<profile_data> data = take_snapshot();
+    u64 trace_since = is_on_timer && interval_start != nullptr ? interval_start->taken_at : 0;
+    if (is_on_timer && !wants_trace(destinations, true)) trace_since = no_trace;
+    std::optional<profile_data> data = take_snapshot(trace_since);
     if (!data) return false;
     const unrecorded_calls& lost = data->unrecorded;
     const bool is_empty = data->rows.empty() && lost.reentrant + lost.out_of_memory == 0;

@@ -69,7 +69,6 @@ inline const profile_data* interval_start = nullptr;
 inline profile_data interval_up_to(const profile_data& now) {
     profile_data between = now;
     if (interval_start != nullptr) deduct(between, *interval_start);
-    if (interval_start != nullptr) start_after(between, *interval_start);
     between.is_interval = true;
     return between;
 }

@@ -5,6 +5,7 @@
 #include <pmc/detail/os/process_threads.hpp>
 #include <pmc/detail/runtime/exit_report.hpp>
 #include <pmc/detail/runtime/report_signals.hpp>
+#include <pmc/detail/scopes/tasks/stretches.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -60,11 +61,7 @@ inline bool write_report_from_handler(bool in_allocator) noexcept {
 inline void report_at_exit() noexcept {
     const errno_guard keep_errno;
     if (the_runtime.process_id != current_process_id()) return; // forked without atfork handlers
-    run_request({[](thread_log& log, void*) noexcept {          // exit() inside a scope
-        if (log.current == nullptr) return;
-        const update_sequence::update changing{log.current->updates};
-        log.current->fold.unwind_to(log.current->fold.calls.root, drop_cause::exit);
-    }});
+    run_request({end_calls_at_exit});
     if (!is_report_due() && fatal_signal == 0) return;
     is_exiting = true;
     const interruption interrupted = find_interruption();

@@ -56,6 +56,10 @@ inline std::unique_ptr<session> make_session(const session* old) {
     fresh->in_software = forces_stepping(reading);
     if (fresh->in_software) prepare_thread_counting();
     fresh->tracing = tracing;
+    if (tracing && !fresh->trace.set_up(fresh->list.events.size())) {
+        fail_for_lack_of_memory();
+        return nullptr;
+    }
     fresh->older = old;
     start_sampling(*fresh);
     if (!reading.empty() && !fresh->syscall_only && !fresh->in_software)
@@ -83,6 +87,7 @@ inline bool read_settings() noexcept {
         order_all();
     }
     the_runtime.forget_counts();
+    if (old != nullptr) old->trace.release_pages();
     return true;
 }
 

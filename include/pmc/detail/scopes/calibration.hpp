@@ -1,7 +1,7 @@
 // Measures what recording costs by running empty scopes, through the same code as the user's.
 #pragma once
 
-#include <pmc/detail/scopes/tasks/task_state.hpp>
+#include <pmc/detail/scopes/tasks/stretches.hpp>
 #include <pmc/detail/scopes/thread/append.hpp>
 #include <pmc/scope.hpp>
 
@@ -105,7 +105,8 @@ private:
 
     /// A stretch is left out of the call around it, unless its task is of another generation.
     void measure_tasks(detours none) noexcept {
-        probe_task_.task.references = probe_task_.suspension.references = ~size_t{0} / 2;
+        probe_task_.task.references = probe_task_.suspension.references = one_stretch / 2;
+        probe_task_.task.open = &probe_task_.open;
         probe_task_.task.name = name_from_text("task", name_kind::task);
         probe_task_.task.events = r_->events;
         probe_task_.suspension.task = &probe_task_.task;
@@ -286,6 +287,7 @@ private:
         task_state task;
         task_event event_sums[max_events + 1];
         suspension_state suspension;
+        ticket open;
     } probe_task_{};
     u64 state_ = 0;
     u64 deadline_ = 0;

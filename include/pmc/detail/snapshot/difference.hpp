@@ -117,6 +117,13 @@ inline std::vector<u32> remove_idle_rows(hidden_vector<path_row>& rows) {
     return places;
 }
 
+inline void remove_idle_rows(thread_rows& thread) {
+    const std::vector<u32> places = remove_idle_rows(thread.rows);
+    for (size_t at = 0; at < places.size(); ++at)
+        if (places[at] != no_parent) thread.merged[places[at]] = thread.merged[at];
+    while (thread.merged.size() > thread.rows.size()) thread.merged.pop_back();
+}
+
 inline void deduct_threads(profile_data& from, const profile_data& earlier,
                            const std::vector<u32>& merged_places) {
     std::unordered_map<std::string, size_t> known;
@@ -126,13 +133,11 @@ inline void deduct_threads(profile_data& from, const profile_data& earlier,
         if (match != known.end())
             deduct(thread.rows, earlier.by_thread[match->second].rows, earlier.interval);
         // A thread that was renamed brings old calls with it, on paths that may be idle now.
-        for (size_t at = 0; at < thread.rows.size(); ++at)
-            if (merged_places[thread.merged[at]] == no_parent) thread.rows[at] = {};
-        const std::vector<u32> places = remove_idle_rows(thread.rows);
-        for (size_t at = 0; at < places.size(); ++at)
-            if (places[at] != no_parent)
-                thread.merged[places[at]] = merged_places[thread.merged[at]];
-        while (thread.merged.size() > thread.rows.size()) thread.merged.pop_back();
+        for (size_t at = 0; at < thread.rows.size(); ++at) {
+            thread.merged[at] = merged_places[thread.merged[at]];
+            if (thread.merged[at] == no_parent) thread.rows[at] = {};
+        }
+        remove_idle_rows(thread);
     }
 }
 
@@ -160,6 +165,7 @@ inline void deduct_trace(profile_data& from, const profile_data& earlier,
 inline void deduct(profile_data& from, const profile_data& earlier) {
     if (from.generation != earlier.generation || from.statuses.size() != earlier.statuses.size())
         return;
+    from.started = std::min(earlier.ended, from.ended);
     deduct(from.rows, earlier.rows, earlier.interval);
     const std::vector<u32> places = remove_idle_rows(from.rows);
     deduct_threads(from, earlier, places);

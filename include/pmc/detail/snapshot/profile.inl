@@ -65,7 +65,6 @@ std::vector<std::vector<std::string>> profile::paths() const {
 PMC_DETAIL_API profile operator-(const profile& later, const profile& earlier) {
     detail::profile_data between = detail::data_of(later);
     deduct(between, detail::data_of(earlier));
-    start_after(between, detail::data_of(earlier));
     return make_profile(std::move(between));
 }
 

@@ -31,7 +31,6 @@ enum class drop_cause : u8 {
     translation_ended,
     clock_reset,
     interrupted,
-    never_ran,
     unrecorded_stretch,
     other_counters,
 };
@@ -58,7 +57,6 @@ inline constexpr drop_cause_text drop_cause_texts[] = {
                           "scope in a signal handler or code that cannot be translated"},
     {"clock_reset", "the clock was reset while they were open, as a suspend can do"},
     {"interrupted", "a signal handler jumped out of pmc while they were open"},
-    {"never_ran", "they were tasks that never ran"},
     {"unrecorded_stretch", "they were tasks, and a stretch could not be recorded"},
     {"other_counters", "their task resumed on a thread that counts in another way"},
 };

@@ -174,8 +174,4 @@ inline u64 percentile(const distribution& values, double percent) noexcept {
     return middle > values.max ? values.max : middle;
 }
 
-inline void start_after(profile_data& from, const profile_data& earlier) noexcept {
-    if (from.generation == earlier.generation) from.started = std::min(earlier.ended, from.ended);
-}
-
 PMC_DETAIL_END

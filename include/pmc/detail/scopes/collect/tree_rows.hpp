@@ -4,7 +4,7 @@
 #include <pmc/detail/events/metrics.hpp>
 #include <pmc/detail/scopes/tree/call_tree.hpp>
 #include <pmc/detail/scopes/tree/thread_groups.hpp>
-#include <pmc/detail/snapshot/profile_data.hpp>
+#include <pmc/detail/snapshot/difference.hpp>
 #include <pmc/detail/snapshot/row_merger.hpp>
 
 PMC_DETAIL_BEGIN
@@ -58,16 +58,41 @@ inline tally tally_of(const column_block* blocks, u64 calls, const column_layout
     return counted;
 }
 
-inline void append_event_values(std::vector<u64>& values, const call_record& call,
-                                const column_layout& layout) {
-    for (size_t event = 0; event < layout.events; ++event) {
-        const size_t column = layout.column_of[event];
-        values.push_back(column == no_column ? no_trace_value : call.values()[column]);
+/// A task's inner scopes may have their paths in other trees, which are in `groups`.
+inline slow_call slow_call_of(const call_record& call, const call_tree& tree,
+                              const thread_groups* groups, u64 started_at) {
+    const size_t events = tree.layout.events;
+    slow_call slow{{},
+                   call.thread_name,
+                   at_least_zero(call.start - started_at),
+                   call.duration,
+                   std::vector<u64>(events),
+                   {},
+                   call.interval};
+    if (call.has_tag) slow.tag = call.tag;
+    for (size_t event = 0; event < events; ++event) {
+        const size_t column = tree.layout.column_of[event];
+        slow.values[event] = column == no_column ? no_trace_value : call.values()[column];
     }
+    slow.inside.resize(call.inside == nullptr ? 0 : call.inside->used());
+    for (size_t at = 0; at < slow.inside.size(); ++at) {
+        inner_sums::slot& slot = call.inside->at(at);
+        const path* place = groups != nullptr ? groups->find_path(slot.hash) : tree.find(slot.hash);
+        inner_scope& inner = slow.inside[at];
+        append(inner.name, {(place != nullptr ? *place->name : other_scopes_name).text});
+        inner.calls = slot.calls;
+        inner.values = std::vector<u64>(events);
+        for (size_t event = 0; event < events; ++event)
+            inner.values[event] =
+                is_negative(slot.counts()[event]) ? no_trace_value : slot.counts()[event];
+    }
+    return slow;
 }
 
-inline path_row row_of(const path& place, const column_layout& layout, u64 started_at) {
+/// All but its slowest calls.
+inline path_row row_of(const path& place, const column_layout& layout) {
     path_row row;
+    row.open = place.open;
     row.calls = place.calls + place.recursive_calls;
     row.recursive_calls = place.recursive_calls;
     row.threads = place.threads;
@@ -88,14 +113,6 @@ inline path_row row_of(const path& place, const column_layout& layout, u64 start
     if (place.dropped != nullptr)
         row.dropped_by_cause.assign(place.dropped, place.dropped + drop_causes);
     for (const u64 calls : row.dropped_by_cause) row.dropped += calls;
-    for (const call_record* call = place.slowest; call != nullptr; call = call->next) {
-        slow_call& slow = row.slowest.emplace_back();
-        if (call->has_number) slow.tag = call->number;
-        slow.thread = call->thread_name;
-        slow.start = at_least_zero(call->start - started_at);
-        slow.duration = call->duration;
-        append_event_values(slow.values, *call, layout);
-    }
     return row;
 }
 
@@ -120,19 +137,48 @@ inline void add_corrections(row_merger& merged, const call_tree& tree,
 }
 
 /// Returns the row of each of the tree's paths.
-inline std::vector<u32> add_tree(row_merger& merged, const call_tree& tree, u64 started_at) {
+inline std::vector<u32> add_tree(row_merger& merged, const call_tree& tree, u64 started_at,
+                                 const thread_groups* groups = nullptr) {
     hidden_vector<const path*> paths;
     std::vector<u32> rows;
     for (const path* place = tree.first(); place != nullptr; place = place->next) {
         const u32 parent = place->depth > 1 ? rows[place->parent->index] : no_parent;
         paths.push_back(place);
-        rows.push_back(merged.add(parent, place->name->text, place->first_used,
-                                  row_of(*place, tree.layout, started_at)));
+        rows.push_back(
+            merged.add(parent, place->name->text, place->first_used, row_of(*place, tree.layout)));
+        for (const call_record* call = place->slow.first; call != nullptr; call = call->next)
+            add_slow_call(merged.rows[rows.back()], slow_call_of(*call, tree, groups, started_at));
         if (place->is_estimate && parent != no_parent)
             for (tally& around : merged.rows[parent].tallies) around.self.is_estimate = true;
     }
     add_corrections(merged, tree, paths, rows);
     return rows;
+}
+
+/// A thread's row has the calls that ended on it, whole. This gives it what the thread itself ran.
+inline void keep_own_parts(path_row& row, const path& place, const column_layout& layout) {
+    const bool has_whole_tasks = layout.latency != no_column;
+    if (place.moved == nullptr && !has_whole_tasks) return;
+    hidden_vector<column_block> blocks(blocks_for(layout.size));
+    for (size_t at = 0; at < layout.size && !has_whole_tasks; ++at) {
+        const column_stats own{blocks.data(), at};
+        own.total() = place.stats(at).total() + place.moved->columns()[at].total;
+        own.children() = place.stats(at).children() + place.moved->columns()[at].children;
+    }
+    row.sums.add(has_whole_tasks ? place.sums : place.moved->sums,
+                 has_whole_tasks ? largest_u64 : 1);
+    const u64 parts = has_whole_tasks ? 0 : place.calls + place.moved->parts;
+    for (size_t event = 0; event < layout.events; ++event) {
+        tally& counted = row.tallies[event];
+        tally own = tally_of(blocks.data(), parts, layout, event);
+        const tally whole = tally_of(place.blocks(), place.calls, layout, event);
+        own.values = {};
+        merge(counted, own);
+        deduct(counted.total, whole.total);
+        deduct(counted.self, whole.self);
+        deduct(counted.measured_calls, whole.measured_calls);
+        deduct(counted.unmeasured_calls, whole.unmeasured_calls);
+    }
 }
 
 /// A descriptor limit under which so many more threads could open all their events.

@@ -4,10 +4,9 @@
 #pragma once
 
 #include <pmc/detail/scopes/fold/open_calls.hpp>
+#include <pmc/detail/scopes/tree/trace_ring.hpp>
 
 PMC_DETAIL_BEGIN
-
-inline constexpr u64 max_trace_calls = 200'000;
 
 /// No correction makes a call this much shorter than nothing, so the clock has gone back.
 inline constexpr u64 clock_slack = 1 << 20;
@@ -16,8 +15,9 @@ inline constexpr u64 clock_slack = 1 << 20;
 struct alignas(8) fold_context {
     int thread_id = 0;
     thread_name name;
-    u32 threads = 1;            // what the thread adds to a path's count of threads
-    u64* trace_calls = nullptr; // counts the calls that were to be traced; null if none are
+    u32 threads = 1;             // what the thread adds to a path's count of threads
+    trace_ring* trace = nullptr; // null while there is no trace
+    u64 interval = 0;            // the one that calls now end in
     stack_bounds bounds;
 };
 
@@ -151,11 +151,15 @@ public:
     }
 
     /// Puts a call on the stack. The caller sets its hot columns.
-    open_call& open(const log_entry& entry, path& place, u64 began) noexcept {
+    PMC_DETAIL_INLINE open_call& open(const log_entry& entry, path& place, u64 began) noexcept {
         const scope_name* name = entry.name().is_permanent ? &entry.name() : place.name;
-        calls.top = calls.inner(calls.top);
-        return *calls.top = {
-                   entry.guard, entry.frame, entry.caller, &place, name, began, 1, {}, 0, 0, 0, {}};
+        const u32 flags = name->kind == name_kind::task ? open_call::is_in_task
+                                                        : calls.top->flags & open_call::is_in_task;
+        open_call& call = *(calls.top = calls.inner(calls.top));
+        call = {entry.guard, entry.frame, entry.caller, &place, name, began, 0, 1,
+                {},          0,           flags,        0,      {}};
+        if (PMC_DETAIL_UNLIKELY(place.inside != nullptr)) take_over_children(call);
+        return call;
     }
 
     /// Gives every open call all its columns, before those that have stood still move.
@@ -204,28 +208,25 @@ public:
             record.values()[at] = at >= size                           ? 0
                                   : is_exact(holder, counts, size, at) ? counts[at]
                                                                        : no_trace_value;
-        record.thread_id = context.thread_id;
         std::memcpy(record.thread_name, context.name.text, sizeof record.thread_name);
     }
 
-    /// Keeps a call that takes at least `place.slow_from`.
-    void keep_slow_call(const open_call& call, const u64* counts, size_t size) noexcept {
-        call_record* record = tree.add_slow_call(*call.place, counts[wall_column]);
-        if (record == nullptr) return;
-        record->start = call.began;
-        record->has_number = (call.flags & open_call::has_tag) != 0;
-        record->number = call.tag;
-        describe(tree, *record, counts, size);
+    /// Adds to the trace a call, or the part of one, that ends at the last reading.
+    PMC_DETAIL_NOINLINE void trace(const open_call& call, size_t size, u64 task = 0) noexcept {
+        context.trace->add(call.place->hash, context.thread_id, [&](trace_record& record) {
+            record.call = {call.began, clock() - call.began, task, 0};
+            record.has_tag = calls.find_tag(&call, record.call.tag);
+            put_event_counts(record.counts(), tree, scratch, size);
+        });
     }
 
-    /// Adds a call that ends at the last reading to the trace, if it belongs there.
-    void trace(const open_call& call, const u64* counts, size_t size, u64 task = 0) noexcept {
-        call_record* record =
-            (call.flags & open_call::is_traced) != 0 ? tree.make_record() : nullptr;
-        if (record == nullptr) return;
-        *record = {nullptr, call.place, call.began, clock() - call.began, task, task != 0, 0, {}};
-        describe(tree, *record, counts, size);
-        tree.add_to_trace(*record);
+    /// Takes a resumed scope's earlier parts out of `scratch`, and out of this thread's share.
+    PMC_DETAIL_NOINLINE void leave_out_earlier_parts(const open_call& call) noexcept {
+        part_sums& earlier = calls.earlier_parts(call);
+        for (size_t at = 0; at < tree.layout.counters; ++at)
+            scratch[at] = saturating_subtract(scratch[at], earlier.columns()[at].total);
+        if (part_sums* moved = tree.moved_parts(*call.place))
+            moved->add(earlier, tree.layout.size, 0 - call.weight);
     }
 
     /// Why a call that ends at the last reading cannot be counted, or drop_cause::none.
@@ -256,6 +257,34 @@ private:
         innermost.stats(at).excluded() += signed_max(skipped, 0);
     }
 
+    /// For a root that finds its children listed: by a call that has gone, or a stretch around it.
+    PMC_DETAIL_NOINLINE void take_over_children(open_call& call) noexcept {
+        bool is_in_use = false;
+        for (open_call* around = calls.outer(&call); around != calls.root;
+             around = calls.outer(around)) {
+            if (around->place != call.place) continue;
+            is_in_use = true;
+            if (around->caller == call.caller) continue;
+            around->flags |= open_call::shares_children;
+            call.flags |= open_call::shares_children;
+        }
+        if (!is_in_use) call.place->unlist_children();
+    }
+
+    void keep_slow_call(const open_call& call, size_t size) noexcept {
+        path& place = *call.place;
+        call_record* record = tree.add_slow_call(place, scratch[wall_column], context.interval);
+        if (record == nullptr) return;
+        record->start = call.began - call.waited;
+        record->has_tag = calls.find_tag(&call, record->tag);
+        describe(tree, *record, scratch, size);
+        const size_t scopes =
+            (call.flags & open_call::is_estimate) == 0 ? place.listed_children : 0;
+        inner_sums* inside = record->clear_inside(scopes, tree.layout.events, tree.memory);
+        if (inside != nullptr && scopes != 0) add_inner_scopes(*inside, place, tree.layout);
+        tree.prune_slow_calls(place);
+    }
+
     void begin_call(const log_entry& entry) noexcept {
         // A stretch has no frame, and so says nothing of the calls around it.
         if (entry.name().kind != name_kind::task || calls.top->is_dropped())
@@ -278,7 +307,9 @@ private:
 
     /// As push(), but the caller sets the columns.
     PMC_DETAIL_INLINE open_call* open_on_path(const log_entry& entry) noexcept {
-        path* place = find_place(entry.name());
+        path* place = find_known_task(entry.name());
+        if (place != nullptr) return &open(entry, *place, clock());
+        place = find_place(entry.name());
         if (place == nullptr) {
             ++calls.top->merged;
             return nullptr;
@@ -291,16 +322,10 @@ private:
             call.flags |= open_call::is_estimate;
         }
         if (!place->is_reported()) call.flags |= open_call::is_unreported;
-        if (context.trace_calls != nullptr && place->is_reported()) {
-            if (atomic_add(*context.trace_calls, 1) <= max_trace_calls)
-                call.flags |= open_call::is_traced;
-            else
-                ++tree.untraced;
-        }
         return &call;
     }
 
-    void drop_abandoned_calls(const log_entry& next) noexcept {
+    PMC_DETAIL_NOINLINE void drop_abandoned_calls(const log_entry& next) noexcept {
         const open_call* alive = calls.top;
         for (open_call* call = calls.top; call != calls.root; call = calls.outer(call)) {
             const drop_cause cause = call->is_dropped()
@@ -318,8 +343,17 @@ private:
         unwind_to(alive, drop_cause::abandoned);
     }
 
+    /// The usual case of find_place() for a stretch, whose log is too short for the loop.
+    PMC_DETAIL_INLINE path* find_known_task(const scope_name& name) const noexcept {
+        if (name.kind != name_kind::task || calls.top >= calls.limit ||
+            (calls.top->flags & open_call::is_unreported) != 0)
+            return nullptr;
+        path* place = tree.find(calls.root->place->salt ^ name.hash);
+        return place != nullptr && place->threads == context.threads ? place : nullptr;
+    }
+
     /// Null for a call that counts as part of the innermost.
-    path* find_place(const scope_name& name) noexcept {
+    PMC_DETAIL_NOINLINE path* find_place(const scope_name& name) noexcept {
         path& parent = *calls.top->place;
         const name_kind around = parent.name->kind;
         if (around == name_kind::own_work) return nullptr;
@@ -333,10 +367,12 @@ private:
             place = &tree.child(name.kind == name_kind::task ? *calls.root->place : parent,
                                 fits ? name : over_depth_limit_name, clock());
         }
-        if (place->name->kind == name_kind::over_path_limit) tree.count_unrecorded(1);
+        if (place->name->kind == name_kind::over_path_limit ||
+            (place->name == &other_scopes_name && &name != place->name))
+            tree.count_unrecorded(1);
         if (place->name->kind == name_kind::over_depth_limit) ++tree.unrecorded.over_depth_limit;
         place->threads = context.threads;
-        return place == &parent && !place->is_reported() ? nullptr : place;
+        return place == &parent && parent.name->kind != name_kind::task ? nullptr : place;
     }
 
     bool end_call(const log_entry& entry) noexcept {
@@ -347,7 +383,8 @@ private:
         }
         unwind_to(call, drop_cause::out_of_order);
         // A coroutine that ends a call above the frame that it began it in has been resumed there.
-        if (call->name->is_in_coroutine && entry.frame >= call->frame)
+        if (call->name->is_in_coroutine && (call->flags & open_call::is_in_task) == 0 &&
+            entry.frame >= call->frame)
             call->drop_later(drop_cause::suspended);
         calls.top = calls.outer(call);
         if (const drop_cause cause = find_fault(*call); cause != drop_cause::none) {
@@ -373,6 +410,7 @@ private:
     /// For a call that has left the stack, and whose counts are in `scratch`.
     void record(open_call& call, size_t size) noexcept {
         path& place = *call.place;
+        if (place.depth == 2 && !place.is_listed) place.list_in_parent(tree.layout.size);
         record_call(tree, place, scratch, call.columns(), size, call.weight);
         place.sums.add(call.sums, call.weight);
         place.sums[path_sum::estimated_calls] += call.weight - 1;
@@ -380,8 +418,9 @@ private:
         open_call::column* around = calls.top->columns();
         for (size_t at = 0; at < size; ++at) around[at].children += scratch[at] * weight_in_parent;
         if (weight_in_parent > 1) calls.top->flags |= open_call::has_estimates_inside;
-        if (scratch[wall_column] >= place.slow_from) keep_slow_call(call, scratch, size);
-        trace(call, scratch, size);
+        if (scratch[wall_column] >= place.slow.threshold) keep_slow_call(call, size);
+        if ((call.flags & open_call::is_resumed) != 0) leave_out_earlier_parts(call);
+        if (context.trace != nullptr) trace(call, size);
         if ((call.flags & open_call::is_estimate) != 0)
             place.is_estimate = true;
         else if (!place.knows_usual())

@@ -76,6 +76,54 @@ struct alignas(lanes) loop_call {
     }
 };
 
+/// A call that the loop has ended. Its counts follow it, in lanes for each block.
+struct alignas(lanes) ended_call {
+    path* place;
+
+    lanes* counts() noexcept { return reinterpret_cast<lanes*>(this + 1); }
+    ended_call* step(size_t bytes) noexcept {
+        return reinterpret_cast<ended_call*>(address_of(this) + bytes);
+    }
+
+    static constexpr size_t bytes_for(size_t blocks) noexcept {
+        return sizeof(ended_call) + blocks * sizeof(lanes);
+    }
+};
+
+// In one log.
+inline constexpr size_t worth_the_loop = 4;
+inline constexpr size_t max_loop_entries = 512;
+
+/// They follow the loop's stack.
+inline ended_call* first_ended_call(const folder& fold, size_t blocks) noexcept {
+    return reinterpret_cast<ended_call*>(address_of(fold.loop_stack) +
+                                         (max_depth + 1) * loop_call::bytes_for(blocks));
+}
+
+/// Lists the children that the open root has first called in this run of the loop, as if that had
+/// been done before those calls. See path::inside.
+inline void list_new_children(folder& fold, ended_call* end) noexcept {
+    path* root = fold.calls.top->place;
+    while (root->depth > 1) root = root->parent;
+    if (root->depth == 0 || root->listed_children == root->child_paths) return;
+    const column_layout& layout = fold.tree.layout;
+    const path* const listed_earlier = root->inside;
+    const ended_call* const first = first_ended_call(fold, blocks_for(layout.hot));
+    while (end != first) {
+        end = end->step(0 - ended_call::bytes_for(blocks_for(layout.hot)));
+        path& place = *end->place;
+        if (place.is_listed && !place.is_newly_listed) continue;
+        if (place.depth == 1) break; // the root's call began after this one
+        if (place.depth != 2) continue;
+        if (!std::exchange(place.is_newly_listed, true)) place.list_in_parent(layout.size);
+        --place.calls_before;
+        for (size_t at = 0; at < layout.hot; ++at)
+            place.stats(at).before() -= end->counts()[at / lane_count][at % lane_count];
+    }
+    for (path* child = root->inside; child != listed_earlier; child = child->next_inside)
+        child->is_newly_listed = false;
+}
+
 /// Gives the general fold the calls that the loop has left open, and what it has added to the
 /// offsets. The first of the loop's calls is the general fold's innermost.
 inline void hand_back(folder& fold, const loop_call* top, const lanes* offsets) noexcept {
@@ -124,6 +172,7 @@ public:
         lanes offsets[room];
         loop.for_each_block([&](size_t at) PMC_DETAIL_LAMBDA { offsets[at] = loop.offsets_[at]; });
         hand_back(fold, loop.top_, offsets);
+        list_new_children(fold, loop.ended_);
         return entry;
     }
 
@@ -212,7 +261,10 @@ private:
             add_to(stats.total, counts[at]);
             add_to(stats.children, children[at]);
             count_in_buckets(stats, buckets_of(counts[at]), at);
+            ended_->counts()[at] = counts[at];
         });
+        ended_->place = &place;
+        ended_ = ended_->step(ended_call::bytes_for(blocks()));
         return true;
     }
 
@@ -293,6 +345,7 @@ private:
     const size_t width_ = fold_.tree.layout.hot;
     loop_call* const base_ = static_cast<loop_call*>(fold_.loop_stack);
     loop_call* top_ = base_;
+    ended_call* ended_ = first_ended_call(fold_, blocks());
     lanes offsets_[room]; // to be added to the fold's
     lanes inner_[room];   // the costs of a scope with a literal name
     lanes outer_[room];
@@ -302,12 +355,11 @@ private:
 /// The last entry that has a reading, if the loop may take this log. Otherwise null.
 inline const log_entry* last_reading_for_loop(folder& fold, const log_entry* first,
                                               const log_entry* end) noexcept {
-    constexpr size_t worth_setting_up = 4;
     constexpr u64 fits_a_lane = u64{1} << 30; // with room for a sign and for the corrections
     const size_t width = fold.tree.layout.hot;
-    if (!fold.is_hot ||
-        address_of(end) - address_of(first) < worth_setting_up * entry_bytes(width) ||
-        fold.context.trace_calls != nullptr)
+    const size_t bytes = address_of(end) - address_of(first);
+    if (bytes > max_loop_entries * entry_bytes(width) || !fold.is_hot ||
+        fold.context.trace != nullptr)
         return nullptr;
     const log_entry* last = end->previous(width);
     while (last != first && !last->has_reading()) last = last->previous(width);
@@ -316,8 +368,9 @@ inline const log_entry* last_reading_for_loop(folder& fold, const log_entry* fir
     for (size_t at = 0; at < width; ++at)
         if (fold.hot_count(*last, at) - fold.hot_count(*first, at) >= fits_a_lane) return nullptr;
     if (fold.loop_stack == nullptr)
-        fold.loop_stack =
-            fold.tree.memory.allocate((max_depth + 1) * loop_call::bytes_for(blocks_for(width)));
+        fold.loop_stack = fold.tree.memory.allocate(
+            (max_depth + 1) * loop_call::bytes_for(blocks_for(width)) +
+            max_loop_entries / 2 * ended_call::bytes_for(blocks_for(width)));
     return fold.loop_stack != nullptr ? last : nullptr;
 }
 
@@ -325,14 +378,16 @@ inline const log_entry* last_reading_for_loop(folder& fold, const log_entry* fir
 inline void fold_entries(folder& fold, const log_entry* entry, log_entry* end) noexcept {
     if (entry == end) return;
     end->what = word_of(entry_type::end_of_log);
-    const log_entry* const last_reading = last_reading_for_loop(fold, entry, end);
-    const size_t blocks = blocks_for(fold.tree.layout.hot);
-    const auto loop = blocks == 1   ? fold_loop<1>::run
-                      : blocks == 2 ? fold_loop<2>::run
-                                    : fold_loop<any_size>::run;
-    for (const size_t width = fold.width(); entry != end; entry = entry->next(width)) {
+    const size_t width = fold.width();
+    const bool is_short = address_of(end) - address_of(entry) < worth_the_loop * entry_bytes(width);
+    const log_entry* const last_reading =
+        is_short ? nullptr : last_reading_for_loop(fold, entry, end);
+    for (; entry != end; entry = entry->next(width)) {
         if (last_reading != nullptr && !fold.is_paused && !fold.is_about_estimate(*entry)) {
-            entry = loop(fold, entry);
+            const size_t blocks = blocks_for(width);
+            entry = (blocks == 1   ? fold_loop<1>::run
+                     : blocks == 2 ? fold_loop<2>::run
+                                   : fold_loop<any_size>::run)(fold, entry);
             if (entry == end) return fold.advance(*last_reading);
         }
         fold.advance(*entry);

@@ -41,7 +41,7 @@ struct alignas(8) log_entry {
     std::uintptr_t what;   // an entry_type or, where a call begins, the address of its scope_name
     u64 guard;             // its address; in a note, the number that was given
     std::uintptr_t frame;  // of the guard's function; the stack grows down
-    std::uintptr_t caller; // tells that function from another at the same depth
+    std::uintptr_t caller; // tells that function from another at the same depth; a stretch's ticket
 
     [[nodiscard]] bool is(entry_type kind) const noexcept { return what == word_of(kind); }
     [[nodiscard]] bool is_enter() const noexcept { return what > 255; }

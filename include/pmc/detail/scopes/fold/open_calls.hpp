@@ -3,12 +3,13 @@
 #pragma once
 
 #include <pmc/detail/scopes/fold/log_entry.hpp>
+#include <pmc/detail/scopes/fold/tickets.hpp>
 #include <pmc/detail/scopes/tree/call_tree.hpp>
 #include <pmc/detail/snapshot/tally.hpp>
 
 PMC_DETAIL_BEGIN
 
-/// Two numbers for each column follow it.
+/// Two numbers for each column follow it, and then room for call_stack::earlier_parts().
 struct alignas(8) open_call {
     struct column {
         u64 start;
@@ -20,9 +21,11 @@ struct alignas(8) open_call {
         has_all_columns = 2, // otherwise only the hot ones are set, and the rest have stood still
         is_unreported = 4,   // pmc's own work, or beyond a limit
         will_be_dropped = 8, // when it ends
-        is_traced = 16,
-        is_estimate = 32,          // it is a call of PMC_SCOPE_EVERY, or inside one
+        is_resumed = 16,     // after a suspension
+        is_estimate = 32,    // it is a call of PMC_SCOPE_EVERY, or inside one
         has_estimates_inside = 64, // so `children` may be more than it has counted itself
+        is_in_task = 128,          // it is a stretch, or inside one
+        shares_children = 256,     // with a stretch of another task that has the same path
     };
 
     u64 guard;
@@ -31,6 +34,7 @@ struct alignas(8) open_call {
     path* place;
     const scope_name* name;
     u64 began;  // on the clock, uncorrected
+    u64 waited; // from its first beginning to `began`, if it is resumed
     u64 weight; // the calls that it stands for
     path_sums sums;
     u64 tag;
@@ -41,6 +45,11 @@ struct alignas(8) open_call {
     column* columns() noexcept { return reinterpret_cast<column*>(this + 1); }
     [[nodiscard]] bool is_dropped() const noexcept { return frame == 0; }
     [[nodiscard]] bool is_stretch() const noexcept { return name->kind == name_kind::task; }
+
+    /// For a stretch. If its task has gone, the ticket may be another's, which began later.
+    [[nodiscard]] const ticket& task_ticket() const noexcept {
+        return *reinterpret_cast<const ticket*>(caller);
+    }
 
     [[nodiscard]] log_entry as_entry() const noexcept {
         return {address_of(name), guard, frame, caller};
@@ -104,11 +113,15 @@ inline drop_cause find_abandonment(const open_call& call, const log_entry& next,
     if (call.guard == next.guard) return cause;
     if (call.frame > next.frame || call.frame == no_frame || next.frame == no_frame)
         return drop_cause::none;
+    // A task says when it gives up its thread, and a coroutine that it awaits may run at any depth.
+    const bool may_await = in_coroutine && (call.flags & open_call::is_in_task) != 0;
+    if (may_await && next.name().is_in_coroutine) return drop_cause::none;
     if (call.frame < next.frame)
         return bounds.are_on_one_stack(call.frame, next.frame) ? cause : drop_cause::none;
 
     // At the same depth, it is alive only if this is the same run of the same function.
-    if (call.caller != next.caller && (caller_is_exact || in_coroutine)) return cause;
+    if (call.caller != next.caller && (caller_is_exact || (in_coroutine && !may_await)))
+        return cause;
     const scope_name& name = next.name();
     const bool is_another_coroutine = in_coroutine && name.is_in_coroutine &&
                                       (&name == call.name || name.function != call.name->function);
@@ -129,7 +142,8 @@ public:
     }
 
     bool set_up(call_tree& tree) noexcept {
-        stride = sizeof(open_call) + tree.layout.size * sizeof(open_call::column);
+        parts_offset_ = sizeof(open_call) + tree.layout.size * sizeof(open_call::column);
+        stride = parts_offset_ + part_sums::bytes_for(tree.layout.size);
         top = root = static_cast<open_call*>(map_unforked_memory(capacity * stride));
         if (root == nullptr) return false;
         root->frame = no_frame;
@@ -149,6 +163,25 @@ public:
         return reinterpret_cast<open_call*>(address_of(call) + stride);
     }
 
+    /// What a resumed scope had counted when it was last suspended.
+    [[nodiscard]] part_sums& earlier_parts(const open_call& call) const noexcept {
+        return *reinterpret_cast<part_sums*>(address_of(&call) + parts_offset_);
+    }
+
+    /// A call's own tag, or else that of the nearest call around it, up to its task.
+    [[nodiscard]] bool find_tag(const open_call* call, u64& tag) const noexcept {
+        for (; call != root; call = outer(call)) {
+            tag = call->tag;
+            if ((call->flags & open_call::has_tag) != 0) return true;
+            if (!call->is_stretch()) continue;
+            const ticket& task = call->task_ticket();
+            const bool has_tag = load_acquire(task.has_tag);
+            tag = load_acquire(task.tag);
+            return has_tag && load(task.began) <= call->began;
+        }
+        return false;
+    }
+
     /// The open call that has this guard, or null. The search starts at `from`.
     [[nodiscard]] open_call* find(u64 guard, open_call* from) const noexcept {
         while (from != root && from->guard != guard) from = outer(from);
@@ -159,6 +192,9 @@ public:
     open_call* top = nullptr;
     open_call* limit = nullptr; // no stretch may begin inside this one
     size_t stride = 0;
+
+private:
+    size_t parts_offset_ = 0;
 };
 
 /// A column's corrected count is a reading plus `offset`, which pmc's own cost comes out of.
@@ -215,6 +251,43 @@ inline bool is_short_and_broken(const u64* counts, size_t times) noexcept {
     return times != 0 && counts[times + gap_column] != 0 &&
            counts[wall_column] + counts[times + running_column] + counts[times + missed_column] <
                short_call;
+}
+
+/// Gives a call's count of each event, or no_trace_value.
+inline void put_event_counts(u64* by_event, const call_tree& tree, const u64* counts,
+                             size_t size) noexcept {
+    for (size_t event = 0; event < tree.layout.events; ++event) {
+        const size_t at = tree.layout.column_of[event];
+        by_event[event] = at == no_column || !is_exact(tree, counts, size, at) ? no_trace_value
+                          : at < size                                          ? counts[at]
+                                                                               : 0;
+    }
+}
+
+/// Adds what a root's listed children have cost. Heavy ones go first, as slots may run out.
+inline void add_inner_scopes(inner_sums& into, const path& root,
+                             const column_layout& layout) noexcept {
+    const auto counted = [](const path* child, size_t at) {
+        return child->stats(at).total() - child->stats(at).before();
+    };
+    u64 time = 0;
+    for (const path* child = root.inside; child != nullptr; child = child->next_inside)
+        time += counted(child, wall_column);
+    for (const bool is_heavy : {true, false})
+        for (const path* child = root.inside; child != nullptr; child = child->next_inside) {
+            if ((counted(child, wall_column) > time / (max_inner_scopes - 1)) != is_heavy) continue;
+            inner_sums::slot& slot = into.claim(child->hash);
+            atomic_add(slot.calls, child->calls - child->calls_before);
+            for (size_t event = 0; event < layout.events; ++event) {
+                const size_t at = layout.column_of[event];
+                if (at == no_column || child->is_estimate ||
+                    (layout.times_of[at] != 0 &&
+                     counted(child, layout.times_of[at] + gap_column) != 0))
+                    store(slot.counts()[event], inner_sums::inexact);
+                else if (const u64 count = counted(child, at))
+                    atomic_add(slot.counts()[event], count);
+            }
+        }
 }
 
 /// Adds a call to a path's statistics, `weight` times. The columns from `size` on have stood still.

@@ -4,7 +4,7 @@
 // as soon as it ends or is suspended, so those two pause the log and fold it there and then.
 #pragma once
 
-#include <pmc/detail/scopes/tasks/task_state.hpp>
+#include <pmc/detail/scopes/tasks/stretches.hpp>
 #include <pmc/detail/scopes/thread/scope_entries.hpp>
 
 PMC_DETAIL_BEGIN
@@ -49,45 +49,6 @@ private:
     thread_log* log_;
 };
 
-/// Records a task whose last reference has gone, on any thread, and frees it.
-PMC_DETAIL_NOINLINE void record_task(recorder* r, task_state& task) noexcept {
-    const errno_guard keep_errno;
-    const std::unique_ptr<task_state, void (*)(void*)> owned{&task, std::free};
-    if (r == nullptr || task.process_id != the_runtime.process_id) return;
-    folder& fold = r->fold;
-    if (r->tasks == nullptr) {
-        column_layout layout;
-        lay_out_task_columns(layout, r->events->list);
-        store_release(r->tasks, make_tree(layout));
-        r->task_columns = static_cast<open_call::column*>(
-            fold.tree.memory.allocate(layout.size * sizeof(open_call::column)));
-    }
-    if (r->tasks == nullptr || r->task_columns == nullptr) {
-        ++fold.tree.unrecorded.out_of_memory;
-        return;
-    }
-    call_tree& tree = *r->tasks;
-    path& place = tree.child(tree.special(name_kind::root), task.name, task.began);
-    if (!place.is_reported()) return tree.count_unrecorded(1);
-    const u64 latency = fold.clock() - task.began;
-    if (!task.is_counted_by(*r)) task.drop_later(drop_cause::reset);
-    if (!task.has_run()) task.drop_later(drop_cause::never_ran);
-    if (is_negative(latency + clock_slack)) task.drop_later(drop_cause::clock_reset);
-    if (task.cause != drop_cause::none) return tree.count_dropped(place, task.cause);
-
-    task.get(tree.layout, fold.scratch, r->task_columns);
-    fold.scratch[tree.layout.latency] = at_least_zero(latency);
-    record_call(tree, place, fold.scratch, r->task_columns, tree.layout.size);
-    place.sums.add(task.sums);
-    if (at_least_zero(latency) < place.slow_from) return;
-    if (call_record* record = tree.add_slow_call(place, at_least_zero(latency))) {
-        record->start = task.began;
-        record->has_number = task.has_tag;
-        record->number = task.tag;
-        fold.describe(tree, *record, fold.scratch, tree.layout.size);
-    }
-}
-
 struct task_entries {
     static task_head* begin_task(const char* text, size_t size) noexcept {
         if (PMC_DETAIL_UNLIKELY(!load(uses_tasks)) && !exchange(uses_tasks, true))
@@ -101,7 +62,17 @@ struct task_entries {
     static void end_task(task_head* task) noexcept {
         const paused_log paused{ready_log(true)};
         if (paused.recording != nullptr) paused.recording->active->charge(cost::pause);
-        record_task(paused.recording, *static_cast<task_state*>(task));
+        end_and_free(paused.recording, *static_cast<task_state*>(task));
+    }
+
+    static void finish(task_head* head) noexcept {
+        const paused_log paused{ready_log(true)};
+        if (paused.recording == nullptr) return;
+        paused.recording->active->charge(cost::pause);
+        auto& task = *static_cast<task_state*>(head);
+        if (replace_if(task.finished_at, 0, paused.recording->active->clock()) &&
+            load_acquire(task.references) < one_stretch)
+            record_task(*paused.recording, task, true);
     }
 
     static void begin_stretch(task_head* head, stretch_handle* stretch) noexcept {
@@ -110,12 +81,13 @@ struct task_entries {
         if (PMC_DETAIL_UNLIKELY(log == nullptr) && (log = log_for_stretch(task)) == nullptr) return;
         const std::uintptr_t stack_pointer = address_of(PMC_DETAIL_FRAME());
         log->set_busy(stack_pointer);
-        retain_task(head);
+        __atomic_add_fetch(&task.references, one_stretch, __ATOMIC_RELAXED);
         *stretch = {head, log, log->next_stretch += 2, nullptr,
                     std::exchange(log->passing_over, 0)};
         const scope_name* name = log->current->active->tree.find_name(task.name.hash);
         if (PMC_DETAIL_UNLIKELY(name == nullptr)) name = &keep_task_name(*log, task);
-        return log->append(nullptr, stretch->id, no_frame, *log, address_of(name), 0);
+        return log->append(nullptr, stretch->id, no_frame, *log, address_of(name),
+                           address_of(task.open));
     }
 
     static void end_stretch(stretch_handle* stretch) noexcept {
@@ -130,8 +102,14 @@ struct task_entries {
                 state != nullptr ? state->passing_over : stretch->passing_over;
         }
         if (state != nullptr && drop_reference(*state)) std::free(state);
-        if (!drop_reference(task)) return;
-        if (paused.recording != nullptr) return record_task(paused.recording, task);
+        u64 held = one_stretch;
+        if (PMC_DETAIL_UNLIKELY(load(task.finished_at) != 0) && paused.recording != nullptr) {
+            held = 1; // the last stretch of a finished task records it
+            if (atomic_add(task.references, held - one_stretch) < one_stretch)
+                record_task(*paused.recording, task, true);
+        }
+        if (atomic_add(task.references, 0 - held) != 0) return;
+        if (paused.recording != nullptr) return end_and_free(paused.recording, task);
         end_task(&task);
     }
 
@@ -154,7 +132,7 @@ struct task_entries {
             return nullptr;
         }
         state->id = stretch->id;
-        state->calls = detach_calls(fold, *call);
+        state->calls = detach_calls(fold, *call, paused.recording->log->tickets);
         state->layout = fold.tree.layout.identity;
         close_stretch(*paused.recording, task);
         std::swap(paused.recording->log->passing_over, state->passing_over);
@@ -167,24 +145,36 @@ struct task_entries {
     static void resume(suspension_state* state) noexcept { put_back(*state, true); }
 
 private:
-    PMC_DETAIL_NOINLINE static task_head* make_task(const recorder& r,
-                                                    std::string_view text) noexcept {
+    PMC_DETAIL_NOINLINE static task_head* make_task(recorder& r, std::string_view text) noexcept {
         const errno_guard keep_errno;
-        const size_t fixed = task_state::bytes_for(*r.events);
+        const size_t events = r.layout().events;
+        const size_t own = task_state::bytes_for(*r.events);
+        const size_t fixed = own + inner_sums::bytes_for(max_inner_scopes, events);
         auto* room = static_cast<char*>(std::calloc(1, fixed + text.size()));
-        if (room == nullptr) {
+        scope_name name = name_from_text(text, name_kind::task);
+        call_tree& tree =
+            r.fold.tree; // gets the path now, so that the task has a row while it waits
+        const u64 now = r.fold.clock();
+        ticket* open = room == nullptr
+                           ? nullptr
+                           : r.log->tickets.take(
+                                 tree.child(tree.special(name_kind::root), name, now).hash, now);
+        if (open == nullptr) {
+            std::free(room);
             atomic_add(the_runtime.calls_without_memory, 1);
             return nullptr;
         }
         auto* task = new (room) task_state{};
         task->references = 1;
-        task->name =
-            name_from_text({room + fixed, text.copy(room + fixed, text.size())}, name_kind::task);
+        name.text = {room + fixed, text.copy(room + fixed, text.size())};
+        task->name = name;
+        task->open = open;
+        open->task = task;
+        task->inside = new (room + own) inner_sums{max_inner_scopes, static_cast<u32>(events)};
         task->events = r.events;
         task->generation = r.generation;
         task->process_id = the_runtime.process_id;
         task->number = r.events->tracing ? atomic_add(the_runtime.tasks_traced, 1) : 0;
-        task->began = r.fold.clock();
         return task;
     }
 
@@ -207,7 +197,7 @@ private:
         log.set_busy(busy);
         const scope_name* kept =
             log.current == nullptr ? nullptr : log.current->active->tree.find_name(task.name.hash);
-        return kept != nullptr ? *kept : unkept_name;
+        return kept != nullptr ? *kept : other_tasks_name;
     }
 
     /// The stretch's call on this thread. Without one, the task is spoiled.
@@ -255,7 +245,8 @@ private:
         }
         if (is_away) {
             state.thread = log;
-            free_calls(std::exchange(state.calls, nullptr));
+            free_calls(std::exchange(state.calls, nullptr),
+                       state.task->process_id == the_runtime.process_id);
         }
         if (lets_go && drop_reference(state)) std::free(&state);
     }

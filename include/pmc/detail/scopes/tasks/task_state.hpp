@@ -1,9 +1,9 @@
-// What a task has counted so far, and how a stretch leaves one thread's stack of calls for
-// another's. Stretches add to their task from any threads, without a lock.
+// What a task has counted so far, and how it enters a call tree. Stretches add to their task from
+// any threads, without a lock.
 #pragma once
 
 #include <pmc/detail/abi/task_calls.hpp>
-#include <pmc/detail/scopes/thread/recorder.hpp>
+#include <pmc/detail/scopes/thread/process_state.hpp>
 
 #include <cstdlib>
 
@@ -44,18 +44,24 @@ struct task_event {
     u16 error;
 };
 
-/// A task_event for each event follows it, and then the name's text.
+/// What a stretch adds to its task's references, so that they also tell whether there is one.
+inline constexpr u64 one_stretch = u64{1} << 40;
+
+/// A task_event for each event follows it, then what `inside` points to, and the name's text.
 struct alignas(8) task_state : task_head {
     scope_name name;
     const session* events;
     u64 generation;
     int process_id;
     drop_cause cause; // why its call will be dropped
-    bool has_tag;
+    bool is_recorded;
+    bool has_unknown_inside;
     u64 last_layout; // the identity of the columns that a stretch last added; 0 before the first
     u64 number;
-    u64 began;
-    u64 tag;
+    u64 finished_at; // 0 unless finish() was called
+    ticket* open;    // has its beginning and its tag
+    inner_sums* inside;
+    part_sums* recorded; // what it had when it was recorded, if it lived on
     path_sums sums;
 
     static size_t bytes_for(const session& events) noexcept {
@@ -99,8 +105,8 @@ struct alignas(8) task_state : task_head {
         for (size_t at = 0; at < path_sums::size; ++at)
             if (call.sums.values[at] != 0) atomic_add(sums.values[at], call.sums.values[at]);
         if ((call.flags & open_call::has_tag) == 0) return;
-        store(tag, call.tag);
-        store(has_tag, true);
+        store_release(open->tag, call.tag);
+        store_release(open->has_tag, true);
     }
 
     PMC_DETAIL_NOINLINE void add_times(const column_layout& layout, const open_call::column* own,
@@ -151,120 +157,87 @@ struct alignas(8) task_state : task_head {
     }
 };
 
-/// A scope that is open in a suspended stretch. What it has counted so far follows it, as an
-/// open_call's columns with the count in place of the start, and then its name's text.
-struct alignas(8) saved_call {
-    saved_call* inner;
-    scope_name name; // a copy, unless the call's is permanent
-    open_call call;
-};
-
-/// Shared by a stretch and its suspensions, since either may go first.
-struct suspension_state : task_head {
-    task_state* task;
-    u64 id;
-    void* thread; // the log that the stretch is on now
-    bool is_away;
-    u64 layout; // the identity of the columns in `calls`
-    saved_call* calls;
-    u64 passing_over; // changes places with the log's, so that each side keeps its own
-};
-
-// For all that follows, the log has been folded.
-
-/// Ends the innermost call, which is a stretch. What it counted goes to the task, and is left out
-/// of the calls around it.
-inline void close_stretch(recorder& r, task_state& task) noexcept {
-    folder& fold = *r.active;
-    open_call& call = *fold.calls.top;
-    fold.calls.top = fold.calls.outer(&call);
-    const drop_cause cause = task.is_counted_by(r) ? fold.find_fault(call) : drop_cause::reset;
-    if (cause != drop_cause::none) return task.drop_later(cause);
-    const column_layout& layout = fold.tree.layout;
-    const size_t size = fold.measure(call);
-    task.add(layout, call, fold.scratch, size);
-    fold.trace(call, fold.scratch, size, task.number);
-    if (fold.calls.is_empty()) return;
-    for (size_t times = layout.counters; times < size; times += time_columns)
-        fold.scratch[times + gap_column] = 0; // only a mark by now
-    for (size_t at = 0; at < size; ++at) fold.exclude(at, fold.scratch[at]);
+/// The thread's tree of the tasks that have ended on it. Null if there is no memory.
+inline call_tree* task_tree_of(recorder& r) noexcept {
+    if (r.tasks == nullptr) {
+        column_layout layout;
+        lay_out_task_columns(layout, r.events->list);
+        store_release(r.tasks, make_tree(layout));
+        r.task_columns = static_cast<open_call::column*>(
+            r.fold.tree.memory.allocate(layout.size * sizeof(open_call::column)));
+    }
+    return r.task_columns != nullptr ? r.tasks : nullptr;
 }
 
-/// Null if the call has to be dropped.
-inline saved_call* save_call(const call_tree& tree, const open_call& call) noexcept {
-    if (call.is_dropped() || call.is_stretch() || !call.place->is_reported()) return nullptr;
-    const size_t fixed = sizeof(saved_call) + tree.layout.size * sizeof(open_call::column);
-    const std::string_view text = call.name->is_permanent ? "" : call.name->text;
-    auto* room = static_cast<char*>(std::calloc(1, fixed + text.size()));
-    if (room == nullptr) return nullptr;
-    auto* saved = new (room) saved_call{nullptr, *call.name, call};
-    saved->name.text = {room + fixed, text.copy(room + fixed, text.size())};
-    if (!call.name->is_permanent) saved->call.name = &saved->name;
-    return saved;
-}
+/// Adds a task's call to the thread's tree, unless that has been done. Call it in an update.
+PMC_DETAIL_NOINLINE void record_task(recorder& r, task_state& task, bool lives_on) noexcept {
+    if (task.process_id != the_runtime.process_id || exchange(task.is_recorded, true)) return;
+    const errno_guard keep_errno;
+    ticket& open = *task.open;
+    store(open.path, 0);
+    folder& fold = r.fold;
+    if (task_tree_of(r) == nullptr) {
+        ++fold.tree.unrecorded.out_of_memory;
+        return;
+    }
+    call_tree& tree = *r.tasks;
+    path& place = tree.child(tree.special(name_kind::root), task.name, open.began);
+    if (place.name->hash != task.name.hash) tree.count_unrecorded(1);
+    if (!place.is_reported()) return;
+    const u64 finished_at = load(task.finished_at);
+    const u64 latency = (finished_at != 0 ? finished_at : fold.clock()) - open.began;
+    if (!task.is_counted_by(r)) task.drop_later(drop_cause::reset);
+    if (is_negative(latency + clock_slack)) task.drop_later(drop_cause::clock_reset);
+    if (const drop_cause cause = load(task.cause); cause != drop_cause::none)
+        return tree.count_dropped(place, cause);
 
-/// Takes the calls inside a stretch off the stack, and returns the outermost.
-inline saved_call* detach_calls(folder& fold, open_call& stretch) noexcept {
-    for (open_call* call = fold.calls.top; call != &stretch; call = fold.calls.outer(call))
-        if (call->is_stretch()) fold.unwind_to(fold.calls.outer(call), drop_cause::out_of_order);
-    saved_call* outermost = nullptr;
-    for (; fold.calls.top != &stretch; fold.calls.top = fold.calls.outer(fold.calls.top)) {
-        open_call& call = *fold.calls.top;
-        call.drop_later(fold.find_fault(call));
-        saved_call* saved = save_call(fold.tree, call);
-        if (saved == nullptr) {
-            fold.drop(call, drop_cause::suspended);
-            continue;
-        }
-        const size_t size = fold.measure(call);
+    if (!task.has_run()) task.note_sources(r.layout()); // it counted 0 of what can be counted
+    const size_t size = tree.layout.size;
+    task.get(tree.layout, fold.scratch, r.task_columns);
+    const path_sums sums = load_racing(task.sums);
+    if (void* room = lives_on ? std::malloc(part_sums::bytes_for(size)) : nullptr) {
+        task.recorded = new (room) part_sums{1, sums};
         for (size_t at = 0; at < size; ++at)
-            saved->call.columns()[at] = {fold.scratch[at], call.columns()[at].children};
-        fold.trace(call, fold.scratch, size);
-        saved->inner = std::exchange(outermost, saved);
+            task.recorded->columns()[at] = {fold.scratch[at], r.task_columns[at].children};
     }
-    const size_t size = columns_of(fold.tree.layout, stretch);
-    for (size_t at = 0; at < size && outermost != nullptr; ++at)
-        stretch.columns()[at].children += outermost->call.columns()[at].start;
-    return outermost;
+    const u64 duration = fold.scratch[tree.layout.latency] = at_least_zero(latency);
+    record_call(tree, place, fold.scratch, r.task_columns, size);
+    place.sums.add(sums);
+    if (duration < place.slow.threshold) return;
+    if (call_record* record = tree.add_slow_call(place, duration, fold.context.interval)) {
+        record->start = open.began;
+        record->has_tag = load_acquire(open.has_tag);
+        record->tag = load(open.tag);
+        fold.describe(tree, *record, fold.scratch, size);
+        tree.copy_inside(*record, load(task.has_unknown_inside) ? nullptr : task.inside);
+        tree.prune_slow_calls(place);
+    }
 }
 
-inline void free_calls(saved_call* saved) noexcept {
-    while (saved != nullptr) std::free(std::exchange(saved, saved->inner));
+/// Stretches that begin after a task is recorded add to its path's totals, and to no call.
+inline void record_late_stretches(recorder& r, task_state& task) noexcept {
+    if (!task.is_counted_by(r) || task.cause != drop_cause::none || task_tree_of(r) == nullptr)
+        return;
+    call_tree& tree = *r.tasks;
+    path& place = tree.child(tree.special(name_kind::root), task.name, task.open->began);
+    task.get(tree.layout, r.fold.scratch, r.task_columns);
+    for (size_t at = 0; at < tree.layout.size; ++at) {
+        const part_sums::column& recorded = task.recorded->columns()[at];
+        place.stats(at).total() += r.fold.scratch[at] - recorded.total;
+        place.stats(at).children() += r.task_columns[at].children - recorded.children;
+    }
+    place.sums.add(task.sums);
+    place.sums.add(task.recorded->sums, largest_u64);
 }
 
-/// Opens a suspended stretch and its scopes again.
-inline void attach_stretch(recorder& r, const suspension_state& state) noexcept {
-    folder& fold = *r.active;
-    open_call* stretch = fold.push({address_of(&state.task->name), state.id, no_frame, 0});
-    if (!fold.is_hot) fold.widen();
-    const drop_cause cause = !state.task->is_counted_by(r) ? drop_cause::reset
-                             : state.layout != fold.tree.layout.identity
-                                 ? drop_cause::other_counters
-                                 : drop_cause::none;
-    for (saved_call* saved = state.calls; saved != nullptr; saved = saved->inner) {
-        open_call* call = fold.push({address_of(saved->call.name), saved->call.guard, no_frame, 0});
-        fold.calls.top->merged += saved->call.merged;
-        if (call == nullptr) continue;
-        fold.widen();
-        call->sums = saved->call.sums;
-        call->tag = saved->call.tag;
-        call->flags |= saved->call.flags & (open_call::has_tag | open_call::has_estimates_inside);
-        call->drop_later(saved->call.pending_cause());
-        call->drop_later(cause);
-        for (size_t at = 0; at < fold.tree.layout.size && cause == drop_cause::none; ++at) {
-            const open_call::column& earlier = saved->call.columns()[at];
-            call->columns()[at].start -= earlier.start;
-            call->columns()[at].children = earlier.children;
-            // The task has that part already.
-            if (saved == state.calls && stretch != nullptr)
-                stretch->columns()[at].children = 0 - earlier.start;
-        }
-    }
-    // pmc's cost on both sides of the suspension falls into each of them.
-    for (open_call* call = fold.calls.top; stretch != nullptr && call >= stretch;
-         call = fold.calls.outer(call))
-        for (size_t at = 0; at < fold.width(); ++at)
-            call->columns()[at].start += (*fold.costs)[cost::suspension][at];
+/// For a task whose last reference has gone, on any thread.
+PMC_DETAIL_NOINLINE void end_and_free(recorder* r, task_state& task) noexcept {
+    const errno_guard keep_errno;
+    if (r != nullptr && task.recorded != nullptr) record_late_stretches(*r, task);
+    if (r != nullptr) record_task(*r, task, false);
+    if (task.process_id == the_runtime.process_id) ticket_pool::give_back(*task.open);
+    std::free(task.recorded);
+    std::free(&task);
 }
 
 PMC_DETAIL_END

@@ -258,6 +258,7 @@ private:
         if (exchange(log_.wants_attention, false) && r != nullptr) {
             const update_sequence::update changing{r->updates};
             drop_calls_ended_elsewhere(r->fold, log_, true);
+            r->enter_interval(load_acquire(the_runtime.interval));
         }
         if (exchange(log_.was_distorted, false) && r != nullptr) drop_distorted_calls(*r);
         const bool begins = entry_.is_enter() || (request() && request()->starts_recording);

@@ -26,7 +26,7 @@ struct process_state {
     bool has_recorded = false;
     int thread_awaiting_report = 0; // it is in a signal handler, so snapshots must not wait for it
     descriptor_table* descriptors = nullptr;
-    u64 trace_calls = 0; // asked for, kept or not
+    u64 interval = 0; // each snapshot begins the next
     u64 tasks_traced = 0;
     u64 reentrant_calls = 0;
     u64 calls_without_memory = 0;
@@ -47,7 +47,8 @@ struct process_state {
 
     /// Each thread replaces its recorder at its next entry.
     void forget_counts() noexcept {
-        store(trace_calls, 0);
+        if (const session& now = *load_acquire(events); now.tracing)
+            now.trace.forget(wall_clock{}.now());
         store(reentrant_calls, 0);
         store(calls_without_memory, 0);
         store(marks_left_behind, 0);
@@ -56,6 +57,15 @@ struct process_state {
         if (const scope_sampling* service = load_acquire(events)->sampling.service)
             service->forget();
         alert_all_threads();
+    }
+
+    /// Each thread folds its log at its next entry, and then picks slow calls afresh.
+    u64 begin_interval() noexcept {
+        const u64 begun = atomic_add(interval, 1);
+        order_all();
+        for (thread_log* log = load_acquire(logs); log != nullptr; log = log->older)
+            if (!load(log->wants_attention)) log->demand_attention();
+        return begun;
     }
 
     void alert_all_threads() const noexcept {

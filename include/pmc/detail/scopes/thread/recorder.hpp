@@ -85,6 +85,7 @@ struct session {
     bool syscall_only = false;
     bool in_software = false;
     bool tracing = false;
+    mutable trace_ring trace; // set up only if `tracing`
     sampling_session sampling;
     mutable const group_plan* plan = nullptr; // made by the first thread that needs it
     mutable const cost_table* costs = nullptr;
@@ -180,6 +181,13 @@ struct recorder {
             by_page = by_page * 2 + static_cast<u64>(bank.group_at(at).was_read_by_page());
         return mix_bits(mix_bits(layout().identity + groups_on(bank)) + by_page) +
                (load(uses_tasks) ? 1 : 0);
+    }
+
+    /// Call in an update, with the log empty.
+    void enter_interval(u64 interval) noexcept {
+        if (std::exchange(fold.context.interval, interval) == interval) return;
+        fold.tree.begin_interval();
+        if (tasks != nullptr) tasks->begin_interval();
     }
 
     /// Empties the log into the tree, and moves on to its last reading.

@@ -40,7 +40,8 @@ inline recorder* make_recorder(thread_log& log, const recorder* old) noexcept {
     context.thread_id = ask_thread_id();
     context.name = current_thread_name();
     context.threads = old != nullptr && old->generation == generation ? 0 : 1;
-    context.trace_calls = events.tracing ? &the_runtime.trace_calls : nullptr;
+    context.trace = events.tracing ? &events.trace : nullptr;
+    context.interval = load_acquire(the_runtime.interval);
     context.bounds = {top_of_thread_stack(), 0, 0, find_signal_stack};
     find_signal_stack(context.bounds);
     if (!r->set_up(*plan, the_runtime.descriptors)) {
@@ -77,6 +78,8 @@ inline void hand_over(recorder& r, drop_cause for_open_calls) noexcept {
         r.fold.unwind_to(r.fold.calls.root, for_open_calls);
     }
     r.final_name = current_thread_name();
+    if (trace_ring* trace = r.fold.context.trace)
+        trace->name_thread(r.fold.context.thread_id, r.final_name, largest_u64);
     store_release(r.ended, true);
     atomic_add(the_runtime.waiting_to_merge, 1);
     merge_ended_if_free();

@@ -3,6 +3,7 @@
 
 #include <pmc/detail/os/thread_context.hpp>
 #include <pmc/detail/scopes/fold/log_entry.hpp>
+#include <pmc/detail/scopes/fold/tickets.hpp>
 
 #include <pthread.h>
 
@@ -81,6 +82,7 @@ struct thread_log {
     /// its open calls are dropped.
     u64 ended_elsewhere[64] = {};
     bool has_overflowed = false;
+    ticket_pool tickets{};
 
     /// Sends the next entry to the slow path. For any thread.
     void demand_attention() noexcept {

@@ -8,13 +8,29 @@ PMC_DETAIL_BEGIN
 
 inline constexpr size_t max_name_bytes = size_t{64} << 20; // of one tree's run-time names
 
+/// Copies whole words that another thread may be writing. An update_sequence then tells whether
+/// the copy is good, which ThreadSanitizer cannot know.
+__attribute__((no_sanitize("thread"), noinline)) inline void copy_racing(void* to, const void* from,
+                                                                         size_t bytes) noexcept {
+    using word __attribute__((may_alias)) = std::uintptr_t;
+    for (size_t at = 0; at < bytes / sizeof(word); ++at)
+        static_cast<word*>(to)[at] = static_cast<const volatile word*>(from)[at];
+}
+
+template <class Value>
+Value load_racing(const Value& from) noexcept {
+    Value copy;
+    copy_racing(&copy, &from,
+                sizeof(Value)); // NOLINT(bugprone-sizeof-expression): may be a pointer
+    return copy;
+}
+
 /// One thread changes it. Another may walk its lists at any time; see tree_merge.hpp.
 class call_tree {
 public:
     column_layout layout;
     arena memory;
     unrecorded_calls unrecorded;
-    u64 untraced = 0;                  // calls that came after the trace was full
     bool is_full = false;              // it has refused a path or a name
     const cost_table* costs = nullptr; // the latest that were taken out of its counts
 
@@ -42,22 +58,30 @@ public:
 
     [[nodiscard]] hash_table<path>::view paths() const noexcept { return paths_.elements(); }
 
+    [[nodiscard]] path* find(u64 hash) const noexcept { return paths_.find(hash); }
+
     /// This tree's counterpart of a path in another, or null.
     [[nodiscard]] path* find_same(const path& other) const noexcept {
         return other.is_reported() ? paths_.find(other.hash) : &special(other.name->kind);
     }
 
-    /// A child, which is added if need be, or the path that stands for those beyond a limit.
+    /// A child, which is added if need be, or the path that stands for those beyond a limit. That
+    /// may be the parent.
     path& child(path& parent, const scope_name& name, u64 now) noexcept {
+        if (name.kind == name_kind::over_path_limit) return overflow(parent, name, now);
         if (name.kind > name_kind::task) return special(name.kind);
         if (path* found = paths_.find(parent.salt ^ name.hash)) return *found;
         if (parent.depth >= max_depth) return special(name_kind::over_depth_limit);
-        if (size() >= path_limit_) store(is_full, true);
-        const scope_name* kept = size() < path_limit_ ? keep_name(name) : nullptr;
-        path* added = kept == nullptr ? nullptr : make_path(*kept, parent.salt ^ name.hash);
+        const bool has_room =
+            size() < path_limit_ || &name == &other_scopes_name || &name == &other_tasks_name;
+        if (!has_room) store(is_full, true);
+        const scope_name* kept = has_room ? keep_name(name) : nullptr;
+        if (kept == nullptr) return overflow(parent, name, now);
+        path* added = make_path(*kept, parent.salt ^ name.hash);
         if (added == nullptr || !paths_.insert(*added)) return special(name_kind::over_path_limit);
         added->index = static_cast<u32>(size() - 1);
         added->parent = &parent;
+        ++parent.child_paths;
         added->depth = static_cast<u16>(parent.depth + 1);
         added->first_used = now;
         store_release(last_->next, added);
@@ -97,42 +121,61 @@ public:
                                   : unrecorded.out_of_memory) += calls;
     }
 
-    /// A record for a call that takes at least `place.slow_from`, in its place among the slowest.
-    /// The caller fills in the rest. Null if there is no memory.
-    call_record* add_slow_call(path& place, u64 duration) noexcept {
-        call_record* record = place.slowest;
-        size_t kept = 0;
-        for (const call_record* each = record; each != nullptr; each = each->next) ++kept;
-        if (kept == max_slow_calls)
-            place.slowest = record->next;
-        else if (record = make_record(); record == nullptr)
+    /// Null if there is no memory.
+    part_sums* moved_parts(path& place) noexcept {
+        if (PMC_DETAIL_UNLIKELY(place.moved == nullptr))
+            place.moved =
+                static_cast<part_sums*>(memory.allocate(part_sums::bytes_for(layout.size)));
+        return place.moved;
+    }
+
+    /// A record in its place among the slowest, or null if there is no memory. The caller fills in
+    /// the rest, and then calls prune_slow_calls().
+    call_record* add_slow_call(path& place, u64 duration, u64 interval) noexcept {
+        call_record* record = spare_records_;
+        if (record != nullptr)
+            spare_records_ = record->next;
+        else if (record = static_cast<call_record*>(memory.allocate(record_bytes()));
+                 record == nullptr)
             return nullptr;
-        call_record** link = &place.slowest;
-        while (*link != nullptr && (*link)->duration < duration) link = &(*link)->next;
-        record->next = *link;
         record->duration = duration;
-        *link = record;
-        if (kept + 1 >= max_slow_calls) place.slow_from = place.slowest->duration + 1;
-        place.forget_usual();
+        record->interval = interval;
+        place.slow.insert(*record);
         return record;
     }
 
-    call_record* make_record() noexcept {
-        return static_cast<call_record*>(memory.allocate(record_bytes()));
+    void prune_slow_calls(path& place) noexcept {
+        place.slow.prune(spare_records_);
+        place.forget_usual();
     }
+
     [[nodiscard]] size_t record_bytes() const noexcept {
         return sizeof(call_record) + layout.counters * sizeof(u64);
     }
 
-    void add_to_trace(call_record& record) noexcept {
-        record.next = nullptr;
-        store_release(*trace_end_, &record);
-        trace_end_ = &record.next;
+    /// `from` may be null, and other threads may be adding to it.
+    void copy_inside(call_record& record, inner_sums* from) noexcept {
+        const size_t used = from == nullptr ? 0 : from->used();
+        inner_sums* to = record.clear_inside(used, layout.events, memory);
+        if (to != nullptr && used != 0)
+            copy_racing(&to->at(0), &from->at(0),
+                        inner_sums::bytes_for(used, layout.events) - sizeof *to);
     }
-    /// In the order in which the calls ended.
-    [[nodiscard]] const call_record* first_traced() const noexcept { return load_acquire(trace_); }
+
+    /// An interval's first calls are its slowest so far.
+    void begin_interval() noexcept {
+        for (path* place = special(name_kind::root).next; place != nullptr; place = place->next)
+            if (std::exchange(place->slow.threshold, 0) != 0) place->forget_usual();
+    }
 
 private:
+    path& overflow(path& parent, const scope_name& name, u64 now) noexcept {
+        if (!is_full) return special(name_kind::over_path_limit);
+        if (parent.name == &other_scopes_name) return parent;
+        return child(parent, name.kind == name_kind::task ? other_tasks_name : other_scopes_name,
+                     now);
+    }
+
     path* make_path(const scope_name& name, u64 hash) noexcept {
         void* room = memory.allocate(path::bytes_for(layout.size));
         if (room == nullptr) return nullptr;
@@ -148,8 +191,7 @@ private:
     size_t name_bytes_ = 0;
     path* special_[6] = {};
     path* last_ = nullptr;
-    call_record* trace_ = nullptr;
-    call_record** trace_end_ = &trace_;
+    call_record* spare_records_ = nullptr;
 };
 
 /// An empty tree in a mapping of its own, or null.

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <pmc/detail/base/text.hpp>
-#include <pmc/detail/scopes/tree/arena.hpp>
 #include <pmc/detail/scopes/tree/columns.hpp>
-#include <pmc/detail/snapshot/profile_data.hpp>
+#include <pmc/detail/scopes/tree/slow_calls.hpp>
 
 PMC_DETAIL_BEGIN
 
@@ -55,6 +54,11 @@ inline constexpr scope_name over_path_limit_name{3, {}, name_kind::over_path_lim
 inline constexpr scope_name unkept_name{
     3, {}, name_kind::over_path_limit, false, cost::named_inner};
 inline constexpr scope_name over_depth_limit_name{4, {}, name_kind::over_depth_limit};
+
+// Beyond the limit of paths, a parent has one more child for the rest.
+inline constexpr scope_name other_scopes_name{5, "(other scopes)"};
+inline constexpr scope_name other_tasks_name{6, "(other tasks)", name_kind::task, true,
+                                             cost::stretch_inner};
 
 /// The part of a histogram that has been needed so far. Its counts follow it.
 struct alignas(8) bucket_window {
@@ -135,6 +139,7 @@ struct column_block {
     u64 total[lane_count] = {};
     u64 children[lane_count] = {}; // the part of `total` that was spent in scopes inside
     u64 excluded[lane_count] = {}; // pmc's irregular work, directly inside this path
+    u64 before[lane_count] = {};   // `total` when the path was listed; see path::inside
     histogram values[lane_count];
 };
 
@@ -147,29 +152,35 @@ struct column_stats {
     [[nodiscard]] auto& total() const noexcept { return block.total[lane]; }
     [[nodiscard]] auto& children() const noexcept { return block.children[lane]; }
     [[nodiscard]] auto& excluded() const noexcept { return block.excluded[lane]; }
+    [[nodiscard]] auto& before() const noexcept { return block.before[lane]; }
     [[nodiscard]] auto& values() const noexcept { return block.values[lane]; }
 
     Block& block;
     size_t lane;
 };
 
-struct path;
+/// What some parts of calls have counted. Two numbers for each column follow it.
+struct alignas(8) part_sums {
+    struct column {
+        u64 total;
+        u64 children;
+    };
 
-/// One call that is kept by itself, in the trace or among the slowest. A value for each counter
-/// follows it, which is no_trace_value unless it is exact.
-struct alignas(8) call_record {
-    call_record* next;
-    const path* place;
-    u64 start;
-    u64 duration;
-    u64 number; // a slow call's tag; in the trace, a stretch's task
-    bool has_number;
-    int thread_id;
-    char thread_name[16];
+    u64 parts;
+    path_sums sums;
 
-    u64* values() noexcept { return reinterpret_cast<u64*>(this + 1); }
-    [[nodiscard]] const u64* values() const noexcept {
-        return reinterpret_cast<const u64*>(this + 1);
+    static constexpr size_t bytes_for(size_t columns) noexcept {
+        return sizeof(part_sums) + columns * sizeof(column);
+    }
+    column* columns() noexcept { return reinterpret_cast<column*>(this + 1); }
+
+    /// `times` may stand for a negative number, which takes away counts but no parts.
+    void add(part_sums& more, size_t size, u64 times) noexcept {
+        sums.add(more.sums, times);
+        for (size_t at = 0; at < size; ++at) {
+            columns()[at].total += more.columns()[at].total * times;
+            columns()[at].children += more.columns()[at].children * times;
+        }
     }
 };
 
@@ -182,16 +193,28 @@ struct alignas(column_block) path {
     u64 calls = 0; // those that have a total, which leaves out recursive ones
     path_sums sums{};
     u64 recursive_calls = 0;
-    u64 slow_from = 0; // a call that takes this long is among the slowest
+    slow_list slow{};
     path* parent = nullptr;
     path* next = nullptr; // parents come before their children
     u64 first_used = 0;
-    u64* dropped = nullptr;         // indexed by drop_cause
-    call_record* slowest = nullptr; // a list, the quickest first
-    u64 spare_bucket = 0;           // for the lanes that hold no hot column
-    u32 index = no_parent;          // its place in the tree's list
+    u64* dropped = nullptr; // indexed by drop_cause
+    /// What this thread ran of calls that end elsewhere, less what others ran of those that end
+    /// here.
+    part_sums* moved = nullptr;
+    open_summary open{}; // only in a snapshot's copy
+    /// A root lists the children that its open call has called. What each has cost in that call is
+    /// its total less what it had before, so the fold's loop need not keep it.
+    path* inside = nullptr;
+    path* next_inside = nullptr;
+    u64 calls_before = 0;
+    u32 child_paths = 0;
+    u32 listed_children = 0;
+    u64 spare_bucket = 0;  // for the lanes that hold no hot column
+    u32 index = no_parent; // its place in the tree's list
     u32 threads = 0;
     u16 depth = 0;
+    bool is_listed = false;
+    bool is_newly_listed = false;
     bool is_estimate = false; // some call stood for others
 
     static constexpr size_t bytes_for(size_t columns) noexcept {
@@ -207,11 +230,25 @@ struct alignas(column_block) path {
     }
     [[nodiscard]] bool is_reported() const noexcept { return name->kind <= name_kind::task; }
 
+    /// For a root's child.
+    void list_in_parent(size_t columns) noexcept {
+        is_listed = true;
+        next_inside = std::exchange(parent->inside, this);
+        ++parent->listed_children;
+        calls_before = calls;
+        for (size_t at = 0; at < columns; ++at) stats(at).before() = stats(at).total();
+    }
+
+    void unlist_children() noexcept {
+        for (listed_children = 0; inside != nullptr; inside = inside->next_inside)
+            inside->is_listed = false;
+    }
+
     [[nodiscard]] bool knows_usual() const noexcept {
         return blocks()->least_usual[0] != column_block::no_value;
     }
 
-    /// Call when a histogram's range or `slow_from` changes.
+    /// Call when a histogram's range or the threshold of slow calls changes.
     void forget_usual() noexcept {
         blocks()->least_usual[0] = column_block::no_value;
         blocks()->usual_span[0] = 0;
@@ -226,7 +263,7 @@ struct alignas(column_block) path {
             if (at >= hot) continue;
             const histogram& values = block.values[lane];
             const u64 end = std::min({values.min + values.span + 1, exact_as_float,
-                                      at == wall_column ? slow_from : largest_u64});
+                                      at == wall_column ? slow.threshold : largest_u64});
             if (end <= values.min) return forget_usual();
             block.least_usual[lane] = static_cast<u32>(values.min);
             block.usual_span[lane] = static_cast<u32>(end - 1 - values.min);

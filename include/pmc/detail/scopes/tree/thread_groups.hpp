@@ -60,6 +60,13 @@ public:
     /// In the order in which they were first added to.
     [[nodiscard]] const group* first() const noexcept { return first_; }
 
+    /// The path that has this hash in any group, or null.
+    [[nodiscard]] const path* find_path(u64 hash) const noexcept {
+        for (const group* each = first_; each != nullptr; each = each->next)
+            if (const path* found = each->tree.find(hash)) return found;
+        return nullptr;
+    }
+
     [[nodiscard]] size_t paths() const noexcept {
         size_t sum = 0;
         for (const group* each = first_; each != nullptr; each = each->next)

@@ -10,23 +10,6 @@
 
 PMC_DETAIL_BEGIN
 
-/// Copies whole words that another thread may be writing. An update_sequence then tells whether
-/// the copy is good, which ThreadSanitizer cannot know.
-__attribute__((no_sanitize("thread"), noinline)) inline void copy_racing(void* to, const void* from,
-                                                                         size_t bytes) noexcept {
-    using word __attribute__((may_alias)) = std::uintptr_t;
-    for (size_t at = 0; at < bytes / sizeof(word); ++at)
-        static_cast<word*>(to)[at] = static_cast<const volatile word*>(from)[at];
-}
-
-template <class Value>
-Value load_racing(const Value& from) noexcept {
-    Value copy;
-    copy_racing(&copy, &from,
-                sizeof(Value)); // NOLINT(bugprone-sizeof-expression): may be a pointer
-    return copy;
-}
-
 /// A sequence lock: odd while its one writer is at work.
 class update_sequence {
 public:
@@ -98,16 +81,9 @@ public:
     /// False if that was for lack of memory.
     bool run() noexcept {
         const u64 lost_before = into_.unrecorded.out_of_memory;
-        // Taken first: the paths of the calls that are traced up to here are then sure to be
-        // listed.
-        size_t traced = 0;
-        for (const call_record* call = from_.first_traced(); call != nullptr;
-             call = load_acquire(call->next))
-            ++traced;
         if (const cost_table* costs = load_acquire(from_.costs)) into_.costs = costs;
-        const size_t records = max_slow_calls * from_.record_bytes();
-        auto* room = static_cast<char*>(scratch_.allocate(path_bytes() + records));
-        copy_ = reinterpret_cast<path*>(room);
+        copy_ = static_cast<path*>(
+            scratch_.allocate(path_bytes() + moved_bytes() + max_kept_calls * slow_call_bytes()));
 
         for (const path* place = from_.first(); place != nullptr;
              place = load_acquire(place->next)) {
@@ -119,20 +95,27 @@ public:
         }
         const bool had_memory = into_.unrecorded.out_of_memory == lost_before;
         add(into_.unrecorded, load_racing(from_.unrecorded));
-        into_.untraced += load_racing(from_.untraced);
         into_.is_full |= load(from_.is_full);
-        for (const call_record* call = from_.first_traced(); traced-- > 0;
-             call = load_acquire(call->next))
-            add_traced(*call);
         return had_memory;
     }
 
 private:
     [[nodiscard]] size_t path_bytes() const noexcept { return path::bytes_for(from_.layout.size); }
 
+    [[nodiscard]] size_t moved_bytes() const noexcept {
+        return part_sums::bytes_for(from_.layout.size);
+    }
+    [[nodiscard]] size_t slow_call_bytes() const noexcept {
+        return from_.record_bytes() + inner_sums::bytes_for(max_inner_scopes, from_.layout.events);
+    }
+
+    // These follow the copy of the path.
+    [[nodiscard]] part_sums& moved() const noexcept {
+        return *reinterpret_cast<part_sums*>(reinterpret_cast<char*>(copy_) + path_bytes());
+    }
     [[nodiscard]] call_record& slow_call(size_t at) const noexcept {
-        return *reinterpret_cast<call_record*>(reinterpret_cast<char*>(copy_) + path_bytes() +
-                                               at * from_.record_bytes());
+        return *reinterpret_cast<call_record*>(reinterpret_cast<char*>(&moved()) + moved_bytes() +
+                                               at * slow_call_bytes());
     }
 
     void take_copy(const path& place) noexcept {
@@ -142,12 +125,27 @@ private:
             copy_racing(copy_, &place, path_bytes());
             std::fill_n(dropped_, drop_causes, 0);
             if (copy_->dropped != nullptr) copy_racing(dropped_, copy_->dropped, sizeof dropped_);
-            slow_calls_ = 0;
-            for (const call_record* call = copy_->slowest;
-                 call != nullptr && slow_calls_ < max_slow_calls;
-                 call = slow_call(slow_calls_++).next)
-                copy_racing(&slow_call(slow_calls_), call, from_.record_bytes());
-            if (!seen || updates_->is_still(*seen)) return;
+            if (copy_->moved != nullptr) copy_racing(&moved(), copy_->moved, moved_bytes());
+            if (seen && !updates_->is_still(*seen)) continue;
+            copy_slow_calls(); // too many to copy between two updates, but they seldom change
+            order_all();
+            if (!seen || load(place.slow.changes) == copy_->slow.changes) return;
+        }
+    }
+
+    void copy_slow_calls() noexcept {
+        slow_calls_ = 0;
+        for (const call_record* call = copy_->slow.first;
+             call != nullptr && slow_calls_ < max_kept_calls;) {
+            call_record& copy = slow_call(slow_calls_++);
+            copy_racing(&copy, call, from_.record_bytes());
+            call = copy.next;
+            if (copy.inside == nullptr) continue;
+            auto* inside = reinterpret_cast<inner_sums*>(copy.values() + from_.layout.counters);
+            copy_racing(
+                inside, copy.inside,
+                inner_sums::bytes_for(load_racing(*copy.inside).capacity, from_.layout.events));
+            copy.inside = inside;
         }
     }
 
@@ -157,10 +155,9 @@ private:
         path* parent = into_.find_same(*from.parent);
         path* sum =
             parent == nullptr ? nullptr : &into_.child(*parent, *from.name, from.first_used);
-        if (sum == nullptr || !sum->is_reported()) {
+        if (sum == nullptr || sum->hash != from.hash)
             into_.count_unrecorded(from.calls + from.recursive_calls);
-            return;
-        }
+        if (sum == nullptr || sum == parent || !sum->is_reported()) return;
         sum->first_used = std::min(sum->first_used, from.first_used);
         sum->calls += from.calls;
         sum->recursive_calls += from.recursive_calls;
@@ -171,9 +168,27 @@ private:
         for (size_t cause = 0; cause < drop_causes; ++cause)
             if (dropped_[cause] != 0)
                 into_.count_dropped(*sum, static_cast<drop_cause>(cause), dropped_[cause]);
-        for (size_t at = 0; at < slow_calls_; ++at)
-            if (slow_call(at).duration >= sum->slow_from)
-                copy_record(into_.add_slow_call(*sum, slow_call(at).duration), slow_call(at));
+        sum->open.add(from.open);
+        if (part_sums* parts = from.moved != nullptr ? into_.moved_parts(*sum) : nullptr) {
+            parts->parts += moved().parts;
+            parts->add(moved(), from_.layout.size, 1);
+        }
+        for (size_t at = 0; at < slow_calls_; ++at) add_slow_call(*sum, slow_call(at));
+        into_.prune_slow_calls(*sum);
+        sum->slow.threshold = 0; // the thread may be in a later interval than any of these
+        if (!from.is_listed || sum->is_listed) return;
+        // A snapshot goes on to fold the thread's log into the copy.
+        sum->list_in_parent(0);
+        sum->calls_before = from.calls_before;
+        for (size_t at = 0; at < from_.layout.size; ++at)
+            sum->stats(at).before() = from.stats(at).before();
+    }
+
+    void add_slow_call(path& sum, const call_record& call) noexcept {
+        call_record* kept = into_.add_slow_call(sum, call.duration, call.interval);
+        if (kept == nullptr) return;
+        std::memcpy(&kept->start, &call.start, from_.record_bytes() - offsetof(call_record, start));
+        into_.copy_inside(*kept, call.inside);
     }
 
     void add_stats(column_stats<column_block> sum, column_stats<const column_block> from) noexcept {
@@ -194,21 +209,6 @@ private:
         for (size_t bucket = bucket_of(from.min); bucket <= bucket_of(max); ++bucket)
             if (window.holds(bucket))
                 sum.bucket(bucket) += load_racing(from.window->counts()[bucket - window.first]);
-    }
-
-    void add_traced(const call_record& call) noexcept {
-        path* place = into_.find_same(*call.place);
-        call_record* copy = place == nullptr ? nullptr : into_.make_record();
-        if (copy == nullptr) return;
-        copy_record(copy, call);
-        copy->place = place;
-        into_.add_to_trace(*copy);
-    }
-
-    /// All but its place in a list.
-    void copy_record(call_record* to, const call_record& from) const noexcept {
-        constexpr size_t skipped = offsetof(call_record, start);
-        if (to != nullptr) copy_racing(&to->start, &from.start, from_.record_bytes() - skipped);
     }
 
     call_tree& into_;
