@@ -36,6 +36,7 @@ inline bool repeats_last_report(const profile_data& data, report_cause cause) no
         calls_at_stop = calls;
         generation_at_stop = data.generation;
     }
+    if (cause == report_cause::timer) generation_at_stop = 0; // it replaces files with an interval
     return cause == report_cause::exit && calls == calls_at_stop &&
            data.generation == generation_at_stop;
 }
