@@ -156,11 +156,14 @@ int test_gate() {
     return user.failures();
 }
 
+// Which of the two forms of Stop() is virtual depends on the version.
+// NOLINTBEGIN(modernize-use-override)
 struct memory_manager : benchmark::MemoryManager {
-    void Start() override {}
-    void Stop(Result& /*result*/) override {}
-    void Stop(Result* /*result*/) {} // NOLINT(modernize-use-override): only before version 1.8
+    void Start() {}
+    void Stop(Result& /*result*/) {}
+    void Stop(Result* /*result*/) {}
 };
+// NOLINTEND(modernize-use-override)
 
 struct collector : benchmark::BenchmarkReporter {
     std::multimap<std::string, Run> runs;

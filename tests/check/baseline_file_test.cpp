@@ -38,15 +38,15 @@ std::string put(baseline_file& file, const std::string& name, double value) {
 }
 
 std::string put(const std::string& path, const std::string& name, double value) {
-    baseline_file file{path, baseline_kind::figures};
+    baseline_file file{path, figures_kind};
     return put(file, name, value);
 }
 
 std::string error_of(const std::string& path) {
-    return concat({baseline_file{path, baseline_kind::figures}.refresh()});
+    return concat({baseline_file{path, figures_kind}.refresh()});
 }
 
-std::string sorted(const std::string& text, baseline_kind kind = baseline_kind::figures) {
+std::string sorted(const std::string& text, baseline_kind kind = figures_kind) {
     baseline read{kind};
     read.read(text);
     return concat({read.error(), read.sorted_text()});
@@ -73,9 +73,9 @@ TEST_CASE("details in format 1 are read whole, and written with a line for each 
     const std::string line =
         "orders | steady-instructions | x86_64 gcc-12 optimised stepped | 1500 | cpu avx2 "
         "glibc-2.36 | 1200 lexer<...>::scan() | 300 main::{lambda()#1}::operator()() const\n";
-    const std::string migrated = sorted(format_1_details, baseline_kind::details);
+    const std::string migrated = sorted(format_1_details, details_kind);
     CHECK_MENTIONS(migrated, "\npmc-details 1\n" + line);
-    CHECK(sorted(migrated, baseline_kind::details) == migrated);
+    CHECK(sorted(migrated, details_kind) == migrated);
 }
 
 TEST_CASE("a baseline reads the same however it was saved") {
@@ -100,8 +100,8 @@ TEST_CASE("a large file is appended to, and each user sees what others do to it"
     const helpers::scratch_baseline scratch;
     const std::string large = large_baseline();
     scratch.write(large);
-    baseline_file one{scratch.path, baseline_kind::figures};
-    baseline_file other{scratch.path, baseline_kind::figures};
+    baseline_file one{scratch.path, figures_kind};
+    baseline_file other{scratch.path, figures_kind};
     const auto value_in = [](baseline_file& file, const std::string& name) {
         REQUIRE(file.refresh().empty());
         const baseline_entry* entry = file.content().find(name + " | e | k");
@@ -202,7 +202,7 @@ TEST_CASE("writers at the same time lose no entry") {
     std::vector<pid_t> writers(8);
     for (size_t writer = 0; writer < writers.size(); ++writer)
         writers[writer] = helpers::start_child([&] {
-            baseline_file file{scratch.path, baseline_kind::figures};
+            baseline_file file{scratch.path, figures_kind};
             for (int entry = 0; entry < 10; ++entry)
                 if (!put(file, concat({'w', writer, '-', entry}), 1).empty()) return 1;
             return 0;

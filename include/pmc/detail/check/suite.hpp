@@ -97,11 +97,13 @@ struct exposure {
 
 PMC_DETAIL_END
 
+// NOLINTBEGIN(bugprone-macro-parentheses): brackets would make it no pointer to a member
 #define PMC_DETAIL_EXPOSE(tag, member)                                                             \
     struct tag {                                                                                   \
         friend auto exposed(tag) noexcept;                                                         \
     };                                                                                             \
     template struct exposure<tag, &member>
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define PMC_DETAIL_GATE_RULE_AT(line, pattern, chosen)                                             \
     [[maybe_unused]] static const bool pmc_gate_rule_##line =                                      \

@@ -172,7 +172,7 @@ inline scratch_string compare_or_record(findings& out, const baseline_settings& 
                                         const figure_list& figures, const program_entries& scopes) {
     const locked_state<baselines_in_use> baselines;
     baseline_in_use& used = baselines->at(settings.path());
-    const baseline_update update = *settings.update;
+    const baseline_update update = settings.update;
     for (const baseline_figure& found : figures) used.note_figure(found, update);
     const bool writes = update != baseline_update::none &&
                         std::any_of(figures.begin(), figures.end(),
@@ -220,7 +220,7 @@ inline scratch_string compare_or_record(findings& out, const baseline_settings& 
 inline void apply_baseline(findings& out, const figure_list& figures,
                            const program_entries& scopes) {
     const baseline_settings settings;
-    if (!settings.update)
+    if (settings.update == baseline_update::unknown)
         return out.add(outcome::fail,
                        {"PMC_BASELINE_UPDATE is '", setting_view("PMC_BASELINE_UPDATE"),
                         "', but it takes only 1 or 0, new or prune"});

@@ -122,12 +122,12 @@ public:
         const bool is_unchanged = content_ && state_.size > small_size &&
                                   state_.size == before.size && state_.inode == before.inode &&
                                   state_.modified == before.modified;
-        if (state_.error == 0 && state_.size > largest_size()) state_.error = EFBIG;
+        if (state_.error == 0 && state_.size > kind_.largest_size) state_.error = EFBIG;
         if (!is_unchanged) {
             scratch_string text;
             text.reserve(state_.error == 0 ? state_.size + 1 : 0);
             if (state_.error == 0)
-                state_.error = read_file_start(path_.c_str(), largest_size(), text);
+                state_.error = read_file_start(path_.c_str(), kind_.largest_size, text);
             if (!content().read_rest_of(text)) content_.emplace(kind_).read(text);
         }
         if (state_.error != 0 && exists()) return give_up("read", state_.error);
@@ -143,7 +143,7 @@ public:
     /// Adds lines that start with appended_mark to the content, which save() must follow.
     void add(std::string_view lines) {
         can_append_ = state_.size > small_size && content().can_be_continued() &&
-                      state_.size + lines.size() <= largest_size();
+                      state_.size + lines.size() <= kind_.largest_size;
         if (!content().can_be_continued()) {
             const scratch_string text = content().sorted_text();
             content_.emplace(kind_).read(text);
@@ -166,17 +166,13 @@ public:
     [[nodiscard]] scratch_string rewrite(const locked_file& lock) {
         const scratch_string text = content().sorted_text();
         forget();
-        const int error = text.size() > largest_size() ? EFBIG : lock.replace(text);
+        const int error = text.size() > kind_.largest_size ? EFBIG : lock.replace(text);
         return error == 0 ? scratch_string{} : give_up("write", error);
     }
 
 private:
     /// A file up to this size is read and written whole each time.
     static constexpr u64 small_size = u64{16} << 10;
-
-    [[nodiscard]] size_t largest_size() const noexcept {
-        return size_t{kind_ == baseline_kind::figures ? 64U : 1024U} << 20;
-    }
 
     void forget() noexcept {
         content_.reset();
@@ -188,7 +184,7 @@ private:
         scratch_string text = scratch_concat({"cannot ", action, " the baseline ", path_, ": "});
         if (error == EFBIG)
             append(text,
-                   {"it is larger than ", largest_size() >> 20, " MiB or the file size limit"});
+                   {"it is larger than ", kind_.largest_size >> 20, " MiB or the file size limit"});
         else
             append(text, {error == not_a_regular_file ? "it is not a regular file"
                                                       : std::strerror(error)});

@@ -16,7 +16,12 @@ inline constexpr int baseline_format = 1;
 inline constexpr std::string_view field_separator = " | ";
 inline constexpr std::string_view appended_mark = "> ";
 
-enum class baseline_kind : u8 { figures, details };
+struct baseline_kind {
+    bool is_details;
+    size_t largest_size;
+};
+inline constexpr baseline_kind figures_kind{false, size_t{64} << 20};
+inline constexpr baseline_kind details_kind{true, size_t{1} << 30};
 
 /// A user's text as a field. Whatever the format would take for its own becomes \xHH.
 inline std::string escape_field(std::string_view text) {
@@ -81,7 +86,7 @@ using entry_list = scratch_vector<const baseline_entry*>;
 /// The entries of the text that it has read, which may come in several parts.
 class baseline {
 public:
-    explicit baseline(baseline_kind kind = baseline_kind::figures) noexcept : kind_(kind) {}
+    explicit baseline(baseline_kind kind = figures_kind) noexcept : kind_(kind) {}
 
     /// Names the first wrong line, at which reading stopped. Empty if there is none.
     [[nodiscard]] std::string_view error() const noexcept { return error_; }
@@ -129,7 +134,7 @@ public:
 
     [[nodiscard]] scratch_string sorted_text() const {
         scratch_string text =
-            kind_ == baseline_kind::figures
+            !kind_.is_details
                 ? scratch_concat({first_comments_, "pmc-baseline ", baseline_format, '\n'})
                 : scratch_concat({("# pmc writes this file to explain failures of the baseline "
                                    "beside it. Commit both.\npmc-details "),
@@ -179,8 +184,8 @@ private:
         const scratch_string words = plain_words(line);
         std::string_view rest = words;
         const std::string_view name = take_until(rest, ' ');
-        const bool is_details = kind_ == baseline_kind::details && name == "pmc-details";
-        has_details_in_comments_ = kind_ == baseline_kind::details && !is_details;
+        const bool is_details = kind_.is_details && name == "pmc-details";
+        has_details_in_comments_ = kind_.is_details && !is_details;
         u64 version = 0;
         if ((name != "pmc-baseline" && !is_details) || !read_digits(rest, 10, version) ||
             version < 1)
@@ -197,9 +202,8 @@ private:
         const std::string_view name = trim(take_until(rest, '|'));
         const std::string_view event = take_until(rest, '|');
         const std::string_view key = take_until(rest, '|');
-        const size_t value_size = kind_ == baseline_kind::details
-                                      ? std::min(rest.find(field_separator), rest.size())
-                                      : rest.size();
+        const size_t value_size =
+            kind_.is_details ? std::min(rest.find(field_separator), rest.size()) : rest.size();
         const std::string_view value = trim(text_before(rest, value_size));
         if (name.empty() || trim(event).empty() || trim(key).empty() || value.empty())
             return "an entry has the form 'name | event | key | value'";
@@ -212,7 +216,7 @@ private:
         const std::string_view identity = identity_in(line, name, event, key);
         baseline_entry& entry = entries_[identity];
         if (!entry.identity.empty() && entry.value != number.times_ten_to(0) && !replaces &&
-            kind_ == baseline_kind::figures)
+            !kind_.is_details)
             return "an earlier line gives this entry another value; delete one of them";
         entry = {identity, number.times_ten_to(0), text_from(rest, value_size), entry.comments};
         if (comments.empty()) return {};

@@ -23,12 +23,12 @@ inline starting_place program_start{};
 }
 #endif
 
-enum class baseline_update : u8 { none, new_entries, all, all_and_prune };
+enum class baseline_update : u8 { unknown, none, new_entries, all, all_and_prune };
 
 /// Where the baseline is, and what to do with it.
 struct baseline_settings {
     std::string_view typed_path = unquote(setting_view("PMC_BASELINE"));
-    std::optional<baseline_update> update; // empty if the variable makes no sense
+    baseline_update update = baseline_update::unknown;
 
     baseline_settings() noexcept {
         const std::string_view typed = unquote(setting_view("PMC_BASELINE_UPDATE"));
@@ -68,8 +68,7 @@ inline scratch_string runner_in(std::string_view identity) {
 class baseline_in_use {
 public:
     explicit baseline_in_use(const std::string& path)
-        : figures{path, baseline_kind::figures}, details{concat({path, ".details"}),
-                                                         baseline_kind::details} {}
+        : figures{path, figures_kind}, details{concat({path, ".details"}), details_kind} {}
 
     baseline_file figures;
     baseline_file details;
@@ -262,9 +261,9 @@ public:
     baseline_in_use& at(const std::string& path) {
         // Also when comparing, so that the heap is left as a recording leaves it.
         if (!will_finish_) will_finish_ = std::atexit(finish_all) == 0;
-        for (baseline_in_use& used : all_)
-            if (used.figures.path() == path) return used;
-        return all_.emplace_front(path);
+        for (const auto& used : all_)
+            if (used->figures.path() == path) return *used;
+        return *all_.emplace_back(std::make_unique<baseline_in_use>(path));
     }
 
 private:
@@ -273,11 +272,11 @@ private:
         runs_within_memory([] {
             const locked_state<baselines_in_use> state;
             state->will_finish_ = false; // a static destructor may yet record more
-            for (baseline_in_use& used : state->all_) used.finish();
+            for (const auto& used : state->all_) used->finish();
         });
     }
 
-    std::forward_list<baseline_in_use, hidden_allocator<baseline_in_use>> all_;
+    hidden_vector<std::unique_ptr<baseline_in_use>> all_;
     bool will_finish_ = false;
 };
 

@@ -120,7 +120,7 @@ private:
     }
 
     std::string add_suffix(std::string_view event, std::string_view key) {
-        return entries.suffixes.emplace_back(identity_suffix(event, key));
+        return entries.suffixes.emplace_back(concat({identity_suffix(event, key)}));
     }
 
     const profile_data& profile_;
