@@ -18,9 +18,10 @@ struct options {
     std::optional<std::string> sample{};       ///< PMC_SAMPLE
     std::optional<std::string> report_every{}; ///< PMC_REPORT_EVERY
     std::optional<std::string> labels{};       ///< PMC_LABELS
+    std::optional<bool> sample_stacks{};       ///< PMC_SAMPLE_STACKS
 };
 
-/// Overrides the environment. Changing `events`, `read`, `sample` or tracing also does what reset()
+/// Overrides the environment. Changing `events`, `read` or tracing also does what reset()
 /// does.
 PMC_DETAIL_API void configure(const options& given);
 

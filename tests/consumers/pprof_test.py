@@ -1,5 +1,6 @@
 """The pprof format, as Go's pprof reads it."""
 
+import gzip
 import json
 import os
 import re
@@ -54,6 +55,20 @@ class Pprof(unittest.TestCase):
         self.assertEqual(found["main"], (0, 604))
         functions = json.loads(producer.report("sampled", "json"))["scopes"][2]["functions"]
         self.assertEqual(functions[0], {"name": "lexer::scan()", "samples": 404})
+
+    def test_callers_and_the_kernel_have_their_samples(self) -> None:
+        found = top("callers")
+        self.assertEqual(found["memset"], (303, 303))
+        self.assertEqual(found["lexer::reset()"], (0, 202))
+        self.assertEqual(found["parse()"], (101, 404))
+        self.assertEqual(found["[kernel]"], (101, 101))
+
+    def test_a_file_of_many_blocks_is_gzip(self) -> None:
+        with tempfile.TemporaryDirectory() as directory:
+            path = os.path.join(directory, "profile.pb")
+            subprocess.run([producer.PRODUCER, "large", path], check=True)
+            with gzip.open(path) as file:
+                self.assertGreater(len(file.read()), 1 << 16)
 
     def test_options_choose_the_event_and_split_by_thread(self) -> None:
         found = top("no-pmu", destination="pprof[page-faults][threads]:")

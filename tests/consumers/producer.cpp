@@ -82,6 +82,7 @@ profile_data unmoved() {
 profile_data sample(const std::string& name) {
     if (name == "no-pmu") return service(false);
     if (name == "sampled") return sampled_service();
+    if (name == "callers") return sampled_with_callers();
     if (name == "troubled") return troubled();
     if (name == "unmoved") return unmoved();
     if (name == "awkward") return awkward();
@@ -94,8 +95,9 @@ profile_data sample(const std::string& name) {
 
 int main(int count, char** arguments) {
     if (count != 3) {
-        std::puts("usage: producer no-pmu|sampled|troubled|unmoved|awkward|requests|large|empty "
-                  "DESTINATIONS");
+        std::puts(
+            "usage: producer no-pmu|sampled|callers|troubled|unmoved|awkward|requests|large|empty "
+            "DESTINATIONS");
         return 2;
     }
     (void)std::setlocale(LC_ALL, "");

@@ -57,19 +57,80 @@ TEST_CASE("folded stacks divide a scope's time among its functions, but not its 
     CHECK(has(text_of(faults, pmc::format::folded), "main;request;parse;lexer::scan() 320\n"));
 }
 
-TEST_CASE("a difference has the samples in between, ranked anew") {
-    profile_data later = sampled_service();
-    later.sampling.lost = 7;
-    profile_data earlier = later;
+TEST_CASE("callers stand under their function in the table, and before it in folded stacks") {
+    CHECK(has(text_of(sampled_with_callers(), pmc::format::table),
+              "main/request/parse: 505 samples\n"
+              "   60.0%  memset\n"
+              "       40.0%  from lexer::reset() < parse()\n"
+              "       20.0%  from tree::grow() < parse()\n"
+              "   20.0%  [kernel]\n"
+              "   20.0%  parse()\n"));
+    CHECK(has(text_of(sampled_with_callers(), pmc::format::folded),
+              "main;request;parse 0\n"
+              "main;request;parse;parse();lexer::reset();memset 2020000\n"
+              "main;request;parse;parse();tree::grow();memset 1010000\n"
+              "main;request;parse;[kernel] 1010000\n"
+              "main;request;parse;parse() 1010000\n"));
+}
+
+TEST_CASE("CPU time without samples gets a name for its cause, unless it may be chance") {
+    const auto rest = [](u64 periods, bool misses_kernel, bool has_gaps) {
+        profile_data data = service(false);
+        data.sampling = {"cpu-clock", event_role::cpu_clock, 10'000, 0, 0, misses_kernel, has_gaps};
+        data.rows[2].basis.count = periods * 10'000;
+        add_samples(data, 2, {"work"}, 400);
+        const auto& functions = data.rows[2].functions;
+        return functions.size() == 1 ? "" : concat({functions[1].name, ' ', functions[1].samples});
+    };
+    CHECK(rest(700, true, false) == "[kernel] 300");
+    CHECK(rest(700, true, true) == "[kernel, or not sampled] 300");
+    CHECK(rest(700, false, true) == "[not sampled] 300");
+    CHECK(rest(700, false, false) == "");
+    CHECK(rest(430, true, false) == "");
+    CHECK(rest(300, true, false) == "");
+}
+
+TEST_CASE("samples that stand for many periods each are not trusted like as many single ones") {
+    profile_data data = sampled_with_callers();
+    for (sampled_frame& frame : data.sampling.frames) frame.squares *= 16;
+    add_up_functions(data.rows[2].functions, data.rows[2].basis, data.sampling);
+    CHECK(has(text_of(data, pmc::format::table), "parse: 404 samples, too few to trust"));
+}
+
+TEST_CASE("a difference has the samples in between, and the kernel's part of that time") {
+    profile_data earlier = sampled_with_callers();
     earlier.sampling.lost = 5;
-    earlier.rows[2].calls = earlier.rows[3].calls = 1;
-    earlier.rows[2].functions = {{"lexer::scan()", 400}};
+    profile_data later = earlier;
+    later.sampling.lost = 7;
+    earlier.rows[2].calls = 1;
+    later.rows[2].basis.count += 1'000'000;
+    add_samples(later, 2, {"parse()"}, 10);
+    profile_data other_event = later;
+
     deduct(later, earlier);
-    REQUIRE(later.rows.at(2).functions.size() == 2);
-    CHECK(later.rows[2].functions[0].samples == 101);
-    CHECK(later.rows[2].functions[1].samples == 4);
-    CHECK(later.rows.at(3).functions.empty());
+    const auto& functions = later.rows.at(2).functions;
+    REQUIRE(functions.size() == 2);
+    CHECK((functions[0].name == "[kernel]" && functions[0].samples == 90));
+    CHECK((functions[1].name == "parse()" && functions[1].samples == 10));
     CHECK(later.sampling.lost == 2);
+
+    other_event.sampling.run = other_event.rows[2].basis.run = 1;
+    deduct(other_event, earlier);
+    CHECK(samples_in(other_event.rows.at(2).functions) == 605);
+}
+
+TEST_CASE("the report says how much CPU time no scope has, where that matters") {
+    profile_data data = empty(default_events(), false);
+    std::vector<u64> values(data.statuses.size(), 1'000'000'000);
+    add_call(data, add_row(data, no_parent, "main"), values);
+    name_thread(data, "main");
+    data.cpu_time = 7'000'000'000;
+    CHECK(has(text_of(data, pmc::format::table),
+              "Outside all scopes: 6.000 s of the process's 7.000 s of CPU time (85%)"));
+    CHECK(has(text_of(data, pmc::format::json),
+              R"("cpu_time": {"process": 7000000000, "outside_scopes": 6000000000})"));
+    data.cpu_time = 1'050'000'000;
+    CHECK_FALSE(has(text_of(data, pmc::format::table), "Outside"));
 }
 
 } // namespace functions_test

@@ -182,6 +182,38 @@ inline profile_data sampled_service() {
     return data;
 }
 
+/// Gives a row the samples of one stack, whose names go from the outermost caller to the function.
+inline void add_samples(profile_data& data, u32 row, const std::vector<std::string>& stack,
+                        u64 samples) {
+    sampling_summary& sampling = data.sampling;
+    u32 frame = no_caller;
+    for (const std::string& name : stack) {
+        sampling.frames.push_back({1, 0x1000 + sampling.frames.size(), 0, 0, frame,
+                                   static_cast<u32>(sampling.names.size()), 0});
+        sampling.names.push_back(name);
+        frame = static_cast<u32>(sampling.frames.size() - 1);
+    }
+    sampling.frames[frame].samples = sampling.frames[frame].squares = samples;
+    auto& functions = data.rows[row].functions;
+    size_t at = 0;
+    while (at < functions.size() && functions[at].name != stack.back()) ++at;
+    if (at == functions.size()) functions.push_back({stack.back()});
+    functions[at].frames.push_back(frame);
+    add_up_functions(functions, data.rows[row].basis, sampling);
+}
+
+/// The service with callers, and with a fifth of parse's 5.05 ms in the kernel.
+inline profile_data sampled_with_callers() {
+    profile_data data = service(false);
+    data.sampling = {"cpu-clock", event_role::cpu_clock, 10'000, 0, 0, true};
+    data.rows[2].basis.count = 5'050'000;
+    add_samples(data, 2, {"parse()", "lexer::reset()", "memset"}, 102);
+    add_samples(data, 2, {"parse()", "lexer::reset()", "memset"}, 100);
+    add_samples(data, 2, {"parse()", "tree::grow()", "memset"}, 101);
+    add_samples(data, 2, {"parse()"}, 101);
+    return data;
+}
+
 /// A tree of `paths` rows, `fan` children to a parent, in which later leaves weigh more.
 inline profile_data large(u32 paths, u32 fan) {
     profile_data data = empty(default_events(), false);

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import struct
 import subprocess
 import tempfile
 import unittest
@@ -35,11 +37,13 @@ def link(program: str, source: str, *flags: str) -> str:
 def setUpModule() -> None:
     os.chmod(SCRATCH.name, 0o1777)
     for source in (HERE / "names.cpp", HERE / "scopes.cpp", ROOT / "examples/sample_command.cpp"):
-        run(*CXX, "-DPMC_COMPILED", "-fPIE", "-fno-omit-frame-pointer", "-c", source)
+        run(*CXX, "-DPMC_COMPILED", "-fPIE", "-fno-omit-frame-pointer", "-g1", "-c", source)
         link(source.stem, source.stem, "-Wl,--build-id")
     for name in ("first", "other"):
         run(*CXX, "-fvisibility=default", "-shared", "-fPIC", f"-DHOT=in_{name}",
             HERE / "plugin.cpp", "-o", f"{name}.so")
+    run(*CXX, "-fvisibility=default", "-shared", "-fPIC", "-g", "-Wl,--build-id",
+        HERE / "inlined.cpp", "-o", "inlined.so")
     try:
         run("./sample_command", "true")
     except AssertionError as refusal:
@@ -52,7 +56,7 @@ def tearDownModule() -> None:
 
 class Names(unittest.TestCase):
     def test_each_link_has_names_inside_and_from_outside_and_offsets_once_stripped(self) -> None:
-        for linker in ("bfd", "gold", "lld"):
+        for linker in ("bfd", "gold", "lld", "mold"):
             for kind in ("-pie", "-no-pie"):
                 with self.subTest(linker=linker, kind=kind):
                     if not shutil.which(f"ld.{linker}"):
@@ -89,6 +93,24 @@ class Names(unittest.TestCase):
         run("objcopy", "--add-gnu-debuglink=names.debug", "bare")
         self.assertEqual(run("./bare").stdout, "hot()\nhot()\n")
 
+    def test_without_a_build_id_a_debug_file_must_have_the_linked_checksum(self) -> None:
+        link("anonymous", "names", "-Wl,--build-id=none")
+        run("objcopy", "--only-keep-debug", "anonymous", "anonymous.debug")
+        run("objcopy", "--strip-all", "--add-gnu-debuglink=anonymous.debug", "anonymous")
+        self.assertEqual(run("./anonymous").stdout, "hot()\nhot()\n")
+        with open(f"{SCRATCH.name}/anonymous.debug", "ab") as debug_file:
+            debug_file.write(b"changed")
+        self.assertIn("/anonymous+0x", run("./anonymous").stdout)
+
+    def test_a_file_may_keep_its_number_of_sections_in_the_first_one(self) -> None:
+        data = bytearray(Path(SCRATCH.name, "names").read_bytes())
+        first, = struct.unpack_from("Q", data, 40)
+        struct.pack_into("QI", data, first + 32, *struct.unpack_from("HH", data, 60))
+        struct.pack_into("HH", data, 60, 0, 0xffff)
+        Path(SCRATCH.name, "extended").write_bytes(data)
+        Path(SCRATCH.name, "extended").chmod(0o755)
+        self.assertEqual(run("./extended").stdout, "hot()\nhot()\n")
+
     def test_an_unloaded_plugin_has_its_names_unless_its_file_was_replaced(self) -> None:
         unloaded = run(*UNPRIVILEGED, "./names", "plugin", "./first.so")
         self.assertEqual(unloaded.stdout, "in_first()\n")
@@ -118,6 +140,107 @@ def functions(found: Any) -> dict[str, dict[str, int]]:
     return {"/".join(row["path"]): {short(entry["name"]): entry["samples"]
                                     for entry in row.get("functions", [])}
             for row in found["scopes"]}
+
+
+def shares(samples: dict[str, int]) -> dict[str, float]:
+    return {name: 100 * number / sum(samples.values()) for name, number in samples.items()}
+
+
+def stacks(*command: str) -> dict[str, float]:
+    """The shares of the folded stacks, without namespaces and parameters."""
+    text = run(*command, PMC_SAMPLE="cpu-clock/period=200000/", PMC_SAMPLE_STACKS="1",
+               PMC_OUTPUT="folded[task-clock]:stdout").stdout
+    lines = re.sub(r"\(anonymous namespace\)::|\([^;\n]*\)", "", text).splitlines()
+    return shares({line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) for line in lines})
+
+
+def share_with(part: str, found: dict[str, float]) -> float:
+    return sum(share for stack, share in found.items() if part in stack)
+
+
+class Shares(unittest.TestCase):
+    def test_time_in_the_kernel_has_a_row_where_it_cannot_be_sampled(self) -> None:
+        found = shares(functions(report("cpu-clock:u", "kernel"))["request"])
+        self.assertAlmostEqual(found["[kernel]"], 75, delta=5)
+        self.assertAlmostEqual(found["late"], 25, delta=5)
+
+    @unittest.skipUnless(os.geteuid() == 0, "needs privilege")
+    def test_time_in_the_kernel_goes_to_its_caller_where_it_can_be_sampled(self) -> None:
+        found = stacks("./scopes", "kernel")
+        self.assertAlmostEqual(share_with(";read_noise;", found), 75, delta=5)
+        self.assertEqual(share_with("[kernel", found), 0)
+
+    def test_a_function_without_a_frame_leads_to_its_callers(self) -> None:
+        found = stacks(*UNPRIVILEGED, "./scopes", "callers")
+        self.assertAlmostEqual(share_with("callers;clear_often;", found), 75, delta=8)
+        self.assertAlmostEqual(share_with("callers;clear_once;", found), 25, delta=8)
+        if os.uname().machine == "x86_64":
+            self.assertEqual(share_with("main", found), 0)
+
+    def test_threads_that_live_for_one_period_are_sampled_evenly(self) -> None:
+        found = shares(functions(report("1", "short threads"))["request"])
+        self.assertAlmostEqual(found["one"], 25, delta=7)
+        self.assertAlmostEqual(found["three"], 75, delta=12)
+
+    def test_a_loop_of_one_period_does_not_fall_in_step(self) -> None:
+        found = functions(report("cpu-clock/period=1000000/", "lockstep"))["tick"]
+        self.assertAlmostEqual(100 * found["one"] / (found["one"] + found["elsewhere"]), 50, delta=12)
+
+    def test_a_thread_that_was_not_sampled_keeps_its_share(self) -> None:
+        found = shares(functions(report("cpu-clock:u", "unsampled"))["serve"])
+        self.assertAlmostEqual(found["early"], 50, delta=5)
+        self.assertAlmostEqual(found["[kernel, or not sampled]"], 50, delta=5)
+
+    def test_samples_add_up_to_the_cpu_time_of_a_thread_that_switches_a_lot_and_then_stops(self) -> None:
+        found = report("1", "switches")
+        self.assertAlmostEqual(functions(found)["work"]["late"], 800, delta=80)
+        table = run("./scopes", "switches", PMC_SAMPLE="1").stderr
+        self.assertRegex(table, r"\nwork: \d+ samples\n")
+
+    def test_turning_sampling_on_and_off_keeps_the_counts_and_the_samples(self) -> None:
+        found = report("", "on and off")
+        self.assertEqual([(row["calls"], row["dropped"]) for row in found["scopes"]], [(1, 0), (9, 0)])
+        work = functions(found)["all/work"]
+        self.assertAlmostEqual(work["late"], 200, delta=30)
+        self.assertGreater(shares(work)["late"], 85)
+
+    def test_cpu_time_outside_all_scopes_is_reported(self) -> None:
+        found = report("", "outside")["cpu_time"]
+        self.assertAlmostEqual(found["outside_scopes"] / 1e6, 320, delta=25)
+        self.assertAlmostEqual((found["process"] - found["outside_scopes"]) / 1e6, 100, delta=10)
+
+
+class Lines(unittest.TestCase):
+    """Google's pprof, built from its Debian package. Go's own sees no inlining in C++."""
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        if not shutil.which("go") or not os.path.isdir("/usr/share/gocode/src/github.com/google/pprof"):
+            raise unittest.SkipTest("needs golang-github-google-pprof-dev")
+        run("go", "build", "-o", "pprof", "github.com/google/pprof", GO111MODULE="off",
+            GOPATH="/usr/share/gocode", GOCACHE=f"{SCRATCH.name}/go")
+        run("./scopes", "plugins", "./inlined.so", PMC_SAMPLE="1", PMC_OUTPUT="plugin.pb")
+
+    def test_the_hot_line_of_an_inlined_loop_is_named_and_listed(self) -> None:
+        top = run("./pprof", "-top", "-lines", "plugin.pb")
+        self.assertRegex(top.stdout, r"cum%\n.* inner_loop \S*/inlined.cpp:3 \(inline\)\n")
+        self.assertEqual(top.stderr, "")
+        listed = run("./pprof", "-list", "inner_loop", "plugin.pb").stdout
+        self.assertRegex(listed, r"\n +\d+ +\d+ +3:.*the hot line")
+
+    def test_the_program_itself_has_lines_too(self) -> None:
+        run("./scopes", "tasks", PMC_SAMPLE="1", PMC_OUTPUT="program.pb")
+        self.assertRegex(run("./pprof", "-top", "-lines", "program.pb").stdout,
+                         r"cum%\n.*known_loop.*/loads.hpp:\d+ \(inline\)\n")
+
+    def test_a_profile_has_its_times_and_build_ids_and_compares_with_an_unsampled_one(self) -> None:
+        raw = run("./pprof", "-raw", "plugin.pb").stdout
+        self.assertIn("PeriodType: cpu-clock nanoseconds\nPeriod: 1000000\nTime: 2", raw)
+        self.assertIn("\nDuration: ", raw)
+        notes = run("readelf", "-n", "inlined.so", LC_ALL="C").stdout
+        self.assertIn("inlined.so " + notes.split("Build ID: ")[1].split()[0], raw)
+        run("./scopes", "plugins", "./first.so", PMC_OUTPUT="unsampled.pb")
+        run("./pprof", "-top", "-diff_base", "unsampled.pb", "plugin.pb")
 
 
 class Scopes(unittest.TestCase):
@@ -171,6 +294,31 @@ class Scopes(unittest.TestCase):
         found = functions(report("1", "plugins", *loaded))["plugins"]
         self.assertAlmostEqual(100 * found["in_first"] / sum(found.values()), 67, delta=15)
         self.assertAlmostEqual(100 * found["in_other"] / sum(found.values()), 33, delta=15)
+
+    def test_a_plugin_that_an_unsampled_thread_swapped_in_has_its_own_names(self) -> None:
+        found = functions(report("1", "swapped", "./first.so", "./other.so"))
+        self.assertGreater(shares(found["./first.so"])["in_first"], 80)
+        self.assertGreater(shares(found["./other.so"])["in_other"], 80)
+
+    def test_a_deleted_plugin_has_the_names_that_it_exports(self) -> None:
+        run(*UNPRIVILEGED, "cp", "inlined.so", "deleted.so")
+        self.assertGreater(shares(functions(report("1", "deleted", "./deleted.so"))["deleted"])["run"], 80)
+
+    def test_static_functions_of_one_name_stay_apart(self) -> None:
+        flags = [*CXX, "-fvisibility=default", "-fPIC"]
+        run(*flags, "-c", "-DSECOND_PART", HERE / "plugin.cpp", "-o", "part.o")
+        run(*flags, "-shared", HERE / "plugin.cpp", "part.o", "-o", "parts.so")
+        found = report("1", "plugins", "./parts.so")["scopes"][0]["functions"]
+        self.assertEqual([entry["name"] for entry in found[:2]],
+                         ["hot() [plugin.cpp #2]", "hot() [plugin.cpp #1]"])
+        self.assertAlmostEqual(found[0]["samples"] / found[1]["samples"], 3, delta=0.6)
+
+    @unittest.skipUnless(os.uname().machine == "x86_64", "the code is written for x86-64")
+    def test_generated_code_has_the_names_in_perf_s_map(self) -> None:
+        report("1", "generated")
+        found = functions(json.loads(Path(SCRATCH.name, "generated.json").read_text()))["query"]
+        self.assertGreater(min(found["filter"], found["join"]), 10)
+        self.assertNotIn("[unknown]", found)
 
     def test_a_value_that_cannot_be_sampled_is_explained_and_the_counts_go_on(self) -> None:
         for off in ("", "0", " Off "):

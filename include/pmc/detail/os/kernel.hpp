@@ -68,8 +68,8 @@ inline long read(int descriptor, void* buffer, size_t size) noexcept {
 inline void close(int descriptor) noexcept { direct_system_call(SYS_close, descriptor); }
 
 inline int control(int descriptor, abi::request request, std::uintptr_t argument) noexcept {
-    constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1), _IO('$', 2), _IO('$', 5),
-                                         _IOR('$', 7, u64*)};
+    constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1),        _IO('$', 2),
+                                         _IO('$', 5), _IOR('$', 7, u64*), _IOW('$', 4, u64)};
     const errno_guard keep_errno;
     return static_cast<int>(result_or_error(
         ::syscall(SYS_ioctl, descriptor, numbers[static_cast<size_t>(request)], argument)));

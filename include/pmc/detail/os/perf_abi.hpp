@@ -78,7 +78,10 @@ struct attributes {
     u64 sample_regs_user = 0;
     u32 sample_stack_user = 0;
     std::int32_t clockid = 0;
-    u64 unused[4] = {};
+    u64 sample_regs_intr = 0;
+    u32 aux_watermark = 0;
+    u16 sample_max_stack = 0;
+    u16 unused[9] = {};
     u64 config3 = 0;
 };
 static_assert(sizeof(attributes) == 136);
@@ -115,7 +118,7 @@ struct user_page {
 static_assert(offsetof(user_page, data_head) == 1024);
 
 /// The ioctls that pmc uses; their numbers differ between architectures.
-enum class request : u8 { enable, disable, refresh, set_output, get_id };
+enum class request : u8 { enable, disable, refresh, set_output, get_id, set_period };
 
 // Bits of sample_type, in the order in which their fields stand in a sample.
 inline constexpr u64 sample_ip = 1;
@@ -125,6 +128,8 @@ inline constexpr u64 sample_stream_id = 1 << 9;
 inline constexpr u64 sample_read = 16;
 inline constexpr u64 sample_call_chain = 32;
 inline constexpr u64 sample_branch_stack = 1 << 11;
+inline constexpr u64 sample_user_registers = 1 << 12;
+inline constexpr u64 sample_user_stack = 1 << 13;
 
 // Bits of branch_sample_type.
 inline constexpr u64 branch_user = 1;

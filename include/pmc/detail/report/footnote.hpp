@@ -226,6 +226,22 @@ inline void add_unrecorded_calls(paragraphs& said, const listing& report) {
                    lost.lost_logs, lost.lost_logs == 1 ? " time." : " times."});
 }
 
+/// Without sampling, it is said only if it matters.
+inline void add_time_outside_scopes(paragraphs& said, const profile_data& data) {
+    constexpr u64 least_worth_saying = 100'000'000;
+    const std::optional<u64> outside = cpu_time_outside_scopes(data);
+    if (!outside || ran_translated(data) ||
+        (data.sampling.event.empty() &&
+         *outside < std::max(least_worth_saying, data.cpu_time / 10)))
+        return;
+    bool has_uncounted = false;
+    for (const path_row& row : data.rows) has_uncounted |= row.open.calls + row.dropped != 0;
+    say(said, {"Outside all scopes: ", fixed_point(*outside / 1'000'000, 3), " s of the process's ",
+               fixed_point(data.cpu_time / 1'000'000, 3), " s of CPU time (",
+               multiply_divide(*outside, 100, data.cpu_time), "%), with pmc's own work",
+               has_uncounted ? " and the calls that are open or dropped." : "."});
+}
+
 inline void add_sampling_caveats(paragraphs& said, const profile_data& data) {
     const sampling_summary& sampling = data.sampling;
     if (sampling.event.empty()) return;
@@ -263,6 +279,7 @@ inline paragraphs caveats(const listing& report) {
     add_hardware_remarks(said, report);
     add_dropped_calls(said, data);
     add_unrecorded_calls(said, report);
+    add_time_outside_scopes(said, data);
     add_sampling_caveats(said, data);
     if (data.list != nullptr && !data.list->error.empty())
         say(said, {"The event list was refused: ", data.list->error});

@@ -29,6 +29,7 @@ PMC_DETAIL_API void configure(const options& given) {
     text("PMC_BASELINE_KEY", given.baseline_key);
     text("PMC_UNMEASURED", given.unmeasured);
     text("PMC_SAMPLE", given.sample);
+    flag("PMC_SAMPLE_STACKS", given.sample_stacks);
     text("PMC_REPORT_EVERY", given.report_every);
     text("PMC_LABELS", given.labels);
     // A runtime that starts later reads the settings then.

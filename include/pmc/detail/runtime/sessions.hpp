@@ -5,35 +5,10 @@
 #include <pmc/detail/events/parse.hpp>
 #include <pmc/detail/os/settings.hpp>
 #include <pmc/detail/report/output/destination.hpp>
+#include <pmc/detail/runtime/sampling_settings.hpp>
 #include <pmc/detail/scopes/thread/scope_entries.hpp>
 
 PMC_DETAIL_BEGIN
-
-inline bool lacks_sampling_service(std::string_view setting) noexcept {
-    return !setting.empty() && load_acquire(this_process().sampling) == nullptr;
-}
-
-/// PMC_SAMPLE, or nothing if it says not to sample.
-inline std::string_view sampling_setting() noexcept {
-    const std::string_view setting = setting_view("PMC_SAMPLE");
-    return yes_or_no(setting) == false || same_name(setting, "none") ? std::string_view{} : setting;
-}
-
-inline void start_sampling(session& fresh) {
-    sampling_session& sampling = fresh.sampling;
-    sampling.setting = sampling_setting();
-    sampling.lacks_service = lacks_sampling_service(sampling.setting);
-    const scope_sampling* service = load_acquire(this_process().sampling);
-    if (!fresh.is_on || sampling.setting.empty() || service == nullptr) return;
-    if (fresh.in_software) {
-        fresh.complaint = "PMC_SAMPLE was ignored: with PMC_READ=step, samples would lie in "
-                          "translated code.";
-        return;
-    }
-    sampling.choice = service->choose(sampling.setting.c_str(), fresh.events_text.c_str());
-    if (sampling.choice == nullptr) return fail_for_lack_of_memory();
-    sampling.service = service;
-}
 
 /// Null if the settings are those of `old`.
 inline std::unique_ptr<session> make_session(const session* old) {
@@ -42,8 +17,6 @@ inline std::unique_ptr<session> make_session(const session* old) {
     const std::optional<bool> asks_for_trace = yes_or_no(setting_view("PMC_TRACE"));
     const bool tracing = asks_for_trace == true || wants_trace(setting_view("PMC_OUTPUT"));
     if (old != nullptr && old->events_text == text && old->read_text == reading &&
-        old->sampling.setting == sampling_setting() &&
-        old->sampling.lacks_service == lacks_sampling_service(sampling_setting()) &&
         old->tracing == tracing && old->knows_vendor_names == knows_vendor_names())
         return nullptr;
 
@@ -61,7 +34,7 @@ inline std::unique_ptr<session> make_session(const session* old) {
         return nullptr;
     }
     fresh->older = old;
-    start_sampling(*fresh);
+    read_sampling_settings(fresh->first_sampling, *fresh);
     if (!reading.empty() && !fresh->syscall_only && !fresh->in_software)
         append(fresh->complaint,
                {"PMC_READ='", reading,
@@ -78,7 +51,9 @@ inline bool read_settings() noexcept {
     const session* old = load_acquire(the_runtime.events);
     std::unique_ptr<session> fresh;
     if (!may_allocate(0) || !runs_within_memory([&] { fresh = make_session(old); })) return false;
-    if (!fresh || !replace_if(the_runtime.events, old, fresh.get())) return true;
+    if (!fresh)
+        return old == nullptr || runs_within_memory([&] { follow_sampling_settings(*old); });
+    if (!replace_if(the_runtime.events, old, fresh.get())) return true;
     const session* now = fresh.release();
     // Another thread may start a session meanwhile, and the last to switch must follow that one.
     for (const session* followed = nullptr; followed != now;

@@ -101,12 +101,13 @@ public:
                        process != 0 ? process : current_process_id());
     }
 
-    /// Calls `use(symbolizer&, const hidden_vector<code_module>& loaded)`.
+    /// Calls `use(symbolizer&, const hidden_vector<code_module>& loaded, const perf_map&)`.
     template <class Use>
     void with_tables(const Use& use) {
         const std::lock_guard<std::mutex> lock{mutex_};
         catch_up();
-        use(tables_, loaded_);
+        generated_.catch_up(current_process_id());
+        use(tables_, loaded_, generated_);
     }
 
     /// Remembers the modules that are loaded now, and those that a thread of this process loads

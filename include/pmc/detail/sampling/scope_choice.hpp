@@ -11,9 +11,16 @@
 PMC_DETAIL_BEGIN
 
 struct sampling_choice {
-    std::string refusal; // why nothing is sampled
+    std::string chosen_by; // the settings
+    std::string refusal;   // why nothing is sampled
     event sampled;
-    u64 period = 0; // 0 with a frequency
+    u64 period = 0;             // 0 with a frequency
+    bool varies_period = false; // see sample_rate.hpp
+    bool may_slow_down = false; // the user has left the period to pmc
+    bool with_callers = false;
+    bool tells_losses = false; // read() does, from Linux 6.0
+    u16 chain_depth = 0;       // 1 finds the user code that has entered the kernel
+    int counted_event = -1;    // the one among the scopes' events that counts the same
     /// The same event at lower rates, or for cycles CPU time, which needs no counter. Empty for
     /// other hardware events.
     std::optional<event> reserve;
@@ -23,13 +30,12 @@ struct sampling_choice {
 
     std::atomic<u64> unsampled_threads{0};
     std::atomic<int> last_error{0};
-    const sampling_choice* earlier = nullptr; // so that a leak checker can reach them all
 };
 
-/// About 1,000 a second, and prime, so as not to resonate with a program's own timers. Samples are
-/// not weighted, so they need a fixed period: at a frequency, the first come in a burst.
-inline constexpr u64 usual_clock_period = 997'001;
+inline constexpr u64 usual_clock_period = 1'000'000;
+inline constexpr u16 most_frames = 64;
 
+/// A period and not a frequency, at which the first samples would come in a burst.
 inline u64 usual_period(const event& counted) noexcept {
     if (counts_time(counted)) return usual_clock_period;
     if (counted.kind != event_kind::hardware) return 1;
@@ -50,10 +56,8 @@ inline u64 usual_period(const event& counted) noexcept {
 }
 
 /// Whether a counter is left for an event beside those of the scopes.
-inline bool fits_beside_scopes(const event& sampled, std::string_view scope_events) {
-    event_list list;
-    if (sampled.kind != event_kind::hardware || !read_events_setting(scope_events, list))
-        return true;
+inline bool fits_beside_scopes(const event& sampled, event_list list) {
+    if (sampled.kind != event_kind::hardware) return true;
     list.events.push_back(sampled);
     event_selection all;
     for (size_t at = 0; at < list.events.size() && all.size < max_events; ++at) {
@@ -72,6 +76,9 @@ inline size_t lockable_bytes() {
     constexpr u64 may_lock_any = 1 << 14; // CAP_IPC_LOCK
     u64 capabilities = 0;
     read_digits(system_field(read_system_file("/proc/self/status"), "CapEff"), 16, capabilities);
+    // A capability counts only in the first user namespace, which maps every id.
+    if (read_system_file("/proc/self/uid_map").find(" 4294967295") == std::string::npos)
+        capabilities = 0;
     rlimit limit{};
     ::getrlimit(RLIMIT_MEMLOCK, &limit);
     const long for_each_cpu =
@@ -96,23 +103,60 @@ inline std::string choose_event(sampling_choice& choice, std::string_view text) 
     choice.period = sampled.frequency != 0 ? 0
                     : sampled.period != 0  ? sampled.period
                                            : usual_period(sampled);
+    constexpr u64 shortest_to_vary = 1000;
+    choice.varies_period = counts_time(sampled) ? choice.period >= 2 * shortest_timer_period
+                                                : sampled.kind == event_kind::hardware &&
+                                                      choice.period >= shortest_to_vary;
+    choice.may_slow_down = counts_time(sampled) && sampled.period == 0;
     return {};
 }
 
+/// A clock runs in the kernel too, so it is sampled there if that is allowed.
+inline void include_kernel(event& clock) noexcept {
+    abi::attributes attributes = attributes_of(clock);
+    attributes.flags = (attributes.flags & ~abi::exclude_kernel) | abi::disabled;
+    perf_descriptor trial;
+    if (open_event(trial, clock, attributes, {}) == 0) clock.flags &= ~abi::exclude_kernel;
+    trial.close();
+}
+
+inline bool misses_kernel(const event& sampled) noexcept {
+    return counts_time(sampled) && (sampled.flags & abi::exclude_kernel) != 0;
+}
+
+inline int event_counting(const event& sampled, const event_list& list) {
+    if (!counts_time(sampled)) return find_event(list, sampled.name);
+    for (size_t at = 0; at < list.events.size(); ++at)
+        if (const event_role role = list.events[at].role;
+            role == event_role::task_clock || role == event_role::cpu_clock)
+            return static_cast<int>(at);
+    return -1;
+}
+
 inline void choose_sampling(sampling_choice& choice, std::string_view setting,
-                            std::string_view scope_events) {
+                            std::string_view scope_events, bool with_callers = false) {
     const errno_guard keep_errno;
-    if (yes_or_no(setting) == true) {
-        if (!choose_event(choice, "cycles").empty() ||
-            !fits_beside_scopes(choice.sampled, scope_events))
-            choice.refusal = choose_event(choice, "cpu-clock");
-    } else {
-        choice.refusal = choose_event(choice, setting);
-        if (choice.refusal.empty() && !fits_beside_scopes(choice.sampled, scope_events))
-            choice.notes.emplace_back("PMC_SAMPLE's event takes turns with the scopes' events on "
-                                      "the counters; name fewer in PMC_EVENTS.");
-    }
+    choice.refusal = choose_event(choice, yes_or_no(setting) == true ? "cpu-clock" : setting);
     if (!choice.refusal.empty()) return;
+    if (counts_time(choice.sampled) && choice.sampled.all_modifiers == 0)
+        include_kernel(choice.sampled);
+
+    event_list list;
+    read_events_setting(scope_events, list);
+    choice.counted_event = event_counting(choice.sampled, list);
+    if (misses_kernel(choice.sampled) && choice.counted_event < 0)
+        choice.notes.emplace_back("The functions' shares leave out time in the kernel; to see how "
+                                  "much that is, add task-clock to PMC_EVENTS.");
+    if (!fits_beside_scopes(choice.sampled, std::move(list)))
+        choice.notes.emplace_back("PMC_SAMPLE's event takes turns with the scopes' events on "
+                                  "the counters; name fewer in PMC_EVENTS.");
+
+    choice.with_callers = with_callers;
+    const long deepest = read_system_number("/proc/sys/kernel/perf_event_max_stack", most_frames);
+    if (with_callers || (choice.sampled.flags & abi::exclude_kernel) == 0)
+        choice.chain_depth =
+            static_cast<u16>(std::min<long>(deepest, with_callers ? most_frames : 1));
+    choice.tells_losses = probe_thread(0, abi::format_lost) != EINVAL;
     choice.lockable_bytes = lockable_bytes();
     if (choice.sampled.kind != event_kind::hardware && choice.period != 0) {
         choice.reserve = choice.sampled;

@@ -3,140 +3,166 @@
 // there belong to the scope that was innermost until then.
 //
 // Nobody empties the buffer during a long call with no scopes inside. For that, two reserve events
-// sample 32 and 1,024 times less often, each into a buffer of its own, and their samples stand in
+// sample 64 and 4,096 times less often, each into a buffer of its own, and their samples stand in
 // for those that found no room.
 #pragma once
 
 #include <pmc/detail/abi/scope_sampling.hpp>
 #include <pmc/detail/sampling/function_names.hpp>
-#include <pmc/detail/sampling/sample_table.hpp>
-#include <pmc/detail/sampling/scope_choice.hpp>
+#include <pmc/detail/sampling/sample_rate.hpp>
+#include <pmc/detail/sampling/scope_samples.hpp>
 
 PMC_DETAIL_BEGIN
 
-/// What all threads share. It lives in zeroed pages.
-struct scope_samples {
-    std::atomic<u64> lost;
-    std::atomic<u64> estimated;
-    std::atomic<u64> throttled;
-    std::atomic<size_t> locked_bytes;
-    sample_table table;
-    mapping_log mappings;
-};
-
 struct thread_sampler {
-    explicit thread_sampler(scope_samples& shared) noexcept : shared_(shared) {}
+    thread_sampler(scope_samples& shared, const sampling_choice& choice,
+                   descriptor_table* share) noexcept
+        : shared_(shared), choice_(choice), layout_(choice), share_(share),
+          rate_(choice.period,
+                mix_bits(calendar_nanoseconds()) + reinterpret_cast<std::uintptr_t>(this)) {}
     thread_sampler(const thread_sampler&) = delete;
     thread_sampler& operator=(const thread_sampler&) = delete;
 
     ~thread_sampler() {
-        if (buffers_[0].is_mapped()) shared_.locked_bytes -= locked_bytes_;
+        if (buffers_[0].is_mapped()) {
+            shared_.locked_bytes -= locked_bytes_;
+            shared_.brief_threads =
+                taken_ < samples_of_brief_thread ? shared_.brief_threads + 1 : 0;
+            shared_.last_thread_end = calendar_nanoseconds();
+        }
+        opening_.close();
         for (perf_descriptor& descriptor : descriptors_) descriptor.close();
     }
 
     /// Returns 0 or an errno.
-    int open(const sampling_choice& choice, descriptor_table* share) noexcept {
+    int open() noexcept {
         // The scopes' own pages must be locked too, and they matter more. Buffers shrink as threads
         // use up half of what may be locked, and a quarter is always left.
-        if (shared_.locked_bytes > choice.lockable_bytes / 4 * 3) return ENOMEM;
-        const size_t room = saturating_subtract(choice.lockable_bytes / 2, shared_.locked_bytes);
-        size_t bytes = std::max(page_size(), size_t{256} << 10);
-        while (bytes > page_size() && bytes > room / 16) bytes /= 2;
-
+        if (shared_.locked_bytes > choice_.lockable_bytes / 4 * 3) return ENOMEM;
+        const bool starts_light = threads_come_and_go();
+        if (choice_.varies_period) rate_.draw(1);
         for (size_t type = 0; type < max_core_types; ++type)
-            if ((choice.sampled.encoded >> type & 1) != 0)
-                if (const int error = open_on_core_type(choice, type, bytes, share)) return error;
-        same_event_in_reserve_ = choice.sampled.kind != event_kind::hardware;
-        u64 period = choice.reserve_period;
-        for (size_t level = 1; level < levels && choice.reserve; ++level) {
-            period = std::min(period, longest_period / level_ratio) * level_ratio;
-            perf_descriptor reserve; // its mapping keeps it open
-            if (open_event(reserve, *choice.reserve, attributes_for(*choice.reserve, 0, period),
-                           {}) == 0)
-                map(level, reserve, std::max(page_size(), bytes / 4));
-            reserve.close();
-        }
+            if ((choice_.sampled.encoded >> type & 1) != 0)
+                if (const int error =
+                        open_on_core_type(type, bytes_within(starts_light ? 32 : 256)))
+                    return error;
+        if (!starts_light) open_reserves();
         shared_.mappings.scan_if_due();
+        prepare_opening_sample();
+        for (size_t at = 0; at < opened_; ++at)
+            if (const int result = kernel.control(descriptors_[at].number, abi::request::enable, 0);
+                result < 0)
+                return -result;
+        start_opening_sample();
         return 0;
     }
 
     [[nodiscard]] const u64* head() const noexcept { return &buffers_[0].page().data_head; }
 
     /// Gives a path the samples that came before the head was at `until`.
-    void collect(u64 path, u64 until) noexcept {
+    void collect(u64 path, u64 outer_caller, u64 until) noexcept {
         record_reader records = buffers_[0].unread();
         records.stop_at(until);
         if (records.done()) return;
-        bool has_gap = !records.has_room_for(sample_words * sizeof(u64));
+        const sample_batch batch{shared_, layout_, path, outer_caller,
+                                 tells_of_mappings(records) ? 0
+                                                            : 1 + rate_.random_below(largest_u64)};
+        bool has_gap = !records.has_room_for(layout_.longest_sample_bytes());
         sampled_span covered;
-        while (!records.done()) read_record(records.next(), path, covered);
+        while (!records.done()) read_record(records.next(), batch, covered);
         if (has_gap) note_lost(dropped_so_far(), path);
 
-        u64 weight = 1;
-        for (size_t level = 1; level < levels; ++level) {
+        double weight = reserve_weight_;
+        for (size_t level = 1; level < levels && buffers_[level].is_mapped(); ++level) {
             record_reader reserve = buffers_[level].unread();
-            const bool is_full = !reserve.has_room_for(sample_words * sizeof(u64));
-            weight = level == 1 && !same_event_in_reserve_ ? measured_ratio(reserve, covered)
-                                                           : weight * level_ratio;
+            const bool is_full = !reserve.has_room_for(layout_.longest_sample_bytes());
+            weight *= level_ratio;
+            if (level == 1 && choice_.sampled.kind == event_kind::hardware)
+                weight = measured_weight(reserve, covered).value_or(weight);
             while (!reserve.done()) {
                 const ring_record record = reserve.next();
-                if (has_gap && is_sample(record) && record[time_at] > covered.until)
-                    stand_in(record, path, weight, covered);
+                if (has_gap && layout_.is_sample(record) &&
+                    record[sample_layout::time_at] > covered.until)
+                    stand_in(record, batch, weight, covered);
             }
             buffers_[level].release(reserve);
             has_gap = has_gap && is_full;
         }
+        if (has_gap && path != no_path) shared_.has_gaps = true;
         buffers_[0].release(records);
         shared_.mappings.scan_if_due(); // last, as the records are older than /proc
     }
 
+    /// Does what has become due, and then gives all samples to nobody. Returns the head after them.
+    u64 discard() noexcept {
+        if (taken_ >= samples_of_brief_thread && !has_tried_reserves_) open_reserves();
+        if (taken_ > taken_at_draw_ + 1) opening_.close();
+        if (choice_.varies_period && opened_ == 1) review_period();
+        const u64 now = load(*head());
+        collect(no_path, 0, now);
+        return now;
+    }
+
 private:
     static constexpr size_t levels = 3;
-    static constexpr u64 level_ratio = 32;
-    static constexpr size_t ip_at = 1;
-    static constexpr size_t time_at = 2;
-    static constexpr size_t sample_words = 3;
+    static constexpr u64 level_ratio = 64;
+    static constexpr u64 samples_of_brief_thread = 32;
 
     /// How much of the time between two scope boundaries samples account for so far.
     struct sampled_span {
-        u64 samples = 0;
+        double periods = 0;
         u64 until = 0;
     };
 
-    static bool is_sample(const ring_record& record) noexcept {
-        return record.type == abi::record_sample && record.words == sample_words;
+    /// Large buffers and reserves take longer to set up than such threads run. They start with a
+    /// small buffer, and get reserves if they last.
+    [[nodiscard]] bool threads_come_and_go() const noexcept {
+        constexpr u64 lately = 100'000'000;
+        return shared_.brief_threads >= 16 &&
+               calendar_nanoseconds() - shared_.last_thread_end < lately;
     }
 
-    static abi::attributes attributes_for(const event& counted, size_t core_type,
-                                          u64 period) noexcept {
-        abi::attributes attributes = attributes_of(counted, core_type);
-        attributes.sample_type = abi::sample_ip | abi::sample_time;
-        attributes.sample_period = period != 0 ? period : counted.frequency;
-        if (period == 0) attributes.flags |= abi::use_frequency;
-        // A wakeup for each sample keeps PEBS from holding samples back. Nobody is waiting for it.
-        if ((attributes.flags & abi::precise_ip(3)) != 0) attributes.wakeup = 1;
-        return attributes;
+    [[nodiscard]] size_t bytes_within(size_t kibibytes) const noexcept {
+        const size_t room = saturating_subtract(choice_.lockable_bytes / 2, shared_.locked_bytes);
+        size_t bytes = std::max(page_size(), kibibytes << 10);
+        while (bytes > page_size() && bytes > room / 16) bytes /= 2;
+        return bytes;
     }
 
     /// On a hybrid CPU, the events of all core types share the first one's buffer.
-    int open_on_core_type(const sampling_choice& choice, size_t type, size_t bytes,
-                          descriptor_table* share) noexcept {
+    int open_on_core_type(size_t type, size_t bytes) noexcept {
         const bool is_first = opened_ == 0;
         perf_descriptor& descriptor = descriptors_[opened_++];
-        abi::attributes attributes = attributes_for(choice.sampled, type, choice.period);
-        attributes.read_format = abi::format_lost;
-        if (is_first) attributes.flags |= abi::report_mappings;
-        int error = open_event(descriptor, choice.sampled, attributes, {0, -1, -1, share});
-        attributes.read_format = 0; // before Linux 6.0
-        if (error == EINVAL)
-            error = open_event(descriptor, choice.sampled, attributes, {0, -1, -1, share});
-        if (error != 0) return error;
-        if (!is_first)
-            return -kernel.control(descriptor.number, abi::request::set_output,
-                                   static_cast<std::uintptr_t>(descriptors_[0].number));
+        abi::attributes attributes = layout_.attributes_for(choice_.sampled, type, rate_.period());
+        attributes.flags |= abi::disabled | (is_first ? abi::report_mappings : 0);
+        if (const int error =
+                open_event(descriptor, choice_.sampled, attributes, {0, -1, -1, share_}))
+            return error;
+        if (!is_first) return share_first_buffer(descriptor);
         while (!map(0, descriptor, bytes))
             if ((bytes /= 2) < page_size()) return ENOMEM;
         return 0;
+    }
+
+    [[nodiscard]] int share_first_buffer(const perf_descriptor& descriptor) const noexcept {
+        return -kernel.control(descriptor.number, abi::request::set_output,
+                               static_cast<std::uintptr_t>(descriptors_[0].number));
+    }
+
+    void open_reserves() noexcept {
+        has_tried_reserves_ = true;
+        if (!choice_.reserve) return;
+        u64 period = choice_.reserve_period;
+        if (choice_.varies_period) period += rate_.random_below(period / 4) - period / 8;
+        reserve_weight_ = sample_rate::ratio(period, choice_.reserve_period);
+        for (size_t level = 1; level < levels; ++level) {
+            period = std::min(period, longest_period / level_ratio) * level_ratio;
+            perf_descriptor reserve; // its mapping keeps it open
+            if (open_event(reserve, *choice_.reserve,
+                           layout_.attributes_for(*choice_.reserve, 0, period), {}) == 0)
+                map(level, reserve, bytes_within(64));
+            reserve.close();
+        }
     }
 
     bool map(size_t level, const perf_descriptor& descriptor, size_t bytes) noexcept {
@@ -146,12 +172,87 @@ private:
         return true;
     }
 
-    void read_record(const ring_record& record, u64 path, sampled_span& covered) noexcept {
-        if (is_sample(record)) {
-            covered = {covered.samples + 1, record[time_at]};
-            add(record, path, 1);
+    /// For a hardware event it would take another counter. An idle thread keeps the descriptor, so
+    /// half of the share is left for what matters more.
+    void prepare_opening_sample() noexcept {
+        opening_.close();
+        if (!choice_.varies_period || choice_.sampled.kind == event_kind::hardware ||
+            (share_ != nullptr && load(share_->used) > descriptor_share() / 2))
+            return;
+        abi::attributes attributes =
+            layout_.attributes_for(choice_.sampled, 0, rate_.opening_period());
+        attributes.flags |= abi::disabled;
+        if (open_event(opening_, choice_.sampled, attributes, {0, -1, -1, share_}) != 0 ||
+            share_first_buffer(opening_) != 0)
+            opening_.close();
+        opening_id_ = opening_.id;
+    }
+
+    void start_opening_sample() const noexcept {
+        if (opening_.is_open()) kernel.control(opening_.number, abi::request::refresh, 1);
+    }
+
+    /// Draws a new period now and then, in case the last is in step with a loop.
+    ///
+    /// Whenever a thread is switched in or out with a timer that is due before the kernel's next
+    /// tick, the CPU's timer is set anew, which in a virtual machine costs several times as much as
+    /// the switch. So a thread that runs only briefly between switches is sampled less often.
+    void review_period() noexcept {
+        constexpr u64 samples_for_each_draw = 128;
+        constexpr u64 brief_run = 40'000; // nanoseconds
+        constexpr u64 slowdown = 16;
+        const u32 lock = load(buffers_[0].page().lock); // goes up by 2 at each switch
+        const u64 switches = (lock - lock_at_review_) / 2;
+        if (switches < 256 && taken_ - taken_at_review_ < (is_slow_ ? 8 : samples_for_each_draw))
+            return;
+        lock_at_review_ = lock;
+        taken_at_review_ = taken_;
+        const std::optional<u64> count = read_word(descriptors_[0], 0);
+        if (!count) return;
+        const u64 ran = *count - std::exchange(count_at_review_, *count);
+        const bool is_slow =
+            choice_.may_slow_down && ran < switches * brief_run * (is_slow_ ? 2 : 1);
+        if (is_slow == is_slow_ && taken_ - taken_at_draw_ < samples_for_each_draw) return;
+
+        sample_rate next = rate_;
+        next.draw(is_slow ? slowdown : 1);
+        const sample_rate last = std::exchange(rate_, next);
+        prepare_opening_sample();
+        const u64 period = rate_.period();
+        if (kernel.control(descriptors_[0].number, abi::request::set_period,
+                           reinterpret_cast<std::uintptr_t>(&period)) < 0) {
+            rate_ = last;
+            return;
+        }
+        start_opening_sample();
+        count_at_draw_ = read_word(descriptors_[0], 0).value_or(*count);
+        taken_at_draw_ = taken_;
+        is_slow_ = is_slow;
+    }
+
+    [[nodiscard]] double weight_of(const ring_record& record) const noexcept {
+        if (!choice_.varies_period) return 1;
+        const u64 count = record[sample_layout::count_at];
+        return record[sample_layout::event_at] == opening_id_
+                   ? rate_.opening_weight_at(count)
+                   : rate_.weight_at(saturating_subtract(count, count_at_draw_));
+    }
+
+    static bool tells_of_mappings(record_reader records) noexcept {
+        while (!records.done())
+            if (records.next().type == abi::record_mapping) return true;
+        return false;
+    }
+
+    void read_record(const ring_record& record, const sample_batch& batch,
+                     sampled_span& covered) noexcept {
+        if (layout_.is_sample(record)) {
+            const double weight = weight_of(record);
+            ++taken_;
+            covered = {covered.periods + weight, record[sample_layout::time_at]};
+            batch.add(record, weight);
         } else if (record.type == abi::record_lost && record.words > 2) {
-            note_lost(dropped_by_records_ += record[2], path);
+            note_lost(dropped_by_records_ += record[2], batch.path);
         } else if (record.type == abi::record_throttle) {
             ++shared_.throttled;
         } else if (code_mapping mapping; read_mapping(record, mapping)) {
@@ -159,38 +260,37 @@ private:
         }
     }
 
-    void add(const ring_record& record, u64 path, u64 samples) noexcept {
-        if (path == no_path) return;
-        const u64 address = record[ip_at];
-        if (!shared_.table.add({path, address, shared_.mappings.find_or_scan(address)}, samples))
-            shared_.lost += samples;
+    void stand_in(const ring_record& record, const sample_batch& batch, double weight,
+                  sampled_span& covered) noexcept {
+        covered.until = record[sample_layout::time_at];
+        batch.add(record, weight);
+        if (batch.path != no_path) shared_.estimated += static_cast<u64>(weight);
     }
 
-    void stand_in(const ring_record& record, u64 path, u64 weight, sampled_span& covered) noexcept {
-        covered.until = record[time_at];
-        add(record, path, weight);
-        if (path != no_path) shared_.estimated += weight;
-    }
-
-    /// How many samples there were for each of the reserve's, while both had room.
-    static u64 measured_ratio(record_reader reserve, const sampled_span& covered) noexcept {
+    /// How many periods passed for each of the reserve's samples, while both had room.
+    [[nodiscard]] std::optional<double>
+    measured_weight(record_reader reserve, const sampled_span& covered) const noexcept {
         u64 beside = 0;
         while (!reserve.done())
-            if (const ring_record record = reserve.next(); is_sample(record))
-                beside += record[time_at] <= covered.until ? 1U : 0U;
-        return beside == 0 ? level_ratio
-                           : std::max<u64>((covered.samples + beside / 2) / beside, 1);
+            if (const ring_record record = reserve.next(); layout_.is_sample(record))
+                beside += record[sample_layout::time_at] <= covered.until ? 1U : 0U;
+        if (beside == 0) return std::nullopt;
+        return covered.periods / static_cast<double>(beside);
     }
 
-    /// The buffer tells of a loss only with the next record. From Linux 6.0, read() tells at once.
+    /// An event reads as its count and, from Linux 6.0, the records that it has lost.
+    static std::optional<u64> read_word(const perf_descriptor& descriptor, size_t which) noexcept {
+        u64 words[2] = {};
+        if (!descriptor.is_own() || kernel.read(descriptor.number, words, sizeof words) <= 0)
+            return std::nullopt;
+        return words[which];
+    }
+
+    /// The buffer tells of a loss only with the next record.
     [[nodiscard]] u64 dropped_so_far() const noexcept {
         u64 dropped = 0;
-        for (const perf_descriptor& descriptor : descriptors_) {
-            u64 value_and_lost[2] = {};
-            if (descriptor.is_own())
-                kernel.read(descriptor.number, value_and_lost, sizeof value_and_lost);
-            dropped += value_and_lost[1];
-        }
+        for (const perf_descriptor& descriptor : descriptors_)
+            dropped += read_word(descriptor, 1).value_or(0);
         return dropped;
     }
 
@@ -200,13 +300,31 @@ private:
     }
 
     scope_samples& shared_;
+    const sampling_choice& choice_;
+    sample_layout layout_;
+    descriptor_table* share_;
     perf_descriptor descriptors_[max_core_types];
     size_t opened_ = 0;
+    perf_descriptor opening_; // takes one sample, before the first period can end
+    u64 opening_id_ = 0;
     sample_buffer buffers_[levels];
     size_t locked_bytes_ = 0;
-    bool same_event_in_reserve_ = false;
+    bool has_tried_reserves_ = false;
+    double reserve_weight_ = 1;
+
+    sample_rate rate_;
+    bool is_slow_ = false;
+    u64 taken_ = 0;
+    u64 taken_at_draw_ = 0;
+    u64 count_at_draw_ = 0;
+    u64 taken_at_review_ = 0;
+    u64 count_at_review_ = 0;
+    u32 lock_at_review_ = 0;
+
     u64 dropped_by_records_ = 0;
     u64 dropped_ = 0; // as far as either way has told
 };
+
+static_assert(sizeof(thread_sampler) <= thread_sampler_bytes);
 
 PMC_DETAIL_END

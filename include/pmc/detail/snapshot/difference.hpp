@@ -58,7 +58,7 @@ inline void deduct(path_row& from, const path_row& earlier, u64 interval) {
     deduct(from.calls, earlier.calls);
     deduct(from.recursive_calls, earlier.recursive_calls);
     deduct(from.dropped, earlier.dropped);
-    deduct(from.functions, earlier.functions);
+    deduct(from.basis, earlier.basis);
     for (size_t at = 0; at < earlier.dropped_by_cause.size() && !from.dropped_by_cause.empty();
          ++at)
         deduct(from.dropped_by_cause[at], earlier.dropped_by_cause[at]);
@@ -171,6 +171,8 @@ inline void deduct(profile_data& from, const profile_data& earlier) {
     deduct_threads(from, earlier, places);
     deduct_trace(from, earlier, places);
     deduct(from.sampling, earlier.sampling);
+    for (path_row& row : from.rows) add_up_functions(row.functions, row.basis, from.sampling);
+    deduct(from.cpu_time, earlier.cpu_time);
     deduct(from.unrecorded.over_path_limit, earlier.unrecorded.over_path_limit);
     deduct(from.unrecorded.over_depth_limit, earlier.unrecorded.over_depth_limit);
     deduct(from.unrecorded.reentrant, earlier.unrecorded.reentrant);

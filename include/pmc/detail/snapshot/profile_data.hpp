@@ -7,6 +7,7 @@
 #include <pmc/detail/events/event.hpp>
 #include <pmc/detail/os/system_files.hpp>
 #include <pmc/detail/snapshot/buckets.hpp>
+#include <pmc/detail/snapshot/samples.hpp>
 #include <pmc/profile.hpp>
 
 #include <optional>
@@ -63,50 +64,6 @@ inline constexpr drop_cause_text drop_cause_texts[] = {
 
 inline constexpr size_t drop_causes = sizeof drop_cause_texts / sizeof(drop_cause_text);
 static_assert(drop_causes == static_cast<size_t>(drop_cause::other_counters) + 1);
-
-/// A function that samples found inside a scope.
-struct function_samples {
-    std::string name;
-    u64 samples = 0;
-};
-
-struct sampling_summary {
-    std::string event; // empty if nothing was sampled
-    event_role role = event_role::none;
-    u64 period = 0;    // 0 if the event was sampled at a frequency
-    u64 lost = 0;      // samples that found their buffer full
-    u64 estimated = 0; // those of the rows' samples that stand in for lost ones
-};
-
-/// Puts the function with the most samples first, and removes those that have none.
-inline void rank_functions(hidden_vector<function_samples>& functions) {
-    sort_by(functions, [](const function_samples& one, const function_samples& other) {
-        return one.samples != other.samples ? one.samples > other.samples : one.name < other.name;
-    });
-    while (!functions.empty() && functions.back().samples == 0) functions.pop_back();
-}
-
-inline u64 samples_in(const hidden_vector<function_samples>& functions) noexcept {
-    u64 sum = 0;
-    for (const function_samples& function : functions) sum += function.samples;
-    return sum;
-}
-
-inline void deduct(hidden_vector<function_samples>& from,
-                   const hidden_vector<function_samples>& earlier) {
-    std::unordered_map<std::string, size_t> known;
-    for (size_t at = 0; at < earlier.size(); ++at) known[earlier[at].name] = at;
-    for (function_samples& function : from)
-        if (const auto match = known.find(function.name); match != known.end())
-            function.samples =
-                saturating_subtract(function.samples, earlier[match->second].samples);
-    rank_functions(from);
-}
-
-inline void deduct(sampling_summary& from, const sampling_summary& earlier) noexcept {
-    from.lost = saturating_subtract(from.lost, earlier.lost);
-    from.estimated = saturating_subtract(from.estimated, earlier.estimated);
-}
 
 /// The values of the calls that were fully covered. Empty if `buckets` is.
 struct distribution {
@@ -217,6 +174,7 @@ struct path_row {
 
     /// The samples taken while this path was the innermost, most first. Only in profile_data::rows.
     hidden_vector<function_samples> functions;
+    sample_basis basis;
 
     open_summary open;                   // in a difference, as of the later snapshot
     u64 latency_sum = 0;                 // of the calls in `latency`
@@ -305,6 +263,7 @@ struct profile_data {
     std::vector<std::string> notes; // whole sentences: limits reached, settings not understood
     trace_data trace;
     sampling_summary sampling;
+    u64 cpu_time = 0; // of the whole process, since counts were last forgotten; 0 if unknown
     u64 interval = 0; // each snapshot begins the next, and this is the number of that one
 
     u64 started = 0;          // when the counts begin, in Unix nanoseconds; 0 if unknown

@@ -32,18 +32,19 @@ PMC_DETAIL_MEMBERS(tally, total, self, correction, measured_calls, unmeasured_ca
                    estimated_calls)
 PMC_DETAIL_MEMBERS(inner_scope, name, calls, values)
 PMC_DETAIL_MEMBERS(slow_call, tag, thread, start, duration, values, inside, interval)
-PMC_DETAIL_MEMBERS(function_samples, name, samples)
-PMC_DETAIL_MEMBERS(sampling_summary, event, role, period, lost, estimated)
+PMC_DETAIL_MEMBERS(function_samples, name, samples, frames)
+PMC_DETAIL_MEMBERS(sampling_summary, event, role, period, lost, estimated, misses_kernel, has_gaps,
+                   run, frames, modules, names)
 PMC_DETAIL_MEMBERS(path_row, parent, name, calls, recursive_calls, dropped, threads, tallies,
-                   dropped_by_cause, sums, slowest, latency, qualified_name, functions, open,
+                   dropped_by_cause, sums, slowest, latency, qualified_name, functions, basis, open,
                    latency_sum, runners_up)
 PMC_DETAIL_MEMBERS(thread_rows, name, threads, rows, merged)
 PMC_DETAIL_MEMBERS(event_status, from, reason, never_moved, on_some_cores)
 PMC_DETAIL_MEMBERS(trace_thread, id, name)
 PMC_DETAIL_MEMBERS(trace_data, recorded, left_out, threads, slices, values)
 PMC_DETAIL_MEMBERS(profile_data, machine, process_id, has_started_threads, generation, taken_at,
-                   list, statuses, rows, by_thread, unrecorded, notes, trace, sampling, interval,
-                   started, ended, is_interval, labels)
+                   list, statuses, rows, by_thread, unrecorded, notes, trace, sampling, cpu_time,
+                   interval, started, ended, is_interval, labels)
 #undef PMC_DETAIL_MEMBERS
 
 class byte_writer {
@@ -140,14 +141,16 @@ inline profile_data empty_snapshot() {
     return data;
 }
 
+/// A byte_receiver that makes a profile_data what the bytes say.
+inline bool read_snapshot(void* data, const char* bytes, size_t) noexcept {
+    return runs_within_memory([&] { byte_reader{bytes}(*static_cast<profile_data*>(data)); });
+}
+
 /// `send` passes bytes to a receiver, as entry_points::snapshot does.
 template <class Send>
 profile_data receive_snapshot(const Send& send) {
-    const auto receive = [](void* data, const char* bytes, size_t) noexcept {
-        return runs_within_memory([&] { byte_reader{bytes}(*static_cast<profile_data*>(data)); });
-    };
     profile_data data;
-    if (send(receive, &data)) return data;
+    if (send(read_snapshot, &data)) return data;
     fail_for_lack_of_memory();
     data = empty_snapshot();
     append(data.notes.emplace_back(), {"This report is empty because memory ran out."});

@@ -52,12 +52,18 @@ struct code_module {
     }
 };
 
+/// The kernel puts the mark on a file that was replaced too.
+inline std::string_view without_deletion_mark(std::string_view path) noexcept {
+    constexpr std::string_view mark = " (deleted)";
+    const bool is_marked =
+        path.size() > mark.size() && text_from(path, path.size() - mark.size()) == mark;
+    return text_before(path, path.size() - (is_marked ? mark.size() : 0));
+}
+
 inline code_module module_from(const code_mapping& mapping) {
-    constexpr std::string_view mark = " (deleted)"; // the kernel's, on a file that was replaced too
-    const std::string_view path = mapping.path;
     code_module module;
-    module.deleted = path.size() > mark.size() && path.substr(path.size() - mark.size()) == mark;
-    module.path = path.substr(0, path.size() - (module.deleted ? mark.size() : 0));
+    module.path = without_deletion_mark(mapping.path);
+    module.deleted = module.path != mapping.path;
     module.start = mapping.start;
     module.end = mapping.end;
     module.file_offset = mapping.file_offset;

@@ -119,6 +119,7 @@ inline std::string address_text(std::string_view module, u64 address) {
 
 /// " [library.so]", for a function that has a namesake in another module.
 inline std::string module_suffix(std::string_view path) {
+    if (path == vdso_path) return concat({' ', path});
     return concat({" [", path.substr(path.rfind('/') + 1), ']'});
 }
 
@@ -157,7 +158,12 @@ public:
         if (module == nullptr) return {address_text({}, address), address, nullptr, false};
         const u64 linked = linked_address(*module, address);
         const symbol_table& table = table_of(*module);
-        if (const function_symbol* symbol = table.covering(linked))
+        const function_symbol* symbol = table.covering(linked);
+        // mold gives its stubs symbols, which cannot be demangled.
+        const bool is_stub = symbol != nullptr &&
+                             table.name_of(*symbol).find("$plt") != std::string_view::npos &&
+                             table.stub_covering(linked) != nullptr;
+        if (symbol != nullptr && !is_stub)
             return {demangle(table.name_of(*symbol)), address - (linked - symbol->start), module,
                     true, table.name_of(*symbol)};
         if (const plt_stub* stub = table.stub_covering(linked))

@@ -113,6 +113,8 @@ inline void append_json_functions(std::string& out, const path_row& row) {
     for (const function_samples& function : row.functions)
         fill_in(out, ",\n    {\"name\": @, \"samples\": $}", {function.name, function.samples});
     append(out, {']'});
+    if (row.basis.weight != 1)
+        fill_in(out, R"(, "effective_samples": $)", {effective_samples(row)});
 }
 
 inline void append_json_sampling(std::string& out, const profile_data& data) {
@@ -190,6 +192,9 @@ inline void append_json(std::string& out, const profile_data& data) {
     add_hardware_remarks(remarks, merged);
     for (const std::string& remark : remarks) fill_in(out, ",@", {remark});
     append(out, {']'});
+    if (const std::optional<u64> outside = cpu_time_outside_scopes(data))
+        fill_in(out, R"(, "cpu_time": {"process": $, "outside_scopes": $})",
+                {data.cpu_time, *outside});
     append_json_sampling(out, data);
     out.append("}\n");
 }

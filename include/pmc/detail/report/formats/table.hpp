@@ -301,13 +301,35 @@ inline void append_function_line(std::string& out, std::string_view name, u64 sa
            {share, "%  ", shortened(printable(name), width - 10), '\n'});
 }
 
-inline void append_functions_of(std::string& out, std::string_view path,
-                                const hidden_vector<function_samples>& functions, size_t width) {
+/// The chains that lead to a function most often, each from its nearest caller outwards.
+inline void append_callers_of(std::string& out, const sampling_summary& sampling,
+                              const function_samples& function, u64 of, size_t width) {
+    constexpr size_t most_shown = 3;
+    constexpr size_t most_callers = 3;
+    size_t shown = 0;
+    for (const function_samples& chain : samples_by_callers(sampling, function, most_callers)) {
+        if (chain.name.empty()) continue;
+        if (++shown > most_shown || chain.samples < of / 100) break;
+        const auto callers =
+            static_cast<size_t>(std::count(chain.name.begin(), chain.name.end(), ';'));
+        std::string line;
+        for (u32 at = chain.frames[0], left = most_callers;
+             left-- > 0 && (at = sampling.frames[at].caller) != no_caller;)
+            append(line, {line.empty() ? "from " : " < ",
+                          shortened(printable(sampling.names[sampling.frames[at].name]),
+                                    std::max<size_t>((width - 16) / callers - 3, 8))});
+        append_function_line(out.append(4, ' '), line, chain.samples, of, width - 4);
+    }
+}
+
+inline void append_functions_of(std::string& out, std::string_view path, const path_row& row,
+                                const sampling_summary& sampling, size_t width) {
     constexpr size_t most_shown = 5;
+    const hidden_vector<function_samples>& functions = row.functions;
     const u64 samples = samples_in(functions);
     const std::string figures =
         concat({": ", samples, samples == 1 ? " sample" : " samples",
-                samples < fewest_trusted_samples ? ", too few to trust" : ""});
+                effective_samples(row) < fewest_trusted_samples ? ", too few to trust" : ""});
     append(out, {shortened(printable(path), std::max<size_t>(width - figures.size(), 8)), figures,
                  '\n'});
     u64 rest = samples;
@@ -315,6 +337,7 @@ inline void append_functions_of(std::string& out, std::string_view path,
     const size_t shown = functions.size() <= most_shown + 1 ? functions.size() : most_shown;
     for (size_t at = 0; at < shown; ++at) {
         append_function_line(out, functions[at].name, functions[at].samples, samples, width);
+        append_callers_of(out, sampling, functions[at], samples, width);
         rest -= functions[at].samples;
     }
     if (shown < functions.size())
@@ -334,7 +357,7 @@ inline void append_hottest_functions(std::string& out, const profile_data& data,
     size_t sampled = 0;
     for (const u32 at : sorted_indices(lightness))
         if (lightness[at] != largest_u64 && ++sampled <= most_shown)
-            append_functions_of(out, paths[at], report.rows[at].row->functions, width);
+            append_functions_of(out, paths[at], *report.rows[at].row, data.sampling, width);
     if (sampled > most_shown)
         append(out, {"Scopes with fewer samples: ", sampled - most_shown, ".\n"});
     append(out, {'\n'});

@@ -137,6 +137,8 @@ inline path_rows_by_hash add_rows(const thread_groups& groups, profile_data& dat
 inline std::optional<profile_data> take_snapshot(u64 trace_since = 0) {
     const errno_guard keep_errno;
     profile_data data;
+    data.cpu_time = saturating_subtract(read_system_clock(CLOCK_PROCESS_CPUTIME_ID),
+                                        load(the_runtime.cpu_time_at_reset));
     thread_groups groups;
     const session* events = nullptr;
     trace_ring unfolded;
@@ -166,7 +168,8 @@ inline std::optional<profile_data> take_snapshot(u64 trace_since = 0) {
             slice_collector{rows, events->list.events.size(), trace_since, data.trace}.collect(
                 events->trace, unfolded);
         add_statuses(groups.events, data);
-        if (!add_sampled_functions(events->sampling, groups, data)) return std::nullopt;
+        if (!add_sampled_functions(*load_acquire(events->sampling), rows, data))
+            return std::nullopt;
     }
     if (groups.gave_up_names)
         append(data.notes.emplace_back(),

@@ -121,9 +121,7 @@ inline append_function hot_append_for(const recorder& r) noexcept {
 inline void arm_log(recorder& r) noexcept {
     r.log->append = r.arm() ? hot_append_for(r) : append_whole;
     r.sampler.arm(*r.log, r.log->append, r.is_calibrating());
-    // Threads that could not be sampled check too, since all share one table of costs.
-    if (r.events->sampling.service != nullptr)
-        store(r.events->sampling.last_append, std::exchange(r.log->append, check_then_append));
+    if (r.sampler.checks()) r.log->append = check_then_append;
 }
 
 /// Drops the calls that other threads have ended.
@@ -223,7 +221,7 @@ private:
             r->fold_log();
             if (taken_ < route::logged && r->settle()) r->advance_to_reading(taken_);
             if (!r->is_calibrating() && !r->fold.is_paused && !the_runtime.is_outdated(*r))
-                r->sampler.collect(*r->fold.calls.top);
+                r->sampler.collect(*r->fold.calls.top, *load_acquire(r->events->sampling));
         }
         if (is_unusual_ && entry_.what == 0) name_site();
         if (log_.current == nullptr || !log_.current->is_calibrating())
@@ -256,6 +254,11 @@ private:
     void attend_and_apply() noexcept {
         recorder* r = log_.current;
         if (exchange(log_.wants_attention, false) && r != nullptr) {
+            const sampling_session& sampling = *load_acquire(r->events->sampling);
+            if (!r->sampler.follows(sampling) && !the_runtime.is_outdated(*r)) {
+                const signal_blocker no_signals;
+                r->sampler.follow(sampling, the_runtime.descriptors);
+            }
             const update_sequence::update changing{r->updates};
             drop_calls_ended_elsewhere(r->fold, log_, true);
             r->enter_interval(load_acquire(the_runtime.interval));

@@ -20,6 +20,7 @@ struct process_state {
     const session* events = nullptr;
     u64 generation = 1; // changes when counts are forgotten
     u64 started_at = 0;
+    u64 cpu_time_at_reset = 0;
     u64 counting_since = 0; // when the generation began, in Unix nanoseconds
     int process_id = 0;
     bool is_fork_child = false;
@@ -53,8 +54,9 @@ struct process_state {
         store(calls_without_memory, 0);
         store(marks_left_behind, 0);
         store(counting_since, calendar_nanoseconds());
+        store(cpu_time_at_reset, read_system_clock(CLOCK_PROCESS_CPUTIME_ID));
         atomic_add(generation, 1);
-        if (const scope_sampling* service = load_acquire(events)->sampling.service)
+        if (const scope_sampling* service = load_acquire(load_acquire(events)->sampling)->service)
             service->forget();
         alert_all_threads();
     }

@@ -1,78 +1,11 @@
 // One thread's counters, log and call tree, and the steps that the slow path takes with them.
 #pragma once
 
-#include <pmc/detail/abi/scope_sampling.hpp>
 #include <pmc/detail/scopes/fold/fold_loop.hpp>
-#include <pmc/detail/scopes/thread/thread_log.hpp>
+#include <pmc/detail/scopes/thread/scope_sampler.hpp>
 #include <pmc/detail/scopes/tree/tree_merge.hpp>
 
 PMC_DETAIL_BEGIN
-
-/// What a session samples.
-struct sampling_session {
-    std::string setting;
-    const scope_sampling* service = nullptr; // null unless there is a `choice`
-    sampling_choice* choice = nullptr;
-    bool lacks_service = false; // sampling was asked for, and no module has its code
-    mutable append_function last_append = nullptr; // that any thread has used
-};
-
-/// A thread's side of PMC_SAMPLE: notices new samples at each entry, and hands them to a path.
-class scope_sampler {
-public:
-    void begin(const sampling_session& session, descriptor_table* share) noexcept {
-        service_ = session.service;
-        if (service_ != nullptr) sampler_ = service_->begin_thread(session.choice, share);
-    }
-
-    void end() noexcept {
-        if (sampler_ != nullptr) service_->end_thread(std::exchange(sampler_, nullptr));
-        word_ = &seen_;
-    }
-
-    /// `append` is what check_then_append() goes on to. Calibration must not be disturbed.
-    void arm(thread_log& log, append_function append, bool is_calibrating) noexcept {
-        append_ = append;
-        word_ = sampler_ == nullptr || is_calibrating ? &seen_ : service_->word_to_watch(sampler_);
-        to_divert_[0] = &unused_;
-        to_divert_[1] = &log.first_lock;
-    }
-
-    [[nodiscard]] append_function append() const noexcept { return append_; }
-
-    /// Sends the entry to the slow path if there are new samples. It has no branch, so that it
-    /// costs the same either way.
-    PMC_DETAIL_INLINE void check() noexcept {
-        found_ = load(*word_);
-        store(*to_divert_[as_loaded(found_ != seen_ ? 1 : 0)], no_locks);
-    }
-
-    /// The samples up to the last check() were taken inside this call.
-    void collect(const open_call& innermost) noexcept {
-        if (sampler_ == nullptr || innermost.is_dropped() || !innermost.place->is_reported())
-            return;
-        service_->collect(sampler_, innermost.place->hash, found_);
-    }
-
-    /// For what was sampled outside all scopes, or in the slow path.
-    void discard_rest() noexcept {
-        if (sampler_ == nullptr) return;
-        found_ = seen_ = load(*service_->word_to_watch(sampler_));
-        service_->collect(sampler_, no_path, seen_);
-    }
-
-private:
-    using lock_word = decltype(thread_log::first_lock);
-
-    const u64* word_ = &seen_;
-    u64 seen_ = 0;
-    u64 found_ = 0;
-    lock_word* to_divert_[2] = {};
-    lock_word unused_ = 0;
-    append_function append_ = nullptr;
-    const scope_sampling* service_ = nullptr;
-    thread_sampler* sampler_ = nullptr;
-};
 
 /// One choice of events. Never freed, since a thread may go on using it for a while.
 struct session {
@@ -86,7 +19,8 @@ struct session {
     bool in_software = false;
     bool tracing = false;
     mutable trace_ring trace; // set up only if `tracing`
-    sampling_session sampling;
+    sampling_session first_sampling;
+    mutable const sampling_session* sampling = &first_sampling;
     mutable const group_plan* plan = nullptr; // made by the first thread that needs it
     mutable const cost_table* costs = nullptr;
     mutable int calibrations = 0;
@@ -180,7 +114,7 @@ struct recorder {
         for (size_t at = 0; at < bank.group_count(); ++at)
             by_page = by_page * 2 + static_cast<u64>(bank.group_at(at).was_read_by_page());
         return mix_bits(mix_bits(layout().identity + groups_on(bank)) + by_page) +
-               (load(uses_tasks) ? 1 : 0);
+               (load(uses_tasks) ? 1 : 0) + (sampler.checks() ? 2 : 0);
     }
 
     /// Call in an update, with the log empty.

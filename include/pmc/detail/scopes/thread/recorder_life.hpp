@@ -48,7 +48,7 @@ inline recorder* make_recorder(thread_log& log, const recorder* old) noexcept {
         destroy_mapped(r);
         return nullptr;
     }
-    r->sampler.begin(events.sampling, the_runtime.descriptors);
+    r->sampler.follow(*load_acquire(events.sampling), the_runtime.descriptors);
     const u64 now = r->bank.clock().now();
     r->fold.skip_to(&now, 1);
     store(log.next, r->first_entry());
