@@ -129,8 +129,7 @@ inline profile_data server() {
     task.dropped_by_cause.resize(drop_causes);
     task.dropped_by_cause[static_cast<size_t>(drop_cause::thread_ended)] = 2;
     name_thread(data, "pool");
-    data.sampling.event = "cycles";
-    data.sampling.role = event_role::cycles;
+    data.sampling = {"cpu-clock", event_role::cpu_clock, 20'000};
     data.rows[request].functions = {{"route(std::string const&)", 20}};
     data.rows[compress].functions = {{"deflate<true>()", 600}, {"/usr/lib/libz.so.1+0x4990", 194}};
     for (const char* rare : {"memcpy", "memset", "malloc"})
@@ -156,8 +155,7 @@ inline profile_data incident() {
     data.rows[serve].slowest = {{7, "main", 0, ended.back(), ended}};
     data.rows[serve].slowest[0].inside = {{"query", 2, {1'000'000, 3'000'000, 0, 4'000'000}}};
     name_thread(data, "main");
-    data.sampling.event = "cpu-clock";
-    data.sampling.role = event_role::cpu_clock;
+    data.sampling = {"cpu-clock", event_role::cpu_clock, 10'000};
     for (u64 at = 0; at < 30; ++at)
         data.rows[query].functions.push_back(
             {"std::_Hashtable<std::basic_string<char>, std::pair<const std::string, row_" +

@@ -71,19 +71,15 @@ private:
     struct known_function {
         u32 name = 0;
         u64 start = 0;
+        u32 module = 0;
         bool is_own = false;
     };
 
     sampled_frame& fill(u32 at) {
         const sampled_place& place = table_[at];
-        const known_module* known = module_of(place);
-        return out_.frames[at] = {place.path,
-                                  place.address,
-                                  0,
-                                  0,
-                                  place.caller,
-                                  function_at(place).name,
-                                  known != nullptr ? known->number : 0};
+        const known_function function = function_at(place);
+        return out_.frames[at] = {place.path,    place.address,  0, 0, place.caller,
+                                  function.name, function.module};
     }
 
     u32 number_of(const std::string& name) {
@@ -110,10 +106,12 @@ private:
         std::string name = found.name + tables_.suffix_of(found);
         if (first_modules_.try_emplace(name, module.path).first->second != module.path)
             name += module_suffix(module.path);
-        return functions_.emplace_back() = {number_of(name), found.start,
-                                            is_own_symbol(found.symbol) ||
-                                                std::find(own_code_.begin(), own_code_.end(),
-                                                          found.start) != own_code_.end()};
+        // pprof would name a stub after the symbol before it.
+        const bool is_stub = found.name.find("@plt") != std::string::npos;
+        return functions_.emplace_back() = {
+                   number_of(name), found.start, is_stub ? 0 : known->number,
+                   is_own_symbol(found.symbol) || std::find(own_code_.begin(), own_code_.end(),
+                                                            found.start) != own_code_.end()};
     }
 
     const known_module* module_of(const sampled_place& place) {

@@ -17,7 +17,7 @@ struct sampled_frame {
     u64 squares = 0; // the sum of the squares of what each stands for, which is the variance
     u32 caller = no_caller;
     u32 name = 0;
-    u32 module = 0; // from 1, or 0 for none
+    u32 module = 0; // from 1; 0 if no file could tell more of the address
 };
 
 struct sampled_module {
