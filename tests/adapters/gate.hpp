@@ -21,9 +21,19 @@ namespace gate {
 
 inline const bool is_broken = std::getenv("BROKEN") != nullptr;
 
+[[gnu::noinline]] inline void fill_cache() { support::known_loop(20'000); }
+
+/// With LAZY, the first call has a cost that no guard marks as a first use.
+inline bool needs_cache = std::getenv("LAZY") != nullptr;
+inline void use_cache() {
+    if (std::exchange(needs_cache, false)) fill_cache();
+    support::known_loop(10'000);
+}
+
 /// It must not matter which test is the first to use streams and exceptions, nor whether one has
 /// started a thread, after which shared pointers take locked instructions.
 inline bool use_streams() {
+    use_cache();
     pmc::keep(std::vector<std::shared_ptr<int>>(100, std::make_shared<int>()));
     std::ostringstream text;
     text << 12345 << 0.5 << std::endl;
@@ -109,6 +119,13 @@ inline int run_all(const framework& tested) {
                {"deleted from"});
     user.expect_in(recorded(), {entry("breaks"), entry("empty"), "other runner"}, {"sums"});
     user.expect_in(user.output_of("cat costs.txt.details"), {"breaks"}, {"sums"});
+
+    // Recording each test in a process of its own makes every test pay for such a first use.
+    user.set("LAZY=1");
+    const std::string streams = "$PROGRAM " + only + "'*streams_";
+    user.fails(streams + "second'", {"gate::fill_cache()", "in a process of its own"});
+    user.passes("export PMC_BASELINE_UPDATE=1; " + streams + "first' && " + streams + "second'");
+    user.passes(streams + "second' && " + streams + "*'", {"Until that gain is recorded"});
     return user.failures();
 }
 
