@@ -196,10 +196,10 @@ TEST_CASE("a misspelt variable is pointed out, and others' variables are not") {
         {"PMC_BASELINE_PATH", "PMC_BASELINE"},
         {"pmc_gate", "PMC_GATE?"},
         {"PMC_EVENT", "PMC_EVENTS"}};
-    for (const auto& [typed, meant] : cases) {
-        const helpers::variable slip{typed, "1"};
+    for (const auto& slip : cases) {
+        const helpers::variable misspelt{slip.first, "1"};
         CHECK_MENTIONS(pmc::detail::explain_misspelt_variables(),
-                       typed + std::string{" is ignored; did you mean "} + meant);
+                       slip.first + std::string{" is ignored; did you mean "} + slip.second);
     }
     for (const char* name : {"PMC_BASELINE_KEY", "PMC_ROOT", "PMC_DIR", "PMC_TEST_NAME"}) {
         const helpers::variable other{name, "1"};
