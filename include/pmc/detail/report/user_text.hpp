@@ -113,9 +113,14 @@ inline std::string shortened(std::string_view text, size_t limit) {
 /// Appends a JSON string. If newline is the only control character in the text, the result is also
 /// a valid Prometheus label value.
 inline void append_quoted(std::string& out, std::string_view text) {
-    const std::string valid = printable(text, keep_controls::all);
-    append(out, {'"'});
-    for (const char letter : valid) {
+    const auto is_plain = [](u8 letter) {
+        return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+    };
+    size_t plain = 0; // usually all of it
+    while (plain < text.size() && is_plain(static_cast<u8>(text[plain]))) ++plain;
+    out.push_back('"');
+    out.append(text.data(), plain);
+    for (const char letter : printable(text_from(text, plain), keep_controls::all)) {
         if (letter == '"' || letter == '\\' || letter == '\n')
             append(out, {'\\', letter == '\n' ? 'n' : letter});
         else if (static_cast<u8>(letter) < 0x20)
@@ -123,7 +128,7 @@ inline void append_quoted(std::string& out, std::string_view text) {
         else
             out.push_back(letter);
     }
-    append(out, {'"'});
+    out.push_back('"');
 }
 
 /// Appends the pattern with the next value in place of each $, or as a quoted string in place of
