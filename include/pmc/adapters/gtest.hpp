@@ -13,15 +13,17 @@
 #include <set>
 
 // GTEST_SKIP returns, and the lambda keeps that from ending the test.
+// NOLINTBEGIN(bugprone-macro-parentheses): `failure` may be a return statement
 #define PMC_DETAIL_ASSERT(failure, call)                                                           \
     do {                                                                                           \
-        const ::pmc::verdict pmc_verdict = call;                                                   \
+        const ::pmc::verdict& pmc_verdict = call;                                                  \
         if (pmc_verdict.skipped()) {                                                               \
             [&] { GTEST_SKIP() << pmc_verdict.message(); }();                                      \
         } else if (!pmc_verdict) {                                                                 \
             failure << pmc_verdict.message();                                                      \
         }                                                                                          \
     } while (false)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define PMC_CHECK(...) PMC_DETAIL_ASSERT(ADD_FAILURE(), ::pmc::check(__VA_ARGS__))
 #define PMC_REQUIRE(...) PMC_DETAIL_ASSERT(GTEST_FAIL(), ::pmc::check(__VA_ARGS__))

@@ -165,16 +165,14 @@ inline scratch_string right_aligned(std::initializer_list<piece> text) {
 }
 
 /// The rows add up to `total`.
-inline void list_heaviest(findings& out, const function_costs& costs, double total,
-                          const char* heading = "heaviest functions",
-                          const char* others = other_functions) {
+inline void list_heaviest(findings& out, const function_costs& costs, double total) {
     if (costs.empty()) return;
-    out.note({right_aligned({"count"}), "  ", heading});
+    out.note({right_aligned({"count"}), "  heaviest functions"});
     for (size_t at = 0; at < std::min(costs.size(), functions_listed); ++at) {
         out.note({right_aligned({number_text(costs[at].count, 2)}), "  ", costs[at].name});
         total -= costs[at].count;
     }
-    if (total >= 0.005) out.note({right_aligned({number_text(total, 2)}), "  ", others});
+    if (total >= 0.005) out.note({right_aligned({number_text(total, 2)}), "  ", other_functions});
 }
 
 /// For a count that has no functions to list, says how to get them.
