@@ -39,7 +39,9 @@ static std::string check_libraries(unsigned seed) {
         {"json", [&] { pmc::keep(nlohmann::json::parse(text).dump()); }},
         {"regex", [] { pmc::keep(std::regex_match("abc12", std::regex{"[a-c]+[0-9]+"})); }},
         {"stream", [] { pmc::keep((std::ostringstream{} << 12345).str()); }},
-        {"thread", [] { std::thread{steady_loads::allocate, std::size_t{4}}.join(); }}};
+        {"thread", [] {
+             std::thread{steady_loads::allocate, std::size_t{4}}.join();
+         }}};
     std::minstd_rand random{seed + 1};
     std::shuffle(std::begin(checks), std::end(checks), random);
     steady_loads::heap_clutter clutter;

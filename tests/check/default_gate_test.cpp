@@ -23,7 +23,8 @@ template <class Work>
 pmc::verdict regress(const Work& work, const pmc::measure_options& options = {}) {
     const helpers::scratch_baseline scratch;
     const auto check = [&](volatile bool is_worse) {
-        return pmc::check_baseline("work", [&] { work(is_worse); }, options);
+        return pmc::check_baseline(
+            "work", [&] { work(is_worse); }, options);
     };
     const pmc::verdict recorded = helpers::recording([&] { return check(false); });
     REQUIRE_MESSAGE(recorded, recorded.message());
@@ -44,7 +45,8 @@ std::string part_that_grew(const pmc::verdict& found) {
     return text.substr(row, text.find('\n', row) - row);
 }
 
-[[gnu::noinline]] void walk(const int* cells, std::size_t side, std::size_t down, std::size_t across) {
+[[gnu::noinline]] void walk(const int* cells, std::size_t side, std::size_t down,
+                            std::size_t across) {
     for (std::size_t row = 0; row < side; ++row)
         for (std::size_t column = 0; column < side; ++column)
             pmc::keep(cells[row * down + column * across] + 1);
@@ -180,7 +182,8 @@ private:
     std::thread worker_{[this] { serve(); }};
 };
 
-TEST_CASE("work in a pool fails it under threads::all, and is unmeasured if no threads are chosen") {
+TEST_CASE(
+    "work in a pool fails it under threads::all, and is unmeasured if no threads are chosen") {
     SKIP_UNLESS(helpers::can_step && !helpers::sanitized);
     pool workers;
     pmc::measure_options all;
@@ -205,7 +208,8 @@ TEST_CASE("work in a pool fails it under threads::all, and is unmeasured if no t
 TEST_CASE("where nothing can be counted in software, the default gate says so once") {
     pmc::measure_options options;
     if (helpers::can_step) options.step_limit = 0;
-    const pmc::verdict found = pmc::check_baseline("work", [] {}, options);
+    const pmc::verdict found = pmc::check_baseline(
+        "work", [] {}, options);
     CHECK(found.outcome() == outcome::unmeasured);
     CHECK_MENTIONS(found.message(), "counting in software");
     CHECK(found.message().rfind("UNMEASURED: work: ") == 0);
