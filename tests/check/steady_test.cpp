@@ -7,9 +7,7 @@ namespace steady_test {
 TEST_CASE("unchanged code that allocates passes the default gate in any order, on any heap") {
     SKIP_UNLESS(helpers::can_step && !helpers::sanitized);
     const helpers::scratch_baseline scratch;
-    const auto check = [](unsigned seed) {
-        return steady_loads::check_allocating(seed, "");
-    };
+    const auto check = [](unsigned seed) { return steady_loads::check_allocating(seed, ""); };
     REQUIRE(helpers::recording([&] { return check(0); }) == "");
     for (unsigned seed = 1; seed <= 8; ++seed) CHECK(check(seed) == "");
 }
