@@ -224,7 +224,9 @@ inline function_list search_modules() {
     const auto is_alias = [](const auto& one, const auto& other) {
         return one.start == other.start;
     };
-    functions.erase(std::unique(functions.begin(), functions.end(), is_alias), functions.end());
+    const auto distinct =
+        std::unique(functions.begin(), functions.end(), is_alias) - functions.begin();
+    while (functions.size() > static_cast<size_t>(distinct)) functions.pop_back();
     for (const known_function& function : functions)
         has_allocator = has_allocator || function.kind == function_kind::allocates;
     if (!has_c_library || !has_allocator) functions.clear();
