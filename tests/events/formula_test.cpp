@@ -58,7 +58,7 @@ TEST_CASE("a formula adds the events that the list lacks, and keeps them togethe
 
 TEST_CASE("a formula that is wrong gives its place, and leaves the other events alone") {
     const std::string nested = "cs,m=" + std::string(500, '(');
-    std::string doubling = "cs,a=cs+cs+cs+cs+cs+cs+cs+cs+cs+cs,m=a+a+a+a+a+a+a+a";
+    const std::string doubling = "cs,a=cs+cs+cs+cs+cs+cs+cs+cs+cs+cs,m=a+a+a+a+a+a+a+a";
     const std::pair<std::string, const char*> wrong[] = {
         {"cs,m=cs/", "expected an event, a number or a ( after '/' at column 8"},
         {"cs,m=", "expected an event, a number or a ( after '=' at column 5"},
@@ -71,6 +71,7 @@ TEST_CASE("a formula that is wrong gives its place, and leaves the other events 
         {"cs,m=page-faults-cs", "at column 6; a - between names needs spaces"},
         {"cs,m=2*ipc", "cannot use the metric 'ipc' at column 8"},
         {"cs,m=1,m=2", "a second formula for 'm' at column 8"},
+        {"cs,my cost=1", "bad name for a metric 'my cost' at column 4"},
         {nested, "more than 16 levels"},
         {doubling, "too long a formula"}};
     for (const auto& each : wrong) {

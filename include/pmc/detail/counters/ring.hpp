@@ -34,7 +34,8 @@ public:
         attributes.sample_type = abi::sample_time;
         attributes.read_format = abi::format_time_running | abi::format_id;
         attributes.flags = abi::exclude_kernel | abi::exclude_hv | abi::context_switch |
-                           abi::sample_id_all | abi::use_clockid | abi::disabled;
+                           abi::sample_id_all | abi::use_clockid | abi::watermark | abi::disabled;
+        attributes.wakeup = ~u32{0}; // as seldom as can be, since each takes an interrupt
         attributes.clockid = abi::clock_monotonic;
         size_ = page_size();
         int error = descriptor_.open(attributes, 0, -1, -1, share);

@@ -18,6 +18,9 @@ public:
     void run() {
         const std::string_view name = trim(take_until(rest_, '='));
         hidden_vector<own_metric>& metrics = draft_.list.own_metrics;
+        const auto is_plain = [](char letter) { return letter > ' ' && letter <= '~'; };
+        if (name.size() > 40 || !std::all_of(name.begin(), name.end(), is_plain))
+            fail("bad name for a metric", name, "write one word of up to 40 ASCII characters");
         if (find_own_metric(draft_.list, name) != nullptr) fail("a second formula for", name);
         if (metrics.size() == max_own_metrics) fail("more than 16 formulas, from", name);
         if (draft_.item.text.size() > max_item_text) fail("more than 1024 characters for", name);
@@ -126,11 +129,16 @@ private:
                 (is_number(text_from(word, at + 1)) || find_generic(text_from(word, at + 1), code)))
                 fail("unknown event", word, "a - between names needs spaces around it");
         if (problem_ != nullptr || is_overfull(draft_.list)) return;
+        const bool is_timed = has_wall_time(draft_.list);
+        const size_t size = draft_.list.events.size();
         if (const int listed = find_event(draft_.list, word); listed >= 0)
             draft_.list.events[static_cast<size_t>(listed)].is_default = false;
         else
             read_event_(draft_, word);
-        if (find_event(draft_.list, word) < 0) fail("more than one event fits", word);
+        if (is_timed && draft_.list.events.size() > size &&
+            draft_.list.events.back().kind == event_kind::wall_clock)
+            draft_.list.events.pop_back();
+        if (find_event(draft_.list, word) < 0) fail("no single event answers to", word);
         add_token({formula_token::input, static_cast<u32>(word.data() - draft_.whole_text.data()),
                    static_cast<u32>(word.size())});
     }

@@ -15,6 +15,7 @@ inline void start_again_in_child() noexcept {
     // ThreadSanitizer would take the new mutex for held.
     if (the_runtime.lock.try_lock()) the_runtime.lock.unlock();
     the_runtime.lock.set_up();
+    spares = {};
     the_runtime.logs = nullptr;
     the_runtime.recorders = nullptr;
     the_runtime.ended = nullptr;

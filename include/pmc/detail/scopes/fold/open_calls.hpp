@@ -138,14 +138,15 @@ public:
     call_stack(const call_stack&) = delete;
     call_stack& operator=(const call_stack&) = delete;
     ~call_stack() {
-        if (root != nullptr) unmap_memory(root, capacity * stride);
+        if (root != nullptr) spares.stacks.leave(root, capacity * stride);
     }
 
     bool set_up(call_tree& tree) noexcept {
         parts_offset_ = sizeof(open_call) + tree.layout.size * sizeof(open_call::column);
         stride = parts_offset_ + part_sums::bytes_for(tree.layout.size);
-        top = root = static_cast<open_call*>(map_unforked_memory(capacity * stride));
+        top = root = static_cast<open_call*>(spares.stacks.take(capacity * stride));
         if (root == nullptr) return false;
+        std::memset(static_cast<void*>(root), 0, stride);
         root->frame = no_frame;
         root->place = &tree.special(name_kind::root);
         root->name = &root_name;

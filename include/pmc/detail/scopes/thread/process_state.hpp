@@ -114,7 +114,7 @@ inline const thread_groups* merge_ended() noexcept {
             if (each.tasks != nullptr) the_runtime.ended->add(each.final_name, 0, *each.tasks);
         }
         unlist(each);
-        destroy_mapped(&each);
+        destroy_mapped(&each, spares.recorders);
         atomic_add(the_runtime.waiting_to_merge, -1);
     }
     return the_runtime.ended;

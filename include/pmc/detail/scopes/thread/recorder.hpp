@@ -71,7 +71,7 @@ struct recorder {
     recorder(const recorder&) = delete;
     recorder& operator=(const recorder&) = delete;
     ~recorder() {
-        if (tasks != nullptr) destroy_mapped(tasks);
+        if (tasks != nullptr) destroy_mapped(tasks, spares.trees);
     }
 
     [[nodiscard]] const column_layout& layout() const noexcept { return fold.tree.layout; }

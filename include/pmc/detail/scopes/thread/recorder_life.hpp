@@ -31,7 +31,7 @@ inline recorder* make_recorder(thread_log& log, const recorder* old) noexcept {
     const u64 generation = load_acquire(the_runtime.generation);
     const session& events = *load_acquire(the_runtime.events);
     const group_plan* plan = events.is_on ? plan_of(events) : nullptr;
-    recorder* r = plan == nullptr ? nullptr : make_mapped<recorder>(map_unforked_memory);
+    recorder* r = plan == nullptr ? nullptr : make_mapped<recorder>(spares.recorders);
     if (r == nullptr) return nullptr;
     r->events = &events;
     r->generation = generation;

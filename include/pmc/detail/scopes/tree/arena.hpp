@@ -5,6 +5,7 @@
 #include <pmc/detail/os/threads.hpp>
 
 #include <algorithm>
+#include <cstring>
 #include <new>
 #include <utility>
 
@@ -19,6 +20,42 @@ inline void* map_unforked_memory(size_t size) noexcept {
     return memory;
 }
 
+/// Keeps a few small, unforked mappings of one use. New mappings and their page faults would be
+/// most of what a new thread costs.
+class spare_mappings {
+public:
+    /// Zeroed if it is new, and otherwise as it was left. Null if there is no memory.
+    PMC_DETAIL_NOINLINE void* take(size_t size) noexcept {
+        for (std::uintptr_t& cell : cells_)
+            if (const std::uintptr_t spare = load(cell);
+                spare % unit == units_in(size) && replace_if(cell, spare, 0))
+                return reinterpret_cast<void*>(spare - spare % unit);
+        return map_unforked_memory(size);
+    }
+
+    PMC_DETAIL_NOINLINE void leave(void* memory, size_t size) noexcept {
+        constexpr size_t largest = size_t{256} << 10;
+        const auto spare = reinterpret_cast<std::uintptr_t>(memory) + units_in(size);
+        for (std::uintptr_t& cell : cells_)
+            if (size <= largest && load(cell) == 0 && replace_if(cell, 0, spare)) return;
+        unmap_memory(memory, size);
+    }
+
+private:
+    static constexpr size_t unit = 4096;
+    static constexpr size_t units_in(size_t bytes) noexcept { return (bytes + unit - 1) / unit; }
+
+    std::uintptr_t cells_[8] = {}; // each an address, with the size in its low bits
+};
+
+/// A fork child must forget them.
+inline struct all_spare_mappings {
+    spare_mappings chunks; // left zeroed
+    spare_mappings recorders;
+    spare_mappings trees;
+    spare_mappings stacks;
+} spares;
+
 /// One object in a mapping of its own, or null.
 template <class Object>
 Object* make_mapped(void* (*map)(size_t) = map_memory) noexcept {
@@ -30,6 +67,19 @@ template <class Object>
 void destroy_mapped(Object* object) noexcept {
     object->~Object();
     unmap_memory(object, sizeof(Object));
+}
+
+/// The same two with a spare mapping, so the object must not count on zeroed memory.
+template <class Object>
+Object* make_mapped(spare_mappings& from) noexcept {
+    void* memory = from.take(sizeof(Object));
+    return memory == nullptr ? nullptr : new (memory) Object;
+}
+
+template <class Object>
+void destroy_mapped(Object* object, spare_mappings& to) noexcept {
+    object->~Object();
+    to.leave(object, sizeof(Object));
 }
 
 /// Without exceptions, an allocation that fails ends the program. So work that pmc does unasked
@@ -62,7 +112,10 @@ public:
     ~arena() {
         while (arena_chunk* done = newest_) {
             newest_ = done->older;
-            unmap_memory(done, done->size);
+            if (done->size != smallest_chunk)
+                unmap_memory(done, done->size);
+            else
+                spares.chunks.leave(std::memset(done, 0, done->used), smallest_chunk);
         }
     }
 
@@ -73,7 +126,7 @@ public:
             const size_t doubled = newest_ == nullptr ? smallest_chunk : 2 * newest_->size;
             const size_t size =
                 std::max(bytes + sizeof(arena_chunk), std::min(doubled, 16 * smallest_chunk));
-            void* memory = map_unforked_memory(size);
+            void* memory = spares.chunks.take(size);
             if (memory == nullptr) return nullptr;
             newest_ = new (memory) arena_chunk{newest_, size, sizeof(arena_chunk)};
         }

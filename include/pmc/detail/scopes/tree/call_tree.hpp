@@ -196,7 +196,7 @@ private:
 
 /// An empty tree in a mapping of its own, or null.
 inline call_tree* make_tree(const column_layout& layout) noexcept {
-    auto* tree = make_mapped<call_tree>(map_unforked_memory);
+    auto* tree = make_mapped<call_tree>(spares.trees);
     if (tree == nullptr) return nullptr;
     tree->layout = layout;
     if (!tree->set_up()) destroy_mapped(std::exchange(tree, nullptr));
