@@ -25,7 +25,7 @@ struct thread_sampler {
 
     ~thread_sampler() {
         if (buffers_[0].is_mapped()) {
-            shared_.locked_bytes -= locked_bytes_;
+            for (size_t level = 0; level < levels; ++level) unmap(level);
             shared_.brief_threads =
                 taken_ < samples_of_brief_thread ? shared_.brief_threads + 1 : 0;
             shared_.last_thread_end = calendar_nanoseconds();
@@ -72,8 +72,9 @@ struct thread_sampler {
         while (!records.done()) read_record(records.next(), batch, covered);
         if (has_gap) note_lost(dropped_so_far(), path);
 
-        double weight = reserve_weight_;
-        for (size_t level = 1; level < levels && buffers_[level].is_mapped(); ++level) {
+        double weight =
+            reserve_period_ != 0 ? sample_rate::ratio(reserve_period_, choice_.reserve_period) : 0;
+        for (size_t level = 1; level < levels; ++level) {
             record_reader reserve = buffers_[level].unread();
             const bool is_full = !reserve.has_room_for(layout_.longest_sample_bytes());
             weight *= level_ratio;
@@ -152,23 +153,31 @@ private:
     void open_reserves() noexcept {
         has_tried_reserves_ = true;
         if (!choice_.reserve) return;
-        u64 period = choice_.reserve_period;
-        if (choice_.varies_period) period += rate_.random_below(period / 4) - period / 8;
-        reserve_weight_ = sample_rate::ratio(period, choice_.reserve_period);
-        for (size_t level = 1; level < levels; ++level) {
+        reserve_period_ = choice_.reserve_period;
+        if (choice_.varies_period)
+            reserve_period_ += rate_.random_below(reserve_period_ / 4) - reserve_period_ / 8;
+        for (size_t level = is_slow_ ? 2 : 1; level < levels; ++level) open_reserve(level);
+    }
+
+    void open_reserve(size_t level) noexcept {
+        u64 period = reserve_period_;
+        for (size_t at = 0; at < level; ++at)
             period = std::min(period, longest_period / level_ratio) * level_ratio;
-            perf_descriptor reserve; // its mapping keeps it open
-            if (open_event(reserve, *choice_.reserve,
-                           layout_.attributes_for(*choice_.reserve, 0, period), {}) == 0)
-                map(level, reserve, bytes_within(64));
-            reserve.close();
-        }
+        perf_descriptor reserve; // its mapping keeps it open
+        if (open_event(reserve, *choice_.reserve,
+                       layout_.attributes_for(*choice_.reserve, 0, period), {}) == 0)
+            map(level, reserve, bytes_within(64));
+        reserve.close();
+    }
+
+    void unmap(size_t level) noexcept {
+        shared_.locked_bytes -= std::exchange(locked_bytes_[level], 0);
+        buffers_[level].unmap();
     }
 
     bool map(size_t level, const perf_descriptor& descriptor, size_t bytes) noexcept {
         if (buffers_[level].map(descriptor.number, bytes) != 0) return false;
-        locked_bytes_ += page_size() + bytes;
-        shared_.locked_bytes += page_size() + bytes;
+        shared_.locked_bytes += locked_bytes_[level] = page_size() + bytes;
         return true;
     }
 
@@ -227,6 +236,10 @@ private:
         start_opening_sample();
         count_at_draw_ = read_word(descriptors_[0], 0).value_or(*count);
         taken_at_draw_ = taken_;
+        // Each timer adds to a switch, and a slow thread's buffer lasts as long as the first
+        // reserve.
+        if (is_slow) unmap(1);
+        if (is_slow_ && !is_slow && reserve_period_ != 0) open_reserve(1);
         is_slow_ = is_slow;
     }
 
@@ -308,9 +321,9 @@ private:
     perf_descriptor opening_; // takes one sample, before the first period can end
     u64 opening_id_ = 0;
     sample_buffer buffers_[levels];
-    size_t locked_bytes_ = 0;
+    size_t locked_bytes_[levels] = {};
     bool has_tried_reserves_ = false;
-    double reserve_weight_ = 1;
+    u64 reserve_period_ = 0; // before it is multiplied for each level
 
     sample_rate rate_;
     bool is_slow_ = false;
