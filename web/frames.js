@@ -6,6 +6,22 @@ import {view} from './view.js';
 
 const narrowestFrame = 3; // pixels
 
+// The outermost functions of a path's samples. Each has the `callees` that its samples went on to.
+function callTreeOf(functions) {
+  const top = {callees: new Map()};
+  for (const sampled of functions)
+    for (const {samples, callers} of sampled.chains) {
+      let code = top;
+      for (const {name, shortName} of [sampled, ...callers].reverse()) {
+        if (!code.callees.has(name))
+          code.callees.set(name, {name, shortName, samples: 0, callees: new Map()});
+        code = code.callees.get(name);
+        code.samples += samples;
+      }
+    }
+  return [...top.callees.values()];
+}
+
 // The scopes directly inside a path and the functions of its own code, widest first.
 function partsOf(path) {
   const {functions, sampledParts} = path.details(view.tree);
@@ -13,7 +29,8 @@ function partsOf(path) {
   const perSample = allSamples && sampledParts[view.event.index] / allSamples;
   return [
     ...path.children.map(child => ({path: child, weight: weightOf(child)})),
-    ...functions.map(code => ({path, code, allSamples, weight: code.samples * perSample})),
+    ...callTreeOf(functions).map(
+      code => ({path, code, allSamples, weight: code.samples * perSample})),
   ].filter(part => part.weight > 0).sort((left, right) => right.weight - left.weight);
 }
 
@@ -31,8 +48,20 @@ export function layOutFrames(pixels) {
   const least = top.weight * narrowestFrame / pixels;
   const frames = [];
 
+  // A click on any of them zooms to the outermost function.
+  const placeCallees = caller => {
+    const {path, code, allSamples, ranks} = caller;
+    let {start} = caller;
+    for (const callee of [...code.callees.values()].sort((a, b) => b.samples - a.samples)) {
+      const weight = caller.weight * callee.samples / code.samples;
+      if (weight >= least) place({path, code: callee, allSamples, ranks, weight}, caller, start);
+      start += weight;
+    }
+  };
+
   const place = (frame, parent, start) => {
     frames.push(Object.assign(frame, {parent, start, level: parent ? parent.level + 1 : 0}));
+    if (frame.code) placeCallees(frame);
     if (frame.code || (frame.members && parent)) return;
     const parts = partsOf(frame.path);
     const [from, to] = frame.ranks ?? [0, parts.length];

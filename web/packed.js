@@ -60,9 +60,15 @@ function readMetric(reader) {
 }
 
 // A function without a symbol is named /directory/module+0xADDRESS.
-function readFunction(reader) {
+function readFunctionName(reader) {
   const name = report.names[reader.number()];
-  return {name, shortName: name.replace(/^\/.*\//, ''), samples: reader.number()};
+  return {name, shortName: name.replace(/^\/.*\//, '')};
+}
+
+function readFunction(reader) {
+  const readChain = () =>
+    ({samples: reader.number(), callers: reader.list(() => readFunctionName(reader))});
+  return {...readFunctionName(reader), samples: reader.number(), chains: reader.list(readChain)};
 }
 
 const readValues = reader => report.events.map(() => reader.optional());
@@ -101,10 +107,11 @@ function readRowDetails(reader) {
   const [open] = reader.list(() => ({calls: number(), longest: number()}));
   const [latency] = reader.list(() => ({total: number(), ...readDistribution(reader)}));
   const functions = reader.list(() => readFunction(reader));
+  const effectiveSamples = functions.length > 0 ? number() : 0;
   // For each event, how much of the row's self count the samples stand for.
   const sampledParts = functions.length > 0 ? report.events.map(number) : [];
   const slowest = reader.list(() => readSlowCall(reader));
-  return {metrics, dropCauses, open, latency, functions, sampledParts, slowest};
+  return {metrics, dropCauses, open, latency, functions, effectiveSamples, sampledParts, slowest};
 }
 
 export function readDetails(field, rows) {

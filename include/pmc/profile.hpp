@@ -80,6 +80,8 @@ struct render_options {
     std::string_view event = {};
     /// A tree for each thread name in place of one for all. `json` and `html` always hold both.
     bool by_thread = false;
+    /// The table has every column, in as many blocks as that takes, and totals by name.
+    bool all_columns = false;
     /// The most series that `prometheus` spends on histograms of scopes' wall-time. Each takes 30.
     std::uint64_t histogram_series = 1500;
 };

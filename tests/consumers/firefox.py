@@ -60,7 +60,8 @@ class WebSocket:
     def send(self, text: str) -> None:
         data = text.encode()
         size = bytes([0x80 | len(data)]) if len(data) < 126 else struct.pack("!BH", 0xfe, len(data))
-        self._socket.sendall(b"\x81" + size + bytes(4) + data)  # a mask of zeros changes nothing
+        # A client has to mask what it sends, and Firefox refuses a mask of zeros.
+        self._socket.sendall(b"\x81" + size + b"\1" * 4 + bytes(byte ^ 1 for byte in data))
 
     def receive(self) -> bytes:
         flags, size = self._input.read(2)
@@ -89,6 +90,13 @@ class Firefox(Browser):
              "--remote-debugging-port", "0", "about:blank"],
             env={**os.environ, "HOME": self._profile.name, "MOZ_CRASHREPORTER_DISABLE": "1"},
             stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        try:
+            self._connect()
+        except BaseException:
+            self._end()
+            raise
+
+    def _connect(self) -> None:
         assert self._process.stderr
         with self._process.stderr as messages:
             port = next(int(found[1]) for line in messages
@@ -101,11 +109,14 @@ class Firefox(Browser):
         self.send("session.subscribe", events=["log.entryAdded"])
         self._tab = self.send("browsingContext.create", type="tab")
 
-    def close(self) -> None:
-        self._socket.close()
+    def _end(self) -> None:
         self._process.terminate()
         self._process.wait(PATIENCE)
         self._profile.cleanup()
+
+    def close(self) -> None:
+        self._socket.close()
+        self._end()
 
     def send(self, method: str, **params: Any) -> Any:
         self._last_id += 1

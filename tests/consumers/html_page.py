@@ -23,8 +23,12 @@ atexit.register(PAGES.cleanup)
 
 
 @functools.cache
-def shared_browser() -> Browser:
-    browser = Firefox() if IS_FIREFOX else Chromium()
+def shared_browser() -> Browser | Exception:
+    """A browser that does not start is tried only once."""
+    try:
+        browser = Firefox() if IS_FIREFOX else Chromium()
+    except Exception as failure:
+        return failure
     atexit.register(browser.close)
     return browser
 
@@ -44,7 +48,10 @@ def address_of(sample: str) -> str:
 @unittest.skipUnless(FIREFOX if IS_FIREFOX else CHROMIUM, "needs the browser")
 class PageTest(unittest.TestCase):
     def setUp(self) -> None:
-        self.page = shared_browser()
+        browser = shared_browser()
+        if isinstance(browser, Exception):
+            raise browser
+        self.page = browser
         self.page.set_screen(1280, 800)
 
     def leave(self) -> None:

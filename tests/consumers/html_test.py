@@ -195,6 +195,15 @@ class Samples(PageTest):
         self.assertIn(["deflate<true>()", "600", "75.0%"], self.detail_rows())
         self.assertNotIn("too few", self.text("#detail"))
 
+    def test_callers_and_the_kernel_are_in_the_graph_and_the_pane(self) -> None:
+        self.open("callers", "#zoom=main/request/parse")
+        self.assertEqual(self.frames()[1:], [
+            "parse()  404 samples", "lexer::reset()  202 samples", "memset  202 samples",
+            "tree::grow()  101 samples", "memset  101 samples", "[kernel]  101 samples"])
+        self.assertEqual([self.width_of("tree"), self.width_of("[kernel]")], [20, 20])
+        self.assertEqual(self.page.texts("#detail small.whole"),
+                         ["40.0% from lexer::reset() ← parse()", "20.0% from tree::grow() ← parse()"])
+
     def test_functions_get_no_time_off_the_cpu_and_no_other_event(self) -> None:
         self.open("server", "#zoom=request/compress")
         self.assertEqual(self.width_of("deflate"), 37.5)

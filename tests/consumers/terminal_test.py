@@ -29,7 +29,7 @@ def on_terminal(sample, columns, **variables):
 
 class Terminal(unittest.TestCase):
     def test_the_table_takes_the_width_it_is_given(self):
-        for columns in (60, 80, 200):
+        for columns in (60, 80, 140):
             widest = max(map(len, on_terminal("troubled", columns, NO_COLOR="1").splitlines()))
             self.assertIn(widest, range(columns * 3 // 4, columns + 1))
 

@@ -34,13 +34,15 @@ inline event page_faults(const char* name = "page-faults") {
 }
 
 inline std::vector<event> default_events() {
-    return {hardware("cycles", 0, event_role::cycles),
-            hardware("instructions", 1, event_role::instructions),
-            hardware("branch-misses", 5),
-            hardware("cache-misses", 3),
-            software("task-clock", 1, event_role::task_clock),
-            page_faults(),
-            software("context-switches", 3, event_role::context_switches)};
+    std::vector<event> events = {hardware("cycles", 0, event_role::cycles),
+                                 hardware("instructions", 1, event_role::instructions),
+                                 hardware("branch-misses", 5),
+                                 hardware("cache-misses", 3),
+                                 software("task-clock", 1, event_role::task_clock),
+                                 page_faults(),
+                                 software("context-switches", 3, event_role::context_switches)};
+    for (event& counted : events) counted.is_default = true;
+    return events;
 }
 
 inline constexpr const char* no_pmu = "no PMU: the kernel sees no hardware counters, as in most "

@@ -10,6 +10,8 @@ namespace table_test {
 
 using namespace samples;
 
+constexpr pmc::render_options all_columns{"", false, true};
+
 std::string table_of(const profile_data& data, pmc::render_options options = {},
                      table_style style = {}) {
     return render_with(data, pmc::format::table, options, style);
@@ -30,13 +32,14 @@ size_t widest_line(std::string_view text) {
 
 TEST_CASE("without a PMU the table is one block, and gives the cause once") {
     const std::string expected = R"(
-pmc                     --------- wall-time ----------  task-clock  page-faults  context-switches
-scope            calls   total    self     p50     p99       total        total             total
+pmc                     ------------- wall-time --------------  task-clock  page-faults
+scope            calls   total    self     p50     p99     max       total        total
 main              open
-  request          100  7.55ms   500us  77.8us   125us      7.55ms          500               100
-    parse          100  5.05ms  5.05ms  51.2us   100us      5.05ms          400               100
-    write_reply    100  2.00ms  2.00ms  20.0us  20.0us      2.00ms            0                 0
+  request          100  7.55ms   500us  77.8us   125us   125us      7.55ms          500
+    parse          100  5.05ms  5.05ms  51.2us   100us   100us      5.05ms          400
+    write_reply    100  2.00ms  2.00ms  20.0us  20.0us  20.0us      2.00ms            0
 
+PMC_OUTPUT='table[all]' adds the columns that have no room here, such as context-switches.
 Read: task-clock, page-faults, context-switches from ring; wall-time from clock.
 Missing: cycles, instructions, branch-misses, cache-misses. Cause: no PMU: the kernel sees no
   hardware counters, as in most virtual machines; run on bare metal.
@@ -44,13 +47,13 @@ Missing: cycles, instructions, branch-misses, cache-misses. Cause: no PMU: the k
     CHECK('\n' + pmc::render(make_profile(service(false)), pmc::format::table) == expected);
 }
 
-TEST_CASE("at every width the table fits and loses no event") {
+TEST_CASE("at every width the table of all columns fits and loses no event") {
     profile_data data = service(true);
     u32 parent = no_parent;
     for (size_t level = 0; level < 30; ++level)
         parent = add_scope(data, parent, std::string(3 * level, 'n'), 1000 - level);
     for (const size_t width : {50U, 64U, 80U, 100U, 133U, 400U}) {
-        const std::string text = table_of(data, {}, {width, 200, false});
+        const std::string text = table_of(data, all_columns, {width, 200, false});
         CHECK(widest_line(text) <= width);
         const std::string blocks = text.substr(0, text.find("Read:"));
         for (const event& counted : data.list->events)
@@ -58,6 +61,32 @@ TEST_CASE("at every width the table fits and loses no event") {
         CHECK(occurrences(blocks, "IPC") == 1);
         CHECK((occurrences(blocks, "[30] ") > 0) == (width < 400));
     }
+}
+
+TEST_CASE("the default events take one block with the worst calls, and the rest are named") {
+    profile_data data = service(true);
+    add_scope(data, no_parent, "parse", 5);
+    for (const size_t width : {60U, 80U, 100U, 200U}) {
+        const std::string text = table_of(data, {}, {width, 200, false});
+        const std::string block = text.substr(0, text.find("\n\n"));
+        CHECK(widest_line(text) <= width);
+        CHECK(occurrences(text, " total") == occurrences(block, " total"));
+        for (const char* heading : {" self ", " p99 ", " max"})
+            CHECK_MESSAGE(occurrences(block, heading) == 1, heading, " in\n", text);
+        for (const event& counted : data.list->events)
+            CHECK(occurrences(text.substr(0, text.find("Read:")), counted.name) == 1);
+        CHECK(occurrences(text, "table[all]") == (width < 200 ? 1 : 0));
+    }
+}
+
+TEST_CASE("an event that was named has its total, in a further block if need be") {
+    std::vector<event> events = default_events();
+    for (event& counted : events) counted.is_default = false;
+    profile_data data = empty(events);
+    add_scope(data, no_parent, "work", 5);
+    const std::string text = table_of(data, {}, {60, 200, false});
+    CHECK(occurrences(text, " total") == events.size() + 1);
+    CHECK(occurrences(text, " max") == 1);
 }
 
 TEST_CASE("coverage and dropped calls have columns only where they occur") {
@@ -70,7 +99,7 @@ TEST_CASE("coverage and dropped calls have columns only where they occur") {
     add_scope(data, no_parent, "starved", 100);
     data.rows[1].tallies[0] = {{0, 0, 100}, {0, 0, 100}, 0, 1, 0, {}};
     const std::string text = table_of(data);
-    for (const char* part : {" ~400 ", " 25% ", " dropped ", "   6  ", " -     -\n", "never got"})
+    for (const char* part : {" ~400 ", " 25%\n", " dropped ", "   6  ", " -     -\n", "never got"})
         CHECK_MESSAGE(occurrences(text, part) == 1, part, " in\n", text);
 }
 
@@ -109,11 +138,12 @@ TEST_CASE("of many paths the table keeps the heaviest, with their open parents")
     CHECK(occurrences(text, "\nouter ") == 1);
     CHECK(occurrences(text, "\n  heavy ") == 1);
     CHECK(occurrences(text, "Left out: 2802 of 3002 paths") == 1);
+    CHECK(occurrences(text, "Totals by name") == 1);
 }
 
 /// The rows under "Totals by name", with single spaces between their cells.
 std::string name_totals(const profile_data& data) {
-    const std::string text = table_of(data, {"page-faults"});
+    const std::string text = table_of(data, {"page-faults", false, true});
     const size_t start = text.find('\n', text.find("\nname ") + 1) + 1;
     std::string rows = text.substr(start, text.find("\n\n", start) - start);
     const auto both_spaces = [](char left, char right) { return left == ' ' && right == ' '; };
@@ -139,7 +169,7 @@ TEST_CASE("totals by name count mutual recursion once, heaviest first") {
         data.statuses[0].source = pmc::source::read;
         data.rows[0].tallies[0] = {{0, 0, 60}, {0, 0, 60}, 0, 1, 0, {}};
         CHECK(occurrences(name_totals(data), "list 2 ~120 ") == 1);
-        CHECK(occurrences(table_of(data), "~ marks an estimate") == 1);
+        CHECK(occurrences(table_of(data, all_columns), "~ marks an estimate") == 1);
     }
 }
 
@@ -201,7 +231,7 @@ Dropped calls are in no count: 2 because they ended on another thread; a pmc::ta
   threads.
 Dropped calls are in no count: 1 because the program exited inside them.
 )";
-    CHECK('\n' + table_of(requests()) == expected);
+    CHECK('\n' + table_of(requests(), all_columns) == expected);
 }
 
 TEST_CASE("the footnote says that a scope counts its own thread, where that seems to matter") {
@@ -236,6 +266,7 @@ TEST_CASE("units round without gaining a digit") {
     CHECK(readable_ratio(0.00123456, false) == "0.00123");
     CHECK(readable_ratio(9.996, true) == "10.0ns");
     CHECK(readable_ratio(0, false) == "0");
+    CHECK(readable_ratio(0.00000723, false) == "<0.001");
     CHECK(readable(99999, false) == "99999");
     CHECK(readable(999499, false) == "999k");
     CHECK(readable(999500, false) == "1.00M");

@@ -49,6 +49,7 @@ inline std::string render_with(const profile_data& data, format kind, const rend
                                table_style style, std::string_view file = {}) {
     const listing report{data, options.by_thread};
     const size_t lead = lead_event(report, options.event);
+    style.all_columns = options.all_columns;
     std::string out;
     switch (kind) {
     case format::table: append_table(out, report, lead, style); break;

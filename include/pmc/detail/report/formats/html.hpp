@@ -154,7 +154,7 @@ private:
 /// A list of a name, whether the value is an estimate, and its three digits and exponent plus 15.
 inline void pack_metrics(std::string& out, const listing& report, const path_row& row,
                          page_names& names) {
-    metric_input exact[max_events + 1];
+    metric_input exact[max_events + 1] = {};
     for (size_t index = 0; index < report.events; ++index) {
         const estimate total = report.total(row, index);
         exact[index] = {total.quality == quality::exact, static_cast<double>(total.value), 0, 0};
@@ -204,13 +204,32 @@ inline void pack_drop_causes(std::string& out, const std::vector<u64>& calls, pa
             pack(out, {names.index_of(concat({drop_cause_texts[cause].phrase})), calls[cause]});
 }
 
-/// A list of a name and its samples. Unless it is empty, each event's sampled part follows.
+/// A list of chains, each of which is its samples and a list of callers, the nearest first.
+inline void pack_callers(std::string& out, const sampling_summary& sampling,
+                         const function_samples& function, page_names& names) {
+    const hidden_vector<function_samples> chains = samples_by_callers(sampling, function);
+    pack(out, {chains.size()});
+    for (const function_samples& chain : chains) {
+        const auto callers =
+            static_cast<u64>(std::count(chain.name.begin(), chain.name.end(), ';'));
+        pack(out, {chain.samples, callers});
+        for (u32 at = callers == 0 ? no_caller : sampling.frames[chain.frames[0]].caller;
+             at != no_caller; at = sampling.frames[at].caller)
+            pack(out, {names.index_of(sampling.names[sampling.frames[at].name])});
+    }
+}
+
+/// A list of a name, its samples and its callers. Unless it is empty, the effective samples and
+/// each event's sampled part follow.
 inline void pack_functions(std::string& out, const listing& report, const path_row& row,
                            page_names& names) {
     pack(out, {row.functions.size()});
     if (row.functions.empty()) return;
-    for (const function_samples& function : row.functions)
+    for (const function_samples& function : row.functions) {
         pack(out, {names.index_of(function.name), function.samples});
+        pack_callers(out, report.data.sampling, function, names);
+    }
+    pack(out, {effective_samples(row)});
     for (size_t index = 0; index < report.events; ++index)
         pack(out, {sampled_part(report, row, index)});
 }

@@ -526,9 +526,15 @@ function readMetric(reader) {
 }
 
 // A function without a symbol is named /directory/module+0xADDRESS.
-function readFunction(reader) {
+function readFunctionName(reader) {
   const name = report.names[reader.number()];
-  return {name, shortName: name.replace(/^\/.*\//, ''), samples: reader.number()};
+  return {name, shortName: name.replace(/^\/.*\//, '')};
+}
+
+function readFunction(reader) {
+  const readChain = () =>
+    ({samples: reader.number(), callers: reader.list(() => readFunctionName(reader))});
+  return {...readFunctionName(reader), samples: reader.number(), chains: reader.list(readChain)};
 }
 
 const readValues = reader => report.events.map(() => reader.optional());
@@ -567,10 +573,11 @@ function readRowDetails(reader) {
   const [open] = reader.list(() => ({calls: number(), longest: number()}));
   const [latency] = reader.list(() => ({total: number(), ...readDistribution(reader)}));
   const functions = reader.list(() => readFunction(reader));
+  const effectiveSamples = functions.length > 0 ? number() : 0;
   // For each event, how much of the row's self count the samples stand for.
   const sampledParts = functions.length > 0 ? report.events.map(number) : [];
   const slowest = reader.list(() => readSlowCall(reader));
-  return {metrics, dropCauses, open, latency, functions, sampledParts, slowest};
+  return {metrics, dropCauses, open, latency, functions, effectiveSamples, sampledParts, slowest};
 }
 
 function readDetails(field, rows) {
@@ -777,13 +784,13 @@ class NameTotal {
     for (const path of this.paths) {
       const row = path.row(tree);
       if (!row) continue;
-      const nested = NameTotal.isNested(path, outer => outer.row(tree)?.calls > 0);
+)page",
+R"page(      const nested = NameTotal.isNested(path, outer => outer.row(tree)?.calls > 0);
       sum.calls += row.calls;
       sum.recursiveCalls += nested ? row.calls : row.recursiveCalls;
       sum.dropped += row.dropped;
       for (const {key} of report.sums) sum[key] = (sum[key] ?? 0) + row[key];
-)page",
-R"page(      sum.paths += 1;
+      sum.paths += 1;
     }
     return sum.paths > 0 ? sum : undefined;
   }
@@ -1117,28 +1124,42 @@ function followView(drawView) {
 
 // The part of the pane that lists the functions which samples found in a scope.
 
-// The functions of several paths together, with the most samples first.
-function functionsIn(places) {
-  const byName = new Map();
-  for (const code of places.flatMap(path => path.details(view.tree).functions)) {
-    const known = byName.get(code.name) ?? {...code, samples: 0};
-    known.samples += code.samples;
-    byName.set(code.name, known);
+const mostChains = 3;
+const mostCallers = 3;
+
+// Joins the entries that have one key, and puts those with the most samples first.
+function joined(entries, keyOf) {
+  const byKey = new Map();
+  for (const entry of entries) {
+    const known = byKey.get(keyOf(entry)) ?? {...entry, samples: 0, parts: []};
+    known.samples += entry.samples;
+    known.parts.push(entry);
+    byKey.set(keyOf(entry), known);
   }
-  return [...byName.values()].sort((left, right) => right.samples - left.samples);
+  return [...byKey.values()].sort((left, right) => right.samples - left.samples);
 }
 
-function functionsTable(title, functions) {
+const chainText = ({callers}) =>
+  callers.slice(0, mostCallers).map(({shortName}) => shortName).join(' \u2190 ');
+
+function functionsTable(title, places) {
+  const details = places.map(path => path.details(view.tree));
+  const functions = joined(details.flatMap(found => found.functions), ({name}) => name);
   if (functions.length === 0) return [];
   const all = functions.reduce((sum, {samples}) => sum + samples, 0);
-  const cellsOf = ({name, shortName, samples}) => [
-    make('div', {title: name}, wholeName(shortName, name)),
-    readable(samples),
-    meter(samples / all, percent(samples / all)),
+  const effective = details.reduce((sum, {effectiveSamples = 0}) => sum + effectiveSamples, 0);
+  const callersOf = ({parts}) => joined(parts.flatMap(({chains}) => chains), chainText)
+    .filter(({callers}) => callers.length > 0).slice(0, mostChains).map(chain => make(
+      'small', {className: 'whole faint'},
+      `${percent(chain.samples / all)} from ${chainText(chain)}`));
+  const cellsOf = code => [
+    make('div', {title: code.name}, wholeName(code.shortName, code.name), ...callersOf(code)),
+    readable(code.samples),
+    meter(code.samples / all, percent(code.samples / all)),
   ];
   return section(
     title, ...longTable(['function', 'samples', 'share'], functions, cellsOf, 'function'),
-    all < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
+    effective < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
 }
 
 function functionsSections(scope) {
@@ -1146,8 +1167,8 @@ function functionsSections(scope) {
   const own = scope.paths ?? [scope];
   const inner = own.flatMap(path => path.descendants)
     .filter(path => path.details(view.tree).functions.length > 0);
-  const withInner = inner.length === 0 ? [] : functionsIn([...new Set([...own, ...inner])]);
-  return [...functionsTable(`Functions, by samples of ${report.sampling.event}`, functionsIn(own)),
+  const withInner = inner.length === 0 ? [] : [...new Set([...own, ...inner])];
+  return [...functionsTable(`Functions, by samples of ${report.sampling.event}`, own),
           ...functionsTable('Functions, with those of the scopes inside', withInner)];
 }
 
@@ -1164,7 +1185,8 @@ function summaryFacts() {
     const finder = fate => {
       const number = paths.filter(path => fateOf(path) === fate).length;
       const find = () => navigate({...filtering(`is:${fate}`), layout: 'flat'});
-      return number > 0 && make('button', {className: 'more', onclick: find}, `${number} ${fate}`);
+)page",
+R"page(      return number > 0 && make('button', {className: 'more', onclick: find}, `${number} ${fate}`);
     };
     return [`${report.comparison.old} \u2192 ${report.comparison.new}`, plural(paths.length, 'path'),
             ...['new', 'gone', 'moved'].map(finder)];
@@ -1186,8 +1208,7 @@ function eventFigure(event) {
   if (amounts.every(amount => amount.value === undefined)) return undefined;
   if (comparing) {
     const change = changeOf(root, event);
-)page",
-R"page(    if (change.value !== undefined)
+    if (change.value !== undefined)
       return [make('b', {className: trend(change)}, relativeChange(change)),
               difference(change, event) + (isNoise(change) ? ', noise' : '')];
     const isWhole = amounts.every(amount => amount.value !== undefined);
@@ -1529,7 +1550,8 @@ function sorter() {
   return scopes => scopes.map(scope => [key(scope), scope]).sort(compare).map(([, scope]) => scope);
 }
 
-function largestOf(scopes, sizeOf) {
+)page",
+R"page(function largestOf(scopes, sizeOf) {
   let best;
   let largest = 0;
   for (const scope of scopes) {
@@ -1557,8 +1579,7 @@ function mostChanged(candidates) {
 
 // The scope that most deserves a look, with the reason.
 function choiceAmong(candidates) {
-)page",
-R"page(  if (comparing) return mostChanged(candidates);
+  if (comparing) return mostChanged(candidates);
   const selected = largestOf(candidates, scope => selfOf(scope, view.event, view.tree).value);
   return selected ? {selected, reason: `The selected row has the largest self ${view.event.name}.`}
                   : {selected: candidates[0]};
@@ -1839,14 +1860,32 @@ function drawDetail(scope) {
 
 const narrowestFrame = 3; // pixels
 
+// The outermost functions of a path's samples. Each has the `callees` that its samples went on to.
+function callTreeOf(functions) {
+  const top = {callees: new Map()};
+  for (const sampled of functions)
+    for (const {samples, callers} of sampled.chains) {
+      let code = top;
+      for (const {name, shortName} of [sampled, ...callers].reverse()) {
+        if (!code.callees.has(name))
+          code.callees.set(name, {name, shortName, samples: 0, callees: new Map()});
+        code = code.callees.get(name);
+        code.samples += samples;
+      }
+    }
+  return [...top.callees.values()];
+}
+
 // The scopes directly inside a path and the functions of its own code, widest first.
 function partsOf(path) {
   const {functions, sampledParts} = path.details(view.tree);
   const allSamples = functions.reduce((sum, {samples}) => sum + samples, 0);
   const perSample = allSamples && sampledParts[view.event.index] / allSamples;
   return [
-    ...path.children.map(child => ({path: child, weight: weightOf(child)})),
-    ...functions.map(code => ({path, code, allSamples, weight: code.samples * perSample})),
+)page",
+R"page(    ...path.children.map(child => ({path: child, weight: weightOf(child)})),
+    ...callTreeOf(functions).map(
+      code => ({path, code, allSamples, weight: code.samples * perSample})),
   ].filter(part => part.weight > 0).sort((left, right) => right.weight - left.weight);
 }
 
@@ -1864,8 +1903,20 @@ function layOutFrames(pixels) {
   const least = top.weight * narrowestFrame / pixels;
   const frames = [];
 
+  // A click on any of them zooms to the outermost function.
+  const placeCallees = caller => {
+    const {path, code, allSamples, ranks} = caller;
+    let {start} = caller;
+    for (const callee of [...code.callees.values()].sort((a, b) => b.samples - a.samples)) {
+      const weight = caller.weight * callee.samples / code.samples;
+      if (weight >= least) place({path, code: callee, allSamples, ranks, weight}, caller, start);
+      start += weight;
+    }
+  };
+
   const place = (frame, parent, start) => {
     frames.push(Object.assign(frame, {parent, start, level: parent ? parent.level + 1 : 0}));
+    if (frame.code) placeCallees(frame);
     if (frame.code || (frame.members && parent)) return;
     const parts = partsOf(frame.path);
     const [from, to] = frame.ranks ?? [0, parts.length];
@@ -1877,8 +1928,7 @@ function layOutFrames(pixels) {
     }
     // One bundle of everything would zoom to the same picture, so that case gets several.
     const size = frame.members && rank === from ? Math.ceil((to - from) / 10) : to - rank;
-)page",
-R"page(    for (; rank < to; rank += size) {
+    for (; rank < to; rank += size) {
       const bundle = bundleOf(frame.path, parts, rank, Math.min(rank + size, to));
       if (bundle.weight >= least) place(bundle, frame, start);
       start += bundle.weight;
@@ -2235,7 +2285,8 @@ function statusText() {
   if (matchCount === 0)
     return isFiltering() ? `No ${noun} matches ${filter}.` : 'No scope ran here.';
   return [
-    isFiltering() && `${plural(matchCount, noun)} ${matchCount === 1 ? 'matches' : 'match'}.`,
+)page",
+R"page(    isFiltering() && `${plural(matchCount, noun)} ${matchCount === 1 ? 'matches' : 'match'}.`,
     view.layout === 'names' && 'A call inside another of its name counts once.',
     reason,
   ].filter(Boolean).join(' ');
@@ -2280,8 +2331,7 @@ function drawTable(newLines, changes) {
   drawSortChoice();
   if (['layout', 'filter', 'tree'].some(part => part in changes)) {
     byId('lines').style.minHeight = '';
-)page",
-R"page(    table.scrollTop = 0;
+    table.scrollTop = 0;
   }
   if (Number.isInteger(changes.top))
     scrollTable(Math.min(changes.top, listed.lines.length - 1) * lineHeight());

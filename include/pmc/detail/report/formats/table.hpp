@@ -1,5 +1,5 @@
-// The report for people: an indented tree of the heaviest paths, then totals by name, the hottest
-// functions and the notes. Events that do not fit beside the tree go in a further block.
+// The report for people: an indented tree of the heaviest paths, then the hottest functions and the
+// notes. The tree is one block with the columns that fit. Only what was asked for takes more.
 #pragma once
 
 #include <pmc/detail/report/footnote.hpp>
@@ -103,12 +103,26 @@ public:
           columns_(report, shown, lead, style), label_width_(heading.size()) {
         for (const u32 at : shown_)
             label_width_ = std::max(label_width_, width_of(label(report.rows[at])));
-        // Optional columns are added in order of priority, if they need no further block.
-        const size_t fewest = count_blocks();
-        for (u32 rank = 2; rank <= bit(priority::other_extremes); rank *= 2) {
-            shown_ranks_ |= rank;
-            if (count_blocks() > fewest) shown_ranks_ &= ~rank;
+        const priority last = style.all_columns ? priority::on_request : priority::detail;
+        for (u8 rank = 0; rank <= static_cast<u8>(last); ++rank)
+            for (size_t at = 0; at < columns_.size(); ++at)
+                if (columns_[at].rank == priority{rank}) offer_room(at);
+    }
+
+    /// Names the events that had no room. Empty if no column at all lacked it.
+    [[nodiscard]] std::string remark_on_room() const {
+        bool is_cramped = false;
+        std::string events;
+        for (const table_column& column : columns_) {
+            if (column.is_shown || column.rank == priority::on_request) continue;
+            is_cramped = !style_.all_columns;
+            if (column.kind == cell::total)
+                append(events, {events.empty() ? ", such as " : ", ", columns_.title(column)});
         }
+        return !is_cramped
+                   ? std::string{}
+                   : concat({"PMC_OUTPUT='table[all]' adds the columns that have no room here",
+                             events, '.'});
     }
 
     /// `corner` stands at the top left, and is no longer than the heading.
@@ -124,7 +138,6 @@ public:
 
 private:
     static constexpr size_t gap = table_style::gap;
-    static constexpr u32 bit(priority rank) noexcept { return 1U << static_cast<u32>(rank); }
 
     /// The columns under one title, such as an event's name, or one column that has none.
     struct span {
@@ -133,18 +146,28 @@ private:
         size_t padding; // the part of the width that only the name needs
     };
 
-    [[nodiscard]] bool is_shown(const table_column& column) const noexcept {
-        return (shown_ranks_ & bit(column.rank)) != 0;
+    /// An event's other columns are shown only beside its total.
+    void offer_room(size_t at) {
+        table_column& column = columns_[at];
+        const table_column* first = &column;
+        while (first != columns_.begin() && first->continues(first[-1])) --first;
+        if (column.has_event() && first != &column && !first->is_shown) return;
+        const size_t blocks = count_blocks();
+        column.is_shown = true;
+        if (column.rank == priority::needed || column.rank == priority::named) return;
+        const bool may_add_block = style_.all_columns && column.rank > priority::named;
+        column.is_shown = label_width_ + span_from(first).width <= style_.width &&
+                          (may_add_block || count_blocks() <= blocks);
     }
 
     [[nodiscard]] span span_from(const table_column* first) const {
         const table_column* end = first;
         size_t width = 0;
         do {
-            if (is_shown(*end)) width += gap + end->width;
+            if (end->is_shown) width += gap + end->width;
             ++end;
         } while (end != columns_.end() && end->continues(end[-1]));
-        const size_t padding = std::max(gap + first->title_width, width) - width;
+        const size_t padding = width == 0 ? 0 : std::max(gap + first->title_width, width) - width;
         return {end, width + padding, padding};
     }
 
@@ -155,18 +178,17 @@ private:
         while (end != columns_.end()) {
             const span next = span_from(end);
             used += next.width;
-            if (used > style_.width && end != first) break;
+            if (used > style_.width && next.width != 0 && used != label_width_ + next.width) break;
             end = next.end;
         }
         return end;
     }
 
-    /// A block that is too wide even with one event in it counts double.
     [[nodiscard]] size_t count_blocks() const {
         size_t blocks = 0;
         for (const table_column* first = columns_.begin(); first != columns_.end();
              first = block_end(first))
-            blocks += label_width_ + span_from(first).width > style_.width ? 2U : 1U;
+            ++blocks;
         return blocks;
     }
 
@@ -195,7 +217,7 @@ private:
             const span next = span_from(first);
             out.append(next.padding, ' ');
             for (; first != next.end; ++first) {
-                if (!is_shown(*first)) continue;
+                if (!first->is_shown) continue;
                 std::string text =
                     row != nullptr ? cell_text(report_, *row, *first) : concat({first->heading});
                 const bool lacking = first->kind == cell::total || first->kind == cell::self;
@@ -214,6 +236,7 @@ private:
             const span next = span_from(at);
             const size_t spare = next.width - at->title_width;
             at = next.end;
+            if (next.width == 0) continue;
             if (name.empty() || spare < gap + 4) {
                 out.append(spare, ' ').append(name);
                 continue;
@@ -254,7 +277,6 @@ private:
     std::string_view heading_;
     column_list columns_;
     size_t label_width_;
-    u32 shown_ranks_ = bit(priority::needed);
 };
 
 /// Appends a paragraph, broken at spaces to fit `width`, with its later lines indented.
@@ -365,7 +387,10 @@ inline void append_hottest_functions(std::string& out, const profile_data& data,
 
 inline void append_paths(std::string& out, const listing& report, size_t lead, table_style style) {
     const std::vector<u32> shown = heaviest_subtree(report, lead, style.row_limit);
-    table_writer{report, shown, lead, style, "scope"}.append_to(out, "pmc");
+    const table_writer writer{report, shown, lead, style, "scope"};
+    writer.append_to(out, "pmc");
+    if (const std::string remark = writer.remark_on_room(); !remark.empty())
+        append_paragraph(out, style.width, {remark});
     if (shown.size() < report.rows.size())
         append_paragraph(out, style.width,
                          {"Left out: ", report.rows.size() - shown.size(), " of ",
@@ -386,7 +411,10 @@ inline void append_name_totals(std::string& out, const listing& names, size_t le
 
 /// The `lead` event ranks the rows. The style's width must be at least 40.
 inline void append_table(std::string& out, const listing& report, size_t lead, table_style style) {
-    const profile_data totals = totals_of_repeated_names(report.data);
+    // A name that is heavy in all can be spread over paths that are too light to be shown.
+    const bool shows_names = style.all_columns || report.rows.size() > style.row_limit;
+    const profile_data totals =
+        shows_names ? totals_of_repeated_names(report.data) : profile_data{};
     const listing names{totals, false};
     if (report.rows.empty())
         out.append("pmc: no scope was recorded.\n");
@@ -397,9 +425,9 @@ inline void append_table(std::string& out, const listing& report, size_t lead, t
 
     append_sources(out, report, style.width);
     if (has_estimates(report) || has_estimates(names))
-        append_paragraph(out, style.width,
-                         {"~ marks an estimate, scaled up from the share under `cover` that was "
-                          "counted."});
+        append_paragraph(
+            out, style.width,
+            {"~ marks an estimate, scaled up from the share that was counted (`cover`)."});
     for (const std::string& caveat : caveats(report)) append_paragraph(out, style.width, {caveat});
 }
 

@@ -10,6 +10,7 @@ struct table_style {
     size_t width = 100;
     size_t row_limit = 200;
     bool colour = false;
+    bool all_columns = false;
 };
 
 /// Three significant digits and a unit, but small counts in full.
@@ -27,8 +28,9 @@ inline std::string readable(u64 value, bool is_time) {
 /// The same for a ratio, which may be small.
 inline std::string readable_ratio(double value, bool is_time) {
     if (value >= 99.95) return readable(static_cast<u64>(std::min(value + 0.5, 1.8e19)), is_time);
+    if (value > 0 && value < 0.001) return concat({is_time ? "<0.001ns" : "<0.001"});
     int decimals = value == 0 ? 0 : 1;
-    for (double least = 9.995; value != 0 && value < least && decimals < 9; least /= 10) ++decimals;
+    for (double least = 9.995; value != 0 && value < least; least /= 10) ++decimals;
     return concat({decimal(value, decimals), is_time ? "ns" : ""});
 }
 
@@ -51,16 +53,17 @@ enum class cell : u8 {
     statistic,
 };
 
-/// A table that is short of room leaves columns out, starting with those that come last here. The
-/// lead event is the one that ranks the rows.
+/// The order in which columns get room. The lead event is the one that ranks the rows.
 enum class priority : u8 {
     needed,
-    lead_percentiles,
-    other_self,
-    threads,
-    lead_extremes,
-    other_percentiles,
-    other_extremes,
+    worst_case,
+    typical,
+    named, // what the user asked to count, which may take a further block
+    incident,
+    per_item,
+    other_events,
+    detail,
+    on_request,
 };
 
 struct table_column {
@@ -72,6 +75,7 @@ struct table_column {
     const char* metric = nullptr; // see metric_value::name
     size_t width = 0;
     size_t title_width = 0;
+    bool is_shown = false;
 
     [[nodiscard]] bool has_event() const noexcept { return kind >= cell::total; }
 
@@ -148,26 +152,29 @@ public:
         add({cell::open, priority::needed, "open"});
         add({cell::oldest, priority::needed, "oldest"});
         add({cell::dropped, priority::needed, "dropped"});
-        add({cell::threads, priority::threads, "threads"});
+        add({cell::threads, priority::detail, "threads"});
         for (size_t sum = 0; sum < path_sums::size; ++sum)
             if (const char* heading = path_sum_names[sum].heading)
-                add({cell::sum, priority::needed, heading, sum});
-        add({cell::item_rate, priority::needed, "items/s"});
+                add({cell::sum, priority::detail, heading, sum});
+        add({cell::item_rate, priority::detail, "items/s"});
         add_event(lead, true);
-        for (const statistic& figure : latency_statistics)
-            add({cell::latency, figure.percent == 100 ? priority::lead_extremes : priority::needed,
-                 figure.name, 0, figure.percent});
-        add({cell::slowest_tag, priority::needed, "slowest tag"});
+        add({cell::latency, priority::incident, "p50", 0, 50});
+        add({cell::latency, priority::worst_case, "p99", 0, 99});
+        add({cell::latency, priority::detail, "max", 0, 100});
+        add({cell::slowest_tag, priority::incident, "slowest tag"});
         for (size_t index = 0; index < report.events; ++index)
-            if (index != lead && report.is_worth_showing(index)) add_event(index, false);
+            if (index != lead && (style.all_columns || report.is_worth_showing(index)))
+                add_event(index, false);
         for (const u32 at : shown)
             for (const metric_value& found : report.metrics(*report.rows[at].row))
                 if (found.definition == &own_definition)
-                    add_metric(found.name, found.name);
+                    add_metric(found.name, found.name, priority::named);
                 else if (was_named(*report.data.list, *found.definition))
-                    add_metric(found.name, found.definition->label);
+                    add_metric(found.name, found.definition->label, priority::named);
     }
 
+    [[nodiscard]] table_column& operator[](size_t at) noexcept { return columns_[at]; }
+    [[nodiscard]] size_t size() const noexcept { return columns_.size(); }
     [[nodiscard]] const table_column* begin() const noexcept { return columns_.data(); }
     [[nodiscard]] const table_column* end() const noexcept {
         return columns_.data() + columns_.size();
@@ -191,23 +198,40 @@ private:
     }
 
     void add_event(size_t index, bool leads) {
-        const priority middle = leads ? priority::lead_percentiles : priority::other_percentiles;
-        const priority extreme = leads ? priority::lead_extremes : priority::other_extremes;
-        add({cell::total, priority::needed, "total", index});
-        add({cell::self, leads ? priority::needed : priority::other_self, "self", index});
-        add({cell::coverage, priority::needed, "cover", index});
-        add({cell::per_item, priority::needed, "per item", index});
+        const event& counted = report_.event_at(index);
+        const priority total = leads ? priority::needed
+                               : !counted.is_default && counted.kind != event_kind::wall_clock
+                                   ? priority::named
+                               : counted.kind == event_kind::off_cpu ? priority::incident
+                                                                     : priority::other_events;
+        const bool is_wanted = total <= priority::named;
+        add({cell::total, total, "total", index});
+        add({cell::self,
+             leads       ? priority::worst_case
+             : is_wanted ? priority::detail
+                         : priority::on_request,
+             "self", index});
+        add({cell::coverage, is_wanted ? priority::incident : priority::detail, "cover", index});
+        add({cell::per_item, is_wanted ? priority::per_item : priority::on_request, "per item",
+             index});
         for (const statistic& figure : statistics)
-            add({cell::statistic, figure.percent % 100 == 0 ? extreme : middle, figure.name, index,
-                 figure.percent});
-        if (report_.event_at(index).role == event_role::instructions)
-            add_metric(find_metric("ipc")->name, find_metric("ipc")->label);
+            add({cell::statistic,
+                 !leads || figure.percent == 0 ? priority::on_request
+                 : figure.percent == 50        ? priority::typical
+                                               : priority::worst_case,
+                 figure.name, index, figure.percent});
+        if (counted.role == event_role::instructions) {
+            const metric_definition& ipc = *find_metric("ipc");
+            add_metric(ipc.name, ipc.label,
+                       was_named(*report_.data.list, ipc) ? priority::named
+                                                          : std::max(total, priority::named));
+        }
     }
 
-    void add_metric(const char* metric, const char* heading) {
+    void add_metric(const char* metric, const char* heading, priority rank) {
         for (const table_column& present : *this)
             if (present.metric == metric) return;
-        add({cell::metric, priority::needed, heading, 0, 0, metric});
+        add({cell::metric, rank, heading, 0, 0, metric});
     }
 
     const listing& report_;

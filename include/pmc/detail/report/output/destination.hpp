@@ -65,6 +65,8 @@ inline std::string_view after_format(std::string_view text, destination& into) n
         u64 limit = 0;
         if (is_among(option, "threads"))
             into.options.by_thread = true;
+        else if (is_among(option, "all"))
+            into.options.all_columns = true;
         else if (same_name(trim(take_until(number, '=')), "series") &&
                  read_digits(trim(number), 10, limit))
             into.options.histogram_series = limit;
