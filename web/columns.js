@@ -20,7 +20,8 @@ const callsColumn = {
   name: 'calls',
   rank: 4,
   key: scope => rowOf(scope)?.calls,
-  cell: scope => isOpenScope(scope) ? 'open' : readable(rowOf(scope)?.calls),
+  cell: scope => isOpenScope(scope) ? 'open'
+    : figure({value: rowOf(scope)?.calls, estimated: rowOf(scope)?.estimated_calls > 0}),
 };
 
 function amountColumn(name, rank, find) {
@@ -83,7 +84,8 @@ function changeColumn(name, rank, find, isRelative) {
   };
   const cell = scope => {
     const change = find(scope);
-    if (!change || (change.fate && name !== 'relative' && change.value === undefined)) return '';
+    if (!change || change.fate === 'moved away') return '';
+    if (change.fate && name !== 'relative' && change.value === undefined) return '';
     return make('span', {className: trend(change)},
                 isRelative ? relativeChange(change) : difference(change, view.event));
   };
@@ -93,7 +95,7 @@ function changeColumn(name, rank, find, isRelative) {
 const growthColumn = {
   name: 'growth',
   rank: 2,
-  width: 116,
+  width: 128,
   key: scope => changeOf(scope, view.event).amount ?? 0,
   cell: scope => {
     const change = changeOf(scope, view.event);
@@ -156,7 +158,7 @@ export function columnsFor(tableWidth) {
   const columns = figureColumns().map(column => ({
     ...column,
     rank: column.name === sorted ? 0 : column.rank,
-    width: column.wide && !isNarrow ? 120 : column.width ?? (comparing ? 76 : 72),
+    width: column.wide && !isNarrow ? 120 : column.width ?? (comparing ? 82 : 72),
   }));
   let room = tableWidth - (isNarrow ? 170 : 200);
   const fitting = [...columns].sort((left, right) => left.rank - right.rank)

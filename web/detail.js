@@ -1,8 +1,8 @@
 // The pane beside the table: all that is known of the selected scope.
 import {changeBetween, changeOf, comparing, conclusionsOn, counterpartOf, difference, fateOf,
   isNoise, measures, newRun, oldRun, relativeChange, scopeIn, trend} from './comparison.js';
-import {byId, facts, longTable, make, meter, nameLabel, pathLabel, remark, section, smallTable,
-  wholeName} from './dom.js';
+import {byId, facts, functionRows, longTable, make, meter, nameLabel, pathLabel, remark, section,
+  smallTable, wholeName} from './dom.js';
 import {functionsSections} from './functions.js';
 import {threadLabel} from './header.js';
 import {histogramElements} from './histogram.js';
@@ -152,10 +152,10 @@ function pathsSection(name) {
   const whole = root.amount(view.event, view.tree);
   const heaviest = name.paths.filter(isInView)
     .map(path => ({path, total: totalOf(path, view.event, view.tree)})).sort(largestFirst);
-  const cellsOf = ({path, total}) =>
-    [linkTo(path), figure(total, view.event), shareMeter(total, whole)];
+  const rowsOf = ({path, total}) =>
+    [[linkTo(path), figure(total, view.event), shareMeter(total, whole)]];
   return section(`${view.event.name} by path`,
-                 ...longTable(['path', 'total', 'share'], heaviest, cellsOf, 'path'));
+                 ...longTable(['path', 'total', 'share'], heaviest, rowsOf, 'path'));
 }
 
 function profileDetail(scope) {
@@ -196,8 +196,11 @@ function comparisonDetail(scope) {
   const latencyCells = ([label, before, after, isReal]) =>
     changeCells(label, changeBetween(before, after, isReal), nanoseconds);
   const {sampled} = report.comparison;
-  const functionCells = ([name, before, after, verdict]) => changeCells(
-    wholeName(name), changeBetween(before, after, verdict === 'samples', true), sampled, verdict);
+  const rowsOf = ([name, before, after, verdict]) => {
+    const change = changeBetween(before, after, verdict === 'samples', true);
+    const [label, ...figures] = changeCells(wholeName(name), change, sampled, verdict);
+    return functionRows(label, figures, 8);
+  };
   const {latency, functions} = conclusionsOn(scope);
   const other = counterpartOf(scope);
   return [
@@ -206,7 +209,7 @@ function comparisonDetail(scope) {
     ...latency ? section('Task', smallTable(['', ...headings], latency.map(latencyCells))) : [],
     ...changes('Total', 'total'),
     ...functions ? section(`Functions, estimated from samples of ${sampled.name}`, ...longTable(
-      ['function', ...headings], functions, functionCells, 'function')) : [],
+      ['function', ...headings], functions, rowsOf, 'function')) : [],
     ...changes('Self', 'self'), ...changes('Per call', 'call'),
     ...[oldRun, newRun].some(run => rowIn(run)?.items > 0) ? changes('Per item', 'item') : [],
   ];

@@ -31,23 +31,30 @@ export const pathLabel = path => make('span', {className: 'path'}, make('bdi', {
 export const facts = parts =>
   make('p', {className: 'facts'}, ...parts.filter(Boolean).map(part => make('span', {}, part)));
 
+// A row of one cell takes the whole width.
 export function smallTable(headings, rows) {
-  const cellOf = (cell, column) =>
-    make('td', column === 0 ? {title: cell.title || (cell.textContent ?? cell)} : {}, cell);
+  const cellOf = (cell, column, row) => make('td', column > 0 ? {} : {
+    title: cell.title || (cell.textContent ?? cell),
+    colSpan: row.length === 1 ? headings.length : 1,
+  }, cell);
   return make('table', {},
               make('tr', {}, ...headings.map(text => make('th', {}, text))),
               ...rows.map(cells => make('tr', {}, ...cells.map(cellOf))));
 }
 
+// The rows for a function and its figures. A name of over `room` letters has its own.
+export const functionRows = (label, figures, room) =>
+  label.textContent.length > room ? [[label], ['', ...figures]] : [[label, ...figures]];
+
 // A small table of the first items, with a button that adds the rest.
-export function longTable(headings, items, cellsOf, noun) {
+export function longTable(headings, items, rowsOf, noun) {
   const mostListed = 10;
-  const table = smallTable(headings, items.slice(0, mostListed).map(cellsOf));
+  const table = smallTable(headings, items.slice(0, mostListed).flatMap(rowsOf));
   if (items.length <= mostListed) return [table];
   const rest = plural(items.length - mostListed, `more ${noun}`);
   const more = make('button', {className: 'more'}, rest);
   more.onclick = () => {
-    const whole = Object.assign(smallTable(headings, items.map(cellsOf)), {tabIndex: -1});
+    const whole = Object.assign(smallTable(headings, items.flatMap(rowsOf)), {tabIndex: -1});
     table.replaceWith(whole);
     whole.focus({preventScroll: true});
     more.remove();

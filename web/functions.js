@@ -1,5 +1,5 @@
 // The part of the pane that lists the functions which samples found in a scope.
-import {longTable, make, meter, remark, section, wholeName} from './dom.js';
+import {functionRows, longTable, make, meter, remark, section, wholeName} from './dom.js';
 import {percent, readable} from './numbers.js';
 import {report} from './packed.js';
 import {view} from './view.js';
@@ -29,16 +29,17 @@ function functionsTable(title, places) {
   const all = functions.reduce((sum, {samples}) => sum + samples, 0);
   const effective = details.reduce((sum, {effectiveSamples = 0}) => sum + effectiveSamples, 0);
   const callersOf = ({parts}) => joined(parts.flatMap(({chains}) => chains), chainText)
-    .filter(({callers}) => callers.length > 0).slice(0, mostChains).map(chain => make(
+    .filter(({callers}) => callers.length > 0).slice(0, mostChains).map(chain => [make(
       'small', {className: 'whole faint'},
-      `${percent(chain.samples / all)} from ${chainText(chain)}`));
-  const cellsOf = code => [
-    make('div', {title: code.name}, wholeName(code.shortName, code.name), ...callersOf(code)),
-    readable(code.samples),
-    meter(code.samples / all, percent(code.samples / all)),
+      `${percent(chain.samples / all)} from ${chainText(chain)}`)]);
+  const figuresOf = ({samples}) =>
+    [readable(samples), meter(samples / all, percent(samples / all))];
+  const rowsOf = code => [
+    ...functionRows(wholeName(code.shortName, code.name), figuresOf(code), 24),
+    ...callersOf(code),
   ];
   return section(
-    title, ...longTable(['function', 'samples', 'share'], functions, cellsOf, 'function'),
+    title, ...longTable(['function', 'samples', 'share'], functions, rowsOf, 'function'),
     effective < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
 }
 

@@ -7,8 +7,6 @@ import {figure, plural} from './numbers.js';
 import {report} from './packed.js';
 import {filtering, navigate, view} from './view.js';
 
-const widestEventButton = 260; // pixels
-
 export const threadLabel = ({name, threads}) => name + (threads > 1 ? ` ×${threads}` : '');
 
 const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
@@ -109,7 +107,6 @@ export function connectHeader() {
     title: event.reason ? `${event.name}: ${event.reason}` : event.name,
     onclick: () => navigate({event}),
   })));
-  byId('events').style.maxWidth = `${events.length * widestEventButton}px`;
   for (const id of ['warnings', 'notes']) {
     const sentences = report[id] ?? [];
     byId(id).append(...sentences.map(sentence => make('p', {}, sentence)));

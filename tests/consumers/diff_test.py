@@ -82,6 +82,10 @@ class Changes(unittest.TestCase):
         self.assertEqual(rows(diff(old, new), "Names"),
                          ["100 150 +50 +50.0% +80 -25.0% 2 -> 3 total +50.0% a"])
 
+    def test_all_scopes_include_what_ended_inside_a_running_call(self):
+        old, new = (report(scope("a", 10, 1, open={"calls": 1}), scope("a/b", n)) for n in (99, 199))
+        self.assertTrue(rows(diff(old, new), "All scopes")[0].startswith("100 200 "))
+
     def test_a_scope_that_moved_is_compared_with_itself(self):
         old = report(scope("a", 500, 0), scope("a/x", 100), scope("a/y", 400, 0), scope("a/y/x", 400))
         new = report(scope("b", 700, 0), scope("b/x", 300), scope("b/y", 400, 0), scope("b/y/x", 400))
@@ -162,6 +166,7 @@ class Threshold(unittest.TestCase):
         distorted = [dict(whole["events"][0], distorted=True)]
         for old, new in ((report(scope("a", 10, dropped=99)), whole),
                          (whole, report(scope("a", 10), unrecorded={"over_path_limit": 5})),
+                         (whole, report(scope("a", 10, open={"calls": 1, "longest": 9}))),
                          (whole, report(scope("a", 10), events=distorted))):
             self.assertEqual(diff(old, new, "-t", "10").returncode, 2)
 

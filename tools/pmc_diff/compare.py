@@ -84,7 +84,7 @@ def add_up(outermost: list[Scope], every: list[Scope]) -> Scope:
         own = [part.self for part in parts if part.self is not None]
         counts[event] = Count(sum(count.total for count in totals),
                               sum(own) if len(own) == len(ended) else None,
-                              any(part.estimated for part in parts),
+                              any(count.estimated for count in totals),
                               any(part.self_estimated for part in parts))
     return Scope(sum(scope.calls for scope in every), sum(scope.outer_calls for scope in outermost),
                  sum(scope.dropped for scope in every), sum(scope.items for scope in every), counts)
@@ -111,6 +111,16 @@ def outermost_paths(report: Report, paths: Iterable[Path], name: str | None = No
 def total_of(report: Report, paths: list[Path], name: str | None = None) -> Scope:
     return add_up([report.scopes[path] for path in outermost_paths(report, paths, name)],
                   [report.scopes[path] for path in paths])
+
+
+def whole_run(report: Report) -> Scope:
+    """Calls that ended inside a running one are in no outermost total, but have their self counts."""
+    run = total_of(report, list(report.scopes))
+    if any(scope.is_open and scope.calls for scope in report.scopes.values()):
+        for event, count in run.counts.items():
+            if count.self is not None and count.self > count.total:
+                run.counts[event] = count._replace(total=count.self, estimated=count.self_estimated)
+    return run
 
 
 def label_of(path: Path) -> str:
@@ -163,8 +173,7 @@ class Comparison:
         moved = set(moves.values())
         self.paths += [Pair(label_of(path), old.scopes[path], None, path) for path in went
                        if path not in moved]
-        self.whole = Pair("(all scopes)", total_of(old, list(old.scopes)),
-                          total_of(new, list(new.scopes)))
+        self.whole = Pair("(all scopes)", whole_run(old), whole_run(new))
 
     @cached_property
     def paths_by_name(self) -> dict[str, list[Pair]]:

@@ -88,6 +88,8 @@ class Gate:
             self.doubts.append(f"a report lacks {self.what} for {pair.label}")
             return
         self.changes.append(percent)
+        if pair.new.is_open and not pair.old.is_open:
+            self.doubts.append(f"{pair.label} has calls that never ended, which are in no count")
         is_past = percent.value > self.threshold
         if self.noise.is_steady(event):
             finding, is_borne_out = None, is_past

@@ -46,7 +46,8 @@ def median_scope(runs: list[Scope]) -> Scope:
               for event in runs[0].counts if all(event in run.counts for run in runs)}
     return Scope(median_low(run.calls for run in runs), median_low(run.outer_calls for run in runs),
                  max(run.dropped for run in runs), median_low(run.items for run in runs), counts,
-                 median_percentiles([run.latency for run in runs]), runs=tuple(runs))
+                 median_percentiles([run.latency for run in runs]),
+                 is_open=any(run.is_open for run in runs), runs=tuple(runs))
 
 
 def read_side(files: list[str], contents: list[bytes]) -> Report:

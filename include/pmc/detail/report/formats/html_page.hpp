@@ -149,10 +149,12 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 #thread { max-width: 40vw; }
 #legend { padding: 0 4px; }
 #legend b { display: inline-block; width: 12px; }
-#events { display: grid; grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)); gap: 8px; }
+#events { display: flex; flex-wrap: wrap; gap: 6px; }
 
 #events button {
-  padding: 7px 11px;
+  flex: 1 1 auto;
+  max-width: 260px;
+  padding: 7px 9px;
   border: 1px solid var(--rule);
   border-radius: 8px;
   background: var(--card);
@@ -243,7 +245,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 /* The detail pane */
 
 #detail h2 .path { font-size: 12px; font-weight: normal; }
-#detail > .facts:not(h3 + *), .slowest .facts + .facts { color: var(--faint); }
+#detail > .facts:not(h3 + *, .spread), .slowest .facts + .facts { color: var(--faint); }
 #detail table + p:not(:empty) { margin-top: 4px; }
 #detail table { width: 100%; border-collapse: collapse; }
 #detail th { color: var(--faint); font-weight: normal; }
@@ -256,6 +258,8 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 }
 
 #detail tr > :first-child { width: 100%; max-width: 0; padding-left: 0; text-align: left; }
+#detail td[colspan]:not([colspan="1"]) { border: 0; }
+#detail td > small.whole { padding-left: 12px; }
 #detail .chosen { color: var(--accent); }
 #detail .meter { width: 100px; }
 .link { display: block; width: 100%; }
@@ -302,7 +306,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
   #filter { width: 100%; }
   #sort { flex: 1; width: 0; }
   #status { min-height: 38px; }
-  #events { gap: 4px; }
+  #events { display: grid; grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)); gap: 4px; }
   #events button { padding: 3px 8px; }
   #events small:last-child { display: none; }
   #detail th, #detail td { padding-left: 10px; }
@@ -434,23 +438,30 @@ const pathLabel = path => make('span', {className: 'path'}, make('bdi', {dir: 'l
 const facts = parts =>
   make('p', {className: 'facts'}, ...parts.filter(Boolean).map(part => make('span', {}, part)));
 
+// A row of one cell takes the whole width.
 function smallTable(headings, rows) {
-  const cellOf = (cell, column) =>
-    make('td', column === 0 ? {title: cell.title || (cell.textContent ?? cell)} : {}, cell);
+  const cellOf = (cell, column, row) => make('td', column > 0 ? {} : {
+    title: cell.title || (cell.textContent ?? cell),
+    colSpan: row.length === 1 ? headings.length : 1,
+  }, cell);
   return make('table', {},
               make('tr', {}, ...headings.map(text => make('th', {}, text))),
               ...rows.map(cells => make('tr', {}, ...cells.map(cellOf))));
 }
 
+// The rows for a function and its figures. A name of over `room` letters has its own.
+const functionRows = (label, figures, room) =>
+  label.textContent.length > room ? [[label], ['', ...figures]] : [[label, ...figures]];
+
 // A small table of the first items, with a button that adds the rest.
-function longTable(headings, items, cellsOf, noun) {
+function longTable(headings, items, rowsOf, noun) {
   const mostListed = 10;
-  const table = smallTable(headings, items.slice(0, mostListed).map(cellsOf));
+  const table = smallTable(headings, items.slice(0, mostListed).flatMap(rowsOf));
   if (items.length <= mostListed) return [table];
   const rest = plural(items.length - mostListed, `more ${noun}`);
   const more = make('button', {className: 'more'}, rest);
   more.onclick = () => {
-    const whole = Object.assign(smallTable(headings, items.map(cellsOf)), {tabIndex: -1});
+    const whole = Object.assign(smallTable(headings, items.flatMap(rowsOf)), {tabIndex: -1});
     table.replaceWith(whole);
     whole.focus({preventScroll: true});
     more.remove();
@@ -773,7 +784,8 @@ class NameTotal {
   }
 
   // Whether the path lies inside another of this name whose calls already include its own.
-  static isNested(path, hasTotal) {
+)page",
+R"page(  static isNested(path, hasTotal) {
     for (let outer = path.namesake; outer; outer = outer.namesake)
       if (hasTotal(outer)) return true;
     return false;
@@ -784,8 +796,7 @@ class NameTotal {
     for (const path of this.paths) {
       const row = path.row(tree);
       if (!row) continue;
-)page",
-R"page(      const nested = NameTotal.isNested(path, outer => outer.row(tree)?.calls > 0);
+      const nested = NameTotal.isNested(path, outer => outer.row(tree)?.calls > 0);
       sum.calls += row.calls;
       sum.recursiveCalls += nested ? row.calls : row.recursiveCalls;
       sum.dropped += row.dropped;
@@ -1149,16 +1160,17 @@ function functionsTable(title, places) {
   const all = functions.reduce((sum, {samples}) => sum + samples, 0);
   const effective = details.reduce((sum, {effectiveSamples = 0}) => sum + effectiveSamples, 0);
   const callersOf = ({parts}) => joined(parts.flatMap(({chains}) => chains), chainText)
-    .filter(({callers}) => callers.length > 0).slice(0, mostChains).map(chain => make(
+    .filter(({callers}) => callers.length > 0).slice(0, mostChains).map(chain => [make(
       'small', {className: 'whole faint'},
-      `${percent(chain.samples / all)} from ${chainText(chain)}`));
-  const cellsOf = code => [
-    make('div', {title: code.name}, wholeName(code.shortName, code.name), ...callersOf(code)),
-    readable(code.samples),
-    meter(code.samples / all, percent(code.samples / all)),
+      `${percent(chain.samples / all)} from ${chainText(chain)}`)]);
+  const figuresOf = ({samples}) =>
+    [readable(samples), meter(samples / all, percent(samples / all))];
+  const rowsOf = code => [
+    ...functionRows(wholeName(code.shortName, code.name), figuresOf(code), 24),
+    ...callersOf(code),
   ];
   return section(
-    title, ...longTable(['function', 'samples', 'share'], functions, cellsOf, 'function'),
+    title, ...longTable(['function', 'samples', 'share'], functions, rowsOf, 'function'),
     effective < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
 }
 
@@ -1174,19 +1186,17 @@ function functionsSections(scope) {
 
 // The top of the page: the summary, the choice of thread and event, and what the marks mean.
 
-const widestEventButton = 260; // pixels
-
 const threadLabel = ({name, threads}) => name + (threads > 1 ? ` \u00d7${threads}` : '');
 
-const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
+)page",
+R"page(const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
 
 function summaryFacts() {
   if (comparing) {
     const finder = fate => {
       const number = paths.filter(path => fateOf(path) === fate).length;
       const find = () => navigate({...filtering(`is:${fate}`), layout: 'flat'});
-)page",
-R"page(      return number > 0 && make('button', {className: 'more', onclick: find}, `${number} ${fate}`);
+      return number > 0 && make('button', {className: 'more', onclick: find}, `${number} ${fate}`);
     };
     return [`${report.comparison.old} \u2192 ${report.comparison.new}`, plural(paths.length, 'path'),
             ...['new', 'gone', 'moved'].map(finder)];
@@ -1277,7 +1287,6 @@ function connectHeader() {
     title: event.reason ? `${event.name}: ${event.reason}` : event.name,
     onclick: () => navigate({event}),
   })));
-  byId('events').style.maxWidth = `${events.length * widestEventButton}px`;
   for (const id of ['warnings', 'notes']) {
     const sentences = report[id] ?? [];
     byId(id).append(...sentences.map(sentence => make('p', {}, sentence)));
@@ -1334,7 +1343,8 @@ const callsColumn = {
   name: 'calls',
   rank: 4,
   key: scope => rowOf(scope)?.calls,
-  cell: scope => isOpenScope(scope) ? 'open' : readable(rowOf(scope)?.calls),
+  cell: scope => isOpenScope(scope) ? 'open'
+    : figure({value: rowOf(scope)?.calls, estimated: rowOf(scope)?.estimated_calls > 0}),
 };
 
 function amountColumn(name, rank, find) {
@@ -1397,7 +1407,8 @@ function changeColumn(name, rank, find, isRelative) {
   };
   const cell = scope => {
     const change = find(scope);
-    if (!change || (change.fate && name !== 'relative' && change.value === undefined)) return '';
+    if (!change || change.fate === 'moved away') return '';
+    if (change.fate && name !== 'relative' && change.value === undefined) return '';
     return make('span', {className: trend(change)},
                 isRelative ? relativeChange(change) : difference(change, view.event));
   };
@@ -1407,7 +1418,7 @@ function changeColumn(name, rank, find, isRelative) {
 const growthColumn = {
   name: 'growth',
   rank: 2,
-  width: 116,
+  width: 128,
   key: scope => changeOf(scope, view.event).amount ?? 0,
   cell: scope => {
     const change = changeOf(scope, view.event);
@@ -1470,7 +1481,7 @@ function columnsFor(tableWidth) {
   const columns = figureColumns().map(column => ({
     ...column,
     rank: column.name === sorted ? 0 : column.rank,
-    width: column.wide && !isNarrow ? 120 : column.width ?? (comparing ? 76 : 72),
+    width: column.wide && !isNarrow ? 120 : column.width ?? (comparing ? 82 : 72),
   }));
   let room = tableWidth - (isNarrow ? 170 : 200);
   const fitting = [...columns].sort((left, right) => left.rank - right.rank)
@@ -1543,15 +1554,15 @@ function weightOf(path) {
 
 // Scopes without the figure go last, in either order.
 function sorter() {
-  const {key} = sortColumn();
+)page",
+R"page(  const {key} = sortColumn();
   const sign = view.descending ? -1 : 1;
   const compare = ([left], [right]) => (left === undefined) - (right === undefined) ||
     (left < right ? -sign : left > right ? sign : 0);
   return scopes => scopes.map(scope => [key(scope), scope]).sort(compare).map(([, scope]) => scope);
 }
 
-)page",
-R"page(function largestOf(scopes, sizeOf) {
+function largestOf(scopes, sizeOf) {
   let best;
   let largest = 0;
   for (const scope of scopes) {
@@ -1784,10 +1795,10 @@ function pathsSection(name) {
   const whole = root.amount(view.event, view.tree);
   const heaviest = name.paths.filter(isInView)
     .map(path => ({path, total: totalOf(path, view.event, view.tree)})).sort(largestFirst);
-  const cellsOf = ({path, total}) =>
-    [linkTo(path), figure(total, view.event), shareMeter(total, whole)];
+  const rowsOf = ({path, total}) =>
+    [[linkTo(path), figure(total, view.event), shareMeter(total, whole)]];
   return section(`${view.event.name} by path`,
-                 ...longTable(['path', 'total', 'share'], heaviest, cellsOf, 'path'));
+                 ...longTable(['path', 'total', 'share'], heaviest, rowsOf, 'path'));
 }
 
 function profileDetail(scope) {
@@ -1828,8 +1839,11 @@ function comparisonDetail(scope) {
   const latencyCells = ([label, before, after, isReal]) =>
     changeCells(label, changeBetween(before, after, isReal), nanoseconds);
   const {sampled} = report.comparison;
-  const functionCells = ([name, before, after, verdict]) => changeCells(
-    wholeName(name), changeBetween(before, after, verdict === 'samples', true), sampled, verdict);
+  const rowsOf = ([name, before, after, verdict]) => {
+    const change = changeBetween(before, after, verdict === 'samples', true);
+    const [label, ...figures] = changeCells(wholeName(name), change, sampled, verdict);
+    return functionRows(label, figures, 8);
+  };
   const {latency, functions} = conclusionsOn(scope);
   const other = counterpartOf(scope);
   return [
@@ -1838,7 +1852,7 @@ function comparisonDetail(scope) {
     ...latency ? section('Task', smallTable(['', ...headings], latency.map(latencyCells))) : [],
     ...changes('Total', 'total'),
     ...functions ? section(`Functions, estimated from samples of ${sampled.name}`, ...longTable(
-      ['function', ...headings], functions, functionCells, 'function')) : [],
+      ['function', ...headings], functions, rowsOf, 'function')) : [],
     ...changes('Self', 'self'), ...changes('Per call', 'call'),
     ...[oldRun, newRun].some(run => rowIn(run)?.items > 0) ? changes('Per item', 'item') : [],
   ];
@@ -1870,7 +1884,8 @@ function callTreeOf(functions) {
         if (!code.callees.has(name))
           code.callees.set(name, {name, shortName, samples: 0, callees: new Map()});
         code = code.callees.get(name);
-        code.samples += samples;
+)page",
+R"page(        code.samples += samples;
       }
     }
   return [...top.callees.values()];
@@ -1882,8 +1897,7 @@ function partsOf(path) {
   const allSamples = functions.reduce((sum, {samples}) => sum + samples, 0);
   const perSample = allSamples && sampledParts[view.event.index] / allSamples;
   return [
-)page",
-R"page(    ...path.children.map(child => ({path: child, weight: weightOf(child)})),
+    ...path.children.map(child => ({path: child, weight: weightOf(child)})),
     ...callTreeOf(functions).map(
       code => ({path, code, allSamples, weight: code.samples * perSample})),
   ].filter(part => part.weight > 0).sort((left, right) => right.weight - left.weight);
@@ -2272,7 +2286,8 @@ function drawHeadings() {
     ariaSort: column.name !== sorted ? null : view.descending ? 'descending' : 'ascending',
     onclick: () => {
       sortBy(column.name);
-      byId('headings').querySelector('[aria-sort]').focus();
+)page",
+R"page(      byId('headings').querySelector('[aria-sort]').focus();
     },
   }, column.heading || column.name)));
 }
@@ -2285,8 +2300,7 @@ function statusText() {
   if (matchCount === 0)
     return isFiltering() ? `No ${noun} matches ${filter}.` : 'No scope ran here.';
   return [
-)page",
-R"page(    isFiltering() && `${plural(matchCount, noun)} ${matchCount === 1 ? 'matches' : 'match'}.`,
+    isFiltering() && `${plural(matchCount, noun)} ${matchCount === 1 ? 'matches' : 'match'}.`,
     view.layout === 'names' && 'A call inside another of its name counts once.',
     reason,
   ].filter(Boolean).join(' ');

@@ -60,7 +60,7 @@ enum class priority : u8 {
     typical,
     named, // what the user asked to count, which may take a further block
     incident,
-    per_item,
+    qualifying, // what a total rests on, and the work that it paid for
     other_events,
     detail,
     on_request,
@@ -211,8 +211,8 @@ private:
              : is_wanted ? priority::detail
                          : priority::on_request,
              "self", index});
-        add({cell::coverage, is_wanted ? priority::incident : priority::detail, "cover", index});
-        add({cell::per_item, is_wanted ? priority::per_item : priority::on_request, "per item",
+        add({cell::coverage, is_wanted ? priority::qualifying : priority::detail, "cover", index});
+        add({cell::per_item, is_wanted ? priority::qualifying : priority::on_request, "per item",
              index});
         for (const statistic& figure : statistics)
             add({cell::statistic,
