@@ -35,7 +35,7 @@ PREFERENCES = {
     # These save time.
     "general.smoothScroll": False, "ui.prefersReducedMotion": 1, "fission.autostart": False,
     "dom.ipc.processPrelaunch.enabled": False, "dom.ipc.keepProcessesAlive.file": 1,
-    "ui.useOverlayScrollbars": 1,
+    "ui.useOverlayScrollbars": 1, "browser.chrome.site_icons": False,
 }
 
 

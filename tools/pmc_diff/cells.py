@@ -58,5 +58,7 @@ def growth(old: float, new: float) -> float:
 def evidence(finding: Finding | None) -> str:
     if finding is None:
         return "noise"
+    if finding.figure == "paths":  # a sum, which is as real as its parts
+        return "its paths"
     percent = percentage(Figure(growth(finding.old, finding.new), False))
     return printable(f"{finding.figure} {percent}")

@@ -942,7 +942,7 @@ function findingOn(scope, event, measure, isInside) {
   const [evidence, amount] = conclusionsOn(scope).findings?.[`${event.index} ${measure}`] ?? [];
   if (evidence || !isInside || scope === root) return {evidence, amount};
   const sum = scope.children.reduce((all, child) => all + (changeOf(child, event).amount ?? 0), 0);
-  return sum === 0 ? {} : {evidence: 'paths', amount: sum};
+  return sum === 0 ? {} : {evidence: 'its paths', amount: sum};
 }
 
 // `value` is the difference, and is undefined unless both sides are known, whole and alike.

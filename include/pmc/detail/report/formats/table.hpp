@@ -109,12 +109,12 @@ public:
                 if (columns_[at].rank == priority{rank}) offer_room(at);
     }
 
-    /// Names the events that had no room. Empty if no column at all lacked it.
+    /// Names the events that had no room. Empty if nothing more than details lacked it.
     [[nodiscard]] std::string remark_on_room() const {
         bool is_cramped = false;
         std::string events;
         for (const table_column& column : columns_) {
-            if (column.is_shown || column.rank == priority::on_request) continue;
+            if (column.is_shown || column.rank >= priority::detail) continue;
             is_cramped = !style_.all_columns;
             if (column.kind == cell::total)
                 append(events, {events.empty() ? ", such as " : ", ", columns_.title(column)});
