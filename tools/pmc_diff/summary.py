@@ -192,6 +192,9 @@ def every_event(noise: Noise) -> Table:
     for event in comparison.common_events:
         view = View(noise, event, "total")
         whole = view.row(comparison.whole, outermost)
+        if event in WAITS and all(figure(run, event, "total") == (0, False)
+                                  for run in (comparison.whole.old, comparison.whole.new)):
+            continue
         place = ""
         if whole.finding:
             [most] = ranked(list(map(View(noise, event, "self").row, comparison.paths)), False, 1)
