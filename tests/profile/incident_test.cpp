@@ -82,7 +82,8 @@ TEST_CASE("tasks that wait or are suspended are open, and so are their scopes") 
     CHECK(seen.at({"request"}).open == 3);
     CHECK(seen.at({"request", "query"}).open == 1);
     CHECK(row_of(seen, {"request", "query"}).open.longest >= 19 * millisecond);
-    CHECK(row_of(seen, {"request"}).open.longest <= elapsed.count() + millisecond);
+    CHECK(row_of(seen, {"request"}).open.longest <=
+          static_cast<std::uint64_t>(elapsed.count()) + millisecond);
     CHECK(has_text(pmc::render(seen, pmc::format::table), "open  oldest"));
     CHECK(has_text(pmc::render(seen, pmc::format::json), R"("open": {"calls": 3, "longest": )"));
     CHECK(has_text(pmc::render(seen, pmc::format::prometheus),
@@ -216,7 +217,8 @@ TEST_CASE("finish() ends a task's latency, and no stretch's cost is lost") {
         }
         held_by_timer.finish();
         pmc::profile at_reply = pmc::snapshot();
-        CHECK(row_of(at_reply, {"request"}).latency.max <= at_most.count() + millisecond);
+        CHECK(row_of(at_reply, {"request"}).latency.max <=
+              static_cast<std::uint64_t>(at_most.count()) + millisecond);
         const auto running = held_by_timer.run();
         touch(pages, 100);
         return at_reply;
