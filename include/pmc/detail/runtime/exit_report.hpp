@@ -26,19 +26,28 @@ inline bool is_report_due() noexcept {
 
 enum class report_cause : u8 { exit, stop_signal, other_signal, timer };
 
+inline std::atomic<bool> is_exit_in_handler{false};
+
 /// The host's handler for INT or TERM often exits at once, and the table should not appear twice.
+/// That exit ends the calls that the signal interrupted, which the first report has as open.
 inline bool repeats_last_report(const profile_data& data, report_cause cause) noexcept {
-    static u64 calls_at_stop = 0;
+    static u64 ended_at_stop = 0;
+    static u64 begun_at_stop = 0;
     static u64 generation_at_stop = 0;
-    u64 calls = 0;
-    for (const path_row& row : data.rows) calls += row.calls;
+    u64 ended = 0;
+    u64 begun = 0;
+    for (const path_row& row : data.rows) {
+        ended += row.calls;
+        begun += row.calls + row.open.calls;
+    }
     if (cause == report_cause::stop_signal) {
-        calls_at_stop = calls;
+        ended_at_stop = ended;
+        begun_at_stop = begun;
         generation_at_stop = data.generation;
     }
     if (cause == report_cause::timer) generation_at_stop = 0; // it replaces files with an interval
-    return cause == report_cause::exit && calls == calls_at_stop &&
-           data.generation == generation_at_stop;
+    return cause == report_cause::exit && data.generation == generation_at_stop &&
+           (ended == ended_at_stop || (is_exit_in_handler && begun == begun_at_stop));
 }
 
 /// False if memory ran out.

@@ -65,6 +65,7 @@ inline void report_at_exit() noexcept {
     if (!is_report_due() && fatal_signal == 0) return;
     is_exiting = true;
     const interruption interrupted = find_interruption();
+    is_exit_in_handler = interrupted.in_handler;
     if (!interrupted.in_handler) {
         if (reporter.is_running()) reporter.wait(reporter.request());
         if (!has_written_last_report) serve_report_request();

@@ -40,7 +40,8 @@ scope_counts profile::at_row(std::size_t index) const {
     found.dropped = row->dropped;
     found.open = row->open.calls;
     found.items = row->sums[detail::path_sum::items];
-    found.row_ = {data_, static_cast<const void*>(row)};
+    // Made from data_ itself, this would export a constructor that names a private type.
+    found.row_ = {std::make_shared<profile>(*this), static_cast<const void*>(row)};
     return found;
 }
 

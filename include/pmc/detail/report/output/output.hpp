@@ -134,9 +134,7 @@ private:
                 complain_(
                     {"another process wrote ", wanted, " while this one ran, ",
                      path == wanted ? "and write_report() now replaces " : "so this report is in ",
-                     path,
-                     "; put %p, %h or %q{VARIABLE} in the path to give each process a file "
-                     "of its own"});
+                     path, "; put %p, %h or %q{VARIABLE} in the path to keep them apart"});
         }
         if (const int error = write_file(path, text)) return error;
         date_exactly(path);
