@@ -181,7 +181,8 @@ private:
         if (room == nullptr) return nullptr;
         auto* made =
             new (room) path{hash, name.is_permanent ? &name : nullptr, &name, mix_bits(hash)};
-        std::uninitialized_default_construct_n(made->blocks(), blocks_for(layout.size));
+        for (size_t at = 0; at < blocks_for(layout.size); ++at)
+            new (made->blocks() + at) column_block;
         return made;
     }
 
