@@ -188,11 +188,14 @@ class Noise:
         old, new = pair.old, pair.new
         if not old or not new or event not in old.counts or event not in new.counts:
             return None
+        calls = max(1, min(old.outer_calls, new.outer_calls))
+        one, other = old.counts[event].per_call, new.counts[event].per_call
+        # Most paths of a large report are within the least slack of any test.
+        if one and other and not (old.runs or new.runs or self.is_steady(event)) and (
+                max(one.max, other.max) <= self._hiccup(event) / calls ** 2):
+            return None
         runs = [[(run.counts[event], max(1, run.outer_calls)) for run in runs_of(side)]
                 for side in (old, new)]
-        if runs[0] == runs[1]:
-            return None
-        calls = max(1, min(old.outer_calls, new.outer_calls))
         findings: list[Finding | None] = []
         for test in self._tests(pair, event, old.counts[event], new.counts[event], calls):
             before, after = [[test.of(*run) for run in side] for side in runs]
@@ -244,6 +247,8 @@ class Noise:
         def work(run: Scope) -> float:
             return run.items / max(1, run.outer_calls) if measure == "item" else run.outer_calls
 
+        if work(old) == work(new):
+            return None
         before, after = [list(map(work, runs_of(side))) for side in (old, new)]
         # A program that runs for a fixed time makes fewer calls on a busy machine.
         factor = 1.05 if self._has_same_work else 1.2 * self.crowding ** 2

@@ -33,6 +33,12 @@ class Count(NamedTuple):
     per_call: Percentiles | None = None
 
 
+# The commonest count by far, which is worth reading at a glance and keeping only once.
+NOTHING = Count(0, 0, False, False, Percentiles(0, 0, 0, 0))
+NOTHING_IN_JSON = {"quality": "exact", "coverage": 1, "total": 0, "self": 0, "min": 0, "p50": 0,
+                   "p99": 0, "max": 0, "correction": 0}
+
+
 class Scope(NamedTuple):
     calls: int
     outer_calls: int  # without recursive calls, which are counted as part of the call around them
@@ -131,7 +137,9 @@ def read_scope(row: dict[str, Any], names: dict[str, str]) -> Scope:
     for key, name in names.items():
         count = checked(given.get(name, {}), dict, "a count")
         quality = count.get("quality")
-        if quality in ("exact", "scaled"):
+        if count == NOTHING_IN_JSON:
+            counts[key] = NOTHING
+        elif quality in ("exact", "scaled"):
             own = whole_number(count["self"], "a self count") if "self" in count else None
             counts[key] = Count(whole_number(count.get("total"), "a total"), own,
                                 quality == "scaled",
