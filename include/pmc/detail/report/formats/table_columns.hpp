@@ -223,8 +223,7 @@ private:
         if (counted.role == event_role::instructions) {
             const metric_definition& ipc = *find_metric("ipc");
             add_metric(ipc.name, ipc.label,
-                       was_named(*report_.data.list, ipc) ? priority::named
-                                                          : std::max(total, priority::named));
+                       was_named(*report_.data.list, ipc) || is_wanted ? priority::named : total);
         }
     }
 
