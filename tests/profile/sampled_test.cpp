@@ -28,8 +28,8 @@ struct sampling {
     known_loop(3000);
 }
 
-[[gnu::noinline]] void early() { known_loop(10'000'000); }
-[[gnu::noinline]] void late() { known_loop(30'000'000); }
+[[gnu::noinline]] void early() { known_loop(50'000'000); }
+[[gnu::noinline]] void late() { known_loop(150'000'000); }
 
 double share_of(const pmc::detail::path_row& row, const char* function) {
     for (const pmc::detail::function_samples& found : row.functions)
@@ -68,7 +68,8 @@ TEST_CASE("every call's instructions stay exact while it is sampled") {
 
 TEST_CASE("CPU time stands in for the samples of cycles that a long call loses") {
     SKIP_UNLESS(has_emulated_pmu());
-    const sampling on{"cycles/period=10007/"};
+    // An interrupt is cheaper once the buffer is full, which at a shorter period bends the ratio.
+    const sampling on{"cycles/period=50021/"};
     count_scopes("instructions");
     {
         PMC_SCOPE("long");

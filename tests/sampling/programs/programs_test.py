@@ -184,22 +184,27 @@ class Shares(unittest.TestCase):
 
     def test_a_loop_of_one_period_does_not_fall_in_step(self) -> None:
         found = functions(report("cpu-clock/period=1000000/", "lockstep"))["tick"]
-        self.assertAlmostEqual(100 * found["one"] / (found["one"] + found["elsewhere"]), 50, delta=12)
+        self.assertAlmostEqual(found["one"] / (found["one"] + found["elsewhere"]), 0.5, delta=0.12)
 
     def test_a_thread_that_was_not_sampled_keeps_its_share(self) -> None:
         found = shares(functions(report("cpu-clock:u", "unsampled"))["serve"])
         self.assertAlmostEqual(found["early"], 50, delta=5)
         self.assertAlmostEqual(found["[kernel, or not sampled]"], 50, delta=5)
 
-    def test_samples_add_up_to_the_cpu_time_of_a_thread_that_switches_a_lot_and_then_stops(self) -> None:
-        found = report("1", "switches")
-        self.assertAlmostEqual(functions(found)["work"]["late"], 800, delta=80)
-        table = run("./scopes", "switches", PMC_SAMPLE="1").stderr
-        self.assertRegex(table, r"\nwork: \d+ samples\n")
+    def test_a_thread_is_sampled_less_often_only_while_it_switches_a_lot(self) -> None:
+        trip, work = json.loads(run("./scopes", "switches", PMC_SAMPLE="1",
+                                    PMC_OUTPUT="json:stdout").stdout)["scopes"]
+        self.assertAlmostEqual(work["functions"][0]["samples"], 800, delta=80)
+        self.assertGreater(work["effective_samples"], 150)
+        if os.geteuid() == 0:  # or hardly any of the trips' time can be sampled
+            samples = sum(entry["samples"] for entry in trip["functions"])
+            self.assertAlmostEqual(samples, trip["counts"]["task-clock"]["self"] / 1e6, delta=150)
+            self.assertLess(trip["effective_samples"], samples / 4)
 
     def test_turning_sampling_on_and_off_keeps_the_counts_and_the_samples(self) -> None:
         found = report("", "on and off")
-        self.assertEqual([(row["calls"], row["dropped"]) for row in found["scopes"]], [(1, 0), (9, 0)])
+        self.assertEqual([(row["calls"], row["dropped"]) for row in found["scopes"]],
+                         [(1, 0), (9, 0)])
         work = functions(found)["all/work"]
         self.assertAlmostEqual(work["late"], 200, delta=30)
         self.assertGreater(shares(work)["late"], 85)
@@ -215,7 +220,8 @@ class Lines(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        if not shutil.which("go") or not os.path.isdir("/usr/share/gocode/src/github.com/google/pprof"):
+        source = Path("/usr/share/gocode/src/github.com/google/pprof")
+        if not shutil.which("go") or not source.is_dir():
             raise unittest.SkipTest("needs golang-github-google-pprof-dev")
         run("go", "build", "-o", "pprof", "github.com/google/pprof", GO111MODULE="off",
             GOPATH="/usr/share/gocode", GOCACHE=f"{SCRATCH.name}/go")
@@ -302,7 +308,8 @@ class Scopes(unittest.TestCase):
 
     def test_a_deleted_plugin_has_the_names_that_it_exports(self) -> None:
         run(*UNPRIVILEGED, "cp", "inlined.so", "deleted.so")
-        self.assertGreater(shares(functions(report("1", "deleted", "./deleted.so"))["deleted"])["run"], 80)
+        found = functions(report("1", "deleted", "./deleted.so"))["deleted"]
+        self.assertGreater(shares(found)["run"], 80)
 
     def test_static_functions_of_one_name_stay_apart(self) -> None:
         flags = [*CXX, "-fvisibility=default", "-fPIC"]

@@ -68,8 +68,8 @@ struct thread_sampler {
                                  tells_of_mappings(records) ? 0
                                                             : 1 + rate_.random_below(largest_u64)};
         bool has_gap = !records.has_room_for(layout_.longest_sample_bytes());
-        sampled_span covered;
-        while (!records.done()) read_record(records.next(), batch, covered);
+        u64 covered_until = 0; // the time of the last sample that has been counted
+        while (!records.done()) read_record(records.next(), batch, covered_until);
         if (has_gap) note_lost(dropped_so_far(), path);
 
         double weight =
@@ -78,13 +78,13 @@ struct thread_sampler {
             record_reader reserve = buffers_[level].unread();
             const bool is_full = !reserve.has_room_for(layout_.longest_sample_bytes());
             weight *= level_ratio;
-            if (level == 1 && choice_.sampled.kind == event_kind::hardware)
-                weight = measured_weight(reserve, covered).value_or(weight);
+            if (has_gap && level == 1 && choice_.sampled.kind == event_kind::hardware)
+                weight = measured_weight(reserve, covered_until).value_or(weight);
             while (!reserve.done()) {
                 const ring_record record = reserve.next();
                 if (has_gap && layout_.is_sample(record) &&
-                    record[sample_layout::time_at] > covered.until)
-                    stand_in(record, batch, weight, covered);
+                    record[sample_layout::time_at] > covered_until)
+                    stand_in(record, batch, weight, covered_until);
             }
             buffers_[level].release(reserve);
             has_gap = has_gap && is_full;
@@ -108,12 +108,6 @@ private:
     static constexpr size_t levels = 3;
     static constexpr u64 level_ratio = 64;
     static constexpr u64 samples_of_brief_thread = 32;
-
-    /// How much of the time between two scope boundaries samples account for so far.
-    struct sampled_span {
-        double periods = 0;
-        u64 until = 0;
-    };
 
     /// Large buffers and reserves take longer to set up than such threads run. They start with a
     /// small buffer, and get reserves if they last.
@@ -258,12 +252,11 @@ private:
     }
 
     void read_record(const ring_record& record, const sample_batch& batch,
-                     sampled_span& covered) noexcept {
+                     u64& covered_until) noexcept {
         if (layout_.is_sample(record)) {
-            const double weight = weight_of(record);
             ++taken_;
-            covered = {covered.periods + weight, record[sample_layout::time_at]};
-            batch.add(record, weight);
+            covered_until = record[sample_layout::time_at];
+            batch.add(record, weight_of(record));
         } else if (record.type == abi::record_lost && record.words > 2) {
             note_lost(dropped_by_records_ += record[2], batch.path);
         } else if (record.type == abi::record_throttle) {
@@ -274,21 +267,32 @@ private:
     }
 
     void stand_in(const ring_record& record, const sample_batch& batch, double weight,
-                  sampled_span& covered) noexcept {
-        covered.until = record[sample_layout::time_at];
+                  u64& covered_until) noexcept {
+        covered_until = record[sample_layout::time_at];
         batch.add(record, weight);
         if (batch.path != no_path) shared_.estimated += static_cast<u64>(weight);
     }
 
-    /// How many periods passed for each of the reserve's samples, while both had room.
-    [[nodiscard]] std::optional<double>
-    measured_weight(record_reader reserve, const sampled_span& covered) const noexcept {
+    /// How many periods passed from one of the reserve's samples to the next, while both had room.
+    [[nodiscard]] std::optional<double> measured_weight(record_reader reserve,
+                                                        u64 until) const noexcept {
+        u64 first = 0;
+        u64 last = 0;
         u64 beside = 0;
-        while (!reserve.done())
-            if (const ring_record record = reserve.next(); layout_.is_sample(record))
-                beside += record[sample_layout::time_at] <= covered.until ? 1U : 0U;
-        if (beside == 0) return std::nullopt;
-        return covered.periods / static_cast<double>(beside);
+        while (!reserve.done()) {
+            const ring_record record = reserve.next();
+            if (!layout_.is_sample(record) || record[sample_layout::time_at] > until) continue;
+            last = record[sample_layout::time_at];
+            if (beside++ == 0) first = last;
+        }
+        if (beside < 2) return std::nullopt;
+        double periods = 0;
+        for (record_reader records = buffers_[0].unread(); !records.done();)
+            if (const ring_record record = records.next(); layout_.is_sample(record) &&
+                                                           record[sample_layout::time_at] > first &&
+                                                           record[sample_layout::time_at] <= last)
+                periods += weight_of(record);
+        return periods / static_cast<double>(beside - 1);
     }
 
     /// An event reads as its count and, from Linux 6.0, the records that it has lost.
