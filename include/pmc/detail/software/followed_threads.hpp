@@ -183,8 +183,9 @@ private:
         return added;
     }
 
-    /// Scopes on a translated thread would count the translation.
+    /// Scopes on a translated thread would count the translation, unless it ends at the first.
     void distort_scopes() noexcept {
+        if (ends_at_own_counting_) return;
         if (runtime_ == nullptr || runtime_->distort_open_calls == nullptr) return;
         if (std::exchange(distorts_scopes_, true)) return;
         atomic_add(runtime_->distorting_checks, 1);
