@@ -28,6 +28,11 @@ inline u64 read_system_clock(clockid_t which) noexcept {
 }
 
 inline u64 calendar_nanoseconds() noexcept { return read_system_clock(CLOCK_REALTIME); }
+
+/// How the kernel numbers CPU clocks. pthread_getcpuclockid would need a pthread_t.
+inline clockid_t cpu_clock_of(int id, bool is_process = false) noexcept {
+    return static_cast<clockid_t>(~static_cast<unsigned>(id) << 3 | (is_process ? 2U : 6U));
+}
 #else
 inline u64 calendar_nanoseconds() noexcept { return 0; }
 #endif

@@ -78,10 +78,8 @@ inline thread_state read_thread_state(int id, bool is_process = false) {
         found.is_asleep = call != "running";
         found.wait = parse_wait(call);
     }
-    // How the kernel numbers CPU clocks. pthread_getcpuclockid would need a pthread_t.
-    const unsigned clock = ~static_cast<unsigned>(id) << 3 | (is_process ? 2U : 6U);
     timespec time{};
-    found.exists = ::clock_gettime(static_cast<clockid_t>(clock), &time) == 0;
+    found.exists = ::clock_gettime(cpu_clock_of(id, is_process), &time) == 0;
     found.cpu_time = nanoseconds_of(time);
     return found;
 }

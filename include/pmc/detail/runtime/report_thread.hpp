@@ -93,6 +93,7 @@ private:
         sigfillset(&all);
         ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
         set_own_log(muted_log);
+        store(the_runtime.report_thread_id, ask_thread_id());
         ::pthread_setname_np(::pthread_self(), "pmc-report");
         while (const u64 pause = self.duties_.watch()) {
             const u64 end = calendar_nanoseconds() + pause;

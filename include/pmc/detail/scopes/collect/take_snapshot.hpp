@@ -139,6 +139,8 @@ inline std::optional<profile_data> take_snapshot(u64 trace_since = 0) {
     profile_data data;
     data.cpu_time = saturating_subtract(read_system_clock(CLOCK_PROCESS_CPUTIME_ID),
                                         load(the_runtime.cpu_time_at_reset));
+    data.time_without_scopes =
+        saturating_subtract(data.cpu_time, the_runtime.time_of_known_threads());
     thread_groups groups;
     const session* events = nullptr;
     trace_ring unfolded;

@@ -21,6 +21,10 @@ struct process_state {
     u64 generation = 1; // changes when counts are forgotten
     u64 started_at = 0;
     u64 cpu_time_at_reset = 0;
+    // A thread is known if it has had scopes, or is the first thread or pmc's own.
+    u64 known_time_at_reset = 0; // the CPU time of those, ended or not
+    u64 time_of_ended_threads = 0;
+    int report_thread_id = 0;
     u64 counting_since = 0; // when the generation began, in Unix nanoseconds
     int process_id = 0;
     bool is_fork_child = false;
@@ -54,11 +58,42 @@ struct process_state {
         store(calls_without_memory, 0);
         store(marks_left_behind, 0);
         store(counting_since, calendar_nanoseconds());
+        // In this order, a thread that ends meanwhile is not later taken for an unknown one.
+        const u64 of_ended = load_acquire(time_of_ended_threads);
+        store(known_time_at_reset, of_ended + time_of_live_known_threads());
         store(cpu_time_at_reset, read_system_clock(CLOCK_PROCESS_CPUTIME_ID));
         atomic_add(generation, 1);
         if (const scope_sampling* service = load_acquire(load_acquire(events)->sampling)->service)
             service->forget();
         alert_all_threads();
+    }
+
+    /// For the calling thread, as it ends.
+    void note_end_of_thread(thread_log& log) noexcept {
+        if (log.thread_id == 0) return;
+        const u64 used = read_system_clock(CLOCK_THREAD_CPUTIME_ID);
+        // The kernel's part in ending a thread is still to come, and is less than either of these.
+        const u64 to_come = std::min<u64>(used, 1'000'000);
+        if (log.thread_id != process_id) atomic_add(time_of_ended_threads, used + to_come);
+        store_release(log.thread_id, 0);
+    }
+
+    /// The CPU time of the known threads since counts were last forgotten. It may be too great.
+    [[nodiscard]] u64 time_of_known_threads() const noexcept {
+        const u64 of_live = time_of_live_known_threads();
+        return saturating_subtract(of_live + load_acquire(time_of_ended_threads),
+                                   load(known_time_at_reset));
+    }
+
+    [[nodiscard]] u64 time_of_live_known_threads() const noexcept {
+        const errno_guard keep_errno;
+        const auto time_of = [](int id) {
+            return id == 0 ? 0 : read_system_clock(cpu_clock_of(id));
+        };
+        u64 sum = time_of(process_id) + time_of(load(report_thread_id));
+        for (const thread_log* log = load_acquire(logs); log != nullptr; log = log->older)
+            if (const int id = load_acquire(log->thread_id); id != process_id) sum += time_of(id);
+        return sum;
     }
 
     /// Each thread folds its log at its next entry, and then picks slow calls afresh.

@@ -38,6 +38,7 @@ inline recorder* make_recorder(thread_log& log, const recorder* old) noexcept {
     r->log = &log;
     fold_context& context = r->fold.context;
     context.thread_id = ask_thread_id();
+    store(log.thread_id, context.thread_id);
     context.name = current_thread_name();
     context.threads = old != nullptr && old->generation == generation ? 0 : 1;
     context.trace = events.tracing ? &events.trace : nullptr;

@@ -122,6 +122,7 @@ inline void end_thread(void* key_value) noexcept {
         }
         hand_over(*close_recorder(log), drop_cause::thread_ended);
     }
+    the_runtime.note_end_of_thread(log);
     store_release(log.is_in_use, false);
 }
 

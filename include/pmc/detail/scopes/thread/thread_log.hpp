@@ -75,7 +75,8 @@ struct thread_log {
 
     thread_log* older = nullptr; // in the process's list
     bool is_in_use = true;
-    int known_to = 0; // the id of a thread whose countdowns point into this log
+    int thread_id = 0; // from its thread's first recorder until that thread ends
+    int known_to = 0;  // the id of a thread whose countdowns point into this log
     bool wants_attention = false;
     bool was_distorted = false; // since its last entry, by a check on another thread
     /// Guards of this thread's calls that have ended on other threads. If they do not fit, all of
