@@ -151,6 +151,8 @@ int test_gate() {
     user.fails("DEARER=1 " + all,
                {"FAILED: spin/gated_once/50: steady-instructions +1% per iteration"},
                {"FAILED: gated_insert"});
+    user.passes("PMC_BASELINE_UPDATE=prune " + all + "_insert", {"nothing was pruned"});
+    user.expect(user.output_of("cat costs.txt") == recorded, "a filtered run prunes nothing");
     user.fails("$PROGRAM --benchmark_filter=pauses_only", {"UNMEASURED", "state.PauseTiming()"});
     user.fails("$PROGRAM --benchmark_filter=unreached", {"pmc::register_benchmark"});
     return user.failures();

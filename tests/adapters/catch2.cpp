@@ -21,7 +21,7 @@ TEST_CASE("hands_on") { CHECK(gate::hand_on()); }
 TEST_CASE("breaks") { CHECK_FALSE(gate::is_broken); }
 #if defined(SKIP)
 TEST_CASE("skips") {
-    if (gate::is_broken) SKIP();
+    if (gate::is_skipped) SKIP();
 }
 #endif
 

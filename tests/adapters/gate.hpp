@@ -20,6 +20,7 @@ namespace gate {
 }
 
 inline const bool is_broken = std::getenv("BROKEN") != nullptr;
+inline const bool is_skipped = is_broken || std::getenv("SKIPPED") != nullptr;
 
 [[gnu::noinline]] inline void fill_cache() { support::known_loop(20'000); }
 
@@ -71,6 +72,7 @@ struct framework {
     const char* only;                    // the option that chooses tests, before a pattern
     const char* junit;                   // writes JUnit's XML to report.xml
     std::vector<const char*> other_runs; // the options of further runs that must pass
+    const char* shard = nullptr;         // variables that choose a part of the tests
 };
 
 inline int run_all(const framework& tested) {
@@ -84,6 +86,7 @@ inline int run_all(const framework& tested) {
     const std::string all = "$PROGRAM " + only + "'*' ";
 
     user.passes(all + "&& test ! -e costs.txt");
+    user.passes("PMC_GAET=1 $PROGRAM " + only + "'*sums'", {"did you mean PMC_GATE?"});
     user.set("PMC_GATE=1 PMC_BASELINE=costs.txt");
     user.fails(all, {"UNMEASURED", "costs.txt does not exist"});
     user.passes("PMC_UNMEASURED=skip " + all);
@@ -109,16 +112,29 @@ inline int run_all(const framework& tested) {
     user.fails("DEARER=1 $PROGRAM " + only + "'*sums' " + tested.junit, {});
     user.expect_in(user.output_of("cat report.xml"), {"<failure", "gate::library_function("}, {});
     user.passes("DEARER=1 PMC_GATE_FILTER='-*sums, -*sized*' $PROGRAM " + only + "'*sums'");
+    if (*tested.prefix != '\0') // GoogleTest's own form of a filter
+        user.fails("DEARER=1 PMC_GATE_FILTER='*-*sized*:*checks' " + all, {"sums: steady"},
+                   {"runs/1: steady"});
     user.passes("DEARER=1 PMC_GATE='steady-instructions +20%' $PROGRAM " + only + "'*sums'");
     user.fails("PMC_GATE='steady-instrctions +1%' " + all, {"did you mean"});
 
     user.passes("PMC_BASELINE_UPDATE=1 $PROGRAM " + only + "'*sums'");
     user.expect(recorded() == whole, "recording one test changes nothing");
-    user.passes("echo 'gone | allocations | other runner | 1' >> costs.txt");
-    user.fails("BROKEN=1 PMC_BASELINE_UPDATE=prune PMC_GATE_FILTER='-*sums' " + all,
-               {"deleted from"});
-    user.expect_in(recorded(), {entry("breaks"), entry("empty"), "other runner"}, {"sums"});
-    user.expect_in(user.output_of("cat costs.txt.details"), {"breaks"}, {"sums"});
+
+    const std::string prune = " PMC_BASELINE_UPDATE=prune $PROGRAM ";
+    user.passes(prune + only + "'*sums'", {"nothing was pruned", "a filter"});
+    user.passes("PMC_GATE=0" + prune + only + "'*checks'", {"nothing was pruned", "a filter"});
+    user.passes("PMC_GATE_FILTER='-*sums'" + prune + tested.junit, {"because PMC_GATE_FILTER"});
+    user.fails("BROKEN=1" + prune + tested.junit, {"because a test failed"});
+    if (tested.shard != nullptr) user.passes(tested.shard + prune + tested.junit, {"sharding"});
+    user.expect(recorded() == whole, "a part of the suite prunes nothing");
+    user.passes("sed -i s/sums/gone/ costs.txt costs.txt.details");
+    user.passes("echo 'old | allocations | other runner | 1' >> costs.txt");
+    user.passes("SKIPPED=1" + prune + tested.junit, {"deleted from"});
+    if (whole.find(entry("skips")) != std::string::npos)
+        user.expect_in(recorded(), {entry("skips")}, {});
+    user.expect_in(recorded(), {entry("sums"), entry("empty"), "other runner"}, {"gone"});
+    user.expect_in(user.output_of("cat costs.txt.details"), {"sums"}, {"gone"});
 
     // Recording each test in a process of its own makes every test pay for such a first use.
     user.set("LAZY=1");

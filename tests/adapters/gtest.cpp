@@ -14,7 +14,7 @@ TEST(suite, forks) { EXPECT_TRUE(gate::fork_a_child()); }
 TEST(suite, hands_on) { EXPECT_TRUE(gate::hand_on()); }
 TEST(suite, breaks) { EXPECT_FALSE(gate::is_broken); }
 TEST(suite, skips) {
-    if (gate::is_broken) GTEST_SKIP();
+    if (gate::is_skipped) GTEST_SKIP();
 }
 
 class sized : public testing::TestWithParam<std::uint64_t> {};
@@ -39,5 +39,6 @@ int main(int count, char** arguments) {
                           "--gtest_filter=",
                           "--gtest_output=xml:report.xml",
                           {"--gtest_shuffle --gtest_random_seed=1 --gtest_repeat=3",
-                           "&& GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=1 $PROGRAM --gtest_brief"}});
+                           "&& GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=1 $PROGRAM --gtest_brief"},
+                          "GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=0"});
 }

@@ -1,5 +1,6 @@
 // Measurements inside and around scopes, and check_scopes.
 #include "check/helpers.hpp"
+#include "support/threads.hpp"
 
 #include <pmc/check.hpp>
 #include <pmc/detail/check/baseline/scopes.hpp>
@@ -197,6 +198,49 @@ TEST_CASE("a scope with dropped calls is unmeasured, and that is never skipped")
     CHECK_MENTIONS(found.message(), "1 of 3 calls are in no count");
 }
 
+void work_for_50_ms() {
+    const std::uint64_t end = pmc::detail::read_thread_cpu_time() + 50'000'000;
+    while (pmc::detail::read_thread_cpu_time() < end) support::known_loop(1000);
+}
+
+TEST_CASE("work on a thread without scopes is unmeasured, unless it has an allowance") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const helpers::variable skip{"PMC_UNMEASURED", "skip"};
+    support::worker pool;
+    run_program(1, 10);
+    record("page-faults +1");
+    for (const bool is_joined : {true, false}) {
+        run_program(1, 10);
+        CHECK(pmc::check_scopes("page-faults +1").outcome() == outcome::pass);
+        is_joined ? std::thread{work_for_50_ms}.join() : pool.run(work_for_50_ms);
+        const pmc::verdict found = pmc::check_scopes("page-faults +1");
+        CHECK(found.outcome() == outcome::unmeasured);
+        CHECK_FALSE(found.skipped());
+        CHECK_MENTIONS(found.message(), "threads that run no scope used ");
+        CHECK(pmc::check_scopes("page-faults +1, started-threads +1s").outcome() == outcome::pass);
+        CHECK_FALSE(pmc::check_scopes("page-faults +1, started-threads +20ms"));
+    }
+    CHECK_MENTIONS(pmc::check_scopes("page-faults +1, started-threads +5%").message(), "a time");
+}
+
+TEST_CASE("threads that work in their own scopes, or are idle, leave check_scopes measured") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    pmc::reset();
+    const support::worker idle;
+    support::worker pool;
+    const auto long_job = [] {
+        PMC_SCOPE("long job");
+        work_for_50_ms();
+    };
+    pool.run(long_job);
+    std::thread{long_job}.join();
+    for (int job = 0; job < 200; ++job) std::thread{[] { PMC_SCOPE("short job"); }}.join();
+    work_for_50_ms(); // the first thread may work outside its scopes
+    record("page-faults +100");
+}
+
 TEST_CASE("a scope that has vanished from another fails, and a new one is unmeasured") {
     SKIP_UNLESS(!helpers::sanitized);
     const helpers::scratch_baseline scratch;
@@ -225,6 +269,28 @@ TEST_CASE("a run of only some outermost scopes passes, and recording it keeps th
     CHECK(pmc::check_scopes("page-faults +0").outcome() == outcome::pass);
     record("page-faults +0");
     CHECK(scratch.text() == whole);
+}
+
+TEST_CASE("a run that cannot count one of its events prunes nothing") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const auto prune = [](const char* allowances) {
+        helpers::wait_for(helpers::start_child([=]() -> int {
+            // As if the child were a program of its own.
+            pmc::detail::program_start.process = getpid();
+            pmc::detail::partial_run_cause = nullptr;
+            const helpers::variable update{"PMC_BASELINE_UPDATE", "prune"};
+            run_program(1, 10);
+            (void)pmc::check_scopes(allowances);
+            pmc::reset();
+            std::exit(0);
+        }));
+    };
+    prune("page-faults +9, context-switches +9");
+    prune("page-faults +9, major-faults +9");
+    CHECK_MENTIONS(scratch.text(), "context-switches");
+    prune("page-faults +9");
+    CHECK_OMITS(scratch.text(), "context-switches");
 }
 
 TEST_CASE("check_scopes gates instructions only with a PMU") {

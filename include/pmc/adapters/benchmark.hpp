@@ -97,6 +97,9 @@ public:
     }
 
     void Run(benchmark::State& state) override {
+        const std::string filter = benchmark::GetBenchmarkFilter();
+        if (!filter.empty() && filter != "." && filter != "all")
+            exported::note_partial_run(exported::partial_run::filtered);
         const std::string name = name_of(state);
         exported::gated_test test{name, this, ""};
         if (state.threads() > 1) test.threads = threads::calling;

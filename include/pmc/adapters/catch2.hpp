@@ -50,6 +50,7 @@
 // the JUnit reporter would show a later failure as a skip.
 #define PMC_DETAIL_ASSERT(failure, call)                                                           \
     do {                                                                                           \
+        ::pmc::detail::note_filters_without_listener();                                            \
         const ::pmc::verdict pmc_verdict = call;                                                   \
         if (pmc_verdict.skipped()) {                                                               \
             ::pmc::detail::catch_state::get().has_skipped_check = true;                            \
@@ -86,6 +87,29 @@ inline const char* message_if_shown(const verdict& passed) {
     const bool shown =
         !is_gated && ::Catch::getCurrentContext().getConfig()->includeSuccessfulResults();
     return shown ? passed.message().c_str() : "";
+}
+
+template <class Config>
+auto filters_sections(const Config& config, int) -> decltype(config.getPathFilters().empty()) {
+    return !config.getPathFilters().empty();
+}
+template <class Config>
+bool filters_sections(const Config& config, long) { // in older versions
+    return !config.getSectionsToRun().empty();
+}
+
+inline void note_catch_filters(const ::Catch::IConfig& config) {
+    bool is_partial = config.hasTestFilters() || filters_sections(config, 0);
+#if PMC_DETAIL_CATCH_VERSION() >= 300
+    is_partial = is_partial || config.shardCount() > 1;
+#endif
+    if (is_partial) exported::note_partial_run(exported::partial_run::filtered);
+}
+
+/// Catch2 2 has a listener only under PMC_GATE.
+inline void note_filters_without_listener() {
+    static const bool has_listener = PMC_DETAIL_CATCH_VERSION() >= 300 || exported::is_gate_on();
+    if (!has_listener) note_catch_filters(*::Catch::getCurrentContext().getConfig());
 }
 
 struct catch_state {
@@ -158,6 +182,7 @@ private:
 
 /// Call it when a run starts. The run takes its tests from the list that this changes.
 inline void wrap_catch_tests(const ::Catch::IConfig& config) {
+    note_catch_filters(config);
     catch_state::get().last_test = nullptr;
     for (const catch_test& listed :
          ::Catch::getRegistryHub().getTestCaseRegistry().getAllTestsSorted(config)) {
@@ -185,6 +210,10 @@ public:
 
 private:
     void testRunStarting(const ::Catch::TestRunInfo&) override { wrap_catch_tests(*m_config); }
+    void testRunEnded(const ::Catch::TestRunStats& run) override {
+        if (run.totals.testCases.failed != 0)
+            exported::note_partial_run(exported::partial_run::failed);
+    }
     void sectionStarting(const ::Catch::SectionInfo& section) override {
         catch_state::get().passes.enter_section(section.name);
     }
@@ -215,7 +244,9 @@ private:
     }
 
     void note_result() const {
-        if (!run->lastAssertionPassed()) catch_state::get().passes.give_up();
+        if (run->lastAssertionPassed()) return;
+        catch_state::get().passes.give_up();
+        exported::note_partial_run(exported::partial_run::failed);
     }
 
     void handleExpr(info where, const ::Catch::ITransientExpression& what, reaction next) override {

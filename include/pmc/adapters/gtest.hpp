@@ -72,17 +72,25 @@ private:
 };
 
 class gtest_listener final : public ::testing::EmptyTestEventListener {
+    void OnTestProgramStart(const ::testing::UnitTest& tests) override {
+        if (tests.reportable_test_count() < tests.total_test_count())
+            exported::note_partial_run(exported::partial_run::filtered);
+    }
+    void OnTestPartResult(const ::testing::TestPartResult& result) override {
+        if (result.failed()) exported::note_partial_run(exported::partial_run::failed);
+    }
     void OnTestStart(const ::testing::TestInfo& info) override {
+        if (!is_gate_on_) return;
         auto& factory =
             const_cast<::testing::internal::TestFactoryBase*&>(info.*exposed(gtest_factory{}));
         if (gated_.insert(&info).second) factory = new gated_gtest_factory{info, factory};
     }
 
+    bool is_gate_on_ = exported::is_gate_on();
     std::set<const void*> gated_;
 };
 
 inline const bool gates_gtest = [] {
-    if (!exported::is_gate_on()) return false;
     ::testing::UnitTest::GetInstance()->listeners().Append(new gtest_listener);
     return true;
 }();

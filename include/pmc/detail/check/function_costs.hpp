@@ -113,7 +113,7 @@ public:
         const auto is_heavier = [](const function_cost& left, const function_cost& right) {
             return left.count != right.count ? left.count > right.count : left.name < right.name;
         };
-        // The rest of it is that of scopes, which are inlined into any function.
+        // The surplus is the cost of measuring, in the callable, and that of scopes, anywhere.
         for (function_cost& cost : costs)
             if (cost.name == the_callable) give_up_surplus(cost);
         sort_by(costs, is_heavier);

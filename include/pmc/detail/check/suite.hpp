@@ -23,6 +23,11 @@ PMC_DETAIL_API bool is_gate_on() noexcept;
 /// For the tests whose names match. Without a choice of threads, they are not gated. Returns true.
 PMC_DETAIL_API bool set_gate_rule(const char* pattern, std::optional<threads> chosen);
 
+enum class partial_run : unsigned char { filtered, gate_filtered, failed };
+
+/// Keeps PMC_BASELINE_UPDATE=prune from deleting the entries of checks that were not reached.
+PMC_DETAIL_API void note_partial_run(partial_run cause) noexcept;
+
 struct gated_test {
     std::string_view name;
     const void* identity; // the same when a test is repeated

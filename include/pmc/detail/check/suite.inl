@@ -18,6 +18,13 @@ inline bool name_matches(std::string_view pattern, const std::string& name) {
     return pattern == name; // it may have brackets of its own
 }
 
+/// GoogleTest's own filters have colons between their patterns.
+inline bool any_matches(std::string_view patterns, const std::string& name) {
+    bool matches = name_matches(patterns, name);
+    while (!matches && !patterns.empty()) matches = name_matches(take_until(patterns, ':'), name);
+    return matches;
+}
+
 /// `filter` has patterns between commas, and one that starts with - leaves tests out.
 inline bool passes_filter(std::string_view filter, const std::string& name) {
     std::optional<bool> is_chosen;
@@ -25,10 +32,14 @@ inline bool passes_filter(std::string_view filter, const std::string& name) {
         std::string_view patterns = trim(take_until(filter, ','));
         if (patterns.empty()) continue;
         const bool leaves_out = take_prefix(patterns, "-");
-        bool matches = name_matches(patterns, name);
-        // GoogleTest's own filters have colons between their patterns.
-        while (!matches && !patterns.empty())
-            matches = name_matches(take_until(patterns, ':'), name);
+        // GoogleTest's names have no dash, so in its "Parser.*-*Slow" one starts the exceptions.
+        const bool is_googletests = has_any(name, ".") && !has_any(name, "- ");
+        std::string_view exceptions;
+        if (!leaves_out && is_googletests && !has_any(patterns, "[")) {
+            exceptions = patterns;
+            patterns = take_until(exceptions, '-');
+        }
+        const bool matches = any_matches(patterns, name) && !any_matches(exceptions, name);
         if (matches && leaves_out) return false;
         if (!leaves_out) is_chosen = matches || is_chosen.value_or(false);
     }
@@ -87,7 +98,9 @@ struct gated_check {
                          ? default_allowances
                          : unquote(setting_view("PMC_GATE"))),
           check(name, allowances, test.build, std::nullopt) {
-        link.ignored = &locked_state<reporting_functions> { } -> of(test.reporting); }
+        const locked_state<reporting_functions> known;
+        link.ignored = &known->of(test.reporting);
+    }
 
     std::string name;
     const void* identity;
@@ -106,7 +119,11 @@ PMC_DETAIL_API_BEGIN
 namespace exported {
 
 PMC_DETAIL_API bool is_gate_on() noexcept {
-    return detail::yes_or_no(detail::unquote(detail::setting_view("PMC_GATE"))).value_or(true);
+    if (detail::yes_or_no(detail::unquote(detail::setting_view("PMC_GATE"))).value_or(true))
+        return true;
+    // If PMC_GATE itself is misspelt, there may be no check to say so.
+    detail::runs_within_memory(detail::warn_of_misspelt_variables);
+    return false;
 }
 
 PMC_DETAIL_API bool set_gate_rule(const char* pattern, std::optional<threads> chosen) {
@@ -116,15 +133,23 @@ PMC_DETAIL_API bool set_gate_rule(const char* pattern, std::optional<threads> ch
     return true;
 }
 
+PMC_DETAIL_API void note_partial_run(partial_run cause) noexcept {
+    constexpr const char* causes[] = {"a filter or sharding left tests out, as under ctest",
+                                      "PMC_GATE_FILTER left tests out", "a test failed"};
+    detail::store(detail::partial_run_cause, causes[static_cast<std::size_t>(cause)]);
+}
+
 gated_run::gated_run(const gated_test& test) {
     if (!is_gate_on() || detail::running_gate != nullptr) return;
     const detail::uncounted_work uncounted;
     const std::string name{test.name};
     measure_options options;
     options.threads = test.threads;
-    if (!detail::apply_rules(name, options) ||
-        !detail::passes_filter(detail::unquote(detail::setting_view("PMC_GATE_FILTER")), name))
+    if (!detail::apply_rules(name, options)) return;
+    if (!detail::passes_filter(detail::unquote(detail::setting_view("PMC_GATE_FILTER")), name)) {
+        note_partial_run(partial_run::gate_filtered);
         return;
+    }
     check_ = std::make_unique<detail::gated_check>(test);
     check_->options = options;
 }

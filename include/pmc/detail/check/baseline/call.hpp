@@ -64,7 +64,10 @@ public:
     /// `test` is the gated test, if it is one. With `iterations`, the figures are for one of them.
     void judge(findings& out, std::string_view name, const void* test = nullptr,
                u64 iterations = 0) const {
-        if (!allowances_.error.empty()) return out.add(outcome::fail, {allowances_.error});
+        if (!allowances_.error.empty()) {
+            store(partial_run_cause, "a check's name or allowances are wrong");
+            return out.add(outcome::fail, {allowances_.error});
+        }
         // Also when the figures will pass, so that comparing allocates as recording does.
         const function_counts functions{result_.by_address, result_.callable};
         figure_list figures;

@@ -45,6 +45,9 @@ struct baseline_settings {
     }
 };
 
+/// Why some checks may not have reached their entries, or null. Nothing is pruned then.
+inline const char* partial_run_cause = nullptr;
+
 /// What this process has measured for an entry, since it last compared that entry.
 struct recorded_range {
     std::string_view identity;
@@ -178,7 +181,11 @@ public:
     /// When the program exits.
     void finish() {
         // A fork child knows only of its own checks.
-        const bool prunes = prunes_ && current_process_id() == program_start.process;
+        bool prunes = prunes_ && current_process_id() == program_start.process;
+        if (const char* cause = load(partial_run_cause); cause && std::exchange(prunes, false))
+            print_warning(
+                scratch_concat({"nothing was pruned from ", figures.path(), ", because ", cause,
+                                ". Prune in one process that passes every check"}));
         if (!prunes && !has_saved_ && !figures.content().has_appended_lines()) return;
         if (ranges_.starting_with({}).empty() || state_of_file(figures.path()).error != 0) return;
         const locked_file lock{figures.path()};

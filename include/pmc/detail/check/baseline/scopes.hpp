@@ -145,6 +145,31 @@ inline std::string explain_uncounted(const profile_data& profile, const limit& t
         {status.reason, could_step ? " (or set PMC_READ=step to count in software)" : ""});
 }
 
+/// Only PMC_READ=step follows the threads that run no scope. Otherwise their CPU time gives them
+/// away, but is too noisy to be compared with an entry.
+inline void judge_threads_without_scopes(findings& out, const profile_data& profile,
+                                         const figure_list& figures, bool were_followed,
+                                         const std::optional<limit>& allowance) {
+    bool misses_them = false;
+    for (const baseline_figure& found : figures) {
+        if (found.from == source::step && were_followed) return;
+        misses_them = misses_them || is_per_thread(*found.counted);
+    }
+    constexpr double for_an_idle_thread = 1e6; // nanoseconds
+    const auto threads = static_cast<double>(std::max<size_t>(list_threads(0).size(), 1));
+    const double allowed =
+        for_an_idle_thread * threads + (allowance ? allowance->above.absolute.value : 0);
+    const auto used = static_cast<double>(profile.time_without_scopes);
+    if (!misses_them || used <= allowed) return;
+    const bool could_follow = PMC_DETAIL_COUNTS_IN_SOFTWARE() != 0 && !ran_translated(profile);
+    out.forbid_skipping();
+    out.add(outcome::unmeasured,
+            {"threads that run no scope used ", number_with_unit(used, true),
+             " of CPU time, and that work is in no count. Put it in a scope or a pmc::task",
+             could_follow ? ", gate instructions with PMC_READ=step" : "",
+             ", or leave it out with an allowance such as 'started-threads +1s'"});
+}
+
 inline void judge_scopes(findings& out, const profile_data& profile, const program_counts& whole,
                          std::string_view program, const resolved_limits& allowances,
                          const char* build) {
@@ -166,6 +191,8 @@ inline void judge_scopes(findings& out, const profile_data& profile, const progr
         return out.add(outcome::fail, {"name an event too, as in 'instructions +2%, calls +10%'"});
     if (scopes.entries.suffixes.empty()) return;
     if (scopes.figures.empty()) out.add(outcome::unmeasured, {"no scope has ended a call"});
+    judge_threads_without_scopes(out, profile, scopes.figures, whole.has_started_threads,
+                                 allowances.started_threads);
     const scratch_string text =
         scratch_concat({"calls +", number_text(on_calls.above.percent), '%'});
     on_calls.text = text;
@@ -185,6 +212,7 @@ inline verdict check_program(std::string_view program, std::string_view text, co
         judge_scopes(found, profile, whole, program, allowances, build);
     else
         found.add(outcome::fail, {allowances.error});
+    if (found.outcome() != outcome::pass) store(partial_run_cause, "check_scopes did not pass");
     return found.finish();
 }
 
