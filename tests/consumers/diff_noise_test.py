@@ -60,6 +60,14 @@ class Noise(unittest.TestCase):
             found = evidence(diff(self.OLD, run_of(*(timed(name, each) for name in "abc"))))
             self.assertEqual([text.split()[-1] for text in found.values()], [expected] * 3)
 
+    def test_a_faster_machine_hides_no_change_and_makes_none(self):
+        found = evidence(diff(self.OLD, run_of(timed("a", 103_000), timed("b", 93_000),
+                                               timed("c", 93_000))))
+        self.assertEqual(found["a"], "min +3.0%")
+        found = evidence(diff(self.OLD, run_of(timed("a", 100_500), timed("b", 120_000),
+                                               timed("c", 120_000))))
+        self.assertEqual([found[name] for name in "abc"], ["noise", "min +20.0%", "min +20.0%"])
+
     def test_each_kind_of_real_change_has_its_evidence(self):
         for scope, expected in ((timed("a", calls=2000), "calls +100%"),
                                 (timed("a", blocked=[3e6] * 700), "p50 +2"),

@@ -23,6 +23,7 @@ STEADY = ("instructions", "branches", "branch-instructions", "page-faults", "min
 OF_LOAD = ("preempted-time", "cpu-migrations", "migrations")
 SWITCHES = ("context-switches", "cs")
 TIME_SLICE = 4e6  # nanoseconds that a thread may wait for each other one that wants its CPU
+MOST_DRIFT = 1.3  # in the machine's speed between two runs
 CALLS_FOR_TAIL = 500  # so that p99 rests on five
 
 
@@ -43,6 +44,7 @@ class Test(NamedTuple):
     factor: float
     slack: float
     share: float = 1  # of the calls that it speaks for
+    slowness: list[list[float]] | None = None  # of the machine, to be divided out
 
 
 def runs_of(scope: Scope) -> tuple[Scope, ...]:
@@ -54,7 +56,7 @@ def is_beyond(old: Sequence[float], new: Sequence[float], factor: float, slack: 
     if len(old) == len(new) == 1:
         return max(old[0], new[0]) > min(old[0], new[0]) * factor + slack
     lower, higher = sorted((old, new), key=median)
-    if min(higher) > max(lower) * math.sqrt(factor) and median(higher) > median(lower) * factor + slack:
+    if min(higher) > max(lower) * factor ** 0.25 and median(higher) > median(lower) * factor + slack:
         return True
     freedom = len(old) + len(new) - 2
     if freedom < 4 or median(higher) <= median(lower) * 1.03 + slack / freedom:
@@ -77,6 +79,11 @@ def spread(count: Count) -> Percentiles:
 def width(count: Count) -> float:
     """How far the median call is from the cheapest. Where that is far, the cheapest says little."""
     return math.log((spread(count).p50 + 1) / (spread(count).min + 1))
+
+
+def minima(pair: Pair, event: str) -> list[list[int]]:
+    return [[spread(run.counts[event]).min for run in runs_of(side)]
+            for side in (pair.old, pair.new) if side]
 
 
 def mean(count: Count, calls: int) -> float:
@@ -103,7 +110,7 @@ class Noise:
                                   for pair in comparison.outermost() if pair.old and pair.new)
         self._parents = {path[:-1] for pair in comparison.paths
                          for path in (pair.old_path, pair.new_path)}
-        self._controls: dict[str, list[tuple[float, Pair]]] = {}
+        self._controls: dict[str, list[Pair]] = {}
         self._call_findings: dict[tuple[int, str], Finding | None] = {}
 
     def _crowding(self, run: Scope | None) -> float:
@@ -128,25 +135,37 @@ class Noise:
         described = self.comparison.events[event]
         return event.split(":")[0] in STEADY or described.source == "step"
 
-    def _drift(self, pair: Pair, event: str, sign: float) -> float:
-        """How much of a change in the cheapest call the machine's speed may explain, as a logarithm.
-
-        That speed moves all scopes alike, so the regular ones are the control for each other.
-        """
+    def _controls_of(self, event: str) -> list[Pair]:
+        """Innermost scopes of many like calls that changed little, in order of that change."""
         if event not in self._controls:
-            self._controls[event] = sorted(
-                ((math.log(spread(new).min / spread(old).min), other)
-                 for other in self.comparison.paths
-                 if other.old and other.new and other.new_path not in self._parents
-                 and min(other.old.calls, other.new.calls) >= 30
-                 and (old := other.old.counts.get(event)) and (new := other.new.counts.get(event))
-                 and all(side.per_call and side.per_call.min > 300 and width(side) < 0.3
-                         for side in (old, new))), key=lambda control: control[0])
-        controls = self._controls[event]
+            ratios = [(spread(new).min / spread(old).min, pair) for pair in self.comparison.paths
+                      if pair.old and pair.new and pair.new_path not in self._parents
+                      and min(pair.old.calls, pair.new.calls) >= 30
+                      and (old := pair.old.counts.get(event)) and (new := pair.new.counts.get(event))
+                      and all(side.per_call and side.per_call.min > 2000 and width(side) < 0.8
+                              for side in (old, new))]
+            self._controls[event] = [pair for ratio, pair in sorted(ratios, key=lambda at: at[0])
+                                     if 1 / MOST_DRIFT < ratio < MOST_DRIFT]
+        return self._controls[event]
+
+    def _slowness(self, pair: Pair, event: str) -> list[list[float]] | None:
+        """For each run of each side, how slow the machine was. None if no other scope tells.
+
+        The machine's speed moves the cheapest calls of all scopes alike.
+        """
+        controls = self._controls_of(event)
         middle = len(controls) // 2
-        others = [ratio for ratio, other in controls[max(0, middle - 2):middle + 3]
+        others = [minima(other, event) for other in controls[max(0, middle - 2):middle + 3]
                   if other is not pair]
-        return min(0.15, 0.03 + max(0, sign * median(others))) if others else 0.07
+        sizes = [len(side) for side in minima(pair, event)]
+        others = [other for other in others if list(map(len, other)) == sizes and all(map(all, other))]
+
+        def in_run(side: int, run: int) -> float:
+            ratios = [other[side][run] / median(other[0]) for other in others]
+            return median([ratio for ratio in ratios if 1 / MOST_DRIFT < ratio < MOST_DRIFT] or ratios)
+
+        return [[in_run(side, run) for run in range(size)]
+                for side, size in enumerate(sizes)] if others else None
 
     def _hiccup(self, event: str) -> float:
         """What cold caches or an interrupt can add to one call."""
@@ -158,7 +177,8 @@ class Noise:
         name = event.split(":")[0]
         hiccup = self._hiccup(event)
         if name in OF_LOAD:
-            yield Test("mean", mean, math.inf, hiccup / calls)
+            if all(side and len(side.runs) >= 5 for side in (pair.old, pair.new)):
+                yield Test("mean", mean, math.inf, hiccup / calls)
             return
         if not old.per_call or not new.per_call or self.is_steady(event):
             yield Test("mean", mean, 1.1 if self.is_steady(event) else 1.25, 0)
@@ -166,15 +186,18 @@ class Noise:
         waits = name in ("wall-time", "blocked-time", *SWITCHES)
         stretch = self.crowding if waits else 1
         turn = (stretch - 1) * (2 if name in SWITCHES else TIME_SLICE)
-        few = 1 / math.sqrt(calls)
+        # On a crowded machine even CPU time varies, unless many calls even it out.
+        few = math.sqrt((min(self.crowding, 3) if calls < 100 else 1) / calls)
         cold = hiccup / calls ** 2
         wide = max(width(old), width(new))
-        floor = math.exp(self._drift(pair, event, 1 if new.per_call.min > old.per_call.min else -1)
-                         + (0.55 + 2 * min(wide, 1)) * few + max(0, wide - 0.15))
+        slowness = self._slowness(pair, event)
+        drift = 0.035 if slowness else 0.07 * min(self.crowding, 2.5)
+        floor = math.exp(drift + (0.55 + min(wide, 1)) * few
+                         + max(0, wide - (0.15 if calls < 300 else 0.3)))
         # Among many short calls, some escape preemption.
         escapes = calls >= 30 and name not in SWITCHES and old.per_call.min < TIME_SLICE / 8
         yield Test("min", lambda count, _: spread(count).min, floor * (1 if escapes else stretch ** 2),
-                   cold + hiccup / 5e4 + (0 if escapes else turn))
+                   cold + hiccup / 5e4 + (0 if escapes else turn), slowness=slowness)
         yield Test("p50", lambda count, _: spread(count).p50, 1.7 * math.exp(few) * stretch,
                    cold + hiccup / 500 + turn)
         if calls >= CALLS_FOR_TAIL:
@@ -199,8 +222,14 @@ class Noise:
         findings: list[Finding | None] = []
         for test in self._tests(pair, event, old.counts[event], new.counts[event], calls):
             before, after = [[test.of(*run) for run in side] for side in runs]
+            was, now = median(before), median(after)
+            if test.slowness:
+                before, after = [[value / slow for value, slow in zip(*side)]
+                                 for side in zip((before, after), test.slowness)]
+                # Where the others changed and this did not, it was not the machine.
+                if (now - was) * (median(after) - median(before)) <= 0 or abs(now - was) < was / 50:
+                    continue
             if is_beyond(before, after, test.factor, test.slack):
-                was, now = median(before), median(after)
                 findings.append(Finding(test.figure, was, now, (now - was) * test.share))
         return largest(findings)
 
@@ -273,7 +302,7 @@ class Noise:
         if self.is_steady(event) and not change.estimated:
             is_paging = "faults" in event  # the allocator and the layout of memory vary
             divisor = {"call": new.outer_calls, "item": new.items}.get(measure, 1)
-            factor = 1.2 * self.crowding if not self._has_same_work else 1.05 if is_paging else 1.001
+            factor = 1.2 * self.crowding if not self._has_same_work else 1.08 if is_paging else 1.001
             return self._of_figure(pair, event, measure, factor if divisor == 1 else min(factor, 1.05),
                                    16 / divisor if is_paging else 0)
         if parts is not None:
