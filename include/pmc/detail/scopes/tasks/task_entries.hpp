@@ -200,7 +200,7 @@ private:
         return kept != nullptr ? *kept : other_tasks_name;
     }
 
-    /// The stretch's call on this thread. Without one, the task is spoiled.
+    /// The stretch's call on this thread. Without one, the task will be dropped.
     PMC_DETAIL_INLINE static open_call* find_stretch(recorder* r,
                                                      const stretch_handle& stretch) noexcept {
         call_stack* calls = r == nullptr ? nullptr : &r->active->calls;
