@@ -303,7 +303,7 @@ class Noise:
             is_paging = "faults" in event  # the allocator and the layout of memory vary
             divisor = {"call": new.outer_calls, "item": new.items}.get(measure, 1)
             factor = 1.2 * self.crowding if not self._has_same_work else 1.08 if is_paging else 1.001
-            return self._of_figure(pair, event, measure, factor if divisor == 1 else min(factor, 1.05),
+            return self._of_figure(pair, event, measure, factor if divisor == 1 else min(factor, 1.08),
                                    16 / divisor if is_paging else 0)
         if parts is not None:
             return self._of_parts(pair, event, measure, parts)
