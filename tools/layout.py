@@ -4,13 +4,12 @@ layout.py floors             includes go downwards, and only adapters use other 
 layout.py words              nothing sets an optimisation level or uses one of Qt's macros as a name
 layout.py weight COMPILER    the headers that every file includes stay light
 layout.py version COMPILER   every public header defines PMC_VERSION_*
-layout.py alone COMPILER     every header compiles on its own
+layout.py alone COMPILER     every header compiles on its own; public-alone checks the public ones
 """
 
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -170,30 +169,17 @@ def opening_include(header: str) -> str | None:
     return found[1] if found else None
 
 
-def precompile_standard_headers(compiler: str, directory: str) -> list[str]:
-    """Returns the flags that bring them in."""
-    names = {name for header in HEADERS if "/detail/" in header
-             for name in includes(INCLUDE / header) if name.isidentifier()}
-    prefix = Path(directory, "standard.hpp")
-    prefix.write_text("".join(f"#include <{name}>\n" for name in sorted(names)), encoding="utf-8")
-    subprocess.run([compiler, "-std=c++17", "-xc++-header", prefix, "-o", f"{prefix}.gch"], check=True)
-    return ["-include", str(prefix)]
-
-
-def check_alone(compiler: str, directory: str) -> Iterator[str]:
-    # Parsing the C++ library is most of the time, so private headers get it ready-made.
-    standard = precompile_standard_headers(compiler, directory)
+def check_alone(compiler: str, headers: list[str]) -> Iterator[str]:
     # A header that another one opens with has nothing before it there, so it needs no turn of its
     # own. Following the chain also finds cycles, whose members would vouch for each other.
     opening = {header: opening_include(header) for header in HEADERS}
-    unproven = set(HEADERS)
-    for header in sorted(HEADERS, key=lambda name: name in opening.values()):
+    unproven = set(headers)
+    for header in sorted(headers, key=lambda name: name in opening.values()):
         if header not in unproven:
             continue
         # Bodies come alone only in the compiled form.
         form = ["-DPMC_COMPILED"] if header.endswith(".inl") else []
-        compiled = compile_header(compiler, header, "-fsyntax-only", *form,
-                                  *(standard if "/detail/" in header else []))
+        compiled = compile_header(compiler, header, "-fsyntax-only", *form)
         if compiled.returncode != 0:
             yield f"{header} does not compile alone:\n{compiled.stderr}"
         proven: str | None = header
@@ -213,8 +199,9 @@ def main() -> int:
         case ["version", compiler]:
             problems = list(check_version(compiler))
         case ["alone", compiler]:
-            with tempfile.TemporaryDirectory() as directory:
-                problems = list(check_alone(compiler, directory))
+            problems = list(check_alone(compiler, HEADERS))
+        case ["public-alone", compiler]:
+            problems = list(check_alone(compiler, [name for name in HEADERS if "/detail/" not in name]))
         case _:
             problems = [str(__doc__)]
     for problem in problems:
