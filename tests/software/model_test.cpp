@@ -81,7 +81,7 @@ TEST_CASE("static data and thread-locals are seen, by whichever way they are rea
                      : "m"(static_lines[1])
                      : "cc");
         const auto offset =
-            reinterpret_cast<uint64_t>(thread_lines) - pmc::detail::thread_pointer();
+            reinterpret_cast<uint64_t>(thread_lines) - pmc::detail::read_thread_register();
         for (size_t at = 0; at < sizeof thread_lines; at += line)
             asm volatile("cmpb $0, %%fs:(%0)" : : "r"(offset + at) : "cc");
     };

@@ -84,7 +84,7 @@ private:
         const bool is_of_thread = !is_short && has_base && below(4) == 0;
         const uint64_t start = data_ + data_size / 4 + below(data_size / 2);
         const uint64_t garbage = is_short ? uint64_t{random_()} << 32 : 0;
-        set(base, start + garbage - (is_of_thread ? pmc::detail::thread_pointer() : 0));
+        set(base, start + garbage - (is_of_thread ? pmc::detail::read_thread_register() : 0));
         if (index != 4) set(index, below(1000) + garbage);
         if (is_short) bytes({0x67});
         if (is_of_thread) bytes({0x64});

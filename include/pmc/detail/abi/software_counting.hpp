@@ -4,7 +4,7 @@
 
 #include <pmc/detail/base/integers.hpp>
 
-#if PMC_DETAIL_HAS_PERF() && defined(__x86_64__) && defined(__LP64__)
+#if PMC_DETAIL_HAS_PERF() && (defined(__x86_64__) || defined(__AARCH64EL__)) && defined(__LP64__)
 #define PMC_DETAIL_COUNTS_IN_SOFTWARE() 1
 #else
 #define PMC_DETAIL_COUNTS_IN_SOFTWARE() 0

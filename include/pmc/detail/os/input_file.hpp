@@ -20,10 +20,10 @@ public:
 #if PMC_DETAIL_HAS_PERF()
     PMC_DETAIL_BARE explicit input_file(const char* path) noexcept
         : number_(static_cast<int>(
-              direct_system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC))) {}
+              bare_system_call(SYS_openat, static_cast<u64>(AT_FDCWD), reinterpret_cast<std::uintptr_t>(path), O_RDONLY | O_CLOEXEC))) {}
 
     PMC_DETAIL_BARE ~input_file() {
-        if (number_ >= 0) direct_system_call(SYS_close, number_);
+        if (number_ >= 0) bare_system_call(SYS_close, static_cast<u64>(number_));
     }
 
     /// Fills the buffer, unless the file ends first. Returns the bytes read, or -errno.
@@ -31,7 +31,7 @@ public:
         if (number_ < 0) return number_;
         size_t filled = 0;
         for (long got = 1; got != 0 && filled < size; filled += static_cast<size_t>(got)) {
-            got = direct_system_call(SYS_read, number_, buffer + filled, size - filled);
+            got = bare_read(number_, buffer + filled, size - filled);
             if (got < 0) return got;
         }
         return static_cast<long>(filled);

@@ -30,25 +30,43 @@ inline long result_or_error(long result) noexcept { return result < 0 ? -errno :
 /// Returns -errno on failure, and leaves errno alone. The C library's read(), open() and close()
 /// are cancellation points, which would unwind through noexcept.
 __attribute__((always_inline)) PMC_DETAIL_BARE long
-direct_system_call(long number, int descriptor, const void* address = nullptr,
-                   size_t amount = 0) noexcept {
+bare_system_call(long number, u64 first = 0, u64 second = 0, u64 third = 0, u64 fourth = 0,
+                 u64 fifth = 0, u64 sixth = 0) noexcept {
 #if PMC_DETAIL_X86() && defined(__LP64__)
+    register u64 in_r10 __asm__("r10") = fourth;
+    register u64 in_r8 __asm__("r8") = fifth;
+    register u64 in_r9 __asm__("r9") = sixth;
     __asm__ volatile("syscall"
                      : "+a"(number)
-                     : "D"(long{descriptor}), "S"(address), "d"(amount)
+                     : "D"(first), "S"(second), "d"(third), "r"(in_r10), "r"(in_r8), "r"(in_r9)
                      : "rcx", "r11", "memory");
     return number;
 #elif PMC_DETAIL_ARM64() && defined(__LP64__)
-    register long result __asm__("x0") = descriptor;
-    register const void* second __asm__("x1") = address;
-    register size_t third __asm__("x2") = amount;
-    register long call __asm__("x8") = number;
-    __asm__ volatile("svc #0" : "+r"(result) : "r"(second), "r"(third), "r"(call) : "memory");
-    return result;
+    register u64 x0 __asm__("x0") = first;
+    register u64 x1 __asm__("x1") = second;
+    register u64 x2 __asm__("x2") = third;
+    register u64 x3 __asm__("x3") = fourth;
+    register u64 x4 __asm__("x4") = fifth;
+    register u64 x5 __asm__("x5") = sixth;
+    register long x8 __asm__("x8") = number;
+    __asm__ volatile("svc #0"
+                     : "+r"(x0)
+                     : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8)
+                     : "memory");
+    return static_cast<long>(x0);
 #else
     const errno_guard keep_errno;
-    return result_or_error(::syscall(number, descriptor, address, amount));
+    using word = unsigned long;
+    return result_or_error(::syscall(number, static_cast<word>(first), static_cast<word>(second),
+                                     static_cast<word>(third), static_cast<word>(fourth),
+                                     static_cast<word>(fifth), static_cast<word>(sixth)));
 #endif
+}
+
+__attribute__((always_inline)) PMC_DETAIL_BARE long bare_read(int descriptor, void* buffer,
+                                                              size_t size) noexcept {
+    return bare_system_call(SYS_read, static_cast<u64>(descriptor),
+                            reinterpret_cast<std::uintptr_t>(buffer), size);
 }
 
 namespace linux_calls {
@@ -62,10 +80,10 @@ inline int open(const abi::attributes& attributes, int thread, int cpu, int lead
 }
 
 inline long read(int descriptor, void* buffer, size_t size) noexcept {
-    return direct_system_call(SYS_read, descriptor, buffer, size);
+    return bare_read(descriptor, buffer, size);
 }
 
-inline void close(int descriptor) noexcept { direct_system_call(SYS_close, descriptor); }
+inline void close(int descriptor) noexcept { bare_system_call(SYS_close, static_cast<u64>(descriptor)); }
 
 inline int control(int descriptor, abi::request request, std::uintptr_t argument) noexcept {
     constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1),        _IO('$', 2),
@@ -98,7 +116,7 @@ inline kernel_calls kernel{linux_calls::open, linux_calls::read,  linux_calls::c
 PMC_DETAIL_INLINE long read_directly(int descriptor, void* buffer, size_t size) noexcept {
     if (PMC_DETAIL_UNLIKELY(kernel.read != linux_calls::read))
         return kernel.read(descriptor, buffer, size);
-    return direct_system_call(SYS_read, descriptor, buffer, size);
+    return bare_read(descriptor, buffer, size);
 }
 
 inline size_t page_size() noexcept { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }

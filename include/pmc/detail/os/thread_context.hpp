@@ -51,7 +51,7 @@ inline std::uintptr_t top_of_thread_stack() noexcept {
 inline constexpr bool has_thread_register = PMC_DETAIL_X86() || PMC_DETAIL_ARM64();
 
 /// Tells the running threads apart.
-PMC_DETAIL_INLINE std::uintptr_t read_thread_register() noexcept {
+__attribute__((always_inline)) PMC_DETAIL_BARE std::uintptr_t read_thread_register() noexcept {
     std::uintptr_t address = 0;
 #if PMC_DETAIL_X86()
     __asm__("mov {%%fs:0, %0|%0, QWORD PTR fs:0}" : "=r"(address));

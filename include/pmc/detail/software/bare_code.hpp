@@ -5,6 +5,7 @@
 #pragma once
 
 #include <pmc/detail/abi/software_counting.hpp>
+#include <pmc/detail/os/kernel.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 #include <sys/syscall.h>
@@ -29,14 +30,18 @@ PMC_DETAIL_BARE Value value_at(u64 address) noexcept {
     return reinterpret_cast<const unaligned*>(address)->value;
 }
 
-/// A system call that leaves errno alone. It returns minus the error number on failure. Each CPU's
-/// folder defines it.
-PMC_DETAIL_BARE long bare_system_call(long number, u64 first = 0, u64 second = 0, u64 third = 0,
-                                      u64 fourth = 0, u64 fifth = 0, u64 sixth = 0) noexcept;
-
 /// rt_sigprocmask reads its argument before it finds that the operation is nonsense.
 PMC_DETAIL_BARE bool is_readable(u64 address) noexcept {
     return bare_system_call(SYS_rt_sigprocmask, largest_u64, address, 0, sizeof(u64)) == -EINVAL;
+}
+
+inline constexpr int system_call_clone3 = 435;
+
+/// Whether clone or clone3 with this first argument starts a process, and not a thread.
+PMC_DETAIL_BARE bool clones_process(int system_call, u64 first) noexcept {
+    constexpr u64 clone_thread = 0x10000;
+    if (system_call != SYS_clone && !is_readable(first)) return true;
+    return ((system_call == SYS_clone ? first : value_at<u64>(first)) & clone_thread) == 0;
 }
 
 PMC_DETAIL_BARE constexpr u64 signal_bit(int signal) noexcept { return u64{1} << (signal - 1); }

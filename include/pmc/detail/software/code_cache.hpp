@@ -38,6 +38,7 @@ enum class exit_kind : u8 {
     system_call,
     system_call_done,
     sets_trap_flag,
+    unmodelled, // the model could not tell what the next instruction touches
     drain,      // one of the model's logs is full
     read_model, // a scope is about to read the running totals
     pause,
@@ -45,6 +46,12 @@ enum class exit_kind : u8 {
     dismissed,
     enter,
 };
+
+/// For any but marker::probe.
+PMC_DETAIL_BARE exit_kind exit_for(marker which) noexcept {
+    if (which == marker::pause) return exit_kind::pause;
+    return which == marker::nest ? exit_kind::nest : exit_kind::read_model;
+}
 
 struct block_exit {
     u64 target;     // in the program
@@ -58,7 +65,7 @@ struct block_exit {
 struct origin {
     u64 address;
     u32 code;
-    u16 spilled;  // a bit for each register whose value is in `spills` meanwhile
+    u16 spilled;  // the registers that are borrowed meanwhile, for swap_spilled()
     bool is_copy; // so the address advances with the code
 };
 
@@ -67,7 +74,7 @@ struct cache_variables {
     /// table is aligned to its size.
     static constexpr size_t table_entries = 8192;
     u64 branch_tables[context_count][table_entries];
-    alignas(64) u8 vector_registers[4096];
+    alignas(64) u8 vector_registers[35 * 256]; // SVE's longest
     u64 spills[32];   // by register number
     u64 next;         // where to go on leaving the translator
     u64 program_next; // the program's address after a system call, or on entering
@@ -101,8 +108,8 @@ public:
 
     /// The most that one block may add.
     static constexpr u32 longest_block = 64; // instructions
-    static constexpr u32 exits_of_block = 6;
-    static constexpr u32 origins_of_block = 2 * longest_block + 4;
+    static constexpr u32 exits_of_block = 16;
+    static constexpr u32 origins_of_block = 3 * longest_block + 8;
     static constexpr u32 bytes_of_block = 20 << 10;
 
     cache_variables* variables;
@@ -112,20 +119,22 @@ public:
     u64 code_end;    // where the next block goes
     u64 to_writable; // the code is mapped a second time at this distance, for writing
     u64 gates;       // the start of executable memory, which is never overwritten
+    u64 page_size;
     own_faults faults;
 
     /// `most_blocks` is a power of two, and at least 256.
-    PMC_DETAIL_BARE bool map(u32 most_blocks) noexcept {
+    bool map(u32 most_blocks) noexcept {
+        page_size = detail::page_size();
         blocks.capacity = most_blocks;
         exits.capacity = 2 * most_blocks;
         origins.capacity = 4 * most_blocks;
         stubs_size_ = u64{stub_size} * exits.capacity;
         code_size_ = u64{96} * most_blocks;
-        executable_size_ = gates_size + stubs_size_ + code_size_;
-        const u64 head = whole_pages(sizeof(cache_variables)) + sizeof(u32) * buckets + page;
+        executable_size_ = whole_pages(gates_size + stubs_size_ + code_size_);
+        const u64 head = whole_pages(sizeof(cache_variables) + sizeof(u32) * buckets) + page_size;
         const u64 blocks_size = whole_pages(sizeof(block) * blocks.capacity);
-        const u64 exits_size = sizeof(block_exit) * exits.capacity;
-        const u64 origins_size = sizeof(origin) * origins.capacity;
+        const u64 exits_size = whole_pages(sizeof(block_exit) * exits.capacity);
+        const u64 origins_size = whole_pages(sizeof(origin) * origins.capacity);
         const u64 data_size = head + blocks_size + exits_size + origins_size;
         reserved_size_ = table_size + data_size + 2 * executable_size_;
         reserved_ = map_pages(0, reserved_size_, PROT_READ | PROT_WRITE, MAP_PRIVATE);
@@ -133,14 +142,14 @@ public:
 
         const u64 start = (reserved_ + table_size - 1) / table_size * table_size;
         variables = reinterpret_cast<cache_variables*>(start);
-        index_ = reinterpret_cast<u32*>(start + whole_pages(sizeof(cache_variables)));
-        not_forked_ = reinterpret_cast<bool*>(start + head - page);
+        index_ = reinterpret_cast<u32*>(start + sizeof(cache_variables));
+        not_forked_ = reinterpret_cast<bool*>(start + head - page_size);
         blocks.items = reinterpret_cast<block*>(start + head);
         exits.items = reinterpret_cast<block_exit*>(start + head + blocks_size);
         origins.items = reinterpret_cast<origin*>(start + head + blocks_size + exits_size);
         gates = start + data_size;
         if (!map_code_twice()) return false;
-        bare_system_call(SYS_madvise, address_of(not_forked_), page, wipe_on_fork);
+        bare_system_call(SYS_madvise, address_of(not_forked_), page_size, wipe_on_fork);
         populate(start, head, true, faults);
         populate_code(gates, gates_size);
         *not_forked_ = true;
@@ -230,13 +239,12 @@ public:
     }
 
 private:
-    static constexpr u64 page = 4096;
     static constexpr u64 table_size = sizeof(u64) * cache_variables::table_entries;
     static constexpr u32 buckets = 1 << 13;
     static constexpr u64 wipe_on_fork = 18;
 
-    PMC_DETAIL_BARE static constexpr u64 whole_pages(u64 size) noexcept {
-        return (size + page - 1) / page * page;
+    [[nodiscard]] PMC_DETAIL_BARE u64 whole_pages(u64 size) const noexcept {
+        return (size + page_size - 1) / page_size * page_size;
     }
 
     [[nodiscard]] PMC_DETAIL_BARE u64 code_start() const noexcept {
@@ -249,16 +257,36 @@ private:
 
     /// No page is ever writable and executable, and none becomes executable later, which is what
     /// hardened systems forbid. Remapping 0 bytes of shared memory makes a second view of it.
-    PMC_DETAIL_BARE bool map_code_twice() noexcept {
+    bool map_code_twice() noexcept {
         constexpr u64 to_fixed_address = 3; // MREMAP_MAYMOVE | MREMAP_FIXED
         const u64 size = to_writable = executable_size_;
-        return map_pages(gates, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED) != 0 &&
-               bare_system_call(SYS_mremap, gates, 0, size, to_fixed_address, gates + size) > 0 &&
+        if (map_pages(gates, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED) == 0) return false;
+        const long view = bare_system_call(SYS_mremap, gates, 0, size, to_fixed_address, gates + size);
+        if (view == -ENOMEM) return map_file_twice(size);
+        return view > 0 &&
                bare_system_call(SYS_mprotect, gates + size, size, PROT_READ | PROT_WRITE) == 0;
     }
 
+    /// For QEMU's user mode, which refuses that. A file over `ulimit -f` would raise SIGXFSZ.
+    [[nodiscard]] bool map_file_twice(u64 size) const noexcept {
+        constexpr u64 close_on_exec = 1;
+        rlimit longest{};
+        if (::getrlimit(RLIMIT_FSIZE, &longest) != 0 || longest.rlim_cur < size) return false;
+        const long opened = bare_system_call(SYS_memfd_create, address_of("pmc"), close_on_exec);
+        if (opened < 0) return false;
+        const auto file = static_cast<u64>(opened);
+        const auto map_view = [&](u64 at, u64 access) {
+            return bare_system_call(SYS_mmap, at, size, access, MAP_SHARED | MAP_FIXED, file) > 0;
+        };
+        const bool is_mapped = bare_system_call(SYS_ftruncate, file, size) == 0 &&
+                               map_view(gates, PROT_READ | PROT_EXEC) &&
+                               map_view(gates + size, PROT_READ | PROT_WRITE);
+        bare_system_call(SYS_close, file);
+        return is_mapped;
+    }
+
     /// Raises `mapped` to `needed` and a little more, and returns by how much.
-    PMC_DETAIL_BARE static u64 growth(u64& mapped, u64 needed, u64 size) noexcept {
+    PMC_DETAIL_BARE u64 growth(u64& mapped, u64 needed, u64 size) const noexcept {
         if (needed <= mapped) return 0;
         const u64 wanted = whole_pages(needed + needed / 4);
         const u64 more = (wanted < size ? wanted : size) - mapped;

@@ -36,6 +36,21 @@ struct early_modules {
     }
 };
 
+/// The kernel restarts a restartable sequence (rseq) only at its own addresses, so a translated copy
+/// would lose the protection that tcmalloc's lists depend on. A sequence is armed by storing the
+/// address of its descriptor in the thread's `struct rseq`.
+inline constexpr u64 rseq_alignment = 32; // of the struct, and of a descriptor
+
+/// Whether that is the descriptor of a sequence within `reach` of `code`.
+PMC_DETAIL_BARE bool describes_sequence(u64 descriptor, u64 code, u64 reach) noexcept {
+    if (descriptor % rseq_alignment != 0 || descriptor == 0 || !is_readable(descriptor)) return false;
+    const u64 version_and_flags = value_at<u64>(descriptor);
+    const u64 start = value_at<u64>(descriptor + 8);
+    const u64 size = value_at<u64>(descriptor + 16);
+    return (version_and_flags & ~(u64{7} << 32)) == 0 && size != 0 && size < reach &&
+           start - code + reach < 2 * reach;
+}
+
 enum class mutability : u8 {
     fixed,       // changes only after a system call of this thread
     replaceable, // may have changed whenever a block begins
@@ -71,18 +86,23 @@ public:
         return found;
     }
 
-    /// Keeps the region of `wanted` even if there is no room for all.
+    /// Keeps the region of `wanted` even if there is no room for all. The first file is empty once
+    /// the main thread has ended, and the second is the emulator's own under QEMU's user mode.
     PMC_DETAIL_BARE bool read(u64 wanted) noexcept {
-        code_mapping_reader maps{"/proc/thread-self/maps"};
+        return read_from("/proc/self/maps", wanted) || read_from("/proc/thread-self/maps", wanted);
+    }
+
+private:
+    static constexpr size_t capacity = 1024;
+
+    PMC_DETAIL_BARE bool read_from(const char* path, u64 wanted) noexcept {
+        code_mapping_reader maps{path};
         if (!maps.next(mapping_)) return false;
         count_ = 0;
         do add(mapping_.start, mapping_.end, wanted);
         while (maps.next(mapping_));
         return count_ != 0;
     }
-
-private:
-    static constexpr size_t capacity = 1024;
 
     [[nodiscard]] PMC_DETAIL_BARE const code_region* search(u64 address) const noexcept {
         for (size_t at = 0; at < count_; ++at)

@@ -30,6 +30,11 @@ inline bool must_not_interrupt(const thread_wait& wait) noexcept {
     }
 }
 
+/// Whether a linked thread that sleeps like this is still in the system call that it was left in.
+inline bool is_linked_wait(const thread_wait& wait) noexcept {
+    return wait.return_address == reinterpret_cast<u64>(&pmc_v3_linked_wait) + system_call_size;
+}
+
 /// Where scopes and tasks enter pmc. On the calling thread, they pause the count instead.
 inline hidden_vector<u64> scope_entry_points() {
     const entry_points* const runtime = find_runtime();
@@ -310,7 +315,8 @@ private:
         interrupted_thread thread{context, own.wait};
         if (__atomic_load_n(&threads.listening_threads, __ATOMIC_SEQ_CST) > 1)
             return own.code->leave_with(step_end::nested);
-        thread.enter(own.code->code().ways_out, *own.code->code().cache.variables);
+        if (!thread.enter(own.code->code().ways_out, *own.code->code().cache.variables))
+            own.code->leave_with(step_end::unknown_code);
     }
 
     /// False if the thread is still in its translator's code.

@@ -117,7 +117,8 @@ public:
     }
 
     /// How far below the stack pointer at the entry the program's code resumes. The linker leaves
-    /// by a jump to the function that it has bound, so the return address stays on the stack.
+    /// by a jump to the function that it has bound, so the stack pointer is then
+    /// where it was.
     PMC_DETAIL_BARE static int depth_of(function_kind kind) noexcept {
         return kind == function_kind::linker ? 8 : 0;
     }

@@ -90,7 +90,7 @@ constexpr const char* describe_step_end(step_end end) noexcept {
     case step_end::running:
     case step_end::finished:
     case step_end::over_limit: break;
-    case step_end::unsupported: return "works only on x86-64 Linux";
+    case step_end::unsupported: return "works only on x86-64 and arm64 Linux";
     case step_end::started_thread:
         return "stopped where the code starts a thread or process; do that outside the measurement";
     case step_end::nested: return "stopped at a nested measurement; measure one thing at a time";
@@ -115,8 +115,13 @@ constexpr const char* describe_step_end(step_end end) noexcept {
     case step_end::only_in_checks:
         return "has this event only in measure() and the checks of a call";
     case step_end::unknown_code:
+#if defined(__aarch64__)
+        return "stopped at code that it cannot read or translate, such as SME's streaming mode or, "
+               "for the model, a gather of SVE; keep that outside the measurement";
+#else
         return "stopped at code that it cannot read or translate, such as a far branch, xbegin or "
                "an APX instruction; build with -mno-apxf, or keep that outside the measurement";
+#endif
     case step_end::no_memory:
         return "could not map executable memory or read /proc, or a shadow stack is on";
     case step_end::no_memory_for_model:

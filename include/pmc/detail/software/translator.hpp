@@ -137,7 +137,7 @@ private:
         const u64 code = end_ == step_end::running ? go_on(exit, next, now) : 0;
         if (code != 0) return code;
         const u64 original = kind == exit_kind::system_call ? next - system_call_size : next;
-        if (code_.cache.variables->link == nullptr) return original;
+        if (code_.cache.variables->link == nullptr) return code_.ways_out.way_out(original, kind);
         end_with(step_end::nested); // only a measurement pauses a translator
         code_.cache.variables->program_next = original;
         return code_.ways_out.leave;
@@ -160,6 +160,7 @@ private:
         case exit_kind::system_call_done: code = code_.find(next, context_, now); break;
         case exit_kind::system_call: return begin_system_call(now, next);
         case exit_kind::sets_trap_flag: end_with(step_end::foreign_trap); break;
+        case exit_kind::unmodelled: end_with(step_end::unknown_code); break;
         case exit_kind::nest: end_with(step_end::nested); break;
         case exit_kind::dismissed: return 0;
         case exit_kind::pause: now.answer_marker(); return 0;

@@ -1,6 +1,7 @@
 // Reads a block of the program, and recognises the sequences of instructions that need care.
 #pragma once
 
+#include <pmc/detail/os/thread_context.hpp>
 #include <pmc/detail/software/code_cache.hpp>
 #include <pmc/detail/software/code_regions.hpp>
 #include <pmc/detail/software/x86_64/operands.hpp>
@@ -33,13 +34,9 @@ PMC_DETAIL_BARE bool binds_lazily(u64 address, u64 readable) noexcept {
            value_at<u16>(target) == 0x35ff; // push [rip + distance]
 }
 
-// Restartable sequences (rseq). The kernel restarts one only at its own
-// addresses, so a translated copy would lose the protection that tcmalloc's lists depend on.
-//
-// A sequence is armed by storing the address of its descriptor in the thread's `struct rseq`.
+// Restartable sequences: see code_regions.hpp.
 
-inline constexpr u64 rseq_alignment = 32; // of the struct, and of a descriptor
-inline constexpr u64 rseq_field = 8;      // rseq_cs
+inline constexpr u64 rseq_field = 8; // rseq_cs
 
 PMC_DETAIL_BARE bool stores_64_bits(const instruction& code) noexcept {
     return code.map == 0 && (code.opcode == 0x89 || code.opcode == 0xc7) && code.is_wide() &&
@@ -62,7 +59,7 @@ PMC_DETAIL_BARE u64 address_stored_to(const instruction& code,
                                       const saved_registers& registers) noexcept {
     const memory_operand operand{code};
     u64 address = static_cast<u64>(operand.displacement);
-    if (code.segment == 0x64) address += thread_pointer();
+    if (code.segment == 0x64) address += read_thread_register();
     if (operand.base != memory_operand::none) address += registers.value_of(operand.base);
     if (operand.index != memory_operand::none)
         address += registers.value_of(operand.index) << operand.scale_bits;
@@ -79,15 +76,9 @@ PMC_DETAIL_BARE bool arms_sequence(const instruction& code,
     const u64 descriptor = code.opcode == 0x89
                                ? registers.value_of(code.full_reg())
                                : static_cast<u64>(value_at<std::int32_t>(code.end() - 4));
-    if (field % rseq_alignment != rseq_field || descriptor % rseq_alignment != 0 ||
-        field - thread_pointer() + thread_local_reach > 2 * thread_local_reach || descriptor == 0 ||
-        !is_readable(descriptor))
-        return false;
-    const u64 version_and_flags = value_at<u64>(descriptor);
-    const u64 start = value_at<u64>(descriptor + 8);
-    const u64 size = value_at<u64>(descriptor + 16);
-    return (version_and_flags & ~(u64{7} << 32)) == 0 && size != 0 && size < code_reach &&
-           start - code.address + code_reach < 2 * code_reach;
+    return field % rseq_alignment == rseq_field &&
+           field - read_thread_register() + thread_local_reach <= 2 * thread_local_reach &&
+           describes_sequence(descriptor, code.address, code_reach);
 }
 
 /// Decoded instructions, of which only the last may branch.

@@ -306,10 +306,8 @@ private:
             code_.copy(last.address, last.end());
             break;
         case flow::marker:
-            if (marker_of(last) == marker::pause) return write_exit(exit_kind::pause, last.end());
-            if (marker_of(last) == marker::nest) return write_exit(exit_kind::nest, last.end());
-            if (marker_of(last) == marker::read_model)
-                return write_exit(exit_kind::read_model, last.end());
+            if (marker_of(last) != marker::probe)
+                return write_exit(exit_for(marker_of(last)), last.end());
             code_.load_constant(rax, kept_ == counters::running_totals ? 1 : 0);
             break;
         default: break;

@@ -1,7 +1,7 @@
 // The fixed code between a program's translation, the translator and the kernel.
 #pragma once
 
-#include <pmc/detail/software/code_cache.hpp>
+#include <pmc/detail/software/exit_table.hpp>
 #include <pmc/detail/software/x86_64/assembler.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
@@ -28,8 +28,6 @@ __asm__(".ifndef pmc_v3_system_call\n"
 // waits here, it needs nothing of its translator. It keeps its way back in the link, where the
 // check may put `resume` instead. `leave` is for a thread that has pushed its next address and r11.
 extern "C" PMC_DETAIL_HIDDEN void pmc_v3_linked_call();
-extern "C" PMC_DETAIL_HIDDEN void pmc_v3_linked_wait();
-extern "C" PMC_DETAIL_HIDDEN void pmc_v3_linked_resume();
 extern "C" PMC_DETAIL_HIDDEN void pmc_v3_linked_leave();
 __asm__(
     ".ifndef pmc_v3_linked_call\n"
@@ -58,23 +56,13 @@ __asm__(
 PMC_DETAIL_BEGIN
 
 /// It starts out as zeroed memory.
-class gates {
+class gates : public exit_table {
 public:
-    /// The translator proper. It returns the address to go on at.
-    using handler = u64 (*)(void* self, saved_registers* registers);
-
-    /// Hears of the return of left_out_call::function, and tells the context to go on in.
-    using return_handler = context (*)(void* self, u64 result, u64 next, u64 stack_pointer);
-
-    /// The exits that belong to no block.
-    static constexpr u32 fixed_exits = 4;
-
     u64 enter;       // a function that returns to its caller's translation
     u64 system_call; // comes back as exit_kind::system_call_done
     /// A function that calls the return_handler, with the next address in r11 and the red zone
     /// skipped. It leaves the address of a branch table in rcx.
     u64 returned;
-    u64 entered; // goes to the translation of program_next
 
     // Only after add_linked_gates().
     u64 leave;        // goes to program_next itself, and tells the link
@@ -87,10 +75,7 @@ public:
         assembler code = writer();
         write_call_to(handle, self);
         write_light_call_to(handle_return, self);
-        for (u8 each = 0; each < context_count; ++each)
-            missed_[each] = add_exit(exit_kind::indirect_branch, 0, static_cast<context>(each));
-        entered = add_exit(exit_kind::enter, 0, in_program);
-        system_call_done_ = add_exit(exit_kind::system_call_done, 0, in_program);
+        add_fixed_exits(*this, 0);
 
         enter = code.at;
         code.pop_into(&cache.variables->program_next);
@@ -103,7 +88,6 @@ public:
         code.push_from(&cache.variables->program_next);
         code.push_from(way_back);
         code.jump_far(reinterpret_cast<u64>(&pmc_v3_system_call));
-        clear_branch_tables();
     }
 
     /// For the translator of a thread that has a link.
@@ -137,14 +121,8 @@ public:
         code.jump(system_call_done_);
     }
 
-    [[nodiscard]] PMC_DETAIL_BARE u64 after_system_call() const noexcept {
-        return system_call_done_;
-    }
-
-    PMC_DETAIL_BARE void clear_branch_tables() const noexcept {
-        for (size_t each = 0; each < context_count; ++each)
-            for (u64& entry : cache_->variables->branch_tables[each]) entry = missed_[each];
-    }
+    /// What the handler returns for a thread without a link to go on untranslated.
+    PMC_DETAIL_BARE static u64 way_out(u64 original, exit_kind) noexcept { return original; }
 
     /// Gives the program back the registers that an exit was using, and returns its next address.
     PMC_DETAIL_BARE u64 arrive(const block_exit& exit, saved_registers& now) const noexcept {
@@ -165,13 +143,7 @@ public:
     /// Returns the address of a stub that takes this exit.
     PMC_DETAIL_BARE u64 add_exit(exit_kind kind, u64 target, context runs_in, u64 branch_end = 0,
                                  bool is_jump = false) const noexcept {
-        const u32 number = cache_->exits.size++;
-        block_exit& added = cache_->exits.items[number];
-        added.target = target;
-        added.branch_end = cache_->offset_of(branch_end);
-        added.kind = kind;
-        added.runs_in = runs_in;
-        added.is_jump = is_jump;
+        const u32 number = record_exit(kind, target, runs_in, branch_end, is_jump);
         u64 stub_end = cache_->stub_of(number);
         assembler stub{stub_end, cache_->to_writable};
         stub.store_constant(&cache_->variables->exit, number);
@@ -180,26 +152,19 @@ public:
     }
 
     /// Code for a system call that starts a thread or process, whose child goes on untranslated at
-    /// `next`. The child may do so at any time, so this is never overwritten. 0 if there is no
-    /// room.
+    /// `next`. 0 if there is no room.
     PMC_DETAIL_BARE u64 clone_call(u64 next) noexcept {
-        size_t at = 0;
-        while (at < clone_call_count_ && clone_calls_[at].next != next) ++at;
-        if (at < clone_call_count_) return clone_calls_[at].code;
-        if (at == most_clone_calls) return 0;
-        ++clone_call_count_;
+        u64* const known = clone_call_for(next);
+        if (known == nullptr || *known != 0) return known == nullptr ? 0 : *known;
         assembler code = writer();
-        clone_calls_[at].next = next;
-        clone_calls_[at].code = code.at;
+        *known = code.at;
         code.bytes(0x0f, 0x05, 0x48, 0x89, 0xc1); // syscall; mov rcx, rax
         code.jump_unless_rcx_is_zero(system_call_done_);
         code.jump_far(next);
-        return clone_calls_[at].code;
+        return *known;
     }
 
 private:
-    static constexpr size_t most_clone_calls = 64;
-
     PMC_DETAIL_BARE assembler writer() noexcept { return {end_, cache_->to_writable}; }
 
     /// The translator runs on the thread's own stack, where a signal handler that jumps out of it
@@ -267,16 +232,6 @@ private:
         code.bytes(0x31, 0xd2, 0x48, 0x0f, 0xae, 5 | operation << 3); // xor edx, edx
         code.distance(address_of(cache_->variables->vector_registers));
     }
-
-    code_cache* cache_;
-    u64 end_; // of the code
-    u64 missed_[context_count];
-    u64 system_call_done_;
-    struct {
-        u64 next;
-        u64 code;
-    } clone_calls_[most_clone_calls];
-    size_t clone_call_count_;
 };
 
 PMC_DETAIL_END

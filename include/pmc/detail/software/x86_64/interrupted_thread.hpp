@@ -1,19 +1,11 @@
 // Takes a thread that a signal has interrupted into translated code, so that it notices nothing.
 #pragma once
 
-#include <pmc/detail/os/thread_state.hpp>
+#include <pmc/detail/software/linked_wait.hpp>
 #include <pmc/detail/software/x86_64/gates.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 PMC_DETAIL_BEGIN
-
-/// The state for a link whose thread is in a system call, and is to go on untranslated after it.
-inline u64 resume_untranslated() noexcept { return reinterpret_cast<u64>(&pmc_v3_linked_resume); }
-
-/// Whether a linked thread that sleeps like this is still in the system call that it was left in.
-inline bool is_linked_wait(const thread_wait& wait) noexcept {
-    return wait.return_address == reinterpret_cast<u64>(&pmc_v3_linked_wait) + system_call_size;
-}
 
 class interrupted_thread {
 public:
@@ -34,12 +26,13 @@ public:
     }
 
     /// A system call that begins again is not counted, so a thread that sleeps on adds nothing.
-    PMC_DETAIL_BARE void enter(const gates& ways_in, cache_variables& variables) noexcept {
+    PMC_DETAIL_BARE bool enter(const gates& ways_in, cache_variables& variables) noexcept {
         const auto number = static_cast<int>(registers_[REG_RAX]);
         const bool restarts = has_run_system_call(at(REG_RIP)) && !starts_thread(number) &&
                               number != SYS_rt_sigreturn && number != SYS_exit;
         variables.program_next = at(REG_RIP) + (restarts ? system_call_size : 0);
         at(REG_RIP) = restarts ? ways_in.system_call : ways_in.entered;
+        return true;
     }
 
 private:
@@ -59,25 +52,12 @@ private:
         return value_at<u32>(call - 4) < numbers ? long{value_at<u32>(call - 4)} : -1;
     }
 
-    /// Each module has a copy of that code.
-    PMC_DETAIL_BARE static bool is_linked_call(u64 address) noexcept {
-        const auto own = reinterpret_cast<u64>(&pmc_v3_linked_wait);
-        return is_readable(address) && is_readable(address + 8) &&
-               value_at<u64>(address) == value_at<u64>(own) &&
-               value_at<u64>(address + 8) == value_at<u64>(own + 8);
-    }
-
     /// A thread that sleeps through many checks would otherwise gain a frame with each.
     PMC_DETAIL_BARE void leave_earlier_check() noexcept {
         const bool is_before = is_linked_call(at(REG_RIP));
         if (!is_before && !is_linked_call(at(REG_RIP) - system_call_size)) return;
         auto* const link = reinterpret_cast<thread_link*>(value_at<u64>(at(REG_RSP)));
-        // Whatever else the state is, it leads back into a translator.
-        const u64 wait = at(REG_RIP) - (is_before ? 0 : system_call_size);
-        const u64 resume = wait + (reinterpret_cast<u64>(&pmc_v3_linked_resume) -
-                                   reinterpret_cast<u64>(&pmc_v3_linked_wait));
-        if (__atomic_load_n(&link->state, __ATOMIC_ACQUIRE) != resume) return;
-        __atomic_store_n(&link->thread, 0, __ATOMIC_RELEASE);
+        if (!free_abandoned_link(*link, at(REG_RIP) - (is_before ? 0 : system_call_size))) return;
         at(REG_RCX) = value_at<u64>(at(REG_RSP) + 8);
         at(REG_RIP) = at(REG_RCX) - (is_before ? system_call_size : 0);
         at(REG_RSP) += red_zone + 16;

@@ -30,32 +30,13 @@ inline constexpr int red_zone = 128;
 inline constexpr u64 trap_flag = 0x100;
 inline constexpr u64 system_call_size = 2;
 
-PMC_DETAIL_BARE long bare_system_call(long number, u64 first, u64 second, u64 third, u64 fourth,
-                                      u64 fifth, u64 sixth) noexcept {
-    register u64 in_r10 __asm__("r10") = fourth;
-    register u64 in_r8 __asm__("r8") = fifth;
-    register u64 in_r9 __asm__("r9") = sixth;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(first), "S"(second), "d"(third), "r"(in_r10), "r"(in_r8), "r"(in_r9)
-                     : "rcx", "r11", "memory");
-    return number;
-}
-
 /// Or a process.
 PMC_DETAIL_BARE bool starts_thread(int system_call) noexcept {
-    constexpr int clone3 = 435;
-    return system_call == SYS_clone || system_call == clone3 || system_call == SYS_fork ||
+    return system_call == SYS_clone || system_call == system_call_clone3 || system_call == SYS_fork ||
            system_call == SYS_vfork;
 }
 
 inline constexpr int system_call_pkey_mprotect = 329;
-
-PMC_DETAIL_BARE u64 thread_pointer() noexcept {
-    u64 pointer = 0;
-    __asm__("{movq %%fs:0, %0|mov %0, fs:[0]}" : "=r"(pointer));
-    return pointer;
-}
 
 /// Returns the variant of an indirect function for this CPU.
 inline u64 call_resolver(u64 resolver) { return reinterpret_cast<u64 (*)()>(resolver)(); }
@@ -121,12 +102,8 @@ struct saved_registers {
 
     /// Of a call for which starts_thread() holds.
     [[nodiscard]] PMC_DETAIL_BARE bool starts_process() const noexcept {
-        constexpr u64 clone_thread = 0x10000;
         const int number = system_call();
-        const u64 first = system_call_argument(0);
-        if (number == SYS_fork || number == SYS_vfork) return true;
-        if (number != SYS_clone && !is_readable(first)) return true;
-        return ((number == SYS_clone ? first : value_at<u64>(first)) & clone_thread) == 0;
+        return number == SYS_fork || number == SYS_vfork || clones_process(number, general[rdi]);
     }
     [[nodiscard]] PMC_DETAIL_BARE long system_call_result() const noexcept {
         return static_cast<long>(general[rax]);
