@@ -207,7 +207,7 @@ TEST_CASE(
 
 TEST_CASE("where nothing can be counted in software, the default gate says so once") {
     pmc::measure_options options;
-    if (helpers::can_step) options.step_limit = 0;
+    options.step_limit = 0;
     const pmc::verdict found = pmc::check_baseline(
         "work", [] {}, options);
     CHECK(found.outcome() == outcome::unmeasured);

@@ -17,8 +17,9 @@
 
 namespace helpers {
 
-#if defined(__x86_64__)
-inline constexpr bool can_step = true;
+#if defined(__x86_64__) || defined(__aarch64__)
+/// Counting in software is slow under emulation, so most boots leave its cases out.
+inline const bool can_step = std::getenv("PMC_TEST_PMU_ONLY") == nullptr;
 #else
 inline constexpr bool can_step = false;
 #endif

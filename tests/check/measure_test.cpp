@@ -179,7 +179,7 @@ TEST_CASE("what cannot be stepped is unavailable, with the cause") {
     CHECK_MENTIONS(outer["instructions"].reason(), "nested measurement");
 }
 
-TEST_CASE("without a PMU or a trap flag, instructions are unavailable and the rest is counted") {
+TEST_CASE("without a PMU or a translator, instructions are unavailable and the rest is counted") {
     SKIP_UNLESS(!helpers::can_step && !support::has_pmu());
     const pmc::counts found =
         pmc::measure("instructions,task-clock", [] { support::known_loop(1'000'000); });

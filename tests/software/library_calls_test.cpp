@@ -3,7 +3,7 @@
 
 #include <pmc/check.hpp>
 
-#if defined(__x86_64__)
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 #include <malloc.h>
 #include <sched.h>
 
@@ -144,7 +144,7 @@ TEST_CASE("allocations name their callers, through pointers and operator new") {
 }
 
 [[gnu::noinline]] void ask_for_process_id() {
-    asm volatile("mov $39, %%eax; syscall" ::: "rax", "rcx", "r11");
+    pmc::detail::bare_system_call(SYS_getpid);
 }
 
 TEST_CASE("system-calls leaves out the allocator's, and those for waiting") {
@@ -172,8 +172,7 @@ uint64_t cost_of(Routine* routine, const void* first, Second second, Third third
         [&] { pmc::keep(reinterpret_cast<any_routine>(words[0])(words[1], words[2], words[3])); });
 }
 
-TEST_CASE_TEMPLATE("a string routine costs the bytes that it had to touch", Counter, stepper,
-                   translated_call) {
+TEST_CASE_TEMPLATE("a string routine costs the bytes that it had to touch", Counter, EACH_COUNTER) {
     SKIP_UNLESS(!helpers::sanitized);
     using finder = const char*(const char*, int);
     using searcher = const char*(const char*, const char*);
@@ -238,8 +237,7 @@ template <class Counter, int Which>
     return value;
 }
 
-TEST_CASE_TEMPLATE("first uses are left out, and what follows them is not", Counter, stepper,
-                   translated_call) {
+TEST_CASE_TEMPLATE("first uses are left out, and what follows them is not", Counter, EACH_COUNTER) {
     SKIP_UNLESS(!helpers::sanitized);
     const auto first_and_later = [](auto work, uint64_t slack) {
         const int before = initialised;

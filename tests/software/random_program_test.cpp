@@ -24,12 +24,7 @@ void check_program(unsigned seed) {
     REQUIRE(mprotect(code, code_size, PROT_READ | PROT_EXEC | (seed % 5 == 0 ? PROT_WRITE : 0)) ==
             0);
 
-    // Every other pair of programs passes for a module's code, which the translator trusts most.
-    using pmc::detail::early_modules;
-    early_modules::list();
-    const std::size_t modules = early_modules::count;
-    if (seed % 4 < 2)
-        early_modules::code_starts[early_modules::count++] = reinterpret_cast<std::uintptr_t>(code);
+    const trusted_code as_module{seed % 4 < 2 ? code : nullptr};
 
     program_state initial{};
     std::mt19937_64 random{seed};
@@ -58,7 +53,6 @@ void check_program(unsigned seed) {
         translated_call{single_stepped_events, {}}.run(bind(work));
     };
     CHECK(native == outcome(without_model, 0));
-    early_modules::count = modules;
 }
 
 TEST_CASE("random programs run and count alike") {

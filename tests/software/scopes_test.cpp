@@ -5,7 +5,7 @@
 #include <pmc/check.hpp>
 #include <pmc/pmc.hpp>
 
-#if defined(__x86_64__)
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 #include <thread>
 
 namespace software_scopes_test {
@@ -64,7 +64,7 @@ TEST_CASE("scopes count instructions and allocations in software") {
         }
         {
             PMC_SCOPE("much code");
-            asm volatile(".rept 300; .rept 10; jmp 1f; 1: nop; .endr; .endr");
+            asm volatile(".rept 300; .rept 10; " JUMP " 1f; 1: nop; .endr; .endr");
         }
         EXPECT(counted({"outer", "inner"}, 1000, "instructions", 50, 4));
         EXPECT(counted({"outer"}, 1000, "instructions", 150, 8));
@@ -116,17 +116,17 @@ TEST_CASE("a scope is counted across the start of threads and processes, which c
                 }
                 EXPECT(counted({"child"}, 1, "instructions", 300, 8));
             }));
-            support::known_loop(50'000'000);
+            support::known_loop(5'000'000);
         }
         EXPECT(counted({"worker"}, 20, "instructions", 200, 4));
-        EXPECT(counted({"main"}, 1, "instructions", 100'000'000, 1'000'000));
+        EXPECT(counted({"main"}, 1, "instructions", 10'000'000, 1'000'000));
     }));
 }
 
 TEST_CASE("what interrupts counting drops the open calls, and later ones are right") {
     SKIP_UNLESS(!helpers::sanitized);
     CHECK(passes_translated([] {
-        const handling traps{SIGTRAP, count_signal};
+        const handling traps{SIGTRAP, pass_breakpoint};
         const handling others{SIGUSR1, [](int) { PMC_SCOPE("in a handler"); }};
         const auto interrupt = [](void (*cause)()) {
             {
@@ -136,7 +136,7 @@ TEST_CASE("what interrupts counting drops the open calls, and later ones are rig
             PMC_SCOPE("later");
             nops<100>();
         };
-        interrupt([] { asm volatile("int3"); });
+        interrupt([] { asm volatile(BREAKPOINT); });
         interrupt([] { send_self(SIGUSR1); });
         interrupt(
             [] { EXPECT(pmc::measure("instructions", nops<7>)["instructions"].value() >= 7); });

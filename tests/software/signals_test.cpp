@@ -1,7 +1,7 @@
 // Signals, faults and cancellation in translated code.
 #include "software/stepping.hpp"
 
-#if defined(__x86_64__)
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 #include <ucontext.h>
 
 #include <atomic>
@@ -34,6 +34,7 @@ TEST_CASE("a jump out of a signal handler gives no count") {
           }) == step_end::left_handler);
 }
 
+#if defined(__x86_64__)
 // Stores rdi and rsi in a page of their own, which a test can protect.
 extern "C" void store_arguments(long first, long second);
 extern "C" const char second_store[], after_stores[];
@@ -71,20 +72,21 @@ TEST_CASE("a fault's handler sees and changes the program's own address and regi
     }
     mprotect(stored_arguments, 4096, PROT_READ | PROT_WRITE);
 }
+#endif
 
 TEST_CASE("a jump to what is no code faults as it would have") {
     SKIP_UNLESS(!helpers::sanitized);
     const pages data{4096, PROT_READ | PROT_WRITE};
     write_function(data.start, 1, 0);
-    static greg_t fault_address = 0;
+    static std::uint64_t fault_address = 0;
     const handling faults{SIGSEGV, [](int, siginfo_t*, void* context) {
-                              fault_address = registers_of(context)[REG_RIP];
+                              fault_address = pmc::detail::interrupted_registers{context}.address();
                               siglongjmp(landing, 1);
                           }};
     CHECK(end_of([&] {
               if (sigsetjmp(landing, 1) == 0) call(data.start);
           }) == step_end::unknown_code);
-    CHECK(fault_address == reinterpret_cast<greg_t>(data.start));
+    CHECK(fault_address == reinterpret_cast<std::uint64_t>(data.start));
 }
 
 TEST_CASE("a thread that is cancelled in a system call runs its destructors") {

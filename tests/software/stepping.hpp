@@ -8,9 +8,19 @@
 #include <csignal>
 #include <cstring>
 
-#if defined(__x86_64__)
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 TYPE_TO_STRING(pmc::detail::stepper);
 TYPE_TO_STRING(pmc::detail::translated_call);
+
+#if defined(__x86_64__)
+#define EACH_COUNTER stepper, translated_call
+#define JUMP "jmp"
+#define BREAKPOINT "int3"
+#else
+#define EACH_COUNTER translated_call
+#define JUMP "b"
+#define BREAKPOINT "brk #0"
+#endif
 
 namespace stepping {
 
@@ -64,16 +74,44 @@ step_end end_of(Work work) {
 
 /// Writes a function of `nops` + 2 instructions that returns `value`.
 inline void write_function(unsigned char* at, int value, std::size_t nops) {
+#if defined(__x86_64__)
     at = std::fill_n(at, nops, 0x90);
     *at = 0xb8;
     std::memcpy(at + 1, &value, 4);
     at[5] = 0xc3;
+#else
+    auto* const words = reinterpret_cast<std::uint32_t*>(at);
+    for (std::size_t place = 0; place < nops; ++place) words[place] = 0xd503201f;
+    words[nops] = 0x52800000 | static_cast<std::uint32_t>(value) << 5;
+    words[nops + 1] = 0xd65f03c0;
+    __builtin___clear_cache(words, words + nops + 2);
+#endif
 }
+
+/// Lets code pass for a module's, which the translator trusts most, unless it is null.
+class trusted_code {
+public:
+    explicit trusted_code(const void* code) {
+        if (code != nullptr) modules::code_starts[modules::count++] = pmc::detail::address_of(code);
+    }
+    trusted_code(const trusted_code&) = delete;
+    trusted_code& operator=(const trusted_code&) = delete;
+    ~trusted_code() { modules::count = count_; }
+
+private:
+    using modules = pmc::detail::early_modules;
+    std::size_t count_ = (modules::list(), modules::count);
+};
 
 inline int call(unsigned char* code) { return reinterpret_cast<int (*)()>(code)(); }
 
 inline volatile std::sig_atomic_t signals_seen = 0;
 inline void count_signal(int) { signals_seen = signals_seen + 1; }
+inline void pass_breakpoint(int, siginfo_t*, [[maybe_unused]] void* context) {
+#if defined(__aarch64__)
+    static_cast<ucontext_t*>(context)->uc_mcontext.pc += 4;
+#endif
+}
 inline void send_self(int signal) { syscall(SYS_tkill, syscall(SYS_gettid), signal); }
 
 class handling {

@@ -11,7 +11,7 @@
 #include <array>
 #include <future>
 
-#if defined(__x86_64__)
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 namespace threads_test {
 
 using pmc::outcome;
@@ -19,7 +19,7 @@ using support::neighbour;
 using support::on_threads;
 using support::worker;
 
-constexpr std::uint64_t turns = 1'000'000;
+constexpr std::uint64_t turns = 100'000;
 constexpr std::uint64_t in_loop = 2 * turns;
 constexpr std::uint64_t for_a_handover = 5000; // at most: locks, and starting a thread
 
@@ -168,7 +168,7 @@ TEST_CASE("short threads take turns with a few translators") {
         during = mappings();
     });
     CHECK(found.value() >= 200 * in_loop);
-    CHECK(found.value() < 201 * in_loop);
+    CHECK(found.value() < 200 * (in_loop + for_a_handover));
     CHECK(during < before + 50);
 }
 
@@ -179,7 +179,7 @@ TEST_CASE("threads::all counts a pool, and a failure names the function that it 
         check_jobs(steady([&] { pool.post(known_job); }, all), 1);
     }
     const pmc::verdict found = pmc::check(
-        "steady-instructions <= 1M", [&] { pool.run(known_job); }, all);
+        "steady-instructions <= 100k", [&] { pool.run(known_job); }, all);
     CHECK(found.outcome() == outcome::fail);
     CHECK_MENTIONS(found.message(), "known_job");
     CHECK_MENTIONS(steady([&] { pool.run(known_job); }).reason(), "pmc::threads::all");

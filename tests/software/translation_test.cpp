@@ -3,7 +3,7 @@
 
 #include <pmc/keep.hpp>
 
-#if defined(__x86_64__)
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <sys/prctl.h>
@@ -29,6 +29,7 @@ std::string ask_library(const char* library, const char* function) {
     return answer;
 }
 
+#if defined(__x86_64__)
 [[gnu::noinline]] void use_libraries() {
     char text[64];
     std::snprintf(text, sizeof text, "%f %s", 3.25, "and more");
@@ -72,6 +73,7 @@ TEST_CASE("library code counts the same translated and stepped") {
               run<stepper>([] {}).counts[software_event::instructions] ==
           whole);
 }
+#endif
 
 TEST_CASE("a backtrace is the same") {
     std::vector<void*> traces[2] = {std::vector<void*>(3), std::vector<void*>(3)};
@@ -88,6 +90,7 @@ TEST_CASE("a backtrace is the same") {
     CHECK(traces[0][0] == traces[1][0]);
 }
 
+#if defined(__x86_64__)
 TEST_CASE("code that is rewritten runs as it is now") {
     SKIP_UNLESS(!helpers::sanitized);
     const pages code{4096, any_access};
@@ -118,6 +121,7 @@ TEST_CASE("an instruction may rewrite the next one") {
           }) == step_end::finished);
     CHECK(sum == 1 + 2 + 3 + 4);
 }
+#endif
 
 TEST_CASE("code that another thread replaces runs as it is now") {
     const pages code{4096, PROT_NONE};
@@ -144,11 +148,11 @@ TEST_CASE("code that another thread replaces runs as it is now") {
 }
 
 extern "C" unsigned char patched_function[];
-asm(".pushsection .text; .balign 8; patched_function: mov $1, %eax; ret; .popsection");
+asm(".pushsection .text; .balign 8; patched_function: .zero 8; .popsection");
 
 TEST_CASE("the program's own code may be patched") {
     SKIP_UNLESS(!helpers::sanitized);
-    void* const page = patched_function - reinterpret_cast<std::uintptr_t>(patched_function) % 4096;
+    void* const page = patched_function - reinterpret_cast<std::uintptr_t>(patched_function) % pmc::detail::page_size();
     int digits = 0;
     CHECK(end_of([&] {
               for (int version = 1; version <= 3; ++version) {
@@ -216,6 +220,7 @@ TEST_CASE("a library may be unloaded and another loaded in its place") {
     CHECK(versions[0] + versions[1] == expected);
 }
 
+#if defined(__x86_64__)
 TEST_CASE("what cannot be translated runs as it is, and gives no count") {
     SKIP_UNLESS(!helpers::sanitized);
     int after = 0;
@@ -236,6 +241,7 @@ TEST_CASE("what cannot be translated runs as it is, and gives no count") {
           }) == step_end::foreign_trap);
     CHECK(signals_seen > 1);
 }
+#endif
 
 } // namespace translation_test
 #endif
