@@ -1,5 +1,5 @@
-// Counting in software on arm64, beside the emulated PMU. With --gate it runs the default gate on the
-// same work instead, which bench/run does on two CPUs with one baseline.
+// Counting in software on arm64, beside the emulated PMU. With --gate it runs the default gate on
+// the same work instead, which bench/run does on two CPUs with one baseline.
 #include <pmc/check.hpp>
 
 #include <nlohmann/json.hpp>

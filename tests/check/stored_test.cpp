@@ -57,8 +57,9 @@ void check_all() {
 
 TEST_CASE("the first release's baseline still passes") {
     const bool built_alike = std::string{PMC_DETAIL_BUILD()} == "gcc-12 optimised" && !hardened;
-    SKIP_UNLESS(built_alike &&
-                (std::string_view{pmc::detail::architecture} == "x86_64" ? helpers::steps() : support::has_emulated_pmu()));
+    SKIP_UNLESS(built_alike && (std::string_view{pmc::detail::architecture} == "x86_64"
+                                    ? helpers::steps()
+                                    : support::has_emulated_pmu()));
     const helpers::scratch_baseline scratch;
     scratch.write(recorded);
     check_all();

@@ -29,8 +29,9 @@ a64::flow flow_by_name(string_view name, string_view operands) {
     if (starts_with(name, {"blr"})) return flow::indirect_call;
     if (starts_with(name, {"ret"})) return flow::returns;
     if (name == "svc" || name == "brk") return name == "svc" ? flow::system_call : flow::breakpoint;
-    const bool is_refused = starts_with(name, {"udf", "hlt", "hvc", "smc", "dcps", "eret", "drps"}) ||
-                            name == "tcancel" || (name == "smstart" && operands != "za");
+    const bool is_refused =
+        starts_with(name, {"udf", "hlt", "hvc", "smc", "dcps", "eret", "drps"}) ||
+        name == "tcancel" || (name == "smstart" && operands != "za");
     return is_refused ? flow::untranslatable : flow::onward;
 }
 
@@ -41,7 +42,8 @@ unsigned size_of_letter(char letter) {
 
 /// 0 where the text does not tell it simply.
 unsigned size_by_name(string_view name, string_view operands) {
-    if (!starts_with(name, {"ldr", "str", "ldur", "stur", "ldp", "stp", "ldnp", "stnp", "ldar", "ldax", "ldx"}))
+    if (!starts_with(name, {"ldr", "str", "ldur", "stur", "ldp", "stp", "ldnp", "stnp", "ldar",
+                            "ldax", "ldx"}))
         return 0;
     if (operands[0] == 'z' || operands[0] == 'p')
         return operands[0] == 'z' ? vector_size : vector_size / 8;
@@ -61,7 +63,8 @@ bool has_address(const a64::memory_operand& found, const char* text) {
     const long amount = mark == string_view::npos ? 0 : std::strtol(text + mark + 1, nullptr, 0);
     if (found.base != number(text)) return false;
     if (comma != string_view::npos && text[comma + 2] != '#')
-        return found.index == number(text + comma + 2) && found.shift == amount && found.offset == 0;
+        return found.index == number(text + comma + 2) && found.shift == amount &&
+               found.offset == 0;
     if (found.index != a64::memory_operand::none) return found.index == a64::zero;
     if (inside.find("mul vl") == string_view::npos) return found.offset == amount;
     return amount != 0 && found.offset % amount == 0 && found.size % (found.offset / amount) == 0;
@@ -73,7 +76,8 @@ bool agrees_on_memory(const a64::instruction& code, string_view name, const char
     if (bracket == nullptr) bracket = operands[0] == '[' ? operands - 2 : nullptr;
     if (starts_with(name, {"cpy", "setp", "setm", "sete", "setg"}) != code.is_bulk()) return false;
     // The model leaves out tags, signed addresses, SME and the prefetches of SVE.
-    if (code.is_bulk() || std::strstr(operands, "za") != nullptr || std::strstr(name.data(), "64b") != nullptr ||
+    if (code.is_bulk() || std::strstr(operands, "za") != nullptr ||
+        std::strstr(name.data(), "64b") != nullptr ||
         starts_with(name, {"ldg", "stg", "stz", "st2g", "ldraa", "ldrab", "adr", "psel"}) ||
         (starts_with(name, {"prf"}) && name.back() != 'm'))
         return true;
@@ -81,8 +85,8 @@ bool agrees_on_memory(const a64::instruction& code, string_view name, const char
     if (std::strstr(bracket, "[z") != nullptr || std::strstr(bracket, ", z") != nullptr)
         return found.is_scattered;
     const unsigned size = size_by_name(name, operands);
-    return found.size != 0 && (size == 0 || found.size == size) && has_address(found, bracket + 3) &&
-           found.is_prefetch == starts_with(name, {"prf"});
+    return found.size != 0 && (size == 0 || found.size == size) &&
+           has_address(found, bracket + 3) && found.is_prefetch == starts_with(name, {"prf"});
 }
 
 bool agrees(const a64::instruction& code, string_view name, const char* operands) {
@@ -92,9 +96,10 @@ bool agrees(const a64::instruction& code, string_view name, const char* operands
     const char* const comma = std::strrchr(operands, ',');
     if (has_target && code.target() != std::strtoull(comma ? comma + 1 : operands, nullptr, 16))
         return false;
-    const bool is_locked = starts_with(name, {"cas", "swp", "ldadd", "ldclr", "ldeor", "ldset", "ldsm",
-                                              "ldum", "stadd", "stclr", "steor", "stset", "stsm", "stum"}) ||
-                           (name == "dmb" && is_one_of(operands, {"ish", "sy", "osh", "nsh"}));
+    const bool is_locked =
+        starts_with(name, {"cas", "swp", "ldadd", "ldclr", "ldeor", "ldset", "ldsm", "ldum",
+                           "stadd", "stclr", "steor", "stset", "stsm", "stum"}) ||
+        (name == "dmb" && is_one_of(operands, {"ish", "sy", "osh", "nsh"}));
     return flow_of(code) == kind && agrees_on_memory(code, name, operands) &&
            code.makes_address() == (starts_with(name, {"adr"}) && operands[0] == 'x') &&
            code.loads_exclusive() == starts_with(name, {"ldx", "ldax"}) &&

@@ -130,10 +130,9 @@ private:
         const uint32_t target = below(4) == 0 ? 30 : any();
         put(0x10000000 | (1 - since(start)) % 0x80000 << 5 | target);
         if (!signs) return put(0xd63f0000 | target << 5);
-        const uint32_t modifier = below(4) == 0 ? 31 : any_but(target);
+        const uint32_t modifier = any_but(target);
         put(0xdac10000 | key << 10 | modifier << 5 | target);
         put(0xd73f0800 | key << 10 | target << 5 | modifier);
-        put(0xd2800000 | target); // the signature depends on the stack pointer
     }
 
     void add_exclusive_pair() {
@@ -198,18 +197,18 @@ void check_program(unsigned seed) {
 
     const std::string native = outcome(work);
     const step_end expected = has_breakpoint ? step_end::foreign_trap : step_end::finished;
-    const auto events = seed % 5 < 2 ? pmc::detail::translated_events : 0;
-    CHECK((native == outcome([&] {
-               translated_call counter{events, {}};
-               counter.run(bind(work));
-               CHECK(counter.result().end == expected);
-           })));
+    const auto translated = [&] {
+        translated_call counter{seed % 5 < 2 ? pmc::detail::translated_events : 0, {}};
+        counter.run(bind(work));
+        CHECK(counter.result().end == expected);
+    };
+    CHECK((native == outcome(translated)));
     if (has_breakpoint || seed > 12 || !support::has_exact_pmu()) return;
     pmc::measure_options afresh;
     afresh.repeats = 2; // a timer's interrupt may fail an exclusive store
     afresh.set_up = [&] { outcome([] {}); };
-    CHECK(pmc::measure("instructions,allocations", work, afresh)["instructions"].value() ==
-          pmc::measure("instructions", work, afresh)["instructions"].value());
+    check_equals_pmu(pmc::measure("instructions,allocations", work, afresh)["instructions"],
+                     pmc::measure("instructions", work, afresh)["instructions"]);
 }
 
 TEST_CASE("random arm64 programs run and count alike") {

@@ -21,7 +21,7 @@ uint64_t count_of(const char* event, Work work) {
 }
 
 template <class Work>
-void check_against_pmu(const char* name, Work work) {
+void check_against_pmu(const std::string& name, Work work) {
     CAPTURE(name);
     pmc::measure_options options;
     options.warm_up = 2;
@@ -29,10 +29,7 @@ void check_against_pmu(const char* name, Work work) {
     const pmc::count truth = pmc::measure("instructions", work, options)["instructions"];
     const pmc::count found =
         pmc::measure("instructions,allocations", work, options)["instructions"];
-    CHECK(truth.source() != pmc::source::step);
-    CHECK(found.source() == pmc::source::step);
-    CHECK(truth.raw() > 100);
-    CHECK(found.value() == truth.value());
+    check_equals_pmu(found, truth);
 }
 
 TEST_CASE("library code counts as the PMU counts it") {
@@ -50,6 +47,7 @@ TEST_CASE("library code counts as the PMU counts it") {
     });
     check_against_pmu("atomics", [] {
         static std::atomic<long> shared;
+        shared = 0;
         for (long turn = 0, seen = 0; turn < 30; ++turn)
             shared.compare_exchange_strong(seen, shared++);
     });
@@ -62,7 +60,7 @@ TEST_CASE("library code counts as the PMU counts it") {
 
 /// Both ways out of the comparison have a store, as in a compare-and-swap of 16 bytes.
 extern "C" void swap_if_equal(uint64_t* shared, uint64_t expected, uint64_t failures);
-asm(".pushsection .text; .balign 4; swap_if_equal:\n"
+asm(".pushsection .text; .balign 4; .globl swap_if_equal; swap_if_equal:\n"
     "1: ldaxr x3, [x0]; cbz x2, 2f\n"
     "sub x2, x2, #1; mvn x4, x3; str x4, [x0]; stlxr w5, x3, [x0]; cbnz w5, 1b; ret\n"
     "2: cmp x3, x1; b.eq 3f; cbz x3, 4f; stlxr w5, x3, [x0]; cbnz w5, 1b; ret\n"
@@ -157,9 +155,12 @@ TEST_CASE("the model sees the address of each kind of access") {
     constexpr uint64_t lines = 1000;
     alignas(256) static char table[256 * (lines + 4)];
     const auto misses_of = [](auto access) {
-        return count_of("simulated-l1-misses", [&] {
-                   for (uint64_t line = 0; line < lines; ++line) access(table + 256 * line, line);
-               }) / lines;
+        return count_of("simulated-l1-misses",
+                        [&] {
+                            for (uint64_t line = 0; line < lines; ++line)
+                                access(table + 256 * line, line);
+                        }) /
+               lines;
     };
 #define MISSES_OF(code)                                                                            \
     misses_of([](char* at, uint64_t line) {                                                        \
@@ -201,7 +202,9 @@ TEST_CASE("the model sees each kind of branch") {
         CHECK(count_of("simulated-branch-misses", toss) < 40);
     };
     check([](uint64_t coin) { asm volatile("cmp %0, 0; b.eq 1f; nop; 1:" ::"r"(coin) : "cc"); });
-    check([](uint64_t coin) { asm volatile("mov x17, %0; cbz x17, 1f; nop; 1:" ::"r"(coin) : "x17"); });
+    check([](uint64_t coin) {
+        asm volatile("mov x17, %0; cbz x17, 1f; nop; 1:" ::"r"(coin) : "x17");
+    });
     check([](uint64_t coin) { asm volatile("tbnz %0, 0, 1f; nop; 1:" ::"r"(coin)); });
     check([](uint64_t coin) {
         asm volatile("adr x9, 1f; add x9, x9, %0, lsl 2; br x9; 1: hint 36; hint 36" ::"r"(coin)
@@ -220,6 +223,7 @@ TEST_CASE("the program's code is counted again after a throw from code that is l
             }
         });
     };
+    after_failing(1); // the unwinder has first uses too
     CHECK(after_failing(1001) - after_failing(1) == 2000);
 }
 
@@ -227,13 +231,14 @@ TEST_CASE("the program's code is counted again after a throw from code that is l
 extern "C" void store_borrowed(void* at);
 extern "C" const char faulting_store[];
 asm(".pushsection .text; .balign 4; store_borrowed: mov x16, #5; mov x17, #6\n"
-    "faulting_store: stp x16, x17, [x0]; ret; .popsection");
+    ".globl faulting_store; faulting_store: stp x16, x17, [x0]; ret; .popsection");
 
 TEST_CASE("a fault's handler sees and changes the program's own address and registers") {
     static mcontext_t seen;
     const pages data{1, PROT_READ};
     const handling faults{SIGSEGV, [](int, siginfo_t* info, void* context) {
-                              mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
+                              mcontext_t& registers =
+                                  static_cast<ucontext_t*>(context)->uc_mcontext;
                               seen = registers;
                               registers.regs[17] += 10;
                               mprotect(info->si_addr, 1, PROT_READ | PROT_WRITE);

@@ -143,9 +143,7 @@ TEST_CASE("allocations name their callers, through pointers and operator new") {
     CHECK(by_function(software_event::peak_heap, work) == expect(96, 500));
 }
 
-[[gnu::noinline]] void ask_for_process_id() {
-    pmc::detail::bare_system_call(SYS_getpid);
-}
+[[gnu::noinline]] void ask_for_process_id() { pmc::detail::bare_system_call(SYS_getpid); }
 
 TEST_CASE("system-calls leaves out the allocator's, and those for waiting") {
     SKIP_UNLESS(!helpers::sanitized);

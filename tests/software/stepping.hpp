@@ -103,6 +103,17 @@ private:
     std::size_t count_ = (modules::list(), modules::count);
 };
 
+#if defined(__aarch64__)
+/// The first instruction of SVE after a system call traps, and the emulated PMU counts it twice.
+inline void check_equals_pmu(const pmc::count& found, const pmc::count& truth) {
+    CHECK(found.source() == pmc::source::step);
+    CHECK(truth.source() != pmc::source::step);
+    CHECK(truth.raw() > 100);
+    CHECK(found.raw() <= truth.raw());
+    CHECK(found.raw() + ((getauxval(AT_HWCAP) & HWCAP_SVE) != 0 ? 1 : 0) >= truth.raw());
+}
+#endif
+
 inline int call(unsigned char* code) { return reinterpret_cast<int (*)()>(code)(); }
 
 inline volatile std::sig_atomic_t signals_seen = 0;

@@ -148,11 +148,13 @@ TEST_CASE("code that another thread replaces runs as it is now") {
 }
 
 extern "C" unsigned char patched_function[];
-asm(".pushsection .text; .balign 8; patched_function: .zero 8; .popsection");
+asm(".pushsection .text; .balign 8; .globl patched_function; patched_function: .zero 8; "
+    ".popsection");
 
 TEST_CASE("the program's own code may be patched") {
     SKIP_UNLESS(!helpers::sanitized);
-    void* const page = patched_function - reinterpret_cast<std::uintptr_t>(patched_function) % pmc::detail::page_size();
+    void* const page = patched_function - reinterpret_cast<std::uintptr_t>(patched_function) %
+                                              pmc::detail::page_size();
     int digits = 0;
     CHECK(end_of([&] {
               for (int version = 1; version <= 3; ++version) {

@@ -19,8 +19,9 @@ public:
 
 #if PMC_DETAIL_HAS_PERF()
     PMC_DETAIL_BARE explicit input_file(const char* path) noexcept
-        : number_(static_cast<int>(
-              bare_system_call(SYS_openat, static_cast<u64>(AT_FDCWD), reinterpret_cast<std::uintptr_t>(path), O_RDONLY | O_CLOEXEC))) {}
+        : number_(static_cast<int>(bare_system_call(SYS_openat, static_cast<u64>(AT_FDCWD),
+                                                    reinterpret_cast<std::uintptr_t>(path),
+                                                    O_RDONLY | O_CLOEXEC))) {}
 
     PMC_DETAIL_BARE ~input_file() {
         if (number_ >= 0) bare_system_call(SYS_close, static_cast<u64>(number_));

@@ -29,9 +29,10 @@ inline long result_or_error(long result) noexcept { return result < 0 ? -errno :
 
 /// Returns -errno on failure, and leaves errno alone. The C library's read(), open() and close()
 /// are cancellation points, which would unwind through noexcept.
-__attribute__((always_inline)) PMC_DETAIL_BARE long
-bare_system_call(long number, u64 first = 0, u64 second = 0, u64 third = 0, u64 fourth = 0,
-                 u64 fifth = 0, u64 sixth = 0) noexcept {
+__attribute__((always_inline)) PMC_DETAIL_BARE long bare_system_call(long number, u64 first = 0,
+                                                                     u64 second = 0, u64 third = 0,
+                                                                     u64 fourth = 0, u64 fifth = 0,
+                                                                     u64 sixth = 0) noexcept {
 #if PMC_DETAIL_X86() && defined(__LP64__)
     register u64 in_r10 __asm__("r10") = fourth;
     register u64 in_r8 __asm__("r8") = fifth;
@@ -83,7 +84,9 @@ inline long read(int descriptor, void* buffer, size_t size) noexcept {
     return bare_read(descriptor, buffer, size);
 }
 
-inline void close(int descriptor) noexcept { bare_system_call(SYS_close, static_cast<u64>(descriptor)); }
+inline void close(int descriptor) noexcept {
+    bare_system_call(SYS_close, static_cast<u64>(descriptor));
+}
 
 inline int control(int descriptor, abi::request request, std::uintptr_t argument) noexcept {
     constexpr unsigned long numbers[] = {_IO('$', 0), _IO('$', 1),        _IO('$', 2),

@@ -75,8 +75,8 @@ struct cache_variables {
     static constexpr size_t table_entries = 8192;
     u64 branch_tables[context_count][table_entries];
     alignas(64) u8 vector_registers[35 * 256]; // SVE's longest
-    u64 spills[32];   // by register number
-    u64 next;         // where to go on leaving the translator
+    u64 spills[32];                            // by register number
+    u64 next;                                  // where to go on leaving the translator
     u64 program_next; // the program's address after a system call, or on entering
     left_out_call call;
     u64 instructions[context_count]; // for counters::running_totals
@@ -162,7 +162,9 @@ public:
     }
 
     /// A fork child shares the code with its parent, and must not write to it.
-    [[nodiscard]] PMC_DETAIL_BARE bool is_inherited() const noexcept { return !*not_forked_; }
+    [[nodiscard]] PMC_DETAIL_BARE bool is_inherited() const noexcept {
+        return !*not_forked_ || (process_ != 0 && process_ != bare_system_call(SYS_getpid));
+    }
 
     /// Makes sure that one more block fits. False if the cache is full.
     PMC_DETAIL_BARE bool make_room() noexcept {
@@ -260,16 +262,19 @@ private:
     bool map_code_twice() noexcept {
         constexpr u64 to_fixed_address = 3; // MREMAP_MAYMOVE | MREMAP_FIXED
         const u64 size = to_writable = executable_size_;
-        if (map_pages(gates, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED) == 0) return false;
-        const long view = bare_system_call(SYS_mremap, gates, 0, size, to_fixed_address, gates + size);
+        if (map_pages(gates, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED) == 0)
+            return false;
+        const long view =
+            bare_system_call(SYS_mremap, gates, 0, size, to_fixed_address, gates + size);
         if (view == -ENOMEM) return map_file_twice(size);
         return view > 0 &&
                bare_system_call(SYS_mprotect, gates + size, size, PROT_READ | PROT_WRITE) == 0;
     }
 
     /// For QEMU's user mode, which refuses that. A file over `ulimit -f` would raise SIGXFSZ.
-    [[nodiscard]] bool map_file_twice(u64 size) const noexcept {
+    [[nodiscard]] bool map_file_twice(u64 size) noexcept {
         constexpr u64 close_on_exec = 1;
+        process_ = bare_system_call(SYS_getpid);
         rlimit longest{};
         if (::getrlimit(RLIMIT_FSIZE, &longest) != 0 || longest.rlim_cur < size) return false;
         const long opened = bare_system_call(SYS_memfd_create, address_of("pmc"), close_on_exec);
@@ -310,6 +315,7 @@ private:
 
     u32* index_; // for each bucket, the number of its newest block, counted from 1
     bool* not_forked_;
+    long process_; // only under QEMU's user mode, which wipes no page at a fork
     u64 reserved_;
     u64 reserved_size_;
     u64 executable_size_;

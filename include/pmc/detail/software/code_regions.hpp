@@ -36,14 +36,15 @@ struct early_modules {
     }
 };
 
-/// The kernel restarts a restartable sequence (rseq) only at its own addresses, so a translated copy
-/// would lose the protection that tcmalloc's lists depend on. A sequence is armed by storing the
-/// address of its descriptor in the thread's `struct rseq`.
+/// The kernel restarts a restartable sequence (rseq) only at its own addresses, so a translated
+/// copy would lose the protection that tcmalloc's lists depend on. A sequence is armed by storing
+/// the address of its descriptor in the thread's `struct rseq`.
 inline constexpr u64 rseq_alignment = 32; // of the struct, and of a descriptor
 
 /// Whether that is the descriptor of a sequence within `reach` of `code`.
 PMC_DETAIL_BARE bool describes_sequence(u64 descriptor, u64 code, u64 reach) noexcept {
-    if (descriptor % rseq_alignment != 0 || descriptor == 0 || !is_readable(descriptor)) return false;
+    if (descriptor % rseq_alignment != 0 || descriptor == 0 || !is_readable(descriptor))
+        return false;
     const u64 version_and_flags = value_at<u64>(descriptor);
     const u64 start = value_at<u64>(descriptor + 8);
     const u64 size = value_at<u64>(descriptor + 16);

@@ -56,7 +56,8 @@ protected:
     }
 
     /// The place for the address of the code whose child goes on at `next`. It holds 0 at first,
-    /// and is null if there is no room. A child may run that code at any time, so it stays for good.
+    /// and is null if there is no room. A child may run that code at any time, so it stays for
+    /// good.
     PMC_DETAIL_BARE u64* clone_call_for(u64 next) noexcept {
         for (auto& call : clone_calls_) {
             if (call.next == 0) call.next = next;

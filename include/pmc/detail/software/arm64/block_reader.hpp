@@ -68,8 +68,10 @@ struct source_block {
         size = 0;
         ends_with = flow::onward;
         may_change = region.kind != mutability::fixed;
-        ++reads_;
         if (address % instruction_size != 0) return step_end::unknown_code;
+        // A thread that a signal has brought in may begin between an exclusive load and its store.
+        if (!has_read_) may_store_alone_ = paths.leads_to_store(region, address);
+        has_read_ = true;
         const int moves = steps_to_exclusive_load(region, address);
         is_exclusive = moves >= 0;
         if (!is_exclusive) return read_straight(address, region);
@@ -87,14 +89,12 @@ private:
 
     [[nodiscard]] PMC_DETAIL_BARE step_end obstacle_in(const code_region& region,
                                                        const instruction& next) const noexcept {
-        // A thread that a signal has brought in may begin between an exclusive load and its store.
-        constexpr u64 reads_of_one_path = 4;
         const flow kind = flow_of(next);
         if (kind == flow::breakpoint) return step_end::foreign_trap;
         if (arms_sequence(region, next)) return step_end::restartable_sequence;
-        const bool is_torn = next.is_bulk()
-                                 ? !next.begins_bulk() || region.end - next.address < 3 * instruction_size
-                                 : next.stores_exclusive() && reads_ > reads_of_one_path;
+        const bool is_torn =
+            next.is_bulk() ? !next.begins_bulk() || region.end - next.address < 3 * instruction_size
+                           : next.stores_exclusive() && !may_store_alone_;
         return kind == flow::untranslatable || is_torn ? step_end::unknown_code : step_end::running;
     }
 
@@ -112,6 +112,7 @@ private:
                 address += instruction_size;
             }
             ends_with = flow_of(next);
+            if (next.stores_exclusive()) may_store_alone_ = false;
             if (next.word == isb) break;
         }
         if (size == 0) return refusal;
@@ -119,7 +120,8 @@ private:
         return step_end::running;
     }
 
-    u64 reads_;
+    bool has_read_;
+    bool may_store_alone_;
 };
 
 PMC_DETAIL_END

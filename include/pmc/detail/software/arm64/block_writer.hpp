@@ -283,7 +283,7 @@ private:
         using action = exclusive_paths::action;
         const exclusive_paths& paths = source_->paths;
         u64 forks[exclusive_paths::most_steps]; // NOLINT: zeroing it may call memset
-        trace_.write_before(source_->last()); // the moves before the load leave its base alone
+        trace_.write_before(source_->last());   // the moves before the load leave its base alone
         for (unsigned at = 0; at < paths.size; ++at) {
             for (unsigned earlier = 0; earlier < at; ++earlier)
                 if (paths.steps[earlier].kind == action::fork && paths.steps[earlier].taken == at)

@@ -111,7 +111,8 @@ PMC_DETAIL_BARE flow flow_of_indirect_branch(const instruction& code) noexcept {
     const bool is_plain = code.is(0xfc1f, 0);
     const bool has_key = code.is(0xf800, 0x0800);
     const bool has_key_alone = has_key && code.rt() == zero;
-    if (code.is(0xfedf0000, 0xd61f0000) && (code.field(24) != 0 ? has_key : is_plain || has_key_alone))
+    if (code.is(0xfedf0000, 0xd61f0000) &&
+        (code.field(24) != 0 ? has_key : is_plain || has_key_alone))
         return code.field(21) != 0 ? flow::indirect_call : flow::indirect_jump;
     if (code.is(0xffff0000, 0xd65f0000) && (is_plain || (has_key_alone && code.rn() == zero)))
         return flow::returns;

@@ -64,6 +64,12 @@ public:
         return follow(address, moves + 1);
     }
 
+    [[nodiscard]] PMC_DETAIL_BARE bool leads_to_store(const code_region& region,
+                                                      u64 address) noexcept {
+        region_ = &region;
+        return reaches_store(address, longest_path);
+    }
+
 private:
     static constexpr unsigned longest_path = 16;
 

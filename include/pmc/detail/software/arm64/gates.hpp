@@ -242,7 +242,8 @@ private:
         code.load_address(a64::x0, address_of(cache_->variables->vector_registers));
         if ((features_ & has_sve) == 0) {
             for (u32 first = 0; first < 32; first += 2) // stp or ldp
-                code.put((saves ? 0xad000000 : 0xad400000) | first << 15 | (first + 1) << 10 | first);
+                code.put((saves ? 0xad000000 : 0xad400000) | first << 15 | (first + 1) << 10 |
+                         first);
             return;
         }
         constexpr u32 is_vector = 0x4000;

@@ -1,7 +1,6 @@
 // Takes a thread that a signal has interrupted into translated code, so that it notices nothing.
 #pragma once
 
-
 #include <pmc/detail/software/arm64/gates.hpp>
 #include <pmc/detail/software/linked_wait.hpp>
 

@@ -66,7 +66,8 @@ private:
         const bool stores_tag = code.is(0xc4400000, 0x40000000);
         const unsigned scale = 2 + (code.field(26) != 0 ? code.field(30, 2) : code.field(31));
         size = stores_tag ? 16 : 2U << scale;
-        if (code.field(23, 2) != 1) offset = code.signed_field(15, 7) * (stores_tag ? 16 : size / 2);
+        if (code.field(23, 2) != 1)
+            offset = code.signed_field(15, 7) * (stores_tag ? 16 : size / 2);
     }
 
     PMC_DETAIL_BARE void take_exclusive_or_ordered(const instruction& code) noexcept {
@@ -129,7 +130,8 @@ private:
         const unsigned form = code.field(13, 3);
         const unsigned high = code.field(23, 2);
         const unsigned low = code.field(21, 2);
-        const bool has_structures = loads ? form >= 6 : form == 3 || (form == 7 && code.field(20) != 0);
+        const bool has_structures =
+            loads ? form >= 6 : form == 3 || (form == 7 && code.field(20) != 0);
         size = has_structures ? vector_size * (low + 1)
                               : vector_size >> (high <= low ? low - high : high - low);
         take_index_or_steps(code, form != 5 && form != 7,

@@ -1,7 +1,8 @@
 // The code outside the cache through which a translated thread calls the kernel, and leaves.
 //
 // Each entry expects a spill_record that is filled in. The unwind data presents that as a frame
-// which the program's code has called, so a thread that is cancelled while it waits unwinds as usual.
+// which the program's code has called, so a thread that is cancelled while it waits unwinds as
+// usual.
 #pragma once
 
 #include <pmc/detail/software/arm64/machine.hpp>

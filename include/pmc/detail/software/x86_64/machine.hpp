@@ -32,8 +32,8 @@ inline constexpr u64 system_call_size = 2;
 
 /// Or a process.
 PMC_DETAIL_BARE bool starts_thread(int system_call) noexcept {
-    return system_call == SYS_clone || system_call == system_call_clone3 || system_call == SYS_fork ||
-           system_call == SYS_vfork;
+    return system_call == SYS_clone || system_call == system_call_clone3 ||
+           system_call == SYS_fork || system_call == SYS_vfork;
 }
 
 inline constexpr int system_call_pkey_mprotect = 329;
