@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 namespace {
 
 using namespace pmc::detail;

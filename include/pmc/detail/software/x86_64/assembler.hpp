@@ -4,7 +4,7 @@
 
 #include <pmc/detail/software/x86_64/machine.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 PMC_DETAIL_BEGIN
 
 /// Addresses are those at which the code runs. Variables must lie within 2 GiB of it.

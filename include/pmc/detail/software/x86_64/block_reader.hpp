@@ -6,7 +6,7 @@
 #include <pmc/detail/software/code_regions.hpp>
 #include <pmc/detail/software/x86_64/operands.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 PMC_DETAIL_BEGIN
 
 // The procedure linkage table (PLT).

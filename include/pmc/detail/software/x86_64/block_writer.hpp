@@ -6,7 +6,7 @@
 #include <pmc/detail/software/landmarks.hpp>
 #include <pmc/detail/software/x86_64/trace_writer.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 PMC_DETAIL_BEGIN
 
 /// An indirect branch carries its target in r11, and works with rcx.

@@ -5,7 +5,7 @@
 
 #include <pmc/detail/software/x86_64/machine.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 PMC_DETAIL_BEGIN
 
 inline constexpr unsigned longest_instruction = 15;

@@ -4,7 +4,7 @@
 #include <pmc/detail/software/exit_table.hpp>
 #include <pmc/detail/software/x86_64/assembler.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 // Makes a system call for translated code, which has skipped the red zone and pushed the program's
 // next address and then its own. The unwind data presents this as a frame that the program's code
 // has called, so a thread that is cancelled while it waits here unwinds as usual.

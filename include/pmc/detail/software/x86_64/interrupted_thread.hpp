@@ -4,7 +4,7 @@
 #include <pmc/detail/software/linked_wait.hpp>
 #include <pmc/detail/software/x86_64/gates.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 PMC_DETAIL_BEGIN
 
 class interrupted_thread {

@@ -4,7 +4,7 @@
 #include <pmc/detail/os/cpu.hpp>
 #include <pmc/detail/software/bare_code.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 #include <ucontext.h>
 
 // Returns from a signal handler. Unwinders know it by these very bytes, and by its lack of unwind

@@ -3,7 +3,7 @@
 
 #include <pmc/detail/software/x86_64/decoder.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 PMC_DETAIL_BEGIN
 
 // The size of each opcode's memory operand, in rows of 16:

@@ -6,7 +6,7 @@
 #include <pmc/detail/software/x86_64/block_reader.hpp>
 #include <pmc/detail/software/x86_64/trap_flag.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 PMC_DETAIL_BEGIN
 
 /// Steps one call on the thread that made it. Whenever stepping ends early, the call goes on at

@@ -9,7 +9,7 @@
 #include <pmc/detail/software/x86_64/block_reader.hpp>
 #include <pmc/detail/software/x86_64/gates.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 PMC_DETAIL_BEGIN
 
 /// Without a model it writes nothing.

@@ -6,7 +6,7 @@
 #include <pmc/detail/software/step_source.hpp>
 #include <pmc/detail/software/x86_64/machine.hpp>
 
-#if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#if PMC_DETAIL_COUNTS_IN_SOFTWARE() && defined(__x86_64__)
 #include <cstring>
 
 PMC_DETAIL_BEGIN
