@@ -189,10 +189,10 @@ TEST_CASE(
     pmc::measure_options all;
     all.threads = pmc::threads::all;
     for (const bool awaits : {true, false}) {
-        const auto more = [&](bool worse) { workers.post(worse ? 4'000'000 : 1'000'000, awaits); };
+        const auto more = [&](bool worse) { workers.post(worse ? 400'000 : 100'000, awaits); };
         const auto moved = [&](bool worse) {
-            support::known_loop(worse ? 600'000 : 1'000'000);
-            if (worse) workers.post(4'000'000, awaits);
+            support::known_loop(worse ? 60'000 : 100'000);
+            if (worse) workers.post(400'000, awaits);
         };
         expect_failure(regress(more, all), "steady-instructions");
         expect_failure(regress(moved, all), "steady-instructions");

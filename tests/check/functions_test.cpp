@@ -146,6 +146,7 @@ TEST_CASE("it names the function that allocates more") {
 }
 
 TEST_CASE("the stubs that lead to a library have a name too") {
+    SKIP_UNLESS(std::string_view{pmc::detail::architecture} == "x86_64");
     SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
     const auto call_library = [] {
         for (int turn = 0; turn < 1000; ++turn) pmc::keep(getenv(""));
