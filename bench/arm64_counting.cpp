@@ -14,6 +14,7 @@
 #include <functional>
 #include <map>
 #include <sstream>
+#include <utility>
 
 namespace {
 
@@ -34,26 +35,23 @@ double instructions_run_by(const Work& work) {
     return static_cast<double>(total);
 }
 
-/// A fork gives each way of counting the same heap.
-template <class Work>
-void in_child(const Work& work) {
-    (void)std::fflush(stdout);
-    if (fork() != 0) return (void)syscall(SYS_wait4, -1, nullptr, 0, nullptr);
-    work();
-    (void)std::fflush(stdout);
-    _exit(0);
-}
+/// While this is set, operator new takes from it. The two ways of counting leave the heap in
+/// different states, which would change what malloc runs.
+char* next_in_arena = nullptr;
+alignas(16) char arena[16 << 20];
 
 void compare(const char* name, const workload& work) {
-    const auto count = [&](const char* events) {
-        return static_cast<double>(pmc::measure(events, work)["instructions"].raw());
+    const auto count = [&](const char* events, char* memory = nullptr) {
+        const auto with_memory = [&] {
+            next_in_arena = memory;
+            work();
+            next_in_arena = nullptr;
+        };
+        return static_cast<double>(pmc::measure(events, with_memory)["instructions"].raw());
     };
     const char* const in_software = "instructions,system-calls";
-    pmc::keep(pmc::measure(in_software, [] {})); // reads the symbols
-    work();
-    std::printf("%-14s", name);
-    for (const char* events : {"instructions", in_software})
-        in_child([&] { std::printf(" %9.0f", count(events)); });
+    count(in_software); // reads the symbols, and binds the functions
+    std::printf("%-14s %9.0f %9.0f", name, count("instructions", arena), count(in_software, arena));
     for (const char* events : {in_software, "instructions,estimated-cycles"}) {
         double counted = 0;
         const double run = instructions_run_by([&] { counted = count(events); });
@@ -96,6 +94,17 @@ std::map<std::string, workload> make_workloads() {
 }
 
 } // namespace
+
+void* operator new(std::size_t size) {
+    if (next_in_arena != nullptr)
+        return std::exchange(next_in_arena, next_in_arena + size / 16 * 16 + 16);
+    void* const memory = std::malloc(size);
+    return memory != nullptr ? memory : throw std::bad_alloc{};
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept {
+    if (memory < arena || memory >= std::end(arena)) std::free(memory);
+}
+void operator delete(void* memory, std::size_t) noexcept { operator delete(memory); }
 
 int main(int argc, char**) try {
     if (argc == 1)

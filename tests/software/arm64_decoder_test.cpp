@@ -1,4 +1,4 @@
-// The A64 decoder against objdump. It is plain arithmetic, so this runs on any CPU.
+// The A64 decoder against objdump. It is plain arithmetic, so the host runs this, and no emulator.
 #include "check/helpers.hpp"
 
 #include <pmc/detail/software/arm64/operands.hpp>
@@ -6,6 +6,7 @@
 #include <cstring>
 #include <random>
 
+#if !defined(__aarch64__)
 namespace arm64_decoder_test {
 
 namespace a64 = pmc::detail::a64;
@@ -153,3 +154,4 @@ TEST_CASE("the A64 decoder agrees with objdump on random words") {
 }
 
 } // namespace arm64_decoder_test
+#endif
