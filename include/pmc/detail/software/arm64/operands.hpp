@@ -109,7 +109,7 @@ private:
             offset = (8 * code.signed_field(16, 6) + code.field(10, 3)) * size;
         } else if (code.is(0xfe408000, 0x84408000)) { // one element for every lane
             size = 1U << loaded_scale(code.field(23, 2), code.field(13, 2));
-            offset = code.field(16, 6) * size;
+            offset = i64{code.field(16, 6)} * size;
         } else if (loads && form < 2) { // 16 or 32 bytes, repeated
             size = 16U << code.field(21);
             take_index_or_steps(code, form == 0, code.field(23, 2));
