@@ -13,6 +13,8 @@ include_directories(.)
 add_library(pmc_doctest_main OBJECT support/doctest_main.cpp)
 target_link_libraries(pmc_doctest_main PUBLIC doctest::doctest)
 target_compile_options(pmc_doctest_main PRIVATE -O0)
+# One call for each assertion, which compiles a fifth faster.
+target_compile_definitions(pmc_doctest_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
 # What makes the emulated PMU misbehave as silicon does.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")

@@ -126,6 +126,22 @@ TEST_CASE("threads::all counts a pool's work, awaited or not, and threads::calli
         "page-faults", [&] { pool.post(touch_pages); }, on_threads(pmc::threads::all))));
 }
 
+TEST_CASE("a job that outlasts the wait for it is unmeasured under threads::all, not cut short") {
+    static std::atomic<bool> may_end;
+    may_end = false;
+    worker pool;
+    const auto post_long_job = [&] {
+        pool.post([] {
+            while (!may_end) spin();
+        });
+    };
+    const pmc::verdict found =
+        pmc::check("page-faults <= 1M", post_long_job, on_threads(pmc::threads::all));
+    may_end = true;
+    pool.wait();
+    CHECK(is_unmeasured(found, "have the callable wait for it"));
+}
+
 TEST_CASE("a thread that spins beside the call does work, though no one wakes it or waits") {
     const neighbour busy{spin};
     CHECK(offers_both_choices(pmc::check("page-faults <= 1M", spin)));

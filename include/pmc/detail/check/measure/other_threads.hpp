@@ -171,7 +171,7 @@ inline std::string describe_thread(int id) {
 /// What happened outside the calling thread.
 struct work_elsewhere {
     bool started_thread = false;
-    bool left_thread_busy = false; // one that it started
+    bool left_thread_busy = false; // one that it started or woke
     bool in_child_process = false;
     bool on_unlisted_threads = false; // procfs could not be read
     std::vector<int> older_threads;   // those that did work
@@ -246,6 +246,7 @@ private:
             const bool was_idle = later != nullptr && earlier.is_asleep && later->is_asleep &&
                                   (used == 0 || only_ticked(earlier, *later, slept));
             if (was_idle) continue;
+            seen.left_thread_busy |= later != nullptr && later->is_busy && !earlier.is_busy;
             if (earlier.is_process)
                 seen.in_child_process = true;
             else

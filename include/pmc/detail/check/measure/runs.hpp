@@ -78,6 +78,10 @@ inline std::string explain_uncounted_work(const work_elsewhere& seen, std::optio
     if (seen.on_unlisted_threads)
         return "other threads ran during the call, and pmc cannot list them; mount /proc and leave "
                "a descriptor free, or set measure_options::threads to pmc::threads::calling";
+    // Where its count ends would depend on how long pmc waited.
+    if (chosen == threads::all && seen.left_thread_busy)
+        return "a thread that the callable started or woke was still at work after the call; have "
+               "the callable wait for it";
     if (chosen == threads::all) return explain_untranslated_work(seen, counts);
     if (seen.older_threads.empty() && !seen.left_thread_busy) return {};
     return concat({seen.older_threads.empty()
