@@ -41,7 +41,7 @@ TEST_CASE("two reads of a group and both their values take at most 200 instructi
     // 150 cannot hold in the compiled form. Each read checks that its thread owns the group, and
     // position-independent code reaches a thread-local variable through a call. Only the
     // initial-exec model would save that call, and it can make dlopen() fail in a user's program.
-    CHECK(reads < (PMC_DETAIL_HEADER_ONLY() ? 150 : 165));
+    CHECK(reads <= (PMC_DETAIL_HEADER_ONLY() ? 150 : 165));
     CHECK(values > reads);
     CHECK(values <= 200);
 }

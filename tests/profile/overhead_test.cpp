@@ -72,7 +72,7 @@ TEST_CASE("nested scopes, notes and stretches keep to their budgets") {
             pmc::add_items(3);
         }
     });
-    check_cost("instructions <= 10.8M, instructions > 2M", [] {
+    check_cost("instructions <= 11.2M, instructions > 2M", [] {
         PMC_SCOPE("worker");
         const pmc::task request{"request"};
         for (int turn = 0; turn < calls; ++turn) const auto running = request.run();

@@ -75,6 +75,16 @@ public:
     }
 
     /// The running totals, whether or not an interval is open.
+    /// Has the kernel hand out the counters anew, after a trial that may have pushed groups off
+    /// them.
+    void reclaim_counters() const noexcept {
+        const counter_bank& bank = set_.reader().bank;
+        for (size_t at = 0; at < bank.group_count(); ++at) {
+            bank.group_at(at).control(abi::request::disable);
+            bank.group_at(at).control(abi::request::enable);
+        }
+    }
+
     void read_by_syscall(point* out) const noexcept { set_.reader().read_by_syscall(out); }
 
     void clear() noexcept {
