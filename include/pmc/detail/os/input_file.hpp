@@ -127,6 +127,7 @@ private:
             size_ = file_.read(block_, sizeof block_);
             at_ = 0;
         }
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the system call has written it
         return last_ = at_ < size_ ? block_[at_++] : '\n';
     }
 

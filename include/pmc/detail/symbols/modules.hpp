@@ -186,9 +186,9 @@ inline size_t symbols_in_gnu_table(const u32* table) noexcept {
 
 template <class Item>
 std::vector<Item> copy_from_memory(u64 address, size_t count) {
-    std::vector<Item> items(address != 0 ? count : 0);
-    if (!items.empty())
-        std::memcpy(items.data(), reinterpret_cast<const void*>(address), count * sizeof(Item));
+    if (address == 0 || count == 0) return {};
+    std::vector<Item> items(count);
+    std::memcpy(items.data(), reinterpret_cast<const void*>(address), count * sizeof(Item));
     return items;
 }
 

@@ -74,17 +74,22 @@ public:
         ++intervals_;
     }
 
-    /// The running totals, whether or not an interval is open.
-    /// Has the kernel hand out the counters anew, after a trial that may have pushed groups off
-    /// them.
-    void reclaim_counters() const noexcept {
+    /// Whether a second group of these events would run beside all that are open.
+    [[nodiscard]] bool leaves_room_for(const event_selection& events) const noexcept {
         const counter_bank& bank = set_.reader().bank;
+        for (size_t at = 0; at < bank.group_count(); ++at)
+            if (bank.group_at(at).is_borrowed()) return false;
+        // Two tries, since the kernel may rotate its groups during one.
+        if (runs_beside_others(*list(), events) && runs_beside_others(*list(), events)) return true;
+        // Enabling brings back any group that a try has pushed off the PMU.
         for (size_t at = 0; at < bank.group_count(); ++at) {
             bank.group_at(at).control(abi::request::disable);
             bank.group_at(at).control(abi::request::enable);
         }
+        return false;
     }
 
+    /// The running totals, whether or not an interval is open.
     void read_by_syscall(point* out) const noexcept { set_.reader().read_by_syscall(out); }
 
     void clear() noexcept {

@@ -20,8 +20,7 @@ public:
         for (size_t at = 0; at < trial.size(); ++at)
             if (wanted.events[at].kind == event_kind::hardware && trial[at].value())
                 hardware.add(static_cast<u8>(at));
-        has_room_ = hardware.size == 0 || runs_beside_others(wanted, hardware);
-        if (!has_room_) own.reclaim_counters();
+        has_room_ = hardware.size == 0 || own.leaves_room_for(hardware);
         bool is_needed = false;
         for (size_t at = 0; at < trial.size(); ++at) {
             event& counted = wanted.events[at];

@@ -74,7 +74,8 @@ inline slow_call slow_call_of(const call_record& call, const call_tree& tree,
         const size_t column = tree.layout.column_of[event];
         slow.values[event] = column == no_column ? no_trace_value : call.values()[column];
     }
-    slow.inside.resize(call.inside == nullptr ? 0 : call.inside->used());
+    if (call.inside == nullptr) return slow;
+    slow.inside.resize(call.inside->used());
     for (size_t at = 0; at < slow.inside.size(); ++at) {
         inner_sums::slot& slot = call.inside->at(at);
         const path* place = groups != nullptr ? groups->find_path(slot.hash) : tree.find(slot.hash);

@@ -144,6 +144,12 @@ struct recorder {
         // When groups change turns, the one that retries is read after those that have counted.
         if (groups_on(bank) == groups)
             active->charge_ahead(cost::retry, bank.clock().retries - retries);
+        // A group can come on inside the read() that finds it off, and then shows no gap. The open
+        // calls began without its costs, so they must not pass for whole.
+        const u64 came_on = groups_on(bank) & ~groups;
+        for (size_t at = 0; at < bank.group_count(); ++at)
+            active->columns[layout().counters + at * time_columns + gap_column].offset +=
+                came_on >> at & 1;
         active->advance(convert_reading(), layout().size);
     }
 
