@@ -1,17 +1,20 @@
 # shellcheck shell=bash
 # Installs what the tests need on Debian 12. Other systems are left as they are.
+# The caller sets $root, the top of the source tree.
 
 is_debian_12() { grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; }
 
 # Whether leaving something out is a failure.
 is_strict() { [[ ${CI-} == true ]] && is_debian_12; }
 
-as_root() {
-  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+# .ci/run has two scripts installing at once, and apt would refuse the second.
+as_root_in_turn() {
+  if ((EUID != 0)); then set -- sudo "$@"; fi
+  flock -o "${root:?}/tools/debian.sh" "$@"
 }
 
 update_package_lists() {
-  [[ ${lists_are_fresh-} ]] || as_root apt-get -qq update
+  [[ ${lists_are_fresh-} ]] || as_root_in_turn apt-get -qq update
   lists_are_fresh=yes
 }
 
@@ -26,7 +29,7 @@ install_packages() {
 
   echo "Installing ${missing[*]}"
   update_package_lists
-  output=$(as_root env DEBIAN_FRONTEND=noninteractive \
+  output=$(as_root_in_turn env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --no-install-recommends "${missing[@]}" 2>&1) && return
   printf '%s\nCould not install the packages.\n' "$output"
   ! is_strict || exit 1

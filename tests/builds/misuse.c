@@ -1,4 +1,5 @@
-/* Compiles as it stands, and must not with a PERIOD that is no constant from 1 up. */
+/* Compiles as it stands, in C and in C++, and must not with a PERIOD that is no constant from 1 up.
+ */
 #include <pmc/scope.h>
 
 #if !defined(PERIOD)

@@ -8,9 +8,6 @@ pmc::count use([[maybe_unused]] const char* name) {
 #elif defined(ARRAY_AS_NAME)
     const char array[] = "on the stack";
     PMC_SCOPE(array);
-#elif defined(PERIOD)
-    [[maybe_unused]] int variable = 10;
-    PMC_SCOPE_EVERY("literal", PERIOD);
 #else
     PMC_SCOPE("literal");
 #endif
