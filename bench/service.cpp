@@ -160,6 +160,7 @@ void disturb() {
 
 } // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a failure may as well end the benchmark
 int main(int count, char** arguments) {
     if (count > 1) planted = arguments[1];
     std::vector<std::thread> disturbers(planted == "starve" ? 3 : planted == "lock" ? 1 : 0);

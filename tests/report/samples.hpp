@@ -25,7 +25,7 @@ inline event hardware(const char* name, u64 config, event_role role = event_role
 inline event software(const char* name, u64 config, event_role role) {
     event made = hardware(name, config, role);
     made.kind = event_kind::software;
-    made.encodings[0].type = abi::type_software;
+    made.encodings[0].type = pmc::detail::abi::type_software;
     return made;
 }
 

@@ -169,9 +169,9 @@ TEST_CASE("every EVEX instruction's displacement is scaled as objdump does") {
             }
     const helpers::scratch_baseline scratch;
     scratch.write(bytes);
-    CHECK(compare_with_objdump("-D -b binary -m i386:x86-64 " + scratch.path +
-                               " | grep -F '	62 '")
-              .agreed > 2500);
+    CHECK(
+        compare_with_objdump("-D -b binary -m i386:x86-64 " + scratch.path + " | grep -F '	62 '")
+            .agreed > 2500);
 }
 
 } // namespace decoder_test

@@ -27,6 +27,9 @@ public:
         add_lines(std::string_view{text}.substr(0, text.rfind('\n') + 1));
         process_ = process;
         size_ = size;
+#else
+        static_cast<void>(process_);
+        static_cast<void>(size_);
 #endif
     }
 
