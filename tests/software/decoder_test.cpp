@@ -169,9 +169,8 @@ TEST_CASE("every EVEX instruction's displacement is scaled as objdump does") {
             }
     const helpers::scratch_baseline scratch;
     scratch.write(bytes);
-    CHECK(
-        compare_with_objdump("-D -b binary -m i386:x86-64 " + scratch.path + " | grep -F '	62 '")
-            .agreed > 2500);
+    const std::string only_evex = scratch.path + " | grep -F '\t62 '";
+    CHECK(compare_with_objdump("-D -b binary -m i386:x86-64 " + only_evex).agreed > 2500);
 }
 
 } // namespace decoder_test
