@@ -25,9 +25,12 @@ std::uintptr_t heap_after_checks() {
         if (!pmc::check_baseline("words " + std::to_string(test), "instructions +0%",
                                  [=] { return make_words(test); }))
             return 0;
+    const auto leak = [](std::size_t size) {
+        return reinterpret_cast<std::uintptr_t>(new char[size]); // NOLINT
+    };
+    const std::uintptr_t first = leak(1); // the heap's own address is random
     std::uintptr_t digest = 0;
-    for (std::size_t size = 8; size < 5000; size += 8)
-        digest = 31 * digest + reinterpret_cast<std::uintptr_t>(new char[size]); // NOLINT: a leak
+    for (std::size_t size = 8; size < 5000; size += 8) digest = 31 * digest + leak(size) - first;
     return digest;
 }
 
@@ -56,20 +59,41 @@ TEST_CASE("checks that allocate pass +0% against a recording that started from t
 }
 
 TEST_CASE("in a new process" * doctest::skip()) { // run by the next test
-    CHECK(heap_after_checks() != 0);
+    const std::uintptr_t digest = heap_after_checks();
+    CHECK(digest != 0);
+    std::ofstream{std::getenv("PMC_BASELINE") + std::string{".heap"}} << digest;
 }
 
-TEST_CASE("they pass in new processes too, wherever the libraries are loaded") {
+TEST_CASE("new processes leave the heap alike too, whatever their addresses and settings") {
     SKIP_UNLESS(helpers::steps() && !helpers::sanitized);
     const helpers::scratch_baseline scratch;
-    const auto run = [] {
-        return helpers::wait_for(helpers::start_child([] {
-            return execl("/proc/self/exe", "check", "--no-skip", "--minimal",
-                         "--test-case=in a new process", nullptr);
-        }));
+    const auto heap_of_new_process = [&] {
+        REQUIRE(helpers::wait_for(helpers::start_child([] {
+                    return execl("/proc/self/exe", "check", "--no-skip", "--minimal",
+                                 "--test-case=in a new process", nullptr);
+                })) == 0);
+        return helpers::read_file(scratch.path + ".heap");
     };
-    REQUIRE(helpers::recording(run) == 0);
-    for (int round = 0; round < 10; ++round) CHECK(run() == 0);
+    const std::string recorded = helpers::recording(heap_of_new_process);
+    for (int round = 0; round < 10; ++round) CHECK(heap_of_new_process() == recorded);
+    for (const auto& [name, value] : {std::pair{"PMC_BASELINE_UPDATE", "new"},
+                                      {"PMC_BASELINE_UPDATE", "prune"},
+                                      {"PMC_UNMEASURED", "skip"},
+                                      {"PMC_SOME_OTHER_PROGRAMS_VARIABLE", "1"}}) {
+        const helpers::variable setting{name, value};
+        CHECK_MESSAGE(heap_of_new_process() == recorded, std::string{name});
+    }
+}
+
+TEST_CASE("looking for misspelt variables allocates nothing if there are none") {
+    SKIP_UNLESS(helpers::can_step && !helpers::sanitized);
+    for (std::string_view names = pmc::detail::variable_names; !names.empty();) {
+        const std::string name = "PMC_" + std::string{pmc::detail::take_until(names, ' ')};
+        const helpers::variable setting{name.c_str(), ""};
+        const pmc::verdict found =
+            pmc::check("allocations <= 0", pmc::detail::explain_misspelt_variables);
+        CHECK_MESSAGE(found.outcome() == pmc::outcome::pass, name);
+    }
 }
 
 TEST_CASE("scratch strings of any size keep their text") {

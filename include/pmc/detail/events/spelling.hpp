@@ -133,9 +133,7 @@ private:
 /// What follows PMC_ in the names of pmc's variables.
 inline constexpr std::string_view variable_names =
     "EVENTS OUTPUT READ TRACE SAMPLE SAMPLE_STACKS REPORT_SIGNALS REPORT_EVERY LABELS BASELINE "
-    "BASELINE_UPDATE "
-    "BASELINE_KEY "
-    "UNMEASURED GATE GATE_FILTER";
+    "BASELINE_UPDATE BASELINE_KEY UNMEASURED GATE GATE_FILTER";
 
 /// The variable that PMC_`typed` is a slip for, or nothing. Others' variables may start with PMC_
 /// too, so it must resemble one of pmc's, or start with a word of one.
@@ -150,7 +148,8 @@ inline std::string intended_variable(std::string_view typed) {
     return guess.best();
 }
 
-/// A line of warning for each misspelt PMC_ variable in the environment.
+/// A line of warning for each misspelt PMC_ variable in the environment. If there is none, it
+/// allocates nothing, or setting PMC_BASELINE_UPDATE would change the heap that checks count on.
 inline std::string explain_misspelt_variables() {
     std::string lines;
 #if PMC_DETAIL_HAS_PERF()
@@ -158,9 +157,9 @@ inline std::string explain_misspelt_variables() {
         const std::string_view name{*entry, std::strcspn(*entry, "=")};
         std::string_view typed = name;
         if (!take_prefix(typed, "PMC_")) continue;
-        const std::string meant = concat({"PMC_", intended_variable(typed)});
-        if (meant != "PMC_" && meant != name)
-            append(lines, {"pmc: warning: ", name, " is ignored; did you mean ", meant, "?\n"});
+        const std::string meant = intended_variable(typed); // short enough to need no heap
+        if (!meant.empty() && meant != typed)
+            append(lines, {"pmc: warning: ", name, " is ignored; did you mean PMC_", meant, "?\n"});
     }
 #endif
     return lines;
