@@ -14,13 +14,16 @@ from pmc_diff.noise import Noise
 from pmc_diff.sides import read_side
 from pmc_diff.summary import summarise
 
-TRIES = 20
+TRIES = 100
 
 
 def run(command: list[str], directory: str) -> bytes:
-    subprocess.run(command, cwd=directory, env={**os.environ, "PMC_OUTPUT": "run.json"},
+    report = Path(directory, "run.json")
+    report.unlink(missing_ok=True)  # or a program that writes none would seem steady
+    settings = {"PMC_OUTPUT": report.name, "PMC_UNMEASURED": "skip"}  # check_scopes has no baseline
+    subprocess.run(command, cwd=directory, env={**os.environ, **settings},
                    stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-    return Path(directory, "run.json").read_bytes()
+    return report.read_bytes()
 
 
 def flagged(old: list[bytes], new: list[bytes]) -> list[list[str]]:
@@ -41,11 +44,14 @@ def main() -> None:
                      for _ in range(TRIES))
             return [flagged([old for old, _ in runs], [new for _, new in runs]) for runs in tries]
 
-        for program in [*examples, planted]:
+        for program in examples:
             quiet = sum(not rows for rows in trial([program], [program], 1))
-            print(f"{Path(program).name}, unchanged: nothing is flagged in {quiet} of {TRIES} tries;"
-                  " the goal is 19", flush=True)
+            print(f"{Path(program).name}, unchanged: nothing is flagged in {quiet} of {TRIES} tries",
+                  flush=True)
         for reports in (1, 5):
+            quiet = sum(not rows for rows in trial([planted], [planted], reports))
+            print(f"planted_change, unchanged, {reports} against {reports}: nothing is flagged in "
+                  f"{quiet} of {TRIES} tries", flush=True)
             found = sum(any(row[-1] == "request/hash" for row in rows)
                         for rows in trial([planted], [planted, "10"], reports))
             print(f"10% more work in one scope, {reports} against {reports}: flagged in {found} of "

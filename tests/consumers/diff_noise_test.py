@@ -78,9 +78,36 @@ class Noise(unittest.TestCase):
                 self.assertTrue(found["a"].startswith(expected), found)
 
     def test_a_single_call_needs_a_large_change(self):
-        for old, new, is_real in ((200e3, 900e3, False), (1e9, 1.2e9, False), (1e9, 1.6e9, True)):
+        for old, new, is_real in ((200e3, 900e3, False), (3e6, 7e6, False), (3e6, 12e6, True),
+                                  (1e9, 1.2e9, False), (1e9, 1.6e9, True)):
             found = evidence(diff(run_of(timed("a", old, 1)), run_of(timed("a", new, 1))))
             self.assertEqual(found["a"] != "noise", is_real, (old, new))
+
+    def test_one_cheap_call_is_noise(self):
+        lucky = timed("a")
+        for event in ("task-clock", "wall-time"):
+            lucky["counts"][event].update(min=80_000, total=lucky["counts"][event]["total"] - 20_000)
+        self.assertEqual(evidence(diff(self.OLD, run_of(lucky, timed("b"), timed("c")))),
+                         {"a": "noise"})
+
+    def test_scopes_that_disagree_do_not_stand_for_the_machine(self):
+        new = run_of(timed("a", 110_000), timed("b", 109_000), timed("c", 185_000))
+        self.assertEqual(evidence(diff(self.OLD, new))["a"], "min +10.0%")
+
+    def test_a_short_wait_of_one_call_is_noise_even_without_percentiles(self):
+        for wait, is_real in ((130e3, False), (5e6, False), (200e6, True)):
+            estimated = timed("a", 2e6, 1)
+            estimated["counts"]["blocked-time"] = {"quality": "scaled", "total": 0, "self": 0}
+            for old in (estimated, timed("a", 2e6, 1)):
+                found = evidence(diff(run_of(old), run_of(timed("a", 2e6, 1, blocked=[wait]))), "Latency")
+                self.assertEqual(found["blocked-time a"] != "noise", is_real, wait)
+
+    def test_page_faults_vary_more_among_threads(self):
+        for threads, faults, is_real in ((1, 750, True), (3, 750, False), (3, 900, True)):
+            old, new = (run_of({"path": ["a"], "calls": 1, "threads": threads,
+                                "counts": {"page-faults": count([value])}},
+                               events=[{"name": "page-faults"}]) for value in (640, faults))
+            self.assertEqual(evidence(diff(old, new, "-e", "page-faults"))["a"] != "noise", is_real)
 
     def test_growth_can_come_first(self):
         new = run_of(timed("a", 10_000), timed("b", 150_000), timed("c"))

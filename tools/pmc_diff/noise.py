@@ -24,6 +24,8 @@ OF_LOAD = ("preempted-time", "cpu-migrations", "migrations")
 SWITCHES = ("context-switches", "cs")
 TIME_SLICE = 4e6  # nanoseconds that a thread may wait for each other one that wants its CPU
 MOST_DRIFT = 1.3  # in the machine's speed between two runs
+SHARED_CORE = 2.6  # how much a neighbour on the core or its cache can slow each of a few calls
+FEW_CALLS = 10
 CALLS_FOR_TAIL = 500  # so that p99 rests on five
 
 
@@ -71,6 +73,10 @@ def is_beyond(old: Sequence[float], new: Sequence[float], factor: float, slack: 
     return means[1] - means[0] > (3.5 + 20 / freedom) * error
 
 
+def is_drift(ratio: float) -> bool:
+    return 1 / MOST_DRIFT < ratio < MOST_DRIFT
+
+
 def spread(count: Count) -> Percentiles:
     assert count.per_call
     return count.per_call
@@ -95,6 +101,19 @@ def mean_of_others(count: Count, calls: int) -> float:
     return max(0, count.total - spread(count).max) / max(1, calls - 1)
 
 
+def scatter(count: Count, calls: int) -> float:
+    """How far the other calls are from the cheapest, on average."""
+    return math.log((mean_of_others(count, calls) + 1) / (spread(count).min + 1))
+
+
+def others_follow(old: Scope, new: Scope, event: str) -> bool:
+    """Whether the other calls moved with the cheapest. If not, that one only had a quiet moment."""
+    before, after = old.counts[event], new.counts[event]
+    cheapest = math.log((spread(after).min + 1) / (spread(before).min + 1))
+    others = cheapest + scatter(after, new.outer_calls) - scatter(before, old.outer_calls)
+    return min(old.outer_calls, new.outer_calls) < 2 or others * cheapest >= cheapest ** 2 / 5
+
+
 def largest(findings: list[Finding | None]) -> Finding | None:
     found = [finding for finding in findings if finding]
     return max(found, key=lambda finding: abs(finding.amount)) if found else None
@@ -108,6 +127,7 @@ class Noise:
         self.crowding = max(map(self._crowding, (comparison.whole.old, comparison.whole.new)))
         self._has_same_work = all(pair.old.calls == pair.new.calls
                                   for pair in comparison.outermost() if pair.old and pair.new)
+        self._has_threads = any(pair.new and pair.new.threads > 1 for pair in comparison.paths)
         self._parents = {path[:-1] for pair in comparison.paths
                          for path in (pair.old_path, pair.new_path)}
         self._controls: dict[str, list[Pair]] = {}
@@ -136,7 +156,7 @@ class Noise:
         return event.split(":")[0] in STEADY or described.source == "step"
 
     def _controls_of(self, event: str) -> list[Pair]:
-        """Innermost scopes of many like calls that changed little, in order of that change."""
+        """Innermost scopes of many like calls, in order of their change."""
         if event not in self._controls:
             ratios = [(spread(new).min / spread(old).min, pair) for pair in self.comparison.paths
                       if pair.old and pair.new and pair.new_path not in self._parents
@@ -144,14 +164,13 @@ class Noise:
                       and (old := pair.old.counts.get(event)) and (new := pair.new.counts.get(event))
                       and all(side.per_call and side.per_call.min > 2000 and width(side) < 0.8
                               for side in (old, new))]
-            self._controls[event] = [pair for ratio, pair in sorted(ratios, key=lambda at: at[0])
-                                     if 1 / MOST_DRIFT < ratio < MOST_DRIFT]
+            self._controls[event] = [pair for _, pair in sorted(ratios, key=lambda at: at[0])]
         return self._controls[event]
 
     def _slowness(self, pair: Pair, event: str) -> list[list[float]] | None:
-        """For each run of each side, how slow the machine was. None if no other scope tells.
+        """For each run of each side, how slow the machine was. None if no other scopes tell.
 
-        The machine's speed moves the cheapest calls of all scopes alike.
+        The machine's speed moves the cheapest calls of all scopes alike, so they must agree.
         """
         controls = self._controls_of(event)
         middle = len(controls) // 2
@@ -160,12 +179,15 @@ class Noise:
         sizes = [len(side) for side in minima(pair, event)]
         others = [other for other in others if list(map(len, other)) == sizes and all(map(all, other))]
 
+        moves = [median(other[1]) / median(other[0]) for other in others]
+        if not moves or max(moves) > 1.1 * min(moves) or not is_drift(median(moves)):
+            return None
+
         def in_run(side: int, run: int) -> float:
             ratios = [other[side][run] / median(other[0]) for other in others]
-            return median([ratio for ratio in ratios if 1 / MOST_DRIFT < ratio < MOST_DRIFT] or ratios)
+            return median([ratio for ratio in ratios if is_drift(ratio)] or ratios)
 
-        return [[in_run(side, run) for run in range(size)]
-                for side, size in enumerate(sizes)] if others else None
+        return [[in_run(side, run) for run in range(size)] for side, size in enumerate(sizes)]
 
     def _hiccup(self, event: str) -> float:
         """What cold caches or an interrupt can add to one call."""
@@ -180,20 +202,28 @@ class Noise:
             if all(side and len(side.runs) >= 5 for side in (pair.old, pair.new)):
                 yield Test("mean", mean, math.inf, hiccup / calls)
             return
-        if not old.per_call or not new.per_call or self.is_steady(event):
-            yield Test("mean", mean, 1.1 if self.is_steady(event) else 1.25, 0)
+        if self.is_steady(event):
+            yield Test("mean", mean, 1.1, 0)
             return
         waits = name in ("wall-time", "blocked-time", *SWITCHES)
         stretch = self.crowding if waits else 1
         turn = (stretch - 1) * (2 if name in SWITCHES else TIME_SLICE)
+        if name == "blocked-time":  # a lock's holder may be preempted, also where there is no crowd
+            turn += 2 * TIME_SLICE / calls
+        if not old.per_call or not new.per_call:
+            yield Test("mean", mean, 1.25 * stretch ** 2, hiccup / calls + turn)
+            return
         # On a crowded machine even CPU time varies, unless many calls even it out.
         few = math.sqrt((min(self.crowding, 3) if calls < 100 else 1) / calls)
         cold = hiccup / calls ** 2
         wide = max(width(old), width(new))
         slowness = self._slowness(pair, event)
-        drift = 0.035 if slowness else 0.07 * min(self.crowding, 2.5)
-        floor = math.exp(drift + (0.55 + min(wide, 1)) * few
-                         + max(0, wide - (0.15 if calls < 300 else 0.3)))
+        drift = 0.035 if slowness else 0.045
+        # Only calls that are alike can show a small change.
+        unlike = (max(0, wide - (0.15 if calls < 300 else 0.3))
+                  + min(max(0.11, scatter(old, calls), scatter(new, calls)) - 0.11, 0.3))
+        least = SHARED_CORE if calls < FEW_CALLS else 1
+        floor = max(least, math.exp(drift + (0.55 + min(wide, 1)) * few + unlike))
         # Among many short calls, some escape preemption.
         escapes = calls >= 30 and name not in SWITCHES and old.per_call.min < TIME_SLICE / 8
         yield Test("min", lambda count, _: spread(count).min, floor * (1 if escapes else stretch ** 2),
@@ -203,7 +233,8 @@ class Noise:
         if calls >= CALLS_FOR_TAIL:
             yield Test("p99", lambda count, _: spread(count).p99, 3 * stretch,
                        hiccup / 10 + 4 * turn, share=0.01)
-        yield Test("mean", mean_of_others, 2.2 * stretch ** 2, (3 * hiccup + 20 * turn) / calls)
+        yield Test("mean", mean_of_others, max(least, 2.2) * stretch ** 2,
+                   (3 * hiccup + 20 * turn) / calls)
         if not waits or calls < 3:
             yield Test("mean", mean, 1.35 * stretch ** 2, 100 * hiccup / calls)
 
@@ -229,6 +260,8 @@ class Noise:
                 # Where the others changed and this did not, it was not the machine.
                 if (now - was) * (median(after) - median(before)) <= 0 or abs(now - was) < was / 50:
                     continue
+            if test.figure == "min" and not others_follow(old, new, event):
+                continue
             if is_beyond(before, after, test.factor, test.slack):
                 findings.append(Finding(test.figure, was, now, (now - was) * test.share))
         return largest(findings)
@@ -260,6 +293,16 @@ class Noise:
             return None
         was, now = median(before), median(after)
         return Finding({"call": "mean", "item": "per item"}.get(measure, measure), was, now, now - was)
+
+    def _of_steady_count(self, pair: Pair, event: str, measure: str) -> Finding | None:
+        assert pair.new
+        divisor = {"call": pair.new.outer_calls, "item": pair.new.items}.get(measure, 1)
+        factor, slack = 1.001, 0.0
+        if "faults" in event:  # the layout of memory varies, and more so among threads
+            factor, slack = 1.25 if self._has_threads else 1.08, 16 / divisor
+        if not self._has_same_work:
+            factor = max(factor, 1.2 * self.crowding if divisor == 1 else 1.08)
+        return self._of_figure(pair, event, measure, factor, slack)
 
     def _of_sum(self, pair: Pair, event: str, measure: str) -> Finding | None:
         """For a total or a self count. Only a large change in work or in blocking stands out."""
@@ -300,11 +343,7 @@ class Noise:
         if not old or not new:
             return Finding("new" if new else "gone", 0, 0, change.value)
         if self.is_steady(event) and not change.estimated:
-            is_paging = "faults" in event  # the allocator and the layout of memory vary
-            divisor = {"call": new.outer_calls, "item": new.items}.get(measure, 1)
-            factor = 1.2 * self.crowding if not self._has_same_work else 1.08 if is_paging else 1.001
-            return self._of_figure(pair, event, measure, factor if divisor == 1 else min(factor, 1.08),
-                                   16 / divisor if is_paging else 0)
+            return self._of_steady_count(pair, event, measure)
         if parts is not None:
             return self._of_parts(pair, event, measure, parts)
 

@@ -49,6 +49,7 @@ class Scope(NamedTuple):
     samples: dict[str, int] | None = None  # by function
     effective_samples: int = 0  # if some stand for several, as many as would have the same error
     is_open: bool = False  # calls were running, and are in no count
+    threads: int = 1
     runs: tuple[Scope, ...] = ()  # if this is the median of several reports, the scope in each
 
 
@@ -152,7 +153,8 @@ def read_scope(row: dict[str, Any], names: dict[str, str]) -> Scope:
                  whole_number(row.get("items", 0), "a scope's items"), counts,
                  read_percentiles(checked(row.get("latency", {}), dict, "a task's latency")),
                  read_samples(row["functions"]) if "functions" in row else None,
-                 whole_number(row.get("effective_samples", 0), "samples"), "open" in row)
+                 whole_number(row.get("effective_samples", 0), "samples"), "open" in row,
+                 whole_number(row.get("threads", 1), "a scope's threads"))
 
 
 def read_contents(file: str, data: dict[str, Any]) -> Report:

@@ -47,7 +47,8 @@ def median_scope(runs: list[Scope]) -> Scope:
     return Scope(median_low(run.calls for run in runs), median_low(run.outer_calls for run in runs),
                  max(run.dropped for run in runs), median_low(run.items for run in runs), counts,
                  median_percentiles([run.latency for run in runs]),
-                 is_open=any(run.is_open for run in runs), runs=tuple(runs))
+                 is_open=any(run.is_open for run in runs),
+                 threads=max(run.threads for run in runs), runs=tuple(runs))
 
 
 def read_side(files: list[str], contents: list[bytes]) -> Report:
