@@ -48,14 +48,15 @@ def main() -> None:
             quiet = sum(not rows for rows in trial([program], [program], 1))
             print(f"{Path(program).name}, unchanged: nothing is flagged in {quiet} of {TRIES} tries",
                   flush=True)
-        for reports in (1, 5):
-            quiet = sum(not rows for rows in trial([planted], [planted], reports))
-            print(f"planted_change, unchanged, {reports} against {reports}: nothing is flagged in "
-                  f"{quiet} of {TRIES} tries", flush=True)
-            found = sum(any(row[-1] == "request/hash" for row in rows)
-                        for rows in trial([planted], [planted, "10"], reports))
-            print(f"10% more work in one scope, {reports} against {reports}: flagged in {found} of "
-                  f"{TRIES} tries", flush=True)
+        cpus = os.sched_getaffinity(0)
+        for place, allowed in (("any CPU", cpus), ("one CPU", {max(cpus)})):
+            os.sched_setaffinity(0, allowed)
+            for reports in (1, 5):
+                quiet = sum(not rows for rows in trial([planted], [planted], reports))
+                found = sum(any(row[-1] == "request/hash" for row in rows)
+                            for rows in trial([planted], [planted, "10"], reports))
+                print(f"planted_change on {place}, {reports} against {reports}: of {TRIES} tries, "
+                      f"{quiet} unchanged flag nothing, and {found} flag 10% more work", flush=True)
 
 
 if __name__ == "__main__":

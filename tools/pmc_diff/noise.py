@@ -46,7 +46,7 @@ class Test(NamedTuple):
     factor: float
     slack: float
     share: float = 1  # of the calls that it speaks for
-    slowness: list[list[float]] | None = None  # of the machine, to be divided out
+    slowness: float | None = None  # of the machine, to be divided out
 
 
 def runs_of(scope: Scope) -> tuple[Scope, ...]:
@@ -73,10 +73,6 @@ def is_beyond(old: Sequence[float], new: Sequence[float], factor: float, slack: 
     return means[1] - means[0] > (3.5 + 20 / freedom) * error
 
 
-def is_drift(ratio: float) -> bool:
-    return 1 / MOST_DRIFT < ratio < MOST_DRIFT
-
-
 def spread(count: Count) -> Percentiles:
     assert count.per_call
     return count.per_call
@@ -87,9 +83,9 @@ def width(count: Count) -> float:
     return math.log((spread(count).p50 + 1) / (spread(count).min + 1))
 
 
-def minima(pair: Pair, event: str) -> list[list[int]]:
-    return [[spread(run.counts[event]).min for run in runs_of(side)]
-            for side in (pair.old, pair.new) if side]
+def least_of(scope: Scope, event: str) -> int:
+    """The cheapest call of any run."""
+    return min(spread(run.counts[event]).min for run in runs_of(scope))
 
 
 def mean(count: Count, calls: int) -> float:
@@ -130,7 +126,7 @@ class Noise:
         self._has_threads = any(pair.new and pair.new.threads > 1 for pair in comparison.paths)
         self._parents = {path[:-1] for pair in comparison.paths
                          for path in (pair.old_path, pair.new_path)}
-        self._controls: dict[str, list[Pair]] = {}
+        self._controls: dict[str, list[tuple[float, Pair]]] = {}
         self._call_findings: dict[tuple[int, str], Finding | None] = {}
 
     def _crowding(self, run: Scope | None) -> float:
@@ -155,39 +151,31 @@ class Noise:
         described = self.comparison.events[event]
         return event.split(":")[0] in STEADY or described.source == "step"
 
-    def _controls_of(self, event: str) -> list[Pair]:
-        """Innermost scopes of many like calls, in order of their change."""
+    def _controls_of(self, event: str) -> list[tuple[float, Pair]]:
+        """Innermost scopes of many like calls, in order of how their cheapest call changed."""
         if event not in self._controls:
-            ratios = [(spread(new).min / spread(old).min, pair) for pair in self.comparison.paths
-                      if pair.old and pair.new and pair.new_path not in self._parents
-                      and min(pair.old.calls, pair.new.calls) >= 30
-                      and (old := pair.old.counts.get(event)) and (new := pair.new.counts.get(event))
-                      and all(side.per_call and side.per_call.min > 2000 and width(side) < 0.8
-                              for side in (old, new))]
-            self._controls[event] = [pair for _, pair in sorted(ratios, key=lambda at: at[0])]
+            self._controls[event] = sorted(
+                ((least_of(pair.new, event) / max(1, least_of(pair.old, event)), pair)
+                 for pair in self.comparison.paths
+                 if pair.old and pair.new and pair.new_path not in self._parents
+                 and min(pair.old.calls, pair.new.calls) >= 30
+                 and (old := pair.old.counts.get(event)) and (new := pair.new.counts.get(event))
+                 and all(side.per_call and side.per_call.min > 2000 and width(side) < 0.8
+                         for side in (old, new))), key=lambda control: control[0])
         return self._controls[event]
 
-    def _slowness(self, pair: Pair, event: str) -> list[list[float]] | None:
-        """For each run of each side, how slow the machine was. None if no other scopes tell.
+    def _slowness(self, pair: Pair, event: str) -> float | None:
+        """How many times slower the machine was for the new side. None if no other scopes tell.
 
         The machine's speed moves the cheapest calls of all scopes alike, so they must agree.
         """
         controls = self._controls_of(event)
         middle = len(controls) // 2
-        others = [minima(other, event) for other in controls[max(0, middle - 2):middle + 3]
+        ratios = [ratio for ratio, other in controls[max(0, middle - 2):middle + 3]
                   if other is not pair]
-        sizes = [len(side) for side in minima(pair, event)]
-        others = [other for other in others if list(map(len, other)) == sizes and all(map(all, other))]
-
-        moves = [median(other[1]) / median(other[0]) for other in others]
-        if not moves or max(moves) > 1.1 * min(moves) or not is_drift(median(moves)):
+        if not ratios or ratios[-1] > 1.1 * ratios[0]:
             return None
-
-        def in_run(side: int, run: int) -> float:
-            ratios = [other[side][run] / median(other[0]) for other in others]
-            return median([ratio for ratio in ratios if is_drift(ratio)] or ratios)
-
-        return [[in_run(side, run) for run in range(size)] for side, size in enumerate(sizes)]
+        return median(ratios) if 1 / MOST_DRIFT < median(ratios) < MOST_DRIFT else None
 
     def _hiccup(self, event: str) -> float:
         """What cold caches or an interrupt can add to one call."""
@@ -228,7 +216,7 @@ class Noise:
         escapes = calls >= 30 and name not in SWITCHES and old.per_call.min < TIME_SLICE / 8
         yield Test("min", lambda count, _: spread(count).min, floor * (1 if escapes else stretch ** 2),
                    cold + hiccup / 5e4 + (0 if escapes else turn), slowness=slowness)
-        yield Test("p50", lambda count, _: spread(count).p50, 1.7 * math.exp(few) * stretch,
+        yield Test("p50", lambda count, _: spread(count).p50, 2.1 * math.exp(few) * stretch,
                    cold + hiccup / 500 + turn)
         if calls >= CALLS_FOR_TAIL:
             yield Test("p99", lambda count, _: spread(count).p99, 3 * stretch,
@@ -255,10 +243,9 @@ class Noise:
             before, after = [[test.of(*run) for run in side] for side in runs]
             was, now = median(before), median(after)
             if test.slowness:
-                before, after = [[value / slow for value, slow in zip(*side)]
-                                 for side in zip((before, after), test.slowness)]
+                after = [value / test.slowness for value in after]
                 # Where the others changed and this did not, it was not the machine.
-                if (now - was) * (median(after) - median(before)) <= 0 or abs(now - was) < was / 50:
+                if (now - was) * (median(after) - was) <= 0 or abs(now - was) < was / 50:
                     continue
             if test.figure == "min" and not others_follow(old, new, event):
                 continue
