@@ -35,13 +35,15 @@ inline bool is_allocator_entry(std::uintptr_t function) noexcept {
     return is(::malloc) || is(::free) || is(::calloc) || is(::realloc) || is(::posix_memalign);
 }
 
-/// In a static program the unwinder allocates, and without its tables it can abort.
+/// There the unwinder allocates, and takes a lock.
+inline bool is_static_program() noexcept { return ::getauxval(AT_BASE) == 0; }
+
+/// Without its tables the unwinder can abort.
 inline bool can_unwind() noexcept {
 #if defined(__ARM_EABI__)
     return false; // its tables do not mark signal frames
 #else
-    return ::getauxval(AT_BASE) != 0 &&
-           _Unwind_FindEnclosingFunction(reinterpret_cast<char*>(&can_unwind) + 2) != nullptr;
+    return _Unwind_FindEnclosingFunction(reinterpret_cast<char*>(&can_unwind) + 2) != nullptr;
 #endif
 }
 
@@ -62,7 +64,7 @@ inline bool may_be_in_handler() noexcept {
 
 /// Where the stack cannot be walked, this errs towards `in_handler` and never finds the allocator.
 inline interruption find_interruption() noexcept {
-    if (!can_unwind()) return {may_be_in_handler(), false};
+    if (is_static_program() || !can_unwind()) return {may_be_in_handler(), false};
     struct walk {
         interruption found;
         int frames_left = 256;

@@ -82,10 +82,21 @@ inline void report_at_exit() noexcept {
 /// Where libc's daemon() starts.
 inline std::uintptr_t daemon_function = 0;
 
+/// A static program's unwinder has a lock, which a fork from another thread would leave held.
+inline bool may_unwind_before_fork() noexcept {
+    if (!is_static_program()) return true;
+    if (the_runtime.is_fork_child || may_be_in_handler()) return false;
+    bool is_alone = !has_started_threads();
+    if (reporter.is_running()) runs_within_memory([&] { is_alone = list_threads(0).size() == 2; });
+    return is_alone;
+}
+
 /// daemon() ends the parent with _exit(), so this is the last chance for its report.
 inline void report_before_daemon() noexcept {
     const errno_guard keep_errno;
-    if (the_runtime.process_id != current_process_id() || !is_called_from(daemon_function)) return;
+    if (the_runtime.process_id != current_process_id() || !may_unwind_before_fork() ||
+        !is_called_from(daemon_function))
+        return;
     is_becoming_daemon = true;
     if (reporter.is_running())
         reporter.wait(reporter.request());
@@ -125,7 +136,7 @@ inline void prepare_reports() noexcept {
     // In a program that is not position-independent, a function's address is that of its stub.
     const auto volatile find_symbol = &::dlsym;
     void* found = reinterpret_cast<void*>(&::daemon);
-    if (find_symbol != nullptr && ::getauxval(AT_BASE) != 0 && is_in_executable(found))
+    if (find_symbol != nullptr && !is_static_program() && is_in_executable(found))
         found = find_symbol(RTLD_NEXT, "daemon");
     daemon_function = address_of(found);
 
