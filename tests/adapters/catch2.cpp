@@ -62,5 +62,7 @@ int main(int count, char** given) {
                           "\nsized/large #2 | ",
                           "",
                           "--reporter junit --out report.xml",
-                          {"--order rand --rng-seed 1", "--section large", "--success"}});
+                          {"--order rand --rng-seed 1", "--section large", "--success"},
+                          nullptr,
+                          {"--section large"}});
 }

@@ -73,6 +73,7 @@ struct framework {
     const char* junit;                   // writes JUnit's XML to report.xml
     std::vector<const char*> other_runs; // the options of further runs that must pass
     const char* shard = nullptr;         // variables that choose a part of the tests
+    std::vector<const char*> section_filters = {};
 };
 
 inline int run_all(const framework& tested) {
@@ -127,6 +128,7 @@ inline int run_all(const framework& tested) {
     user.passes("PMC_GATE_FILTER='-*sums'" + prune + tested.junit, {"because PMC_GATE_FILTER"});
     user.fails("BROKEN=1" + prune + tested.junit, {"because a test failed"});
     if (tested.shard != nullptr) user.passes(tested.shard + prune + tested.junit, {"sharding"});
+    for (const char* filter : tested.section_filters) user.passes(prune + filter, {"a filter"});
     user.expect(recorded() == whole, "a part of the suite prunes nothing");
     user.passes("sed -i s/sums/gone/ costs.txt costs.txt.details");
     user.passes("echo 'old | allocations | other runner | 1' >> costs.txt");

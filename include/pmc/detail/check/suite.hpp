@@ -28,6 +28,9 @@ enum class partial_run : unsigned char { filtered, gate_filtered, failed };
 /// Keeps PMC_BASELINE_UPDATE=prune from deleting the entries of checks that were not reached.
 PMC_DETAIL_API void note_partial_run(partial_run cause) noexcept;
 
+/// Whether the command line has `-NAME=` or `--NAME=` for one of these names, between spaces.
+PMC_DETAIL_API bool has_option(const char* names);
+
 struct gated_test {
     std::string_view name;
     const void* identity; // the same when a test is repeated

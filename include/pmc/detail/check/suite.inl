@@ -139,6 +139,18 @@ PMC_DETAIL_API void note_partial_run(partial_run cause) noexcept {
     detail::store(detail::partial_run_cause, causes[static_cast<std::size_t>(cause)]);
 }
 
+PMC_DETAIL_API bool has_option(const char* names) {
+    const detail::errno_guard keep_errno;
+    detail::scratch_string line;
+    detail::read_file_start("/proc/self/cmdline", std::size_t{8} << 20, line);
+    for (std::string_view arguments = line; !arguments.empty();) {
+        std::string_view argument = detail::take_until(arguments, '\0');
+        if (!detail::take_prefix(argument, "--") && !detail::take_prefix(argument, "-")) continue;
+        if (detail::is_among(detail::take_until(argument, '='), names)) return true;
+    }
+    return false;
+}
+
 gated_run::gated_run(const gated_test& test) {
     if (!is_gate_on() || detail::running_gate != nullptr) return;
     const detail::uncounted_work uncounted;
