@@ -135,6 +135,11 @@ public:
     [[nodiscard]] bool was_read() const noexcept { return was_read_; }
     [[nodiscard]] bool is_c_library() const noexcept { return is_c_library_; }
 
+    /// A program exports its own malloc for the libraries, but not the other ways into it.
+    [[nodiscard]] bool hides_allocator() const noexcept {
+        return has_malloc_ && table_.has_only_exports();
+    }
+
     void add_to(hidden_vector<known_function>& found) const {
         const auto add = [&](const function_symbol& symbol, u64 start, function_family family) {
             const std::string_view name = table_.name_of(symbol);
@@ -210,6 +215,7 @@ inline function_list search_modules() {
     bool has_allocator = false;
     for (const code_module& module : loaded_modules()) {
         const module_search search{module};
+        if (module.is_own_program && search.hides_allocator()) return {};
         search.add_to(functions);
         has_c_library = has_c_library || search.is_c_library();
         if (search.was_read()) continue;

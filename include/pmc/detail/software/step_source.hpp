@@ -107,8 +107,8 @@ constexpr const char* describe_step_end(step_end end) noexcept {
     case step_end::scope_in_handler:
         return "cannot leave out a scope that ran in a signal handler; block that signal";
     case step_end::no_allocator:
-        return "cannot find malloc, as in a static program that was stripped; keep its symbols, "
-               "and a file descriptor free to read them";
+        return "cannot find malloc and its kin, as in a stripped program that is static or has its "
+               "own allocator; keep its symbols, and a file descriptor free to read them";
     case step_end::unknown_allocator:
         return "cannot follow a function of the allocator that the code called; use malloc, "
                "operator new or their kin";

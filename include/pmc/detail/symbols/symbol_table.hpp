@@ -33,7 +33,8 @@ public:
                 read_unwind_table(segment.p_vaddr,
                                   code.read<std::int32_t>(segment.p_offset, segment.p_filesz / 4));
         }
-        if (!read_symbols(names, SHT_SYMTAB)) read_symbols(code, SHT_DYNSYM);
+        has_only_exports_ = !read_symbols(names, SHT_SYMTAB);
+        if (has_only_exports_) read_symbols(code, SHT_DYNSYM);
         for (plt_stub& stub : stubs_)
             if (const function_symbol* target = best_resolver_at(stub.resolver))
                 stub.target = name_of(*target);
@@ -47,6 +48,9 @@ public:
         put_in_order();
     }
 #endif
+
+    /// As when the file was stripped.
+    [[nodiscard]] bool has_only_exports() const noexcept { return has_only_exports_; }
 
     /// In order of address. Aliases have an entry each.
     [[nodiscard]] const hidden_vector<function_symbol>& functions() const noexcept {
@@ -252,6 +256,7 @@ private:
     mutable std::vector<u32> by_name_; // the functions by their names' hashes, once that is needed
     std::vector<u64> unwind_starts_;
     hidden_vector<code_segment> code_;
+    bool has_only_exports_ = true;
 };
 
 PMC_DETAIL_END
