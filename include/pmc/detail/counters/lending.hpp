@@ -21,9 +21,7 @@ inline hidden_vector<std::unique_ptr<lent_group>> borrow_groups(group_plan& plan
     for (size_t at = 0; runtime != nullptr && at < plan.group_count; ++at) {
         const event_selection& wanted = plan.groups[at];
         if (list.events[wanted.events[0]].kind != event_kind::hardware) continue;
-        bool fits = true; // two tries, since the kernel may rotate its groups during one
-        for (int turn = 0; turn < 2 && fits; ++turn) fits = runs_beside_others(list, wanted);
-        if (fits) continue;
+        if (stays_beside_others(list, wanted)) continue;
         auto loan = std::make_unique<lent_group>();
         size_t nth = 0;
         while (runtime->lend_group(nth, loan.get()) && !loan->serves(list, wanted)) ++nth;

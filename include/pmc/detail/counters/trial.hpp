@@ -162,4 +162,11 @@ inline bool runs_beside_others(const event_list& list, const event_selection& se
     return false;
 }
 
+/// Two tries, since the kernel may rotate its groups during one.
+inline bool stays_beside_others(const event_list& list, const event_selection& selection) noexcept {
+    for (int turn = 0; turn < 2; ++turn)
+        if (!runs_beside_others(list, selection)) return false;
+    return true;
+}
+
 PMC_DETAIL_END

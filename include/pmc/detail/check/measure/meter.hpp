@@ -79,8 +79,7 @@ public:
         const counter_bank& bank = set_.reader().bank;
         for (size_t at = 0; at < bank.group_count(); ++at)
             if (bank.group_at(at).is_borrowed()) return false;
-        // Two tries, since the kernel may rotate its groups during one.
-        if (runs_beside_others(*list(), events) && runs_beside_others(*list(), events)) return true;
+        if (stays_beside_others(*list(), events)) return true;
         // Enabling brings back any group that a try has pushed off the PMU.
         for (size_t at = 0; at < bank.group_count(); ++at) {
             bank.group_at(at).control(abi::request::disable);
