@@ -208,4 +208,27 @@ TEST_CASE("a call has the costs of the groups that it begins to count with") {
     }
 }
 
+TEST_CASE("the preemption of a short call that stands for others is not multiplied") {
+    constexpr u64 slice = 4'000'000;
+    const scope_name around = literal("around");
+    scope_name names[] = {literal("drawn"), literal("drawn")};
+    names[1].weight = 200;
+    for (const u64 own : {u64{20}, slice}) {
+        scripted_log log{{0, false, false}};
+        log.enter(around, 8, 1);
+        log.enter(names[1], 16, 2);
+        log.work(own);
+        log.preempt(slice);
+        log.leave(16, 2);
+        log.work(199 * own);
+        log.leave(8, 1);
+        const rows_by_path rows = rows_of(log.fold(way::whole_readings)->tree);
+        const u64 waited = own < short_call ? 0 : 200 * slice;
+        CHECK(rows.at("around").tallies[0].total.count == 200 * own + slice);
+        CHECK(rows.at("around").tallies[1].total.count == slice);
+        CHECK(rows.at("around/drawn").tallies[0].total.count == 200 * own + waited);
+        CHECK(rows.at("around/drawn").tallies[1].total.count == waited);
+    }
+}
+
 } // namespace fold_tests::fold_test

@@ -98,6 +98,13 @@ public:
         faults_ += faults;
     }
 
+    /// Only way::whole_readings sees its column, the one that is not hot.
+    void preempt(u64 ticks) {
+        layout.preempted = static_cast<u16>(layout.hot);
+        ticks_ += ticks;
+        preempted_ += ticks;
+    }
+
     /// The guard is a local of a function that is this deep in the stack.
     void enter(const scope_name& name, u64 guard, u64 depth) {
         work(name.is_permanent ? outer - inner : named_outer - named_inner);
@@ -121,7 +128,7 @@ public:
         work(ticks, 1);
     }
 
-    void add(const log_entry& entry) { steps_.push_back({entry, ticks_, faults_}); }
+    void add(const log_entry& entry) { steps_.push_back({entry, ticks_, faults_, preempted_}); }
 
     /// Folds it in logs of this many entries.
     [[nodiscard]] std::unique_ptr<folder> fold(way chosen, size_t log_size = 256) const {
@@ -161,6 +168,7 @@ private:
         log_entry entry;
         u64 ticks;
         u64 faults;
+        u64 preempted;
     };
 
     static std::uintptr_t frame_at(u64 depth) { return 0x1000'0000 - depth * 256; }
@@ -170,7 +178,8 @@ private:
         words.insert(words.end(), {entry.what, entry.guard, entry.frame, entry.caller});
         const size_t start = words.size();
         for (size_t at = 0; at < (is_hot ? layout.hot : layout.size); ++at)
-            words.push_back(count_in(at, each.ticks, each.faults));
+            words.push_back(at == layout.preempted ? each.preempted
+                                                   : count_in(at, each.ticks, each.faults));
         // The kernel starts a counter of 48 bits below zero, and it passes zero in these logs.
         for (size_t at = 1; at <= layout.registers && is_hot; ++at)
             words[start + at] =
@@ -185,6 +194,7 @@ private:
     std::vector<step> steps_;
     u64 ticks_ = first_tick;
     u64 faults_ = 0;
+    u64 preempted_ = 0;
 };
 
 } // namespace fold_tests

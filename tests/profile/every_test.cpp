@@ -117,6 +117,29 @@ TEST_CASE("one inside another has the product of their weights") {
     CHECK(static_cast<double>(snapshot.at({"outer", "inner"}).calls) == about(million, 0.02));
 }
 
+[[gnu::noinline]] void inner_step() { PMC_SCOPE_EVERY("inner", 1000); }
+
+TEST_CASE("one inside another is estimated as well as the outer, however many calls it has there") {
+    for (const int each : {1, 3, 200})
+        std::thread{[each] {
+            count_scopes("wall-time");
+            const int calls = each < 100 ? million / 4 : 20'000;
+            for (int call = 0; call < 10'000; ++call) inner_step(); // it has a past of its own
+            for (int call = 0; call < calls; ++call) {
+                PMC_SCOPE_EVERY("outer", 1000);
+                for (int turn = 0; turn < each; ++turn) inner_step();
+                if (call % 2 == 0) {
+                    PMC_SCOPE_EVERY("second", 1000);
+                }
+            }
+            const pmc::profile snapshot = pmc::snapshot();
+            CHECK(static_cast<double>(snapshot.at({"outer", "inner"}).calls) ==
+                  about(static_cast<double>(calls) * each, 0.1));
+            CHECK(static_cast<double>(snapshot.at({"outer", "second"}).calls) ==
+                  about(calls / 2.0, 0.3));
+        }}.join();
+}
+
 [[gnu::noinline]] void descend(int levels) {
     PMC_SCOPE_EVERY("descend", 20);
     { PMC_SCOPE("visit"); }

@@ -33,9 +33,13 @@ struct pmc_detail_site {
 struct pmc_detail_countdown {
     uintptr_t mark; /* what a passed-over call's guard gets for `target` */
     uint32_t left;  /* calls to pass over before the runtime is asked again */
-    uint32_t draws[6];
-    uintptr_t measured_guard; /* these two, like `draws`, are the runtime's */
+    /* The rest is the runtime's. */
+    uint32_t draws[2][6]; /* outside the calls of other such sites, and inside them */
+    uint16_t is_nested;
+    uint16_t is_recursive;
+    uintptr_t measured_guard;
     uintptr_t measured_frame;
+    uint64_t outer_call; /* the one that the second draw is in */
 };
 
 /* For a call that is passed over, `target` is the address of a cell plus one. The cell holds the

@@ -407,10 +407,24 @@ private:
         return true;
     }
 
+    /// A short call is seldom preempted, and one time slice times its weight could be more than the
+    /// whole run. So that time stays with the nearest call around it that stands for no others.
+    void leave_out_preemption(size_t size) noexcept {
+        const column_layout& layout = tree.layout;
+        if (layout.preempted >= size) return;
+        const u64 away = std::min(scratch[layout.preempted], scratch[wall_column]);
+        if (scratch[wall_column] - away >= short_call) return;
+        scratch[wall_column] -= away;
+        scratch[layout.preempted] = 0;
+        for (size_t times = layout.counters; times < size; times += time_columns)
+            if (times != layout.times_of[layout.preempted]) scratch[times + running_column] += away;
+    }
+
     /// For a call that has left the stack, and whose counts are in `scratch`.
     void record(open_call& call, size_t size) noexcept {
         path& place = *call.place;
         if (place.depth == 2 && !place.is_listed) place.list_in_parent(tree.layout.size);
+        if (call.weight > 1) leave_out_preemption(size);
         record_call(tree, place, scratch, call.columns(), size, call.weight);
         place.sums.add(call.sums, call.weight);
         place.sums[path_sum::estimated_calls] += call.weight - 1;

@@ -17,13 +17,13 @@ PMC_DETAIL_BEGIN
 /// before it repeats, so a cost that comes once in each period is met exactly once.
 class call_draw {
 public:
-    explicit call_draw(const pmc_detail_countdown& countdown) noexcept {
-        static_assert(sizeof(call_draw) == sizeof countdown.draws);
-        std::memcpy(static_cast<void*>(this), countdown.draws, sizeof countdown.draws);
+    using words = u32[6];
+
+    explicit call_draw(const words& saved) noexcept {
+        static_assert(sizeof(call_draw) == sizeof saved);
+        std::memcpy(static_cast<void*>(this), saved, sizeof saved);
     }
-    void save(pmc_detail_countdown& countdown) const noexcept {
-        std::memcpy(countdown.draws, this, sizeof countdown.draws);
-    }
+    void save(words& saved) const noexcept { std::memcpy(saved, this, sizeof saved); }
 
     /// For the call that was drawn. Returns its level (see weight_at()), and draws the next.
     u32 advance(u32 period) noexcept {
@@ -113,15 +113,27 @@ inline const scope_name* draw_call(thread_log& log, const scope_name* names, u32
     if (log.known_to == 0) log.known_to = ask_thread_id();
     countdown.mark = mark_of(log);
 
+    const bool is_inside_own = is_inside_measured_call(log, countdown, address_of(&guard), frame);
+    if (is_inside_own) countdown.is_recursive = 1;
+    // Two draws would meet once in the product of their periods. So a site that has been inside
+    // another asks about every call, and draws afresh within each call that the other measures.
+    const bool is_nested = is_inside_other ? countdown.is_recursive == 0 || countdown.is_nested != 0
+                                           : log.measuring != 0 && !is_inside_own;
+    const bool draws_within = is_nested && countdown.is_nested != 0;
+    if (is_nested) countdown.is_nested = 1;
+    call_draw::words& saved = countdown.draws[draws_within ? 1 : 0];
+    if (draws_within && std::exchange(countdown.outer_call, log.outer_calls) != log.outer_calls)
+        std::memset(saved, 0, sizeof saved);
+
     // Every call takes its turn in the draw, so that what was drawn never changes what is drawn
     // next.
-    call_draw draw{countdown};
+    call_draw draw{saved};
     const bool is_drawn = draw.gap == 0;
     const u32 level = is_drawn ? draw.advance(period) : 0;
     if (!is_drawn) --draw.gap;
-    const bool is_inside_own = is_inside_measured_call(log, countdown, address_of(&guard), frame);
-    if (!is_drawn && !is_inside_own) countdown.left = std::exchange(draw.gap, 0);
-    draw.save(countdown);
+    if (!is_drawn && !is_inside_own && countdown.is_nested == 0)
+        countdown.left = std::exchange(draw.gap, 0);
+    draw.save(saved);
 
     if (is_inside_other || !(is_drawn || is_inside_own)) {
         guard.target = reinterpret_cast<void*>(mark_of(log));
@@ -129,6 +141,7 @@ inline const scope_name* draw_call(thread_log& log, const scope_name* names, u32
         return nullptr;
     }
     if (is_inside_own) return names + 1;
+    if (log.measuring == 0) ++log.outer_calls;
     guard.cell = &log.measuring;
     guard.outer = std::exchange(log.measuring, address_of(&countdown));
     countdown.measured_guard = address_of(&guard);

@@ -71,7 +71,8 @@ struct thread_log {
     scope_observer* observer = nullptr;
     u64 next_stretch = 0; // an id that is odd, unlike a guard's address
     bool is_ending = false;
-    u64 measuring = 0; // the countdown of the innermost call that PMC_SCOPE_EVERY is measuring
+    u64 measuring = 0;   // the countdown of the innermost call that PMC_SCOPE_EVERY is measuring
+    u64 outer_calls = 0; // how many it has measured outside any other
 
     thread_log* older = nullptr; // in the process's list
     bool is_in_use = true;

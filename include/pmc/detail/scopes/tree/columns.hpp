@@ -37,7 +37,8 @@ struct column_layout {
     bool has_ring = false;
     bool has_task_clock = false; // among the hot ones
     bool has_page_faults = false;
-    u16 latency = no_column;               // a counter that only tasks have
+    u16 latency = no_column; // a counter that only tasks have
+    u16 preempted = no_column;
     u16 times_of[2 * max_events + 2] = {}; // for each counter, its group's first time column, or 0
 
     // For each event of the list.
@@ -109,6 +110,8 @@ inline void lay_out_columns(column_layout& layout, const counter_bank& bank) noe
         layout.errors[index] = bank.error_of(index);
         if (layout.sources[index] != source::none && layout.column_of[index] == no_column)
             layout.column_of[index] = add_column(index);
+        if (bank.event_at(index).role == event_role::preempted_time)
+            layout.preempted = layout.column_of[index];
     }
     for (size_t index = 0; index < layout.events; ++index) {
         if (bank.own_time_of(index) == 0 || bank.group_of(index) == nullptr) continue;
