@@ -224,6 +224,26 @@ TEST_CASE("work on a thread without scopes is unmeasured, unless it has an allow
     CHECK_MENTIONS(pmc::check_scopes("page-faults +1, started-threads +5%").message(), "a time");
 }
 
+TEST_CASE("work in a child process leaves check_scopes unmeasured") {
+    SKIP_UNLESS(!helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const auto run = [](bool with_child) {
+        pmc::reset();
+        PMC_SCOPE("parent");
+        if (with_child) helpers::wait_for(helpers::start_child([] { return work_for_50_ms(), 0; }));
+    };
+    run(false);
+    record("page-faults +1000");
+    run(true);
+    const pmc::verdict found = pmc::check_scopes("page-faults +1000");
+    CHECK(found.outcome() == outcome::unmeasured);
+    CHECK_MENTIONS(found.message(), "child processes used ");
+    CHECK_FALSE(pmc::check_scopes("page-faults +1000, child-processes +20ms"));
+    CHECK(pmc::check_scopes("page-faults +1000, child-processes +10s"));
+    run(false);
+    CHECK(pmc::check_scopes("page-faults +1000"));
+}
+
 TEST_CASE("threads that work in their own scopes, or are idle, leave check_scopes measured") {
     SKIP_UNLESS(!helpers::sanitized);
     const helpers::scratch_baseline scratch;

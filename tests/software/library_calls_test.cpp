@@ -8,6 +8,7 @@
 #include <sched.h>
 
 #include <cwchar>
+#include <future>
 #include <map>
 #include <mutex>
 #include <random>
@@ -248,13 +249,37 @@ TEST_CASE_TEMPLATE("first uses are left out, and what follows them is not", Coun
         CHECK(later > 200);
     };
     first_and_later([] { pmc::keep(use_static<Counter, 1>()); }, 12);
-    std::once_flag once;
+    static std::once_flag once;
     first_and_later(
-        [&] {
+        [] {
             std::call_once(once, initialise);
             support::known_loop(100);
         },
         0);
+}
+
+TEST_CASE_TEMPLATE("what runs under an object's own flag is no first use", Counter, EACH_COUNTER) {
+    SKIP_UNLESS(!helpers::sanitized);
+    const auto steady_with = [](uint64_t turns) {
+        const auto work = [turns] { support::known_loop(turns); };
+        const auto on_stack = [&] {
+            std::once_flag once;
+            std::call_once(once, work);
+        };
+        return std::pair{steady_of<Counter>(on_stack),
+                         steady_of<Counter>([&] { std::packaged_task<void()>{work}(); })};
+    };
+    const auto few = steady_with(100);
+    const auto many = steady_with(1100);
+    CHECK(many.first - few.first == 2000);
+    CHECK(many.second - few.second == 2000);
+}
+
+TEST_CASE("a wait that lasts its full time is a system call") {
+    std::promise<void> never;
+    const std::future<void> result = never.get_future();
+    const auto wait = [&] { return result.wait_for(std::chrono::milliseconds{20}); };
+    CHECK(count_of("system-calls", wait) == 1);
 }
 
 TEST_CASE("counting goes on after an initialiser has thrown") {

@@ -110,6 +110,41 @@ TEST_CASE("peak-heap is what all threads hold together, whichever frees it") {
     CHECK(pmc::measure("peak-heap", hand_over, all)["peak-heap"].value() == 2 * size);
 }
 
+TEST_CASE("a baseline has one thread's peak-heap, which their overlap does not move") {
+    const helpers::scratch_baseline scratch;
+    const auto gate = [](std::size_t size, bool overlap) {
+        return pmc::check_baseline("two", "peak-heap +1%", [=] {
+            std::vector<char> first(size);
+            pmc::keep(first.data());
+            if (!overlap) first = std::vector<char>{};
+            std::thread{[=] { pmc::keep(std::vector<char>(size).data()); }}.join();
+        });
+    };
+    REQUIRE(helpers::recording([&] { return gate(100'000, false); }));
+    CHECK(gate(100'000, true));
+    CHECK_MENTIONS(gate(200'000, false).message(),
+                   "FAILED: two: peak-heap +1% of one thread: measured 200");
+}
+
+TEST_CASE("the work of std::async is counted") {
+    check_jobs(steady([] { std::async(std::launch::async, known_job).get(); }), 1);
+}
+
+TEST_CASE("a thread that sleeps before its work leaves no counts") {
+    std::atomic<bool> may_work{false};
+    std::thread late;
+    const pmc::count found = steady([&] {
+        late = std::thread{[&] {
+            while (!may_work) usleep(100'000);
+            known_job();
+        }};
+    });
+    may_work = true;
+    late.join();
+    CHECK_FALSE(found.value());
+    CHECK_MENTIONS(found.reason(), "still at work");
+}
+
 TEST_CASE("each thread has a model of its own, which starts cold") {
     constexpr std::size_t lines = 4096;
     const std::vector<std::array<char, 64>> table(lines);

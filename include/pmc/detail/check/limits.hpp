@@ -358,6 +358,7 @@ struct resolved_limits : limit_list {
     event_list events;
     std::optional<limit> calls;           // the allowance for the number of a scope's calls
     std::optional<limit> started_threads; // that for the CPU time of threads without scopes
+    std::optional<limit> child_processes = {};
 };
 
 /// For scopes, `counted` is what they count. Limits may use the names that it has given its events.
@@ -368,13 +369,17 @@ inline resolved_limits resolve_limits(std::string_view text, limit_kind kind,
     erase_where(resolved.limits, [&](const limit& term) {
         const bool is_on_calls = counted != nullptr && same_name(term.name, "calls");
         const bool is_on_threads = counted != nullptr && same_name(term.name, "started-threads");
+        const bool is_on_children = counted != nullptr && same_name(term.name, "child-processes");
         if (is_on_calls) resolved.calls = term;
         if (is_on_threads) resolved.started_threads = term;
-        return is_on_calls || is_on_threads;
+        if (is_on_children) resolved.child_processes = term;
+        return is_on_calls || is_on_threads || is_on_children;
     });
-    if (const std::optional<limit>& term = resolved.started_threads;
-        term && (term->above.absolute.unit != unit_kind::time || term->above.percent != 0))
-        append(resolved.error, {"cannot use '", term->text, "': it takes a time, such as +50ms"});
+    for (const std::optional<limit>& term : {resolved.started_threads, resolved.child_processes})
+        if (resolved.error.empty() && term &&
+            (term->above.absolute.unit != unit_kind::time || term->above.percent != 0))
+            append(resolved.error,
+                   {"cannot use '", term->text, "': it takes a time, such as +50ms"});
     if (resolved.limits.empty() || !resolved.error.empty()) return resolved;
     resolved.events = parse_events(names_in(text, resolved.limits));
     resolved.error = resolved.events.error;

@@ -38,6 +38,14 @@ inline thread_usage read_thread_usage() noexcept { return read_usage_of(RUSAGE_T
 /// getrusage has times too, but only to the scheduler's tick.
 inline u64 read_thread_cpu_time() noexcept { return read_system_clock(CLOCK_THREAD_CPUTIME_ID); }
 
+/// The CPU time of the child processes that have been waited for.
+inline u64 read_time_of_children() noexcept {
+    rusage usage{};
+    ::getrusage(RUSAGE_CHILDREN, &usage);
+    return static_cast<u64>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1'000'000'000 +
+           static_cast<u64>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+}
+
 inline void take_one_page_fault() noexcept {
     const errno_guard keep_errno;
     void* page = ::mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -60,6 +68,7 @@ inline void sleep_briefly() noexcept {
 inline bool has_thread_usage() noexcept { return false; }
 inline thread_usage read_thread_usage() noexcept { return {}; }
 inline u64 read_thread_cpu_time() noexcept { return 0; }
+inline u64 read_time_of_children() noexcept { return 0; }
 inline void take_one_page_fault() noexcept {}
 inline void sleep_briefly() noexcept {}
 #endif

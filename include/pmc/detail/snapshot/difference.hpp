@@ -174,6 +174,7 @@ inline void deduct(profile_data& from, const profile_data& earlier) {
     for (path_row& row : from.rows) add_up_functions(row.functions, row.basis, from.sampling);
     deduct(from.cpu_time, earlier.cpu_time);
     deduct(from.time_without_scopes, earlier.time_without_scopes);
+    deduct(from.time_of_children, earlier.time_of_children);
     deduct(from.unrecorded.over_path_limit, earlier.unrecorded.over_path_limit);
     deduct(from.unrecorded.over_depth_limit, earlier.unrecorded.over_depth_limit);
     deduct(from.unrecorded.reentrant, earlier.unrecorded.reentrant);

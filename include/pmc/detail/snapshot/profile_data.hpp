@@ -265,6 +265,7 @@ struct profile_data {
     sampling_summary sampling;
     u64 cpu_time = 0; // of the whole process, since counts were last forgotten; 0 if unknown
     u64 time_without_scopes = 0; // the part of that on started threads which have had no scope
+    u64 time_of_children = 0;    // the CPU time of child processes that were waited for meanwhile
     u64 interval = 0; // each snapshot begins the next, and this is the number of that one
 
     u64 started = 0;          // when the counts begin, in Unix nanoseconds; 0 if unknown

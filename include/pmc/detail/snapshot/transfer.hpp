@@ -44,7 +44,8 @@ PMC_DETAIL_MEMBERS(trace_thread, id, name)
 PMC_DETAIL_MEMBERS(trace_data, recorded, left_out, threads, slices, values)
 PMC_DETAIL_MEMBERS(profile_data, machine, process_id, has_started_threads, generation, taken_at,
                    list, statuses, rows, by_thread, unrecorded, notes, trace, sampling, cpu_time,
-                   time_without_scopes, interval, started, ended, is_interval, labels)
+                   time_without_scopes, time_of_children, interval, started, ended, is_interval,
+                   labels)
 #undef PMC_DETAIL_MEMBERS
 
 class byte_writer {

@@ -35,6 +35,7 @@ enum class exit_kind : u8 {
     direct_branch,   // whose target has no translation yet
     indirect_branch, // the same
     changed_code,
+    once, // see function_kind::runs_once_for_flag
     system_call,
     system_call_done,
     sets_trap_flag,

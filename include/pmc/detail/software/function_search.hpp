@@ -17,7 +17,7 @@ struct function_family {
 
 // clang-format off
 inline constexpr function_family first_use_functions[] = {
-    {function_kind::runs_once, "", "pthread_once"},
+    {function_kind::runs_once_for_flag, "", "pthread_once"},
     // libstdc++ sets up its classic locale, and a ctype's tables, without any guard.
     {function_kind::runs_once, "", "_ZNSt6locale13_S_initializeEv _ZNSt6locale5_ImplC1Em "
                                    "_ZNKSt5ctypeIcE13_M_widen_initEv "
@@ -198,18 +198,24 @@ private:
 /// The outcome of searching all modules. It is never freed, as any thread may be using it.
 struct function_list {
     hidden_vector<known_function> functions;
+    hidden_vector<address_range> images;
     u64 valid_for; // the module_changes() at the search, or 0 if a module could not be read
 
     [[nodiscard]] bool has_same_as(const function_list& other) const noexcept {
         return std::equal(functions.begin(), functions.end(), other.functions.begin(),
-                          other.functions.end(), [](const auto& one, const auto& another) {
+                          other.functions.end(),
+                          [](const auto& one, const auto& another) {
                               return one.start == another.start && one.kind == another.kind;
+                          }) &&
+               std::equal(images.begin(), images.end(), other.images.begin(), other.images.end(),
+                          [](const auto& one, const auto& another) {
+                              return one.start == another.start && one.size == another.size;
                           });
     }
 };
 
 inline function_list search_modules() {
-    function_list found{{}, module_changes()};
+    function_list found{{}, {}, module_changes()};
     hidden_vector<known_function>& functions = found.functions;
     bool has_c_library = false;
     bool has_allocator = false;
@@ -217,6 +223,7 @@ inline function_list search_modules() {
         const module_search search{module};
         if (module.is_own_program && search.hides_allocator()) return {};
         search.add_to(functions);
+        found.images.push_back({module.end, module.data_end - module.end});
         has_c_library = has_c_library || search.is_c_library();
         if (search.was_read()) continue;
         found.valid_for = 0;
@@ -252,7 +259,8 @@ inline known_functions find_known_functions() {
         else
             store_release(latest, list = new function_list{std::move(fresh)});
     }
-    return {list->functions.data(), list->functions.size(), nullptr, 0};
+    return {list->functions.data(), list->functions.size(), nullptr, 0,
+            list->images.data(),    list->images.size()};
 }
 
 PMC_DETAIL_END

@@ -19,6 +19,7 @@ enum class function_kind : u8 {
     ignored,
     // First uses.
     runs_once,
+    runs_once_for_flag, // its first argument, and only a static one makes that a first use
     acquires_guard,
     releases_guard,
     // The allocator.
@@ -56,6 +57,8 @@ struct known_functions {
     /// The starts of more functions that are function_kind::ignored.
     const u64* ignored;
     size_t ignored_count;
+    const address_range* images; // of the modules, with their static variables
+    size_t image_count;
 };
 
 /// The call that is being left out. Translated code fills it in at the function's entry.
@@ -96,6 +99,13 @@ public:
         const known_function* const before = last_up_to(address);
         return before != nullptr && before->kind == function_kind::forwards &&
                address - before->start < before->size;
+    }
+
+    /// Any other flag belongs to one object. A future has one, and runs its whole task under it.
+    [[nodiscard]] PMC_DETAIL_BARE bool is_static_flag(u64 address) const noexcept {
+        for (size_t at = 0; at < functions_.image_count; ++at)
+            if (address - functions_.images[at].start < functions_.images[at].size) return true;
+        return false;
     }
 
     /// What begins at `address`. The CPU's binds_lazily() tells `is_lazy_stub`.

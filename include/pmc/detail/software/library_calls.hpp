@@ -12,20 +12,28 @@ PMC_DETAIL_BEGIN
 /// zeroed memory.
 class heap_ledger {
 public:
+    /// What one thread has allocated and has not freed itself. No other thread's timing moves it.
+    struct thread_share {
+        u64 number; // 0 before its first block
+        u64 held;
+    };
+
     [[nodiscard]] u64 peak() const noexcept { return peak_; }
+    [[nodiscard]] u64 peak_of_one_thread() const noexcept { return peak_of_one_thread_; }
     /// False if memory ran out.
     [[nodiscard]] bool is_whole() const noexcept { return !has_gap_; }
 
-    PMC_DETAIL_BARE void add(u64 address, u64 size, u64 site, own_faults& faults) noexcept {
+    PMC_DETAIL_BARE void add(u64 address, u64 size, u64 site, thread_share& share,
+                             own_faults& faults) noexcept {
         if (!lock()) return;
-        add_block(address, size, site, faults);
+        add_block(address, size, site, share, faults);
         unlock();
     }
 
     /// Returns the block's size, or 0 if it is not one of the call's.
-    PMC_DETAIL_BARE u64 remove(u64 address) noexcept {
+    PMC_DETAIL_BARE u64 remove(u64 address, thread_share& share) noexcept {
         if (!lock()) return 0;
-        const u64 size = remove_block(address);
+        const u64 size = remove_block(address, share);
         unlock();
         return size;
     }
@@ -46,6 +54,7 @@ private:
     struct held_block {
         u64 size;
         u64 site;
+        u64 thread;
     };
 
     /// A new peak visits no holder. Each notes what it held then before it next changes.
@@ -69,13 +78,18 @@ private:
         __atomic_store_n(&is_locked_, false, __ATOMIC_RELEASE);
     }
 
-    PMC_DETAIL_BARE void add_block(u64 address, u64 size, u64 site, own_faults& faults) noexcept {
+    PMC_DETAIL_BARE void add_block(u64 address, u64 size, u64 site, thread_share& share,
+                                   own_faults& faults) noexcept {
         held_block* const added = blocks_.find_or_add(address, faults);
         holder* const owner = holders_.find_or_add(site, faults);
         has_gap_ = has_gap_ || added == nullptr || owner == nullptr;
         if (has_gap_) return;
         // An older block at this address was freed by code that is not counted.
-        if (added->site != 0) release(*added);
+        if (added->site != 0) release(*added, share);
+        if (share.number == 0) share.number = ++threads_;
+        share.held += size;
+        if (share.held > peak_of_one_thread_) peak_of_one_thread_ = share.held;
+        added->thread = share.number;
         added->size = size;
         added->site = site;
         change(*owner, size);
@@ -84,16 +98,17 @@ private:
         ++peaks_;
     }
 
-    PMC_DETAIL_BARE u64 remove_block(u64 address) noexcept {
+    PMC_DETAIL_BARE u64 remove_block(u64 address, thread_share& share) noexcept {
         auto* const found = has_gap_ ? nullptr : blocks_.find(address);
         if (found == nullptr) return 0;
         const u64 size = found->value.size;
-        release(found->value);
+        release(found->value, share);
         blocks_.erase(found);
         return size;
     }
 
-    PMC_DETAIL_BARE void release(const held_block& gone) noexcept {
+    PMC_DETAIL_BARE void release(const held_block& gone, thread_share& share) noexcept {
+        if (gone.thread == share.number) share.held -= gone.size;
         change(holders_.find(gone.site)->value, 0 - gone.size);
     }
 
@@ -109,6 +124,8 @@ private:
     u64 held_;
     u64 peak_;
     u64 peaks_; // how often peak_ has risen
+    u64 peak_of_one_thread_;
+    u64 threads_;
     bool has_gap_;
     bool is_locked_;
 };
@@ -119,6 +136,7 @@ public:
     /// A site is an address within the calling instruction.
     address_map<software_counts> sites;
     heap_ledger* heap; // null in scopes, and unless peak-heap or the model is wanted
+    heap_ledger::thread_share share;
     model* simulation; // may be null
     u64 unknown_allocations;
 
@@ -184,8 +202,12 @@ public:
     /// Whether a thread has to wait depends on timing, so the calls for waiting do not count.
     PMC_DETAIL_BARE void on_system_call(u64 site, int number) noexcept {
         constexpr int futex_waitv = 449;
-        if (number != SYS_futex && number != futex_waitv && number != SYS_sched_yield &&
-            !places_->in_vdso(site) &&
+        if (number != SYS_futex && number != futex_waitv && number != SYS_sched_yield)
+            count_system_call(site);
+    }
+
+    PMC_DETAIL_BARE void count_system_call(u64 site) noexcept {
+        if (!places_->in_vdso(site) &&
             (simulation != nullptr || (wanted_ & set_of(software_event::system_calls)) != 0))
             add(counts_at(site), software_event::system_calls, 1);
     }
@@ -220,8 +242,8 @@ private:
         simulation->touch(call.return_address - 1, touched.second_start, touched.second_size);
     }
 
-    PMC_DETAIL_BARE void count_free(u64 address) const noexcept {
-        const u64 size = heap->remove(address);
+    PMC_DETAIL_BARE void count_free(u64 address) noexcept {
+        const u64 size = heap->remove(address, share);
         if (simulation != nullptr) simulation->freed(address, size);
     }
 
@@ -268,7 +290,7 @@ private:
         add(at_site, software_event::allocated_bytes, size);
         if (heap != nullptr && replaced != 0 && (given != 0 || size == 0)) count_free(replaced);
         if (given == 0) return;
-        if (heap != nullptr) heap->add(given, size, site, *faults_);
+        if (heap != nullptr) heap->add(given, size, site, share, *faults_);
         if (heap != nullptr && simulation != nullptr) simulation->allocated(given, size);
         if (function.kind != function_kind::allocates_zeros) return;
         add(at_site, software_event::steady_instructions, size / bytes_for_instruction);

@@ -13,9 +13,10 @@ PMC_DETAIL_BEGIN
 struct software_result : step_result {
     own_faults faults; // among those that the thread took during the call
     hidden_vector<code_count> by_address;
-    std::vector<int> older_threads = {}; // those that were counted
-    bool translated_others = false;      // which adds page faults that cannot be told apart
-    cycle_parts parts = {};              // of estimated-cycles
+    std::vector<int> older_threads = {};        // those that were counted
+    bool translated_others = false;             // which adds page faults that cannot be told apart
+    cycle_parts parts = {};                     // of estimated-cycles
+    std::optional<u64> peak_of_one_thread = {}; // of the heap, if other threads were translated
 };
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
@@ -118,6 +119,8 @@ public:
             followed_->add_to(result, result.by_address);
             result.older_threads = followed_->older_threads();
             result.translated_others = followed_->has_any();
+            if (result.translated_others)
+                result.peak_of_one_thread = translated_->heap().peak_of_one_thread();
         }
         if (translates_ && result.end == step_end::finished && (wanted_ & model_events) != 0) {
             hidden_vector<const model*> models{translated_->code()->simulation};

@@ -68,6 +68,8 @@ public:
         return totals;
     }
 
+    [[nodiscard]] const heap_ledger& heap() const noexcept { return heap_; }
+
     /// Those taken so far, which includes setting up.
     [[nodiscard]] own_faults faults() const noexcept {
         return translator_ ? translator_->code().cache.faults : own_faults{};

@@ -115,6 +115,14 @@ public:
         return code;
     }
 
+    /// For exit_kind::once. The program's own translation of the function follows that exit.
+    PMC_DETAIL_BARE u64 enter_once(const block_exit& exit, const saved_registers& now) noexcept {
+        if (!places.is_static_flag(now.first_argument())) return cache.gates + exit.branch_end;
+        cache.variables->call.floor = now.stack_pointer();
+        cache.variables->call.return_address = now.return_address();
+        return find(exit.target, left_out, now);
+    }
+
     /// For a system call that unmaps these addresses, or maps something over them.
     PMC_DETAIL_BARE void before_unmapping(u64 start, u64 size) noexcept {
         if (regions_.forget(start, size, mutability::writable)) clear();
@@ -192,13 +200,20 @@ private:
         const u64 code = cache.code_end;
         const known_function& function =
             places.entry_at(address, binds_lazily(address, region->readable_end - address));
-        if (runs_in == in_program && function.kind >= function_kind::linker) {
+        const bool asks_for_flag =
+            runs_in == in_program && function.kind == function_kind::runs_once_for_flag;
+        if (runs_in == in_program && function.kind >= function_kind::linker && !asks_for_flag) {
             writer(runs_in).write_entry(address, function, calls.follows(function.kind));
             return code;
         }
         refusal_ = source_.read(address, *region, now);
         if (refusal_ != step_end::running) return 0;
         source_.is_counted = !places.in_vdso(address);
+        if (asks_for_flag) {
+            writer(runs_in).write_jump_to_code(
+                ways_out.add_exit(exit_kind::once, address, runs_in));
+            cache.exits.items[cache.exits.size - 1].branch_end = cache.offset_of(cache.code_end);
+        }
         if (function.kind == function_kind::forwards) writer(runs_in).write_forwarder_entry();
         if (function.kind == function_kind::releases_guard) writer(runs_in).write_guard_release();
         writer(runs_in).write(source_);

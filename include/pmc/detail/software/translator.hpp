@@ -49,6 +49,7 @@ public:
         frame_ = address_of(frame);
         if (frame != nullptr) *frame = ~frame_;
         code_.cache.variables->call.function = nullptr;
+        code_.calls.share = {};
         context_ = in_program;
         last_system_call_ = -1;
     }
@@ -154,6 +155,7 @@ private:
         case exit_kind::direct_branch: code = code_.link(exit, now); break;
         case exit_kind::indirect_branch: code = code_.link_indirect(next, context_, now); break;
         case exit_kind::changed_code: code = code_.replace(exit, now); break;
+        case exit_kind::once: code = code_.enter_once(exit, now); break;
         case exit_kind::read_model: code_.read_model(); [[fallthrough]];
         case exit_kind::drain:
         case exit_kind::enter:
@@ -228,6 +230,10 @@ private:
         if (link != nullptr && link->thread < 0)
             __atomic_store_n(&link->thread, static_cast<int>(bare_system_call(SYS_gettid)),
                              __ATOMIC_RELEASE);
+        // A wait that lasts its full time is a sleep. Idle threads of a pool may take any number.
+        if (link == nullptr && context_ == in_program && last_system_call_ == SYS_futex &&
+            now.system_call_result() == -ETIMEDOUT)
+            code_.calls.count_system_call(code_.cache.variables->program_next - system_call_size);
         if (child_ != nullptr) finish_clone(now.system_call_result());
         if (shown_handlers_ != 0) process_->show_handlers(shown_handlers_, false);
         shown_handlers_ = 0;

@@ -36,6 +36,7 @@ struct code_module {
     u64 start = 0;
     u64 end = 0;
     u64 file_offset = 0; // of `start`
+    u64 data_end = 0;    // of the variables that follow the code, if the loader's list gave it
     /// What the loader added to the linker's addresses. Only the loader's own list tells it.
     std::optional<u64> bias;
     std::string build_id; // in hexadecimal; empty if unknown
@@ -116,6 +117,7 @@ inline code_module describe_module(const dl_phdr_info& loaded) {
         if (segment.p_type != PT_LOAD) continue;
         if (segment.p_offset == 0 && address == ::getauxval(AT_SYSINFO_EHDR))
             module.path = vdso_path;
+        module.data_end = address + segment.p_memsz;
         if ((segment.p_flags & PF_X) == 0) continue;
         if (module.end == 0) {
             module.start = address;

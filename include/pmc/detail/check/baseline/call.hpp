@@ -84,6 +84,12 @@ public:
             found.unit = is_divided ? " per iteration" : "";
             found.identity =
                 identity_of(name, term, *found.counted, build_, found.from, found.unit);
+            // What threads hold together depends on how they happen to overlap.
+            if (result_.peak_of_one_thread && found.is_exact() &&
+                is_event(*found.counted, software_event::peak_heap)) {
+                found.value = static_cast<double>(*result_.peak_of_one_thread);
+                found.unit = " of one thread";
+            }
             found.functions = functions.of(*found.counted, found.value);
             found.value /= divisor;
             for (function_cost& function : found.functions) function.count /= divisor;

@@ -170,6 +170,24 @@ inline void judge_threads_without_scopes(findings& out, const profile_data& prof
              ", or leave it out with an allowance such as 'started-threads +1s'"});
 }
 
+inline void judge_child_processes(findings& out, const profile_data& profile,
+                                  const figure_list& figures,
+                                  const std::optional<limit>& allowance) {
+    const auto used = static_cast<double>(profile.time_of_children);
+    const auto misses_them = [](const baseline_figure& found) {
+        return is_per_thread(*found.counted);
+    };
+    if (used <= (allowance ? allowance->above.absolute.value : 0) ||
+        std::none_of(figures.begin(), figures.end(), misses_them))
+        return;
+    out.forbid_skipping();
+    out.add(
+        outcome::unmeasured,
+        {"child processes used ", number_with_unit(used, true),
+         (" of CPU time, and that work is in no count. Check it in those processes, and leave it "
+          "out here with an allowance such as 'child-processes +1s'")});
+}
+
 inline void judge_scopes(findings& out, const profile_data& profile, const program_counts& whole,
                          std::string_view program, const resolved_limits& allowances,
                          const char* build) {
@@ -193,6 +211,7 @@ inline void judge_scopes(findings& out, const profile_data& profile, const progr
     if (scopes.figures.empty()) out.add(outcome::unmeasured, {"no scope has ended a call"});
     judge_threads_without_scopes(out, profile, scopes.figures, whole.has_started_threads,
                                  allowances.started_threads);
+    judge_child_processes(out, profile, scopes.figures, allowances.child_processes);
     const scratch_string text =
         scratch_concat({"calls +", number_text(on_calls.above.percent), '%'});
     on_calls.text = text;

@@ -68,6 +68,7 @@ struct call_counts {
     hidden_vector<code_count> by_address = {};
     std::vector<int> older_threads = {}; // those that were counted in software
     cycle_parts parts = {};              // of estimated-cycles
+    std::optional<u64> peak_of_one_thread = {};
 };
 
 class call_counter : scope_observer {
@@ -135,6 +136,7 @@ public:
                 explain_missing(value, event_at(at), found.end_of(software_event_of(event_at(at))));
         }
         result.in_linker = found.counts[software_event::linker_instructions];
+        result.peak_of_one_thread = found.peak_of_one_thread;
         result.by_address = std::move(found.by_address);
         result.older_threads = std::move(found.older_threads);
         full_speed_.reset();

@@ -162,6 +162,11 @@ inline bool only_ticked(const neighbour& before, const neighbour& after,
            after.cpu_time - before.cpu_time <= allowed;
 }
 
+/// A thread in a plain sleep waits for no work, and goes on with its own by itself.
+inline bool has_more_to_do(const neighbour& each) noexcept {
+    return each.is_busy || is_plain_sleep(each.wait);
+}
+
 /// Such as `the thread 812 ("worker")`.
 inline std::string describe_thread(int id) {
     const std::string name = read_system_file(concat({folder_of_thread(id), "/comm"}));
@@ -246,7 +251,8 @@ private:
             const bool was_idle = later != nullptr && earlier.is_asleep && later->is_asleep &&
                                   (used == 0 || only_ticked(earlier, *later, slept));
             if (was_idle) continue;
-            seen.left_thread_busy |= later != nullptr && later->is_busy && !earlier.is_busy;
+            seen.left_thread_busy |=
+                later != nullptr && has_more_to_do(*later) && !has_more_to_do(earlier);
             if (earlier.is_process)
                 seen.in_child_process = true;
             else
@@ -256,7 +262,7 @@ private:
         for (const neighbour& later : after) {
             if (find_neighbour(before_, later.id) != nullptr) continue;
             (later.is_process ? seen.in_child_process : seen.started_thread) = true;
-            seen.left_thread_busy |= later.is_busy && !later.is_process;
+            seen.left_thread_busy |= has_more_to_do(later) && !later.is_process;
         }
     }
 

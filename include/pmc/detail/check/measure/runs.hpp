@@ -26,9 +26,13 @@ struct measured {
     hidden_vector<code_count> by_address = {}; // of the run with the fewest instructions
     u64 callable = 0;                          // the address of the function that was called
     bool warmed_up = false;
-    cycle_parts parts = {}; // of the least estimated-cycles
+    cycle_parts parts = {};                     // of the least estimated-cycles
+    std::optional<u64> peak_of_one_thread = {}; // of the heap, if several threads were counted
 
     void add(call_counts run) {
+        if (run.peak_of_one_thread)
+            peak_of_one_thread =
+                std::min(*run.peak_of_one_thread, peak_of_one_thread.value_or(largest_u64));
         if (most.empty() || run.parts.total() < parts.total()) parts = run.parts;
         if (most.empty() || instructions_in(run.by_address) < instructions_in(by_address))
             by_address = std::move(run.by_address);

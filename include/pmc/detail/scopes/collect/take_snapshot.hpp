@@ -42,14 +42,15 @@ inline bool add_live_thread(thread_groups& all, recorder& r, trace_ring* unfolde
 inline bool gather_threads(thread_groups& all, const session*& events, trace_ring* unfolded,
                            const wall_clock& clock, profile_data& data) noexcept {
     const process_lock lock;
-    events = load_acquire(the_runtime.events);
-    const u64 generation = data.generation = load(the_runtime.generation);
+    if (lock) data.interval = the_runtime.begin_interval();
+    const thread_groups* ended = lock ? merge_ended() : nullptr;
+    if (lock && ended == nullptr) return false;
+    events = lock ? the_runtime.ended_events : load_acquire(the_runtime.events);
+    const u64 generation = data.generation =
+        lock ? the_runtime.ended_generation : load(the_runtime.generation);
     if (!events->tracing) unfolded = nullptr;
     if (unfolded != nullptr && !unfolded->set_up(events->list.events.size())) return false;
     if (!lock) return true;
-    data.interval = the_runtime.begin_interval();
-    const thread_groups* ended = merge_ended();
-    if (ended == nullptr) return false;
     all.path_limit = ~u32{0};
     all.events = ended->events;
     all.unrecorded = ended->unrecorded;
@@ -141,6 +142,8 @@ inline std::optional<profile_data> take_snapshot(u64 trace_since = 0) {
                                         load(the_runtime.cpu_time_at_reset));
     data.time_without_scopes =
         saturating_subtract(data.cpu_time, the_runtime.time_of_known_threads());
+    data.time_of_children =
+        saturating_subtract(read_time_of_children(), load(the_runtime.time_of_children_at_reset));
     thread_groups groups;
     const session* events = nullptr;
     trace_ring unfolded;

@@ -21,6 +21,7 @@ struct process_state {
     u64 generation = 1; // changes when counts are forgotten
     u64 started_at = 0;
     u64 cpu_time_at_reset = 0;
+    u64 time_of_children_at_reset = 0;
     // A thread is known if it has had scopes, or is the first thread or pmc's own.
     u64 known_time_at_reset = 0; // the CPU time of those, ended or not
     u64 time_of_ended_threads = 0;
@@ -45,6 +46,7 @@ struct process_state {
     checked_mutex lock;
     thread_groups* ended = nullptr;
     u64 ended_generation = 0;
+    const session* ended_events = nullptr; // a new session begins a moment before its generation
 
     [[nodiscard]] bool is_outdated(const recorder& r) const noexcept {
         return r.generation != load_acquire(generation) || r.events != load_acquire(events);
@@ -62,6 +64,7 @@ struct process_state {
         const u64 of_ended = load_acquire(time_of_ended_threads);
         store(known_time_at_reset, of_ended + time_of_live_known_threads());
         store(cpu_time_at_reset, read_system_clock(CLOCK_PROCESS_CPUTIME_ID));
+        store(time_of_children_at_reset, read_time_of_children());
         atomic_add(generation, 1);
         if (const scope_sampling* service = load_acquire(load_acquire(events)->sampling)->service)
             service->forget();
@@ -132,18 +135,22 @@ inline void unlist(recorder& r) noexcept {
 
 /// Call with the lock held. Null if there is no memory, and the ended recorders then wait.
 inline const thread_groups* merge_ended() noexcept {
+    const session* events = load_acquire(the_runtime.events);
     const u64 generation = load(the_runtime.generation);
-    if (the_runtime.ended != nullptr && the_runtime.ended_generation != generation)
+    if (the_runtime.ended != nullptr &&
+        (the_runtime.ended_generation != generation || the_runtime.ended_events != events))
         destroy_mapped(std::exchange(the_runtime.ended, nullptr));
     if (the_runtime.ended == nullptr)
         the_runtime.ended = make_mapped<thread_groups>(map_unforked_memory);
     if (the_runtime.ended == nullptr) return nullptr;
     the_runtime.ended_generation = generation;
+    the_runtime.ended_events = events;
 
     for (recorder* r = load_acquire(the_runtime.recorders); r != nullptr;) {
         recorder& each = *std::exchange(r, r->next);
         if (!load_acquire(each.ended)) continue;
         if (!the_runtime.is_outdated(each)) {
+            if (each.generation != generation || each.events != events) continue; // newer still
             the_runtime.ended->events.add(each.bank, each.has_moved);
             the_runtime.ended->add(each.final_name, each.fold.context.threads, each.fold.tree);
             if (each.tasks != nullptr) the_runtime.ended->add(each.final_name, 0, *each.tasks);

@@ -128,6 +128,10 @@ struct saved_registers {
         return address_of(this) + sizeof *this;
     }
 
+    // At a function's entry.
+    [[nodiscard]] PMC_DETAIL_BARE u64 first_argument() const noexcept { return general[a64::x0]; }
+    [[nodiscard]] PMC_DETAIL_BARE u64 return_address() const noexcept { return general[a64::x30]; }
+
     [[nodiscard]] PMC_DETAIL_BARE int system_call() const noexcept {
         return static_cast<int>(general[a64::x8]);
     }

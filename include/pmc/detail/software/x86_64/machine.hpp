@@ -91,6 +91,12 @@ struct saved_registers {
     }
     [[nodiscard]] PMC_DETAIL_BARE u64 stack_pointer() const noexcept { return value_of(rsp); }
 
+    // At a function's entry.
+    [[nodiscard]] PMC_DETAIL_BARE u64 first_argument() const noexcept { return general[rdi]; }
+    [[nodiscard]] PMC_DETAIL_BARE u64 return_address() const noexcept {
+        return value_at<u64>(stack_pointer());
+    }
+
     [[nodiscard]] PMC_DETAIL_BARE int system_call() const noexcept {
         return static_cast<int>(general[rax]);
     }

@@ -177,6 +177,9 @@ private:
             return;
         call_.floor = 0;
         if (function.kind < function_kind::linker) return;
+        if (function.kind == function_kind::runs_once_for_flag &&
+            !places_.is_static_flag(static_cast<u64>(registers[REG_RDI])))
+            return;
         call_.floor = stack_pointer - static_cast<u64>(landmarks::depth_of(function.kind));
         if (!calls_.follows(function.kind)) return;
         call_.function = &function;
