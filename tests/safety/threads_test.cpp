@@ -178,6 +178,26 @@ TEST_CASE("reset() and configure() race with recording threads") {
     CHECK(has_faults(pmc::snapshot(), {"after"}, 10));
 }
 
+TEST_CASE("a thread that ends in the midst of configure() is not merged with other events") {
+    const auto run_task = [] {
+        std::thread{[] {
+            const auto running = pmc::task{"request"}.run();
+            PMC_SCOPE("step");
+        }}.join();
+    };
+    count_scopes("wall-time");
+    run_task();
+    std::uint64_t& generation = pmc::detail::the_runtime.generation;
+    const std::uint64_t before = generation;
+    pmc::options more;
+    more.events = usual_events;
+    pmc::configure(more);
+    const std::uint64_t after = std::exchange(generation, before); // as if it had not moved yet
+    run_task();
+    CHECK(pmc::snapshot().at({"request"}).calls == 1);
+    generation = after;
+}
+
 struct scope_at_end {
     ~scope_at_end() { PMC_SCOPE("destructor"); }
 };
