@@ -103,6 +103,7 @@ void spin(benchmark::State& state, std::uint64_t factor) {
     const std::uint64_t inside =
         factor * turns("DEARER") * static_cast<std::uint64_t>(state.range(0));
     const std::uint64_t outside = turns("DEARER_SET_UP");
+    state.SetComplexityN(state.range(0));
     support::known_loop(1000 * outside);
     pmc::counted run{state};
     for (auto _ : run) {
@@ -128,6 +129,9 @@ BENCHMARK_F(fixture, gated)(benchmark::State& state) { spin(state, 1); }
 BENCHMARK_CAPTURE(spin, gated_once, 1)->Arg(10)->Arg(50)->MinTime(9);
 BENCHMARK_CAPTURE(spin, gated_twice, 2)->Arg(10)->Threads(2);
 BENCHMARK(insert)->Name("gated_insert");
+BENCHMARK_CAPTURE(spin, gated_fitted, 1)->Arg(10)->Arg(20)->Complexity();
+BENCHMARK(insert)->Name("gated_sizes")->Iterations(10);
+BENCHMARK(insert)->Name("gated_sizes")->Iterations(1000)->Repetitions(1)->UseRealTime();
 
 int test_gate() {
     shell::session user;
@@ -137,20 +141,26 @@ int test_gate() {
     user.fails(all, {"UNMEASURED"});
     user.passes("PMC_BASELINE_UPDATE=1 " + all, {"times are not the benchmark's own"});
     const std::string recorded = user.output_of("cat costs.txt");
-    user.expect_in(
-        recorded,
-        {"\nfixture/gated/3 | ", "\nspin/gated_twice/10/threads:2 #2 | ", "\ngated_later | "}, {});
+    user.expect_in(recorded,
+                   {"] fixture/gated/3 | ", "] spin/gated_twice/10/threads:2 #2 | ",
+                    "] gated_later | ", "] gated_sizes/iterations:10 | ",
+                    "] gated_sizes/iterations:1000/repeats:1/real_time | "},
+                   {});
     const auto figure = [&](const std::string& entry) {
-        return shell::figure_in(recorded, '\n' + entry + " per iteration | ");
+        return shell::figure_in(recorded, '\n' + shell::label() + entry + " per iteration | ");
     };
     user.expect(figure("gated_insert | allocations") == 1, "an insertion allocates once");
-    const double growth = figure("spin/gated_once/50 | steady-instructions") -
-                          figure("spin/gated_once/10 | steady-instructions");
+    const double growth = figure("spin/gated_once/50/min_time:9.000 | steady-instructions") -
+                          figure("spin/gated_once/10/min_time:9.000 | steady-instructions");
     user.expect(std::abs(growth - 8000) < 0.001, "4000 more turns take 8000 more instructions");
     user.passes("DEARER_SET_UP=1 " + all + " --benchmark_repetitions=2");
     user.fails("DEARER=1 " + all,
-               {"FAILED: spin/gated_once/50: steady-instructions +1% per iteration"},
-               {"FAILED: gated_insert"});
+               {"] spin/gated_once/50/min_time:9.000: steady-instructions +1% per iteration",
+                "] spin/gated_fitted/20: steady", "] gated_fitted_later/10: steady"},
+               {"gated_insert: steady"});
+    user.passes("PMC_GATE_FILTER=gated " + all + "_insert", {"chooses no test"});
+    user.expect_in(user.output_of("PMC_GATE_FILTER='*/threads:2' " + all + "_insert"), {},
+                   {"chooses no test"});
     user.passes("PMC_BASELINE_UPDATE=prune " + all + "_insert", {"nothing was pruned"});
     user.expect(user.output_of("cat costs.txt") == recorded, "a filtered run prunes nothing");
     user.fails("$PROGRAM --benchmark_filter=pauses_only", {"UNMEASURED", "state.PauseTiming()"});
@@ -205,7 +215,10 @@ std::string run_benchmarks(collector& results, const char* events) {
 int main(int count, char** arguments) {
     const bool has_options = count > 1;
     pmc::register_benchmark("gated_later", insert);
-    benchmark::RegisterBenchmark("unreached", insert)->Iterations(1);
+    auto* fitted = pmc::register_benchmark("gated_fitted_later",
+                                           [](benchmark::State& state) { spin(state, 1); });
+    fitted->Arg(10)->Complexity();
+    benchmark::RegisterBenchmark("unreached", insert)->Iterations(1)->Complexity();
     benchmark::Initialize(&count, arguments);
     if (has_options) return benchmark::RunSpecifiedBenchmarks() == 0 ? 2 : 0;
     failures = test_gate();

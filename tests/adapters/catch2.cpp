@@ -18,6 +18,10 @@ TEST_CASE("streams_second") { CHECK(gate::use_streams()); }
 TEST_CASE("checks") { gate::check_explicitly(); }
 TEST_CASE("forks") { CHECK(gate::fork_a_child()); }
 TEST_CASE("hands_on") { CHECK(gate::hand_on()); }
+TEST_CASE("prints") { CHECK(gate::print()); }
+TEST_CASE("prints_too") { CHECK(gate::print()); }
+TEST_CASE("commas, too") { CHECK(gate::library_function(10)); }
+TEST_CASE("disabled", "[.]") {}
 TEST_CASE("breaks") { CHECK_FALSE(gate::is_broken); }
 #if defined(SKIP)
 TEST_CASE("skips") {
@@ -33,6 +37,14 @@ TEST_CASE("sized") {
         CHECK(gate::library_function(size));
     }
 }
+
+#if !defined(__OPTIMIZE__) // or making the generator is inlined into the test
+TEST_CASE("generates") {
+    pmc::keep(GENERATE(1, 2));
+    SECTION("small") { support::known_loop(100); }
+    SECTION("large") { support::known_loop(200); }
+}
+#endif
 
 /// A skip must not hide a later failure from the JUnit report.
 int fail_after_a_skip() {
@@ -59,9 +71,10 @@ int main(int count, char** given) {
            }) +
            fail_after_a_skip() +
            gate::run_all({"",
-                          "\nsized/large #2 | ",
+                          "] sized/large #2 | ",
                           "",
                           "--reporter junit --out report.xml",
+                          "disabled",
                           {"--order rand --rng-seed 1", "--section large", "--success"},
                           nullptr,
                           {"--section large"}});

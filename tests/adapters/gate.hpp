@@ -66,11 +66,21 @@ inline bool hand_on() {
     return true;
 }
 
+/// With BUFFERING, stdout starts as it does on a terminal, or with none.
+inline const bool has_set_buffering = [] {
+    const char* wanted = std::getenv("BUFFERING");
+    return wanted != nullptr &&
+           std::setvbuf(stdout, nullptr, *wanted == 'l' ? _IOLBF : _IONBF, 0) == 0;
+}();
+
+inline bool print() { return std::fputs("a line\nand a half", stdout) >= 0; }
+
 struct framework {
     const char* prefix;                  // of the tests' names in the baseline
     const char* parameter;               // the name of a part of the test `sized`
     const char* only;                    // the option that chooses tests, before a pattern
     const char* junit;                   // writes JUnit's XML to report.xml
+    const char* disabled;                // the options that run only the test `disabled`
     std::vector<const char*> other_runs; // the options of further runs that must pass
     const char* shard = nullptr;         // variables that choose a part of the tests
     std::vector<const char*> section_filters = {};
@@ -81,7 +91,7 @@ inline int run_all(const framework& tested) {
     if (!shell::counts_in_software()) return 0;
     const std::string only = tested.only;
     const auto entry = [&](const char* name) {
-        return '\n' + std::string{tested.prefix} + name + " | steady-instructions | ";
+        return '\n' + shell::label() + tested.prefix + name + " | steady-instructions | ";
     };
     const auto recorded = [&] { return user.output_of("cat costs.txt"); };
     const std::string all = "$PROGRAM " + only + "'*' ";
@@ -107,6 +117,13 @@ inline int run_all(const framework& tested) {
     for (const char* alone : {"empty", "sums", "streams_first", "streams_second", "checks"})
         user.passes("$PROGRAM " + only + "'*" + alone + "'");
 
+    // Printing costs the same wherever it goes, and whatever was printed before.
+    const std::string prints =
+        "PMC_GATE='steady-instructions +0 -0, system-calls +0 -0' $PROGRAM " + only;
+    for (const char* buffering : {"", "BUFFERING=line ", "BUFFERING=none "})
+        user.passes(buffering + prints + "'*prints*'", {"a line\nand a half"});
+    user.passes(prints + "'*prints_too' " + tested.junit);
+
     user.fails("DEARER=1 " + all,
                {"sums: steady-instructions", "gate::library_function(", "FAILED: explicit"},
                {"checks: steady", "empty: steady", "hands_on: steady"});
@@ -116,6 +133,14 @@ inline int run_all(const framework& tested) {
     if (*tested.prefix != '\0') // GoogleTest's own form of a filter
         user.fails("DEARER=1 PMC_GATE_FILTER='*-*sized*:*checks' " + all, {"sums: steady"},
                    {"runs/1: steady"});
+    const std::string sums = "' $PROGRAM " + only + "'*sums'";
+    const std::string filtered = "DEARER=1 PMC_GATE_FILTER='";
+    user.fails(filtered + "*empty: *sums" + sums, {"sums: steady"});
+    user.passes(filtered + "*, - *sums" + sums);
+    user.passes(filtered + "*SUMS" + sums, {"chooses no test"});
+    user.expect_in(user.output_of(filtered + "*empty" + sums), {}, {"chooses no test"});
+    if (*tested.prefix == '\0')
+        user.fails(filtered + "commas, too' $PROGRAM " + only + "'commas*'", {"too: steady"});
     user.passes("DEARER=1 PMC_GATE='steady-instructions +20%' $PROGRAM " + only + "'*sums'");
     user.fails("PMC_GATE='steady-instrctions +1%' " + all, {"did you mean"});
 
@@ -129,13 +154,22 @@ inline int run_all(const framework& tested) {
     user.fails("BROKEN=1" + prune + tested.junit, {"because a test failed"});
     if (tested.shard != nullptr) user.passes(tested.shard + prune + tested.junit, {"sharding"});
     for (const char* filter : tested.section_filters) user.passes(prune + filter, {"a filter"});
+    user.passes("PMC_GATE=0" + prune + tested.junit);
     user.expect(recorded() == whole, "a part of the suite prunes nothing");
-    user.passes("sed -i s/sums/gone/ costs.txt costs.txt.details");
+
+    // Another program with the same tests, and one that runs only when it is asked for.
+    user.passes("cp $PROGRAM twin && DEARER=1 PMC_BASELINE_UPDATE=1 ./twin " + only + "'*sums'");
+    user.fails("DEARER=1 $PROGRAM " + only + "'*sums'", {"sums: steady"});
+    user.passes("PMC_BASELINE_UPDATE=1 $PROGRAM " + std::string{tested.disabled});
+    user.passes("sed -i /twin/!s/sums/gone/ costs.txt costs.txt.details");
     user.passes("echo 'old | allocations | other runner | 1' >> costs.txt");
     user.passes("SKIPPED=1" + prune + tested.junit, {"deleted from"});
-    if (whole.find(entry("skips")) != std::string::npos)
-        user.expect_in(recorded(), {entry("skips")}, {});
-    user.expect_in(recorded(), {entry("sums"), entry("empty"), "other runner"}, {"gone"});
+    for (const char* skipped : {"skips", "skips_early"})
+        if (whole.find(skipped + std::string{" | "}) != std::string::npos)
+            user.expect_in(recorded(), {skipped + std::string{" | "}}, {});
+    user.expect_in(recorded(),
+                   {entry("sums"), entry("empty"), "other runner", "\n[twin] ", "disabled | "},
+                   {"gone"});
     user.expect_in(user.output_of("cat costs.txt.details"), {"sums"}, {"gone"});
 
     // Recording each test in a process of its own makes every test pay for such a first use.

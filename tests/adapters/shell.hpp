@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -26,6 +27,12 @@ inline std::string squeezed(std::string text) {
     const auto is_blank = [](char letter) { return letter == ' ' || letter == '\n'; };
     text.erase(std::remove_if(text.begin(), text.end(), is_blank), text.end());
     return text;
+}
+
+/// How the entries of this program's gated tests start.
+inline std::string label() {
+    const std::string path = program_invocation_name;
+    return '[' + path.substr(path.rfind('/') + 1) + "] ";
 }
 
 /// The value on the line that `start` begins. That starts with a line end.

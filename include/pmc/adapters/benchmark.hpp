@@ -25,6 +25,13 @@ PMC_DETAIL_EXPOSE(benchmark_arguments, benchmark_family::args_);
 PMC_DETAIL_EXPOSE(benchmark_argument_names, benchmark_family::arg_names_);
 PMC_DETAIL_EXPOSE(benchmark_thread_counts, benchmark_family::thread_counts_);
 PMC_DETAIL_EXPOSE(benchmark_iterations, benchmark_family::iterations_);
+PMC_DETAIL_EXPOSE(benchmark_min_time, benchmark_family::min_time_);
+PMC_DETAIL_EXPOSE(benchmark_warm_up_time, benchmark_family::min_warmup_time_);
+PMC_DETAIL_EXPOSE(benchmark_repetitions, benchmark_family::repetitions_);
+PMC_DETAIL_EXPOSE(benchmark_uses_process_time, benchmark_family::measure_process_cpu_time_);
+PMC_DETAIL_EXPOSE(benchmark_uses_manual_time, benchmark_family::use_manual_time_);
+PMC_DETAIL_EXPOSE(benchmark_uses_real_time, benchmark_family::use_real_time_);
+PMC_DETAIL_EXPOSE(benchmark_complexity, benchmark_family::complexity_);
 
 /// Changes whenever the timer is started again. Google Benchmark offers no way to learn that
 /// state.PauseTiming() was called, but its timer notes when it was started, after its flags.
@@ -55,9 +62,15 @@ inline void publish_counters(benchmark::State& state,
 inline std::atomic<bool> has_failed_benchmark{false};
 inline thread_local bool is_in_gated_benchmark = false;
 
-inline void fail_benchmark(benchmark::State& state, const std::string& message) {
+/// Google Benchmark crashes if all the runs from which it is to compute a complexity have errors.
+/// Where that could happen, the failure is a label.
+inline void fail_benchmark(benchmark::State& state, const std::string& message,
+                           bool may_have_complexity) {
     has_failed_benchmark = true;
-    state.SkipWithError(message.c_str());
+    if (may_have_complexity)
+        state.SetLabel(message.c_str());
+    else
+        state.SkipWithError(message.c_str());
 }
 
 #if PMC_DETAIL_HAS_PERF()
@@ -65,6 +78,7 @@ inline void fail_benchmark(benchmark::State& state, const std::string& message) 
 [[gnu::destructor(101), gnu::used]] static void exit_with_failed_gate() noexcept {
     if (!has_failed_benchmark) return;
     (void)std::fflush(nullptr);
+    (void)std::fputs("pmc: a benchmark failed under PMC_GATE.\n", stderr);
     std::_Exit(EXIT_FAILURE);
 }
 #endif
@@ -91,16 +105,28 @@ public:
         copy_setting(benchmark_iterations{});
     }
 
-    /// What an iteration costs may depend on how many there are.
-    void fix_iterations() noexcept {
-        if (setting(benchmark_iterations{}) == 0) setting(benchmark_iterations{}) = 100;
+    void finish_registration() {
+        // What an iteration costs may depend on how many there are.
+        is_given_iterations_ = setting(benchmark_iterations{}) == 0;
+        if (is_given_iterations_) setting(benchmark_iterations{}) = default_iterations;
+        setting(benchmark_complexity{}) = benchmark::oNone; // it would be fitted to pmc's times
+
+        auto lists = setting(benchmark_arguments{});
+        auto thread_counts = setting(benchmark_thread_counts{});
+        if (lists.empty()) lists.emplace_back();
+        if (thread_counts.empty()) thread_counts.push_back(1);
+        for (const auto& arguments : lists)
+            for (const int count : thread_counts) exported::note_test(name_of(arguments, count));
     }
 
     void Run(benchmark::State& state) override {
         const std::string filter = benchmark::GetBenchmarkFilter();
         if (!filter.empty() && filter != "." && filter != "all")
             exported::note_partial_run(exported::partial_run::filtered);
-        const std::string name = name_of(state);
+        std::vector<std::int64_t> arguments;
+        for (int at = 0; at < ArgsCnt(); ++at)
+            arguments.push_back(state.range(static_cast<std::size_t>(at)));
+        const std::string name = name_of(arguments, state.threads());
         exported::gated_test test{name, this, ""};
         if (state.threads() > 1) test.threads = threads::calling;
         exported::gated_run gated{test};
@@ -120,26 +146,47 @@ public:
         publish_counters(state, gated.counters());
         if (found->skipped())
             (void)std::fprintf(stderr, "%s\n", found->message().c_str());
-        else if (!*found)
-            fail_benchmark(state, found->message());
+        else if (!*found) // Complexity() may have been called in a later statement
+            fail_benchmark(state, found->message(),
+                           setting(benchmark_complexity{}) != benchmark::oNone);
     }
 
 private:
-    std::string name_of(const benchmark::State& state) {
+    static constexpr benchmark::IterationCount default_iterations = 100;
+
+    static std::string time_in_name(const char* label, double seconds) {
+        char text[64] = "";
+        if (seconds != 0) (void)std::snprintf(text, sizeof text, "/%s:%0.3f", label, seconds);
+        return text;
+    }
+
+    /// As Google Benchmark lists it without the gate.
+    std::string name_of(const std::vector<std::int64_t>& arguments, int thread_count) {
         std::string name = setting(benchmark_name{});
         const auto& labels = setting(benchmark_argument_names{});
-        for (int at = 0; at < ArgsCnt(); ++at) {
-            const auto index = static_cast<std::size_t>(at);
-            name +=
-                index < labels.size() && !labels[index].empty() ? '/' + labels[index] + ':' : "/";
-            name += std::to_string(state.range(index));
+        for (std::size_t at = 0; at < arguments.size(); ++at) {
+            name += at < labels.size() && !labels[at].empty() ? '/' + labels[at] + ':' : "/";
+            name += std::to_string(arguments[at]);
         }
+        name += time_in_name("min_time", setting(benchmark_min_time{}));
+        name += time_in_name("min_warmup_time", setting(benchmark_warm_up_time{}));
+        const benchmark::IterationCount iterations = setting(benchmark_iterations{});
+        if (!is_given_iterations_ || iterations != default_iterations)
+            name += "/iterations:" + std::to_string(iterations);
+        if (const int repetitions = setting(benchmark_repetitions{}))
+            name += "/repeats:" + std::to_string(repetitions);
+        if (setting(benchmark_uses_process_time{})) name += "/process_time";
+        if (setting(benchmark_uses_manual_time{}))
+            name += "/manual_time";
+        else if (setting(benchmark_uses_real_time{}))
+            name += "/real_time";
         if (!setting(benchmark_thread_counts{}).empty())
-            name += "/threads:" + std::to_string(state.threads());
+            name += "/threads:" + std::to_string(thread_count);
         return name;
     }
 
     std::unique_ptr<benchmark_family> original_;
+    bool is_given_iterations_ = false;
 };
 
 /// Lives until the end of the statement that registers a benchmark and gives it its settings.
@@ -153,7 +200,7 @@ public:
     benchmark_registration(const benchmark_registration&) = delete;
     benchmark_registration& operator=(const benchmark_registration&) = delete;
     ~benchmark_registration() {
-        if (gated_ != nullptr) gated_->fix_iterations();
+        if (gated_ != nullptr) gated_->finish_registration();
     }
 
     // Versions differ in which they take.
@@ -285,8 +332,10 @@ private:
         if (state_.threads() == 1) meter_.publish(end);
         detail::publish_counters(state_, meter_.counters());
         if (exported::is_gate_on() && !detail::is_in_gated_benchmark)
-            detail::fail_benchmark(state_, "PMC_GATE cannot reach this benchmark; register it with "
-                                           "BENCHMARK or pmc::register_benchmark");
+            detail::fail_benchmark(state_,
+                                   "FAILED: PMC_GATE cannot reach this benchmark; register it with "
+                                   "BENCHMARK or pmc::register_benchmark",
+                                   true);
     }
 
     benchmark::State& state_;

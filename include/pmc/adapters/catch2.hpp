@@ -131,6 +131,11 @@ using catch_test = ::Catch::TestCase;
 PMC_DETAIL_EXPOSE(catch_test_invoker, ::Catch::TestCase::test);
 #endif
 
+inline std::string catch_name(const ::Catch::TestCaseInfo& info) {
+    std::string name{info.className};
+    return name.append(name.empty() ? "" : "/").append(info.name);
+}
+
 /// Stands in for a test's function.
 class catch_invoker final : public ::Catch::ITestInvoker {
 public:
@@ -147,13 +152,12 @@ public:
             "_ZN5Catch11SectionInfo _ZN5Catch13ScopedMessage _ZN5Catch14MessageBuilder "
             "_ZN5Catch8Capturer _ZN5Catch20ReusableStringStream _ZNK5Catch20ReusableStringStream "
             "_ZN5Catch10Generators23acquireGeneratorTracker "
-            "_ZN5Catch10Generators22createGeneratorTracker";
+            "_ZN5Catch10Generators22createGeneratorTracker _ZN5Catch10Generators8generate "
+            "_ZN5Catch10Generators14makeGenerators";
         catch_state& state = catch_state::get();
         if (std::exchange(state.last_test, this) != this) state.passes.begin_test();
         state.has_skipped_check = false;
-        const ::Catch::TestCaseInfo& info = test_.getTestCaseInfo();
-        std::string name{info.className};
-        name.append(name.empty() ? "" : "/").append(info.name);
+        const std::string name = catch_name(test_.getTestCaseInfo());
         const std::optional<verdict> found =
             state.passes.run({name, this, reporting}, [this] { test_.invoke(); });
         if (found && !*found)
@@ -187,6 +191,9 @@ inline void wrap_catch_tests(const ::Catch::IConfig& config) {
     for (const catch_test& listed :
          ::Catch::getRegistryHub().getTestCaseRegistry().getAllTestsSorted(config)) {
         auto& test = const_cast<catch_test&>(listed);
+        const std::string name = catch_name(test.getTestCaseInfo());
+        exported::note_test(name);
+        if (test.getTestCaseInfo().isHidden()) exported::spare_test(name);
 #if PMC_DETAIL_CATCH_VERSION() >= 300
         auto& info = const_cast<::Catch::TestCaseInfo&>(test.getTestCaseInfo());
         std::shared_ptr<::Catch::ITestInvoker>& invoker = catch_state::get().invokers[&info];

@@ -34,6 +34,10 @@ PMC_DETAIL_BEGIN
 PMC_DETAIL_EXPOSE(gtest_factory, ::testing::TestInfo::factory_);
 PMC_DETAIL_EXPOSE(gtest_run, ::testing::Test::Run);
 
+inline std::string gtest_name(const ::testing::TestInfo& info) {
+    return std::string{info.test_suite_name()} + '.' + info.name();
+}
+
 /// Stands in for a test, and counts its SetUp(), body and TearDown(). A fixture's constructor
 /// copies GoogleTest's flags, so what it costs depends on the command line.
 class gated_gtest final : public ::testing::Test {
@@ -43,7 +47,7 @@ public:
 
 private:
     void TestBody() override {
-        const std::string name = std::string{info_.test_suite_name()} + '.' + info_.name();
+        const std::string name = gtest_name(info_);
         exported::gated_run gated{{name, &info_,
                                    "_ZN7testing8internal12AssertHelper _ZN7testing11ScopedTrace "
                                    "_ZN7testing4Test14RecordProperty"}};
@@ -75,6 +79,16 @@ class gtest_listener final : public ::testing::EmptyTestEventListener {
     void OnTestProgramStart(const ::testing::UnitTest& tests) override {
         if (tests.reportable_test_count() < tests.total_test_count())
             exported::note_partial_run(exported::partial_run::filtered);
+        if (!is_gate_on_) return;
+        for (int number = 0; number < tests.total_test_suite_count(); ++number) {
+            const ::testing::TestSuite& suite = *tests.GetTestSuite(number);
+            for (int at = 0; at < suite.total_test_count(); ++at) {
+                const ::testing::TestInfo& info = *suite.GetTestInfo(at);
+                const std::string name = gtest_name(info);
+                exported::note_test(name);
+                if (info.is_reportable() && !info.should_run()) exported::spare_test(name);
+            }
+        }
     }
     void OnTestPartResult(const ::testing::TestPartResult& result) override {
         if (result.failed()) exported::note_partial_run(exported::partial_run::failed);
@@ -84,6 +98,10 @@ class gtest_listener final : public ::testing::EmptyTestEventListener {
         auto& factory =
             const_cast<::testing::internal::TestFactoryBase*&>(info.*exposed(gtest_factory{}));
         if (gated_.insert(&info).second) factory = new gated_gtest_factory{info, factory};
+    }
+    /// A fixture's constructor, or its suite's set-up, can skip a test before the gate sees it.
+    void OnTestEnd(const ::testing::TestInfo& info) override {
+        if (is_gate_on_ && info.result()->Skipped()) exported::spare_test(gtest_name(info));
     }
 
     bool is_gate_on_ = exported::is_gate_on();

@@ -28,6 +28,13 @@ enum class partial_run : unsigned char { filtered, gate_filtered, failed };
 /// Keeps PMC_BASELINE_UPDATE=prune from deleting the entries of checks that were not reached.
 PMC_DETAIL_API void note_partial_run(partial_run cause) noexcept;
 
+/// For each of the program's tests, whether or not it runs. If PMC_GATE_FILTER chooses none of
+/// them, there is a warning at exit.
+PMC_DETAIL_API void note_test(const std::string& name);
+
+/// Keeps pruning from the entries of a test that is disabled or was skipped.
+PMC_DETAIL_API void spare_test(const std::string& name) noexcept;
+
 /// Whether the command line has `-NAME=` or `--NAME=` for one of these names, between spaces.
 PMC_DETAIL_API bool has_option(const char* names);
 

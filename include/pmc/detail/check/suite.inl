@@ -7,6 +7,9 @@
 
 #if PMC_DETAIL_HAS_PERF()
 #include <fnmatch.h>
+#include <stdio_ext.h>
+
+#include <cwchar>
 #endif
 
 PMC_DETAIL_BEGIN
@@ -20,13 +23,15 @@ inline bool name_matches(std::string_view pattern, const std::string& name) {
 
 /// GoogleTest's own filters have colons between their patterns.
 inline bool any_matches(std::string_view patterns, const std::string& name) {
-    bool matches = name_matches(patterns, name);
-    while (!matches && !patterns.empty()) matches = name_matches(take_until(patterns, ':'), name);
+    bool matches = name_matches(trim(patterns), name);
+    while (!matches && !patterns.empty())
+        matches = name_matches(trim(take_until(patterns, ':')), name);
     return matches;
 }
 
 /// `filter` has patterns between commas, and one that starts with - leaves tests out.
 inline bool passes_filter(std::string_view filter, const std::string& name) {
+    if (name_matches(trim(filter), name)) return true; // a name may have commas and dashes
     std::optional<bool> is_chosen;
     while (!filter.empty()) {
         std::string_view patterns = trim(take_until(filter, ','));
@@ -44,6 +49,56 @@ inline bool passes_filter(std::string_view filter, const std::string& name) {
         if (!leaves_out) is_chosen = matches || is_chosen.value_or(false);
     }
     return is_chosen.value_or(true);
+}
+
+inline std::string_view gate_filter() noexcept { return unquote(setting_view("PMC_GATE_FILTER")); }
+
+inline bool has_filter_chosen = false;
+
+/// It is no failure, since the filter may be meant for another program that shares the environment.
+inline void warn_of_empty_choice() noexcept {
+    if (load(has_filter_chosen) || current_process_id() != program_start.process) return;
+    runs_within_memory([] {
+        print_warning(scratch_concat(
+            {"PMC_GATE_FILTER='", gate_filter(),
+             ("' chooses no test of this program, so nothing was gated. It takes patterns between "
+              "commas, each for a whole name in its exact case, as in 'Parser.*,-*Slow'")}));
+    });
+}
+
+/// What the names of this program's gated entries start with.
+struct program_label {
+    std::string text = label_of_program(file_name());
+
+private:
+    static std::string file_name() {
+        for (const code_module& module : loaded_modules())
+            if (module.is_own_program) return module.path.substr(module.path.rfind('/') + 1);
+        return {};
+    }
+};
+
+inline std::string entry_name_of(std::string_view test) {
+    const locked_state<program_label> label;
+    return concat({label->text, test});
+}
+
+/// What printing costs depends on whether stdout is a terminal, and on what was printed before. So
+/// each test finds it empty and line-buffered, with which a crash loses no output.
+inline void reset_stdout() noexcept {
+#if PMC_DETAIL_HAS_PERF()
+    constexpr size_t size = 4096;
+    static char* buffer = nullptr; // stdout may outlive this module's variables
+    const write_guard keep_host_safe;
+    ::flockfile(stdout);
+    if (buffer == nullptr) buffer = static_cast<char*>(std::malloc(size));
+    (void)std::fflush(stdout);
+    if (std::fwide(stdout, 0) <= 0 && std::setvbuf(stdout, buffer, _IOLBF, size) == 0) {
+        (void)std::fputc(' ', stdout); // a stream's first write sets it up
+        ::__fpurge(stdout);
+    }
+    ::funlockfile(stdout);
+#endif
 }
 
 struct gate_rule {
@@ -93,16 +148,17 @@ private:
 
 struct gated_check {
     explicit gated_check(const exported::gated_test& test)
-        : name(test.name), identity(test.identity),
+        : name(test.name), entry_name(entry_name_of(name)), identity(test.identity),
           allowances(yes_or_no(unquote(setting_view("PMC_GATE")))
                          ? default_allowances
                          : unquote(setting_view("PMC_GATE"))),
-          check(name, allowances, test.build, std::nullopt) {
+          check(entry_name, allowances, test.build, std::nullopt) {
         const locked_state<reporting_functions> known;
         link.ignored = &known->of(test.reporting);
     }
 
     std::string name;
+    std::string entry_name;
     const void* identity;
     std::string allowances;
     measure_options options;
@@ -139,6 +195,24 @@ PMC_DETAIL_API void note_partial_run(partial_run cause) noexcept {
     detail::store(detail::partial_run_cause, causes[static_cast<std::size_t>(cause)]);
 }
 
+PMC_DETAIL_API void note_test(const std::string& name) {
+    if (detail::load(detail::has_filter_chosen) || !is_gate_on()) return;
+    static bool will_warn = false;
+    if (detail::passes_filter(detail::gate_filter(), name))
+        detail::store(detail::has_filter_chosen, true);
+    else if (!detail::exchange(will_warn, true))
+        (void)std::atexit(detail::warn_of_empty_choice);
+}
+
+PMC_DETAIL_API void spare_test(const std::string& name) noexcept {
+    if (!is_gate_on()) return;
+    detail::runs_within_memory([&] {
+        const std::string field = detail::escape_field(detail::entry_name_of(name));
+        const detail::locked_state<detail::baselines_in_use> baselines;
+        baselines->at(detail::baseline_settings{}.path()).spare(field);
+    });
+}
+
 PMC_DETAIL_API bool has_option(const char* names) {
     const detail::errno_guard keep_errno;
     detail::scratch_string line;
@@ -155,23 +229,21 @@ gated_run::gated_run(const gated_test& test) {
     if (!is_gate_on() || detail::running_gate != nullptr) return;
     const detail::uncounted_work uncounted;
     const std::string name{test.name};
+    note_test(name);
     measure_options options;
     options.threads = test.threads;
     if (!detail::apply_rules(name, options)) return;
-    if (!detail::passes_filter(detail::unquote(detail::setting_view("PMC_GATE_FILTER")), name)) {
+    if (!detail::passes_filter(detail::gate_filter(), name)) {
         note_partial_run(partial_run::gate_filtered);
         return;
     }
     check_ = std::make_unique<detail::gated_check>(test);
     check_->options = options;
+    detail::reset_stdout();
 }
 
 gated_run::~gated_run() {
-    if (!check_ || check_->is_judged) return;
-    detail::runs_within_memory([this] {
-        const detail::locked_state<detail::baselines_in_use> baselines;
-        baselines->at(detail::baseline_settings{}.path()).spare(detail::escape_field(check_->name));
-    });
+    if (check_ && !check_->is_judged) spare_test(check_->name);
 }
 
 void gated_run::run(const subject& body) {
@@ -195,7 +267,7 @@ std::optional<verdict> gated_run::judge(std::string_view part) {
     if (!check_ || !detail::apply_rules(check_->name, unused)) return std::nullopt;
     const detail::gate_link& link = check_->link;
     if (check_->is_benchmark && link.iterations == 0) return std::nullopt;
-    const std::string name = detail::concat({check_->name, part});
+    const std::string name = detail::concat({check_->entry_name, part});
     detail::findings found;
     if (link.has_paused_timer_alone) {
         found.add(outcome::unmeasured, {name, ": ", detail::timer_paused_alone});
