@@ -10,6 +10,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -123,9 +124,8 @@ public:
         const std::string filter = benchmark::GetBenchmarkFilter();
         if (!filter.empty() && filter != "." && filter != "all")
             exported::note_partial_run(exported::partial_run::filtered);
-        std::vector<std::int64_t> arguments;
-        for (int at = 0; at < ArgsCnt(); ++at)
-            arguments.push_back(state.range(static_cast<std::size_t>(at)));
+        std::vector<std::int64_t> arguments(static_cast<std::size_t>(std::max(ArgsCnt(), 0)));
+        for (std::size_t at = 0; at < arguments.size(); ++at) arguments[at] = state.range(at);
         const std::string name = name_of(arguments, state.threads());
         exported::gated_test test{name, this, ""};
         if (state.threads() > 1) test.threads = threads::calling;

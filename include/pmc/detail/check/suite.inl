@@ -7,7 +7,6 @@
 
 #if PMC_DETAIL_HAS_PERF()
 #include <fnmatch.h>
-#include <stdio_ext.h>
 
 #include <cwchar>
 #endif
@@ -94,8 +93,9 @@ inline void reset_stdout() noexcept {
     if (buffer == nullptr) buffer = static_cast<char*>(std::malloc(size));
     (void)std::fflush(stdout);
     if (std::fwide(stdout, 0) <= 0 && std::setvbuf(stdout, buffer, _IOLBF, size) == 0) {
-        (void)std::fputc(' ', stdout); // a stream's first write sets it up
-        ::__fpurge(stdout);
+#if defined(__GLIBC__)
+        ::__overflow(stdout, EOF); // writes nothing, but sets the stream up as a first write would
+#endif
     }
     ::funlockfile(stdout);
 #endif
