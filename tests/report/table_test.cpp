@@ -141,6 +141,37 @@ TEST_CASE("of many paths the table keeps the heaviest, with their open parents")
     CHECK(occurrences(text, "Totals by name") == 1);
 }
 
+void add_task(profile_data& data, const char* name, u64 latency) {
+    path_row& task = data.rows[add_scope(data, no_parent, name, 1)];
+    merge(task.latency, {latency, latency, bucket_of(latency), {1}});
+    task.latency_sum = latency;
+}
+
+TEST_CASE("of many paths the table keeps a task that waited and a call that hangs") {
+    profile_data data = empty({});
+    for (u64 at = 0; at < 300; ++at) add_scope(data, no_parent, "busy", 1000);
+    add_task(data, "queued", 900'000'000);
+    data.rows[add_row(data, add_scope(data, no_parent, "outer", 1), "stuck")].open.calls = 1;
+    const std::string text = table_of(data);
+    for (const char* line : {"\nqueued ", "\nouter ", "\n  stuck "})
+        CHECK_MESSAGE(occurrences(text, line) == 1, line);
+}
+
+TEST_CASE("the worst latency gets room before other events, and an event that is all 0 last") {
+    profile_data data = empty(default_events());
+    add_task(data, "request", 900'000'000);
+    REQUIRE(data.list->events[5].name == "page-faults");
+    data.rows[0].tallies[5].total.count = 0;
+    for (size_t width = 60; width < 200; ++width) {
+        const std::string text = table_of(data, {}, {width, 200, false});
+        const std::string block = text.substr(0, text.find("\n\n"));
+        CHECK(occurrences(block, " max") == 2);
+        // It may only fill a gap that is too narrow for the longer name.
+        if (occurrences(block, "page-faults") != 0 && occurrences(block, "context-switches") == 0)
+            CHECK(widest_line(block) + 5 > width);
+    }
+}
+
 /// The rows under "Totals by name", with single spaces between their cells.
 std::string name_totals(const profile_data& data) {
     const std::string text = table_of(data, {"page-faults", false, true});

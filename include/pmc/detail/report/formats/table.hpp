@@ -8,12 +8,16 @@
 PMC_DETAIL_BEGIN
 
 /// Each row's total of an event, or the sum of its children's if that is more: a scope that is
-/// still open has no total of its own.
+/// still open has no total of its own. A task's time includes its waits, and a running call, whose
+/// cost is not known yet, outweighs all.
 inline std::vector<u64> row_weights(const listing& report, size_t event) {
     std::vector<u64> weights(report.rows.size());
+    const bool is_wall_time = event == report.event_with_role(event_role::wall_time);
     for (size_t at = weights.size(); at-- > 0;) {
         const listed_row& listed = report.rows[at];
         weights[at] = std::max(weights[at], report.total(*listed.row, event).value);
+        if (is_wall_time) weights[at] = std::max(weights[at], listed.row->latency_sum);
+        if (listed.row->open.calls != 0) weights[at] = largest_u64;
         if (listed.parent == no_parent) continue;
         u64& sum = weights[listed.parent];
         sum += std::min(weights[at], largest_u64 - sum);

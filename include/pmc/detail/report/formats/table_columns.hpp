@@ -62,6 +62,7 @@ enum class priority : u8 {
     incident,
     qualifying, // what a total rests on, and the work that it paid for
     other_events,
+    idle_events, // which are 0 in every row
     detail,
     on_request,
 };
@@ -160,7 +161,7 @@ public:
         add_event(lead, true);
         add({cell::latency, priority::incident, "p50", 0, 50});
         add({cell::latency, priority::worst_case, "p99", 0, 99});
-        add({cell::latency, priority::detail, "max", 0, 100});
+        add({cell::latency, priority::worst_case, "max", 0, 100});
         add({cell::slowest_tag, priority::incident, "slowest tag"});
         for (size_t index = 0; index < report.events; ++index)
             if (index != lead && (style.all_columns || report.is_worth_showing(index)))
@@ -197,13 +198,20 @@ private:
         columns_.push_back(added);
     }
 
+    [[nodiscard]] priority rank_of_default(size_t index) const {
+        if (report_.event_at(index).kind == event_kind::off_cpu) return priority::incident;
+        for (const u32 at : shown_)
+            if (report_.total(*report_.rows[at].row, index).value != 0)
+                return priority::other_events;
+        return priority::idle_events;
+    }
+
     void add_event(size_t index, bool leads) {
         const event& counted = report_.event_at(index);
         const priority total = leads ? priority::needed
                                : !counted.is_default && counted.kind != event_kind::wall_clock
                                    ? priority::named
-                               : counted.kind == event_kind::off_cpu ? priority::incident
-                                                                     : priority::other_events;
+                                   : rank_of_default(index);
         const bool is_wanted = total <= priority::named;
         add({cell::total, total, "total", index});
         add({cell::self,
