@@ -1,11 +1,11 @@
 // The columns of the table of scopes. `key` gives what a column sorts by and `cell` what it shows.
 // Where there is no room for all, those with the highest `rank` are left out.
-import {changeBetween, changeOf, comparing, conclusionsOn, difference, isNoise, measures, newRun,
-  oldRun, relativeChange, scopeIn, trend} from './comparison.js';
+import {changeOf, chosenMeasure, comparing, conclusionsOn, difference, isNoise, latencyChanges,
+  measures, newRun, oldRun, relativeChange, scopeIn, sideFigure, trend} from './comparison.js';
 import {make, meter} from './dom.js';
-import {paths, root, selfOf, totalOf} from './model.js';
-import {allDigits, figure, missing, nanoseconds, readable, share} from './numbers.js';
-import {percentile} from './packed.js';
+import {isRunning, paths, root, selfOf, totalOf} from './model.js';
+import {allDigits, figure, missing, nanoseconds, readable, rowTilde, share} from './numbers.js';
+import {percentile, report} from './packed.js';
 import {view} from './view.js';
 
 const hasItems = paths.some(path => path.rows.some(row => row.items > 0));
@@ -16,19 +16,21 @@ const isOpenScope = scope => rowOf(scope)?.calls === 0 && rowOf(scope).dropped =
 
 export const nameColumn = {name: 'scope', key: scope => scope.name.toLowerCase()};
 
+const callsText = row =>
+  row.calls + row.dropped === 0 ? 'open' : rowTilde(row) + readable(row.calls);
+
 const callsColumn = {
   name: 'calls',
   rank: 4,
   key: scope => rowOf(scope)?.calls,
-  cell: scope => isOpenScope(scope) ? 'open'
-    : figure({value: rowOf(scope)?.calls, estimated: rowOf(scope)?.estimated_calls > 0}),
+  cell: scope => rowOf(scope) ? callsText(rowOf(scope)) : missing,
 };
 
-function amountColumn(name, rank, find) {
+function amountColumn(name, rank, find, show = figure) {
   const cell = scope => {
     const amount = find(scope);
     if (amount.value === undefined) return isOpenScope(scope) ? '' : missing;
-    return make('span', {title: allDigits(amount.value)}, figure(amount, view.event));
+    return make('span', {title: allDigits(amount.value)}, show(amount, view.event));
   };
   return {name, rank, key: scope => find(scope).value, cell};
 }
@@ -86,7 +88,7 @@ function changeColumn(name, rank, find, isRelative) {
     const change = find(scope);
     if (!change || change.fate === 'moved away') return '';
     if (change.fate && name !== 'relative' && change.value === undefined) return '';
-    return make('span', {className: trend(change)},
+    return make('span', {className: trend(change)}, change.prefix ?? '',
                 isRelative ? relativeChange(change) : difference(change, view.event));
   };
   return {name, rank, key, cell};
@@ -94,18 +96,19 @@ function changeColumn(name, rank, find, isRelative) {
 
 const growthColumn = {
   name: 'growth',
-  rank: 2,
+  rank: 3,
   width: 128,
-  key: scope => changeOf(scope, view.event).amount ?? 0,
+  key: scope => changeOf(scope, view.event, chosenMeasure).amount ?? 0,
   cell: scope => {
-    const change = changeOf(scope, view.event);
+    const change = changeOf(scope, view.event, chosenMeasure);
     const text = isNoise(change) ? 'noise' : change.evidence ?? '';
     return make('span', {className: trend(change), title: text}, text);
   },
 };
 
 function runColumn(name, rank, run) {
-  const column = amountColumn(name, rank, scope => totalOf(scopeIn(scope, run), view.event, run));
+  const find = scope => (isRunning(scope, run) ? measures.total : totalOf)(scope, view.event, run);
+  const column = amountColumn(name, rank, scope => find(scopeIn(scope, run)), sideFigure);
   const cell = scope => {
     const row = scopeIn(scope, run).row(run);
     if (!row) return '';
@@ -116,29 +119,31 @@ function runColumn(name, rank, run) {
 }
 
 function callsOfBothRuns(scope) {
-  const calls = [oldRun, newRun].flatMap(run => scopeIn(scope, run).row(run)?.calls ?? []);
-  return [...new Set(calls)].map(number => number === 0 ? 'open' : readable(number)).join(' → ');
+  const rows = [oldRun, newRun].flatMap(run => scopeIn(scope, run).row(run) ?? []);
+  return [...new Set(rows.map(callsText))].join(' → ');
 }
 
+// Of the percentiles, one that is borne out before noise, and one that grew before one that fell.
 function latencyChange(scope) {
-  const [, before, after, isReal] = conclusionsOn(scope).latency?.[0] ?? [];
-  return before === undefined ? undefined : changeBetween(before, after, isReal);
+  const [change] = latencyChanges(scope).sort((left, right) =>
+    (left.amount === undefined) - (right.amount === undefined) || right.ratio - left.ratio);
+  return change && {...change, prefix: `${change.label.split(' ').at(-1)} `};
 }
 
 function comparisonColumns() {
   const by = measure => scope => changeOf(scope, view.event, measure);
   return [
-    {...callsColumn, rank: 7, width: 112, cell: callsOfBothRuns},
-    runColumn('old', 6, oldRun),
-    runColumn('new', 5, newRun),
-    changeColumn('change', 1, by('total'), false),
-    changeColumn('relative', 3, by('total'), true),
+    {...callsColumn, rank: 6, width: 112, cell: callsOfBothRuns},
+    runColumn('old', 5, oldRun),
+    runColumn('new', 4, newRun),
+    changeColumn('change', 7, by('total'), false),
+    changeColumn('relative', 8, by('total'), true),
     growthColumn,
-    changeColumn('in self', 4, by('self'), false),
-    changeColumn('per call', 8, by('call'), true),
-    ...hasItems ? [changeColumn('per item', 9, by('item'), true)] : [],
-    ...hasTasks ? [{...changeColumn('latency p50', 3, latencyChange, true), width: 92}] : [],
-  ];
+    changeColumn('in self', 9, by('self'), false),
+    changeColumn('per call', 10, by('call'), true),
+    ...hasItems || chosenMeasure === 'item' ? [changeColumn('per item', 11, by('item'), true)] : [],
+    ...hasTasks ? [{...changeColumn('latency', 2, latencyChange, true), width: 100}] : [],
+  ].map(column => column.name === report.comparison.column ? {...column, rank: 1} : column);
 }
 
 const figureColumns = () => comparing ? comparisonColumns() : profileColumns();
@@ -160,7 +165,7 @@ export function columnsFor(tableWidth) {
     rank: column.name === sorted ? 0 : column.rank,
     width: column.wide && !isNarrow ? 120 : column.width ?? (comparing ? 82 : 72),
   }));
-  let room = tableWidth - (isNarrow ? 170 : 200);
+  let room = tableWidth - (isNarrow ? 170 : comparing ? 190 : 200);
   const fitting = [...columns].sort((left, right) => left.rank - right.rank)
     .filter((column, at) => (room -= column.width) >= 0 || at === 0);
   return columns.filter(column => fitting.includes(column));

@@ -1,11 +1,12 @@
 // The change between two runs, for the page that pmc-diff writes.
 import {outerCalls, paths, root, selfOf, totalOf, totalOrInside} from './model.js';
-import {divided, missing, percent, readable, tilde} from './numbers.js';
+import {divided, figure, missing, percent, readable, tilde} from './numbers.js';
 import {report} from './packed.js';
 
 export const comparing = report.comparison !== undefined;
 export const newRun = 0;
 export const oldRun = 1;
+export const chosenMeasure = report.comparison?.measure; // by pmc-diff --by
 
 // What can be compared: each gives a scope's amount of an event in one run.
 export const measures = {
@@ -46,7 +47,7 @@ export const scopeIn = (scope, run) =>
 // What bears out a change, and how much of it. Undefined if it may be noise.
 function findingOn(scope, event, measure, isInside) {
   const [evidence, amount] = conclusionsOn(scope).findings?.[`${event.index} ${measure}`] ?? [];
-  if (evidence || !isInside || scope === root) return {evidence, amount};
+  if (!isInside || scope === root) return {evidence, amount};
   const sum = scope.children.reduce((all, child) => all + (changeOf(child, event).amount ?? 0), 0);
   return sum === 0 ? {} : {evidence: 'its paths', amount: sum};
 }
@@ -82,6 +83,18 @@ export const changeBetween = (before, after, isReal, estimated) => ({
   ratio: after - before && (after - before) / before,
   amount: isReal ? after - before : undefined,
 });
+
+// For each percentile of a task's latency. `overAllCalls` is the part that is not noise, summed.
+export const latencyChanges = scope => (conclusionsOn(scope).latency ?? []).map(
+  ([label, before, after, overAllCalls]) => before === null || after === null
+    ? {label, fate: before === null ? 'new' : 'gone',
+       before: {value: before ?? undefined, absent: true},
+       after: {value: after ?? undefined, absent: true}}
+    : {label, overAllCalls, ...changeBetween(before, after, overAllCalls !== null)});
+
+// One side of a change. A scope that is still running has cost at least what ended inside it.
+export const sideFigure = (amount, event) =>
+  figure({...amount, partial: amount.partial || amount.inside}, event);
 
 const signed = ({before, after, value}, text) =>
   tilde(before, after) + (value > 0 ? '+' : value < 0 ? '−' : '') + text;

@@ -1,6 +1,7 @@
 // The pane beside the table: all that is known of the selected scope.
 import {changeBetween, changeOf, comparing, conclusionsOn, counterpartOf, difference, fateOf,
-  isNoise, measures, newRun, oldRun, relativeChange, scopeIn, trend} from './comparison.js';
+  isNoise, latencyChanges, measures, newRun, oldRun, relativeChange, scopeIn, sideFigure, trend}
+  from './comparison.js';
 import {byId, facts, functionRows, longTable, make, meter, nameLabel, pathLabel, remark, section,
   smallTable, wholeName} from './dom.js';
 import {functionsSections} from './functions.js';
@@ -8,7 +9,8 @@ import {threadLabel} from './header.js';
 import {histogramElements} from './histogram.js';
 import {isInView} from './lines.js';
 import {allThreads, events, outerCalls, root, selfOf, totalOf} from './model.js';
-import {divided, figure, nanoseconds, percent, plural, readable, share} from './numbers.js';
+import {divided, figure, nanoseconds, percent, plural, readable, rowTilde, share}
+  from './numbers.js';
 import {report} from './packed.js';
 import {filtering, navigate, view} from './view.js';
 
@@ -33,12 +35,12 @@ function eventsTable(headings, cellsOf) {
 
 function rowFacts(row) {
   return [
-    plural(row.calls, 'call'),
+    rowTilde(row) + plural(row.calls, 'call'),
     row.recursiveCalls > 0 && `${readable(row.recursiveCalls)} recursive`,
     row.dropped > 0 && `${readable(row.dropped)} dropped`,
     row.threads > 0 && plural(row.threads, 'thread'),
     row.paths > 0 && plural(row.paths, 'path'),
-    ...report.sums.map(({key, noun}) => row[key] > 0 && plural(row[key], noun)),
+    ...report.sums.map(({key, noun}) => row[key] > 0 && rowTilde(row) + plural(row[key], noun)),
   ];
 }
 
@@ -132,9 +134,9 @@ function threadsSection(scope) {
   const whole = totalOf(scope, view.event, allThreads);
   const totals = trees.map(tree => ({tree, total: totalOf(scope, view.event, tree)}));
   const rows = totals.sort(largestFirst).map(({tree, total}) => {
-    const {calls, threads} = scope.row(tree);
-    return [nameLabel(threadLabel({name: report.threads[tree - 1].name, threads})), readable(calls),
-            figure(total, view.event), share(total, whole)];
+    const row = scope.row(tree);
+    return [nameLabel(threadLabel({name: report.threads[tree - 1].name, threads: row.threads})),
+            rowTilde(row) + readable(row.calls), figure(total, view.event), share(total, whole)];
   });
   return section(`${view.event.name} by thread`,
                  smallTable(['thread', 'calls', 'total', 'share'], rows));
@@ -181,32 +183,35 @@ function profileDetail(scope) {
 
 function changeCells(label, change, event, doubt = 'noise') {
   const title = change.evidence ?? difference(change, event);
-  return [label, figure(change.before, event), figure(change.after, event),
+  return [label, sideFigure(change.before, event), sideFigure(change.after, event),
           make('span', {className: trend(change), title},
                relativeChange(change) + (isNoise(change) ? `, ${doubt}` : ''))];
 }
 
 function comparisonDetail(scope) {
   const rowIn = run => scopeIn(scope, run).row(run);
-  const runFacts = (label, run) =>
-    facts([make('b', {}, label), ...rowIn(run) ? rowFacts(rowIn(run)) : ['did not run']]);
+  const runFacts = (label, run) => {
+    const {open} = scopeIn(scope, run).details(run);
+    return facts([make('b', {}, label), ...rowIn(run) ? rowFacts(rowIn(run)) : ['did not run'],
+                  open && `${readable(open.calls)} still open`]);
+  };
   const headings = ['old', 'new', 'change'];
   const changes = (title, measure) => section(title, eventsTable(
     headings, event => changeCells(nameLabel(event.name), changeOf(scope, event, measure), event)));
-  const latencyCells = ([label, before, after, isReal]) =>
-    changeCells(label, changeBetween(before, after, isReal), nanoseconds);
+  const latency = latencyChanges(scope)
+    .map(change => changeCells(change.label, change, nanoseconds));
   const {sampled} = report.comparison;
   const rowsOf = ([name, before, after, verdict]) => {
     const change = changeBetween(before, after, verdict === 'samples', true);
     const [label, ...figures] = changeCells(wholeName(name), change, sampled, verdict);
     return functionRows(label, figures, 8);
   };
-  const {latency, functions} = conclusionsOn(scope);
+  const {functions} = conclusionsOn(scope);
   const other = counterpartOf(scope);
   return [
     runFacts('old', oldRun), runFacts('new', newRun),
     ...other ? section(fateOf(scope) === 'moved' ? 'Moved from' : 'Moved to', linkTo(other)) : [],
-    ...latency ? section('Task', smallTable(['', ...headings], latency.map(latencyCells))) : [],
+    ...latency.length > 0 ? section('Task', smallTable(['', ...headings], latency)) : [],
     ...changes('Total', 'total'),
     ...functions ? section(`Functions, estimated from samples of ${sampled.name}`, ...longTable(
       ['function', ...headings], functions, rowsOf, 'function')) : [],

@@ -2,8 +2,8 @@
 import {changeOf, comparing, difference, fateOf, isNoise, newRun, oldRun, relativeChange, trend}
   from './comparison.js';
 import {byId, facts, make} from './dom.js';
-import {allThreads, events, lacksCount, paths, root} from './model.js';
-import {figure, plural} from './numbers.js';
+import {allThreads, events, isRunning, lacksCount, paths, root} from './model.js';
+import {figure, plural, rowTilde} from './numbers.js';
 import {report} from './packed.js';
 import {filtering, navigate, view} from './view.js';
 
@@ -26,7 +26,8 @@ function summaryFacts() {
   const {cpu, arch, kernel} = report.machine;
   return [
     plural(rows.length, 'path'),
-    plural(rows.reduce((sum, row) => sum + row.calls, 0), 'call'),
+    (rows.some(rowTilde) ? '~' : '') +
+      plural(rows.reduce((sum, row) => sum + row.calls, 0), 'call'),
     plural(threads.reduce((sum, thread) => sum + thread.threads, 0), 'thread'),
     cpu, arch, kernel && `Linux ${kernel}`,
   ];
@@ -79,6 +80,8 @@ function legendEntries() {
       'report lacks. These are all threads.'],
     comparing && paths.some(path => path.rows.some(row => row.dropped > 0)) &&
       ['!', 'marks a figure that lacks the scope’s dropped calls.'],
+    comparing && paths.some(path => trees.some(tree => isRunning(path, tree))) &&
+      ['≥', 'marks a scope with open calls, whose figure is that of the scopes inside it.'],
     lacking > 0 && ['–', `${plural(lacking, 'path')} never counted ${event.name}.`],
     isPartial && !comparing && ['≥', 'The total is partial: it leaves those paths out. The true ' +
       'total is at least this much, and a share marked ≤ is at most that much.'],

@@ -1,8 +1,9 @@
 // Which scopes the table lists, in what order, and which of them is selected.
 import {sortColumn} from './columns.js';
-import {changeOf, comparing, newRun, oldRun} from './comparison.js';
+import {changeOf, chosenMeasure, comparing, counterpartOf, fateOf, latencyChanges, newRun, oldRun}
+  from './comparison.js';
 import {closestMatches, isFiltering, matches} from './filter.js';
-import {nameTotals, paths, root, selfOf} from './model.js';
+import {nameTotals, outerCalls, paths, root, selfOf} from './model.js';
 import {openingView, view} from './view.js';
 
 const mostPathsUnfolded = 200; // in a larger tree, light branches start folded
@@ -35,20 +36,52 @@ function largestOf(scopes, sizeOf) {
   return best;
 }
 
+// Gives how much a scope grew, or with a `sign` of -1 fell, beyond noise. One that came may be one
+// that went, renamed, so it counts only for what it has over the largest that went from its parent.
+function sizer(sign) {
+  const [ownFate, otherFate] = sign > 0 ? ['new', 'gone'] : ['gone', 'new'];
+  const amountOf = scope => sign * (changeOf(scope, view.event, chosenMeasure).amount ?? 0);
+  const replaced = new Map();
+  const largestReplacedIn = parent => [...parent.children, ...counterpartOf(parent)?.children ?? []]
+    .filter(path => fateOf(path) === otherFate)
+    .reduce((most, path) => Math.max(most, -amountOf(path)), 0);
+  const sizeOf = scope => {
+    if (fateOf(scope) !== ownFate) return amountOf(scope);
+    const {parent} = scope.paths?.[0] ?? scope;
+    if (!replaced.has(parent)) replaced.set(parent, largestReplacedIn(parent));
+    const size = amountOf(scope) - replaced.get(parent);
+    return fateOf(parent) === ownFate ? Math.min(size, sizeOf(parent)) : size;
+  };
+  return sizeOf;
+}
+
+// The same for a task's latency, on the scale of the chosen measure of wall-time.
+function latencySize(scope, sign) {
+  if (view.event.name !== 'wall-time') return 0;
+  const row = scope.row(newRun);
+  const divisor = {call: outerCalls(row), item: row?.items}[chosenMeasure] || 1;
+  return Math.max(0, ...latencyChanges(scope).map(change => sign * change.overAllCalls || 0)) /
+    divisor;
+}
+
 // The smallest subtree that has most of the largest growth or, if none, of the largest fall.
 function mostChanged(candidates) {
+  const what = view.event.name +
+    {total: '', self: ' in self', call: ' per call', item: ' per item'}[chosenMeasure];
   for (const [sign, verb] of [[1, 'grew'], [-1, 'fell']]) {
-    const sizeOf = scope => sign * changeOf(scope, view.event).amount;
+    const countSize = sizer(sign);
+    const sizeOf = scope => Math.max(countSize(scope), latencySize(scope, sign));
     let selected = largestOf(candidates, sizeOf);
     if (!selected) continue;
     const enough = sizeOf(selected) * 2 / 3;
     for (let inner = selected; inner && sizeOf(inner) >= enough;) {
       selected = inner;
-      inner = largestOf(inner.children.filter(matches), sizeOf);
+      inner = chosenMeasure !== 'self' && largestOf(inner.children.filter(matches), sizeOf);
     }
-    return {selected, reason: `The selected row is where ${view.event.name} ${verb} most.`};
+    const changed = countSize(selected) >= enough ? what : 'latency';
+    return {selected, reason: `The selected row is where ${changed} ${verb} most.`};
   }
-  return {selected: candidates[0], reason: `No change in ${view.event.name} is more than noise.`};
+  return {selected: candidates[0], reason: `No change in ${what} is more than noise.`};
 }
 
 // The scope that most deserves a look, with the reason.

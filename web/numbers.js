@@ -28,6 +28,9 @@ export const percent = fraction =>
 
 export const tilde = (...amounts) => amounts.some(amount => amount.estimated) ? '~' : '';
 
+// PMC_SCOPE_EVERY estimates a row's calls, and its items with them.
+export const rowTilde = row => row.estimated_calls > 0 ? '~' : '';
+
 export function figure(amount, event) {
   if (amount.value === undefined) return amount.absent ? '' : missing;
   return (amount.partial ? '≥' : '') + tilde(amount) + readable(amount.value, event);

@@ -1,6 +1,6 @@
 // The table of scopes. Only the lines in sight are in the page.
 import {allColumns, columnsFor, nameColumn, sortColumn} from './columns.js';
-import {fateOf} from './comparison.js';
+import {comparing, fateOf, newRun, oldRun, scopeIn} from './comparison.js';
 import {byId, make, nameLabel, pathLabel} from './dom.js';
 import {isFiltering, matches} from './filter.js';
 import {paths} from './model.js';
@@ -38,14 +38,21 @@ function zoomToLine(scope) {
   if (!scope.paths) navigate({zoom: scope, ranks: null});
 }
 
+// They stand beside the name, which no screen is too narrow for.
 function badgesOf(scope) {
-  const {latency, open} = scope.details(view.tree);
+  const sides = comparing ? [oldRun, newRun].map(run => [scopeIn(scope, run), run])
+    .filter(([side, run]) => side.row(run)) : [[scope, view.tree]];
+  const open = sides.map(([side, tree]) => side.details(tree).open);
+  const running = [...new Set(open.map(found => readable(found?.calls ?? 0)))].join(' → ');
+  const oldest = open.findLast(Boolean)?.longest;
   const badge = (text, title = '') => make('small', {className: 'badge', title}, text);
   return [
-    latency && badge('task'),
-    open && badge(`${readable(open.calls)} open`,
-                  `The oldest began ${readable(open.longest, nanoseconds)} ago.`),
+    scope.details(view.tree).latency && badge('task'),
+    oldest !== undefined &&
+      badge(`${running} open`, `The oldest began ${readable(oldest, nanoseconds)} ago.`),
     fateOf(scope) && badge(fateOf(scope)),
+    comparing && sides.some(([side, run]) => side.row(run).dropped > 0) &&
+      badge('!', 'dropped calls'),
   ].filter(Boolean);
 }
 

@@ -116,9 +116,19 @@ class Noise(unittest.TestCase):
 
     def test_a_threshold_neither_fails_nor_passes_on_noise(self):
         for scope, status in ((timed("a", 150_000), 1), (timed("a", blocked=[1e9]), 2),
-                              (timed("a", preempted=[1e9]), 0), (timed("a", 101_000), 0)):
+                              (timed("a", preempted=[1e9]), 2), (timed("a", 101_000), 0)):
             result = diff(self.OLD, run_of(scope, timed("b"), timed("c")), "-t", "5")
             self.assertEqual(result.returncode, status, result.stderr)
+
+    def test_growth_from_waiting_for_a_cpu_names_the_event_that_can_be_judged(self):
+        old, new = run_of(timed("a")), run_of(timed("a", preempted=[2e5] * 1000))
+        self.assertIn("-e task-clock", diff(old, new, "-t", "25").stderr)
+        self.assertEqual(diff(old, new, "-t", "25", "-e", "task-clock").returncode, 0)
+
+    def test_a_change_inside_a_running_call_is_one_of_all_scopes(self):
+        old, new = (run_of(timed("serve", 1e6, 1, open={"calls": 1, "longest": 9}),
+                           timed("serve/step", 0, 20, blocked=[wait] * 20)) for wait in (3e6, 30e6))
+        self.assertRegex(rows(diff(old, new), "All scopes")[-1], "its paths wall-time serve/step$")
 
     def test_noise_in_the_old_run_does_not_hide_growth(self):
         result = diff(run_of(timed("a", preempted=[1e9])), run_of(timed("a", 200_000)), "-t", "5")
@@ -156,6 +166,24 @@ class SeveralReports(unittest.TestCase):
         self.assertIn("old/0.json and 2 more -> new/0.json", result.stdout)
         self.assertTrue(rows(result, "Paths that changed")[0].startswith("2.00ms 1.00ms"))
 
+    def test_a_path_costs_nothing_in_the_runs_that_lack_it(self):
+        def side(having):
+            return [run_of(timed("a", 1e6, 1), *[timed("rebuild", 1e9, 1)] * (at < having))
+                    for at in range(5)]
+
+        self.assertTrue(rows(self.compare(side(1), side(5)), "All scopes")[-1]
+                        .startswith("1.00ms 1.00s"))
+        for old, new, status in ((1, 5, 1), (3, 5, 2), (0, 2, 2), (2, 0, 0), (5, 5, 0)):
+            result = self.compare(side(old), side(new), "old", "new", "-t", "10")
+            self.assertEqual(result.returncode, status, (old, new, result.stderr))
+
+    def test_runs_that_agree_prove_a_tail_of_few_calls(self):
+        old, new = ([run_of(timed("a", calls=50, latency={"p50": 1e6, "p99": p99}))] * 5
+                    for p99 in (1.2e6, 50e6))
+        for runs, status in ((5, 1), (1, 2)):
+            result = self.compare(old[:runs], new[:runs], "old", "new", "-t", "50")
+            self.assertEqual(result.returncode, status, result.stderr)
+
     def test_a_side_of_unlike_reports_or_of_none_is_refused(self):
         run = run_of(timed("a"))
         for old, cause in (([run, dict(run, events=EVENTS[:1])], "other events"), ([], "no .json")):
@@ -173,6 +201,18 @@ class Waiting(unittest.TestCase):
                          ["1.80ms 24.0ms +22.2ms +1233% p50 +1233% latency p50 request"])
         self.assertEqual(result.returncode, 1)
         self.assertIn("latency p50 grew", result.stderr)
+
+    def test_no_growth_of_latency_passes(self):
+        def run(name, p50):
+            return run_of(timed(name, 20e3, 100, latency={"p50": p50, "p99": p50}), timed("w", 1e6))
+
+        for new, options, status in ((run("a", 15e6), "", 2), (run("a", 10.5e6), "", 0),
+                                     (run("b", 200e6), "", 2), (run("b", 10e6), "", 0),
+                                     (run("a", 200e6), "--min-share 5", 1),
+                                     (run_of(timed("a", 20e3, 100), timed("w", 1e6)), "", 2)):
+            result = diff(run("a", 10e6), new, "-t", "10", *options.split())
+            self.assertEqual(result.returncode, status, result.stderr)
+        self.assertIn("200ms new latency p50 b", rows(diff(run("a", 10e6), run("b", 200e6)), "Latency"))
 
     def test_the_kind_of_waiting_is_named(self):
         new = run_of(timed("lock", blocked=[8e6] * 1000), timed("spin", preempted=[1e6] * 100))

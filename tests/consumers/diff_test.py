@@ -109,6 +109,11 @@ class Doubts(unittest.TestCase):
         self.assertIn("~ marks an estimate", result.stdout)
         self.assertIn("by estimate", result.stderr)
 
+    def test_an_estimated_number_of_calls_is_marked(self):
+        result = diff(report(scope("a", 1, calls=100)),
+                      report(scope("a", 2, calls=200, estimated_calls=198)))
+        self.assertIn(" 100 -> ~200 ", result.stdout)
+
     def test_a_missing_count_is_not_zero_and_passes_no_threshold(self):
         result = diff(report(scope("a", 100), scope("b", 5)),
                       report(scope("a", None, quality="not_counted"), scope("b", 5)), "-t", "10")
@@ -160,6 +165,39 @@ class Threshold(unittest.TestCase):
             with self.subTest(scopes=scopes):
                 result = diff(old, report(*scopes, scope("other", 50)), "-t", "10", "--by", "call")
                 self.assertEqual(result.returncode, status, result.stderr)
+
+    def test_other_paths_that_came_or_went_hide_nothing(self):
+        def ten(path, each, own=None):
+            return scope(path, 10 * each, None if own is None else 10 * own, calls=10)
+
+        for old, new, measure, status in (
+                ([ten("a", 100)], [ten("b", 300), scope("log", 100, calls=100)], "call", 2),
+                ([ten("a", 100), ten("init", 5000)], [ten("b", 300)], "call", 2),
+                ([ten("a", 900, 800), ten("a/x", 100)], [ten("b", 900, 600), ten("b/y", 300)], "call", 2),
+                ([ten("a", 9, 0), ten("a/x", 9)], [ten("a", 9, 0), ten("a/y", 9)], "call", 0),
+                ([ten("a", 9, 0), ten("a/x", 9)], [ten("a", 9, 0), ten("a/y", 9), ten("c", 9)], "call", 2),
+                ([ten("a", 9)], [ten("b", 9), scope("c", 9000, calls=1000)], "call", 2),
+                ([ten("a", 10)], [ten("a", 300, 0), ten("a/x", 300)], "self", 1),
+                ([ten("a", 10)], [ten("b", 300, 0), ten("b/x", 300)], "self", 2),
+                ([ten("a", 10)], [ten("a", 10, 2), ten("a/x", 8)], "self", 0)):
+            with self.subTest(measure, new=new):
+                result = diff(report(*old, ten("big", 50000)), report(*new, ten("big", 50000)),
+                              "-t", "10", "--by", measure)
+                self.assertEqual(result.returncode, status, result.stderr)
+
+    def test_more_calls_that_never_end_do_not_pass(self):
+        def stuck(calls, ended=10):
+            return report(scope("big", 10**6), scope("a", ended or None, calls=ended,
+                                                     quality="exact" if ended else "not_counted",
+                                                     open={"calls": calls, "longest": 9}))
+
+        for old, new, status in ((report(scope("big", 10**6)), stuck(1, 0), 2),
+                                 (stuck(1, 0), stuck(2, 0), 2), (stuck(1), stuck(3), 2),
+                                 (stuck(1, 0), stuck(1, 0), 0), (stuck(3), stuck(1), 0)):
+            result = diff(old, new, "-t", "10", "--min-share", "5")
+            self.assertEqual(result.returncode, status, result.stderr)
+            self.assertEqual("never ended" in result.stdout, status == 2)
+        self.assertIn("10+1 open -> 10+3 open", diff(stuck(1), stuck(3)).stdout)
 
     def test_what_a_report_left_out_cannot_be_judged(self):
         whole = report(scope("a", 1000))
@@ -219,6 +257,10 @@ class Input(unittest.TestCase):
         for encoding in ("utf-8-sig", "utf-16"):
             saved = self.GOOD.replace("\n", "\r\n").encode(encoding)
             self.assertEqual(diff(saved, Changes.NEW).stdout, expected)
+
+    def test_the_order_of_keys_does_not_matter(self):
+        self.assertEqual(diff(json.dumps(Changes.OLD, indent=1, sort_keys=True), Changes.NEW).stdout,
+                         diff(self.GOOD, Changes.NEW).stdout)
 
     def test_names_stay_text(self):
         awkward = producer.report("awkward", "json")

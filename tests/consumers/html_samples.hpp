@@ -164,6 +164,16 @@ inline profile_data incident() {
     return data;
 }
 
+/// PMC_SCOPE_EVERY passed over most calls of `tiny`.
+inline profile_data passed_over() {
+    profile_data data = empty({page_faults()});
+    path_row& tiny = data.rows[add_scope(data, no_parent, "tiny", 5)];
+    tiny.calls = 100;
+    tiny.sums[path_sum::estimated_calls] = 99;
+    name_thread(data, "main");
+    return data;
+}
+
 /// An empty profile for a name that is not known.
 inline profile_data page_sample(const std::string& name) {
     if (name == "two-threads") return two_threads();
@@ -171,6 +181,7 @@ inline profile_data page_sample(const std::string& name) {
     if (name == "many-events") return many_events();
     if (name == "server") return server();
     if (name == "incident") return incident();
+    if (name == "passed-over") return passed_over();
     if (name == "crowded") return crowded();
     if (name == "deep") return deep(false);
     if (name == "recursive") return deep(true);

@@ -77,6 +77,12 @@ class Figures(PageTest):
         self.open("two-threads")
         self.assertNotIn("~", self.text("#legend, #events, #flame, main"))
 
+    def test_an_estimated_number_of_calls_is_marked(self) -> None:
+        self.open("passed-over")
+        self.assertIn("~100 calls", self.page.texts("#summary span"))
+        self.assertIn("~100 calls", self.text("#detail"))
+        self.assertEqual([self.line("tiny")["calls"], self.detail_rows()[-1][1]], ["~100", "~100"])
+
     def test_a_total_that_leaves_scopes_out_is_marked_partial(self) -> None:
         self.open("multiplexed")
         self.assertNotIn("partial", self.text("#legend, #flame, #headings"))

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from statistics import fmean
 from typing import NamedTuple
 
 from pmc_diff.report import Count, Path, Report, Scope
@@ -63,6 +64,17 @@ class Pair(NamedTuple):
             return Figure(math.inf if change.value else 0, change.estimated)
         return Figure(100 * change.value / old.value, change.estimated)
 
+    @property
+    def has_more_open(self) -> bool:
+        """Whether more calls were left running, on average over the runs."""
+        def running(scope: Scope | None) -> float:
+            # The first release does not count them, but a path without calls is one.
+            return fmean(run.open_calls or not (run.calls or run.dropped)
+                         for run in scope.runs or [scope]) if scope else 0
+
+        new = self.new
+        return bool(new and (new.open_calls or not new.calls)) and running(new) > running(self.old)
+
     def has(self, measure: str) -> bool:
         """Whether there should be a figure: in either report a call ended, with items if need be."""
         return any(scope.items if measure == "item" else scope.calls
@@ -87,7 +99,9 @@ def add_up(outermost: list[Scope], every: list[Scope]) -> Scope:
                               any(count.estimated for count in totals),
                               any(part.self_estimated for part in parts))
     return Scope(sum(scope.calls for scope in every), sum(scope.outer_calls for scope in outermost),
-                 sum(scope.dropped for scope in every), sum(scope.items for scope in every), counts)
+                 sum(scope.dropped for scope in every), sum(scope.items for scope in every), counts,
+                 open_calls=sum(scope.open_calls for scope in every),
+                 estimated_calls=sum(scope.estimated_calls for scope in every))
 
 
 def is_inside(report: Report, path: Path, name: str | None = None) -> bool:
@@ -113,10 +127,14 @@ def total_of(report: Report, paths: list[Path], name: str | None = None) -> Scop
                   [report.scopes[path] for path in paths])
 
 
+def has_half_open_scope(report: Report) -> bool:
+    return any(scope.open_calls and scope.calls for scope in report.scopes.values())
+
+
 def whole_run(report: Report) -> Scope:
     """Calls that ended inside a running one are in no outermost total, but have their self counts."""
     run = total_of(report, list(report.scopes))
-    if any(scope.is_open and scope.calls for scope in report.scopes.values()):
+    if has_half_open_scope(report):
         for event, count in run.counts.items():
             if count.self is not None and count.self > count.total:
                 run.counts[event] = count._replace(total=count.self, estimated=count.self_estimated)
@@ -125,6 +143,10 @@ def whole_run(report: Report) -> Scope:
 
 def label_of(path: Path) -> str:
     return "/".join([name or "(unnamed)" for name in path])
+
+
+def some_of(labels: list[str]) -> str:
+    return ", ".join(labels[:3]) + (f" and {len(labels) - 3} more" if len(labels) > 3 else "")
 
 
 def pair_by_ending(went: list[Path], came: list[Path]) -> dict[Path, Path]:
@@ -222,9 +244,17 @@ class Comparison:
                 one_sided[self.why_missing(event)].append(described.name)
         for cause, names in one_sided.items():
             yield f"{', '.join(names)} cannot be compared: {cause}."
+        if stuck := [pair.label for pair in self.paths if pair.has_more_open]:
+            yield (f"{new.file} has more calls that never ended, which are in no count: "
+                   f"{some_of(stuck)}.")
         for report, run in ((old, self.whole.old), (new, self.whole.new)):
             if not report.scopes:
                 yield f"{report.file} has no scopes."
+            if report.occasional:
+                counted = [f"{label_of(path)} (in {len(scope.runs)})"
+                           for path, scope in report.occasional.items()]
+                yield (f"Paths are in only some of {report.file}, and count as 0 in the others: "
+                       f"{some_of(counted)}.")
             if run and run.dropped:
                 yield f"{report.file} has dropped calls, which are in no count: {run.dropped}."
             if report.unrecorded_calls:

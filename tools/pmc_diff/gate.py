@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from pmc_diff.cells import amount, evidence, growth, percentage, printable
-from pmc_diff.compare import MEASURES, Comparison, Figure, Pair, add_up, figure
-from pmc_diff.noise import Noise
-from pmc_diff.report import Path
+from pmc_diff.compare import MEASURES, Comparison, Figure, Pair, figure, label_of, some_of
+from pmc_diff.noise import PERCENTILES, Noise
+from pmc_diff.report import Path, Scope
 
 PASSED, FAILED, UNDECIDED = 0, 1, 2  # exit statuses
+MAY_BE_NOISE = "but that may be noise; give several reports for each side"
 
 
 class Verdict(NamedTuple):
@@ -30,26 +32,59 @@ class Excess(NamedTuple):
 def is_minor(pair: Pair, whole: Pair, event: str, percent: float) -> bool:
     """Whether a path is known to be under that share of all scopes in each report that has it."""
     for scope, run in ((pair.old, whole.old), (pair.new, whole.new)):
+        if not scope:
+            continue
         part, total = figure(scope, event, "total"), figure(run, event, "total")
-        if scope and (not part or not total or 100 * part.value >= percent * total.value):
+        if not part or not total or scope.open_calls:
+            return False
+        # A report has no sum of a task's latency, so this is the most that it can be.
+        waited = scope.calls * scope.latency.max if scope.latency and event == "wall-time" else 0
+        if 100 * max(part.value, waited) >= percent * total.value:
             return False
     return True
 
 
-def replacements(comparison: Comparison, pairs: list[Pair]) -> Iterator[Pair]:
-    """Under each scope, those that came against those that went, as they may have been renamed."""
-    renamed = {pair.old_path: pair.new_path for pair in comparison.paths if pair.has_moved}
-    siblings: dict[Path, list[Pair]] = defaultdict(list)
-    for pair in pairs:
+class Place(NamedTuple):
+    """Paths of which any that came may be one that went, under a new name."""
+
+    went: list[Pair]
+    came: list[Pair]
+
+
+def places(comparison: Comparison, came: list[Pair]) -> list[Place]:
+    """Paths share one if they are equally deep under the nearest scope that both reports have."""
+    kept = [pair for pair in comparison.paths if pair.old and pair.new]
+    old_kept = {pair.old_path: pair for pair in kept}
+    new_kept = {pair.new_path: pair for pair in kept}
+    found: dict[tuple[Path, int], Place] = defaultdict(lambda: Place([], []))
+
+    def place_of(path: Path, anchors: dict[Path, Pair]) -> Place:
+        depth = next((depth for depth in range(len(path) - 1, 0, -1) if path[:depth] in anchors), 0)
+        return found[anchors[path[:depth]].new_path if depth else (), len(path) - depth]
+
+    for pair in came:
+        place_of(pair.new_path, new_kept).came.append(pair)
+    for pair in comparison.paths:
         if not pair.new:
-            siblings[renamed.get(pair.old_path[:-1], pair.old_path[:-1])].append(pair)
-        elif not pair.old:
-            siblings[pair.new_path[:-1]].append(pair)
-    for group in siblings.values():
-        went, came = [pair.old for pair in group if pair.old], [pair.new for pair in group if pair.new]
-        if went and came:
-            yield Pair(f"{group[0].label}, which came where {group[-1].label} went",
-                       add_up(went, went), add_up(came, came))
+            place_of(pair.old_path, old_kept).went.append(pair)
+    return [place for place in found.values() if place.came]
+
+
+def latency(task: Scope | None, percentile: str) -> int:
+    assert task and task.latency
+    return int(getattr(task.latency, percentile))
+
+
+def renaming(went: Pair, came: Pair) -> Pair:
+    return Pair(f"{came.label}, which came where {went.label} went", went.old, came.new)
+
+
+def occasional_paths(comparison: Comparison) -> Iterator[Pair]:
+    """The paths of the new side that some runs lack. A median cannot tell if they run more often."""
+    old, new = comparison.old, comparison.new
+    for path in {**old.occasional, **new.occasional}:
+        if after := new.occasional.get(path) or new.scopes.get(path):
+            yield Pair(label_of(path), old.occasional.get(path) or old.scopes.get(path), after)
 
 
 def flaws(comparison: Comparison, event: str) -> Iterator[str]:
@@ -67,29 +102,29 @@ class Gate:
     def __init__(self, noise: Noise, event: str, measure: str, threshold: float) -> None:
         self.noise, self.event, self.measure, self.threshold = noise, event, measure, threshold
         self.described = noise.comparison.events[event]
-        self.what = f"{self.described.name} {MEASURES[measure]}"
         self.excesses: list[Excess] = []
         self.doubts: list[str] = []
         self.changes: list[Figure] = []
 
-    def is_preemption(self, pair: Pair) -> bool:
+    def what(self, measure: str) -> str:
+        return f"{self.described.name} {MEASURES[measure]}"
+
+    def is_preemption(self, pair: Pair, measure: str) -> bool:
         """Whether the growth of wall-time is within the threshold once that is taken out."""
         own = [wall.value - preempted.value for scope in (pair.old, pair.new)
-               if (wall := figure(scope, self.event, self.measure))
-               and (preempted := figure(scope, "preempted-time", self.measure))]
+               if (wall := figure(scope, self.event, measure))
+               and (preempted := figure(scope, "preempted-time", measure))]
         return self.event == "wall-time" and len(own) == 2 and growth(*own) <= self.threshold
 
-    def check(self, pair: Pair, parts: list[Pair] | None = None) -> None:
-        event, measure = self.event, self.measure
+    def check(self, pair: Pair, measure: str, parts: list[Pair] | None = None) -> None:
+        event, what = self.event, self.what(measure)
         if not pair.old or not pair.new or not pair.has(measure):
             return
         percent, before = pair.percent(event, measure), figure(pair.old, event, measure)
         if not percent or not before:
-            self.doubts.append(f"a report lacks {self.what} for {pair.label}")
+            self.doubts.append(f"a report lacks {what} for {pair.label}")
             return
         self.changes.append(percent)
-        if pair.new.is_open and not pair.old.is_open:
-            self.doubts.append(f"{pair.label} has calls that never ended, which are in no count")
         is_past = percent.value > self.threshold
         if self.noise.is_steady(event):
             finding, is_borne_out = None, is_past
@@ -101,40 +136,91 @@ class Gate:
         if is_past and is_borne_out and not pair.old.dropped:
             old, new = (amount(figure(scope, event, measure), self.described.is_time)
                         for scope in (pair.old, pair.new))
-            self.excesses.append(Excess(percent, pair.label, self.what, old, new))
+            self.excesses.append(Excess(percent, pair.label, what, old, new))
         elif is_borne_out and not is_past:
             self.doubts.append(f"noise may hide growth in {pair.label}: {evidence(finding)}")
-        elif is_past and not pair.old.dropped and not self.is_preemption(pair):
-            self.doubts.append(f"{self.what} grew in {pair.label} ({percentage(percent)}), but that "
-                               "may be noise; give several reports for each side")
+        elif is_past and not pair.old.dropped:
+            cause = ("as it waited for a CPU, which its own threads or other programs had; "
+                     "-e task-clock leaves that out" if self.is_preemption(pair, measure)
+                     else MAY_BE_NOISE)
+            self.doubts.append(f"{what} grew in {pair.label} ({percentage(percent)}), {cause}")
 
     def check_latency(self, pair: Pair) -> None:
-        if not pair.old or not pair.new or not pair.old.latency or not pair.new.latency:
+        old, new = pair.old, pair.new
+        if self.event != "wall-time" or not old or not new or not (old.latency or new.latency):
             return
-        for percentile in ("p50", "p99"):
-            found = self.noise.latency_finding(pair, percentile)
-            if found and growth(found.old, found.new) > self.threshold:
-                old, new = (amount(Figure(value, False), True) for value in (found.old, found.new))
-                self.excesses.append(Excess(Figure(growth(found.old, found.new), False), pair.label,
-                                            f"latency {percentile}", old, new))
+        if not old.latency or not new.latency:
+            self.doubts.append(f"a report lacks the latency of {pair.label}")
+            return
+        for percentile in PERCENTILES:
+            before, after = latency(old, percentile), latency(new, percentile)
+            percent, what = Figure(growth(before, after), False), f"latency {percentile}"
+            if percent.value <= self.threshold:
+                continue
+            if self.noise.latency_finding(pair, percentile):
+                self.excesses.append(Excess(percent, pair.label, what, *(
+                    amount(Figure(value, False), True) for value in (before, after))))
+            else:
+                self.doubts.append(f"{what} grew in {pair.label} ({percentage(percent)}), "
+                                   + MAY_BE_NOISE)
 
-    def check_one_sided(self, pairs: list[Pair]) -> None:
-        """A scope that came is judged by its name, by what it replaced, or by the scope around it."""
-        comparison = self.noise.comparison
-        came = [pair for pair in pairs if not pair.old and pair.has(self.measure)]
-        for name in dict.fromkeys(pair.new_path[-1] for pair in came):
-            if any(not pair.new for pair in comparison.paths_by_name[name]):
-                self.check(comparison.name_total(name), comparison.outermost(name))
-        is_replacing = False
-        for pair in replacements(comparison, pairs):
-            is_replacing = True
-            percent = pair.percent(self.event, self.measure)
-            if pair.has(self.measure) and (not percent or percent.value > self.threshold):
-                self.doubts.append(f"{self.what} is {percentage(percent)} in {pair.label}")
-        if self.measure in ("call", "item") and not is_replacing:
-            outermost = {pair.new_path for pair in comparison.outermost()}
-            self.doubts += [f"{pair.label} is new, and no scope around it has its cost"
-                            for pair in came if pair.new_path in outermost]
+    def check_renaming(self, place: Place, measure: str) -> None:
+        """The worst that can be: the cheapest that went is now the dearest that came."""
+        def cost(pair: Pair, if_missing: float) -> float:
+            found = figure(pair.old or pair.new, self.event, measure)
+            return found.value if found else if_missing if pair.has(measure) else -if_missing
+
+        if not place.went:
+            return
+        pair = renaming(min(place.went, key=lambda pair: cost(pair, -math.inf)),
+                        max(place.came, key=lambda pair: cost(pair, math.inf)))
+        percent = pair.percent(self.event, measure)
+        if pair.has(measure) and (not percent or percent.value > self.threshold):
+            self.doubts.append(f"{self.what(measure)} is {percentage(percent)} in {pair.label}")
+
+    def check_renamed_task(self, place: Place) -> None:
+        went = [pair for pair in place.went if pair.old and pair.old.latency]
+        came = [pair for pair in place.came if pair.new and pair.new.latency]
+        if self.event != "wall-time" or not went or not came:
+            return
+        for percentile in PERCENTILES:
+            pair = renaming(min(went, key=lambda pair: latency(pair.old, percentile)),
+                            max(came, key=lambda pair: latency(pair.new, percentile)))
+            percent = growth(latency(pair.old, percentile), latency(pair.new, percentile))
+            if percent > self.threshold:
+                self.doubts.append(f"latency {percentile} is {percentage(Figure(percent, False))} "
+                                   f"in {pair.label}")
+
+    def check_new_paths(self, came: list[Pair]) -> None:
+        """A scope that came is judged by its name, what it replaced and the scope around it."""
+        comparison, measure = self.noise.comparison, self.measure
+        for name in dict.fromkeys(pair.new_path[-1] for pair in came if pair.has(measure)):
+            namesakes = comparison.paths_by_name[name]
+            if went := [pair for pair in namesakes if not pair.new]:
+                self.check(comparison.name_total(name), measure, comparison.outermost(name))
+                self.check_renamed_task(Place(went, [pair for pair in namesakes if not pair.old]))
+        by_path = {pair.new_path: pair for pair in comparison.paths if pair.new}
+
+        def around(pair: Pair, wanted: str) -> list[Pair]:
+            """The scopes whose figures include its cost, innermost first."""
+            outer = (by_path.get(pair.new_path[:depth])
+                     for depth in range(len(pair.new_path) - 1, 0, -1))
+            return [pair for pair in outer
+                    if pair and pair.new and pair.has(wanted) and not pair.new.open_calls]
+
+        for place in places(comparison, came):
+            self.check_renaming(place, measure)
+            self.check_renamed_task(place)
+            if measure == "self":  # which leaves out a new child
+                self.check_renaming(place, "total")
+                for parent in [pair for pair in around(place.came[0], "total") if pair.old][:1]:
+                    self.check(parent, "total")
+            elif measure != "total":  # there is no such figure for all scopes together
+                bare = [pair for pair in place.came
+                        if pair.has(measure) and not around(pair, measure)]
+                if len(bare) > sum(pair.has(measure) for pair in place.went):
+                    self.doubts.append(f"{some_of([pair.label for pair in bare])} came, and no scope "
+                                       "around has the cost")
 
 
 def judge(noise: Noise, event: str, measure: str, threshold: float, least_share: float) -> Verdict:
@@ -143,12 +229,13 @@ def judge(noise: Noise, event: str, measure: str, threshold: float, least_share:
     pairs = [pair for pair in comparison.paths
              if not is_minor(pair, comparison.whole, event, least_share)]
     for pair in pairs:
-        gate.check(pair)
-        if event == "wall-time":
-            gate.check_latency(pair)
-    gate.check_one_sided(pairs)
+        if pair.has_more_open:
+            gate.doubts.append(f"{pair.label} has calls that never ended, which are in no count")
+        gate.check(pair, measure)
+        gate.check_latency(pair)
+    gate.check_new_paths([pair for pair in pairs if not pair.old])
     if measure in ("total", "self") and not gate.excesses:
-        gate.check(comparison.whole, comparison.outermost())  # for the cost of a new root
+        gate.check(comparison.whole, measure, comparison.outermost())  # for the cost of a new root
 
     unfit = list(flaws(comparison, event))
     if gate.excesses and not unfit:
@@ -166,10 +253,13 @@ def judge(noise: Noise, event: str, measure: str, threshold: float, least_share:
                   and (report is comparison.new or pair.new)]
     if comparison.new.unrecorded_calls:
         unfit.append(f"{comparison.new.file} lacks calls that were not recorded")
+    unfit += [f"{pair.label} ran in only some of the runs" for pair in occasional_paths(comparison)
+              if not is_minor(pair, comparison.whole, event, least_share)]
     unfit += gate.doubts
     if not gate.changes:
-        unfit.append(f"no path has {gate.what} in both reports")
+        unfit.append(f"no path has {gate.what(measure)} in both reports")
     if unfit:
         return Verdict(UNDECIDED, printable(f"cannot apply the threshold: {unfit[0]}"))
     doubts = ", by estimate" if any(change.estimated for change in gate.changes) else ""
-    return Verdict(PASSED, printable(f"{gate.what} grew by no more than {threshold:g}%{doubts}"))
+    return Verdict(PASSED,
+                   printable(f"{gate.what(measure)} grew by no more than {threshold:g}%{doubts}"))

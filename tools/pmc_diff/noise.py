@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from pmc_diff.compare import Comparison, Pair, figure
+from pmc_diff.compare import Comparison, Pair, figure, has_half_open_scope
 from pmc_diff.report import Count, Percentiles, Scope
 
 WAITS = ("blocked-time", "preempted-time")
@@ -25,6 +25,7 @@ SWITCHES = ("context-switches", "cs")
 TIME_SLICE = 4e6  # nanoseconds that a thread may wait for each other one that wants its CPU
 MOST_DRIFT = 1.3  # in the machine's speed between two runs
 SHARED_CORE = 2.6  # how much a neighbour on the core or its cache can slow each of a few calls
+PERCENTILES = ("p50", "p99")  # of a task's latency
 FEW_CALLS = 10
 CALLS_FOR_TAIL = 500  # so that p99 rests on five
 
@@ -124,6 +125,7 @@ class Noise:
         self._has_same_work = all(pair.old.calls == pair.new.calls
                                   for pair in comparison.outermost() if pair.old and pair.new)
         self._has_threads = any(pair.new and pair.new.threads > 1 for pair in comparison.paths)
+        self._has_half_open_scope = any(map(has_half_open_scope, (comparison.old, comparison.new)))
         self._parents = {path[:-1] for pair in comparison.paths
                          for path in (pair.old_path, pair.new_path)}
         self._controls: dict[str, list[tuple[float, Pair]]] = {}
@@ -360,8 +362,12 @@ class Noise:
         if not before or not change:
             return None
         if measure == summed:
+            of_part = measure
+            if pair is self.comparison.whole and self._has_half_open_scope:
+                # What ended inside a running call is in no outermost total.
+                parts, of_part = self.comparison.paths, "self"
             amounts = [(found.amount, bool(part.old and part.new)) for part in parts
-                       if (found := self.finding(part, event, measure))]
+                       if (found := self.finding(part, event, of_part))]
             # What came is often what went under another name, with the noise of both.
             swapped = [amount for amount, is_in_both in amounts if not is_in_both]
             amount = sum(amount for amount, is_in_both in amounts if is_in_both)
@@ -391,8 +397,10 @@ class Noise:
             is_real = is_beyond(before, after, 1.5 * math.exp(1 / math.sqrt(calls)),
                                 1e6 / calls + 1e5 + turn)
         else:
-            is_real = calls >= CALLS_FOR_TAIL and is_beyond(before, after, 3 * self.crowding,
-                                                            TIME_SLICE + 8 * turn)
+            # However few its calls, each run has a slowest one for p99 to rest on.
+            witnessed = max(calls, 100) * min(len(before), len(after))
+            is_real = witnessed >= CALLS_FOR_TAIL and is_beyond(before, after, 3 * self.crowding,
+                                                                TIME_SLICE + 8 * turn)
         was, now = median(before), median(after)
         share = 1 if percentile == "p50" else 0.01
         return Finding(percentile, was, now, (now - was) * new.calls * share) if is_real else None

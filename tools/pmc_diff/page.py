@@ -46,13 +46,22 @@ def packed_count(count: Count | None) -> str:
     return packed(ESTIMATED_SELF if count.self_estimated else EXACT, count.total, own, 0)
 
 
+def packed_details(row: Scope) -> str:
+    """Of the six lists, only that of open calls is filled."""
+    running = (1, row.open_calls, row.oldest_open) if row.open_calls else (0,)
+    return packed(0, 0, *running, 0, 0, 0)
+
+
 def packed_path(name: int, depth: int, rows: dict[int, Scope], events: list[str]) -> str:
     place = packed(name, depth, len(rows)) + "".join(
-        packed(run, row.calls, row.calls - row.outer_calls, row.dropped, 0, row.items)
+        packed(run, row.calls, row.calls - row.outer_calls, row.dropped, 0, row.items,
+               row.estimated_calls)
         for run, row in rows.items())
+    has_open = any(row.open_calls for row in rows.values())
+    details = "".join(map(packed_details, rows.values())) if has_open else ""
     counts = ["".join([packed_count(row.counts.get(event)) for row in rows.values()])
               for event in events]
-    return " ".join([place, "", *counts])
+    return " ".join([place, details, *counts])
 
 
 def depth_first(paths: list[Path]) -> Iterator[Path]:
@@ -92,7 +101,7 @@ def conclusions(noise: Noise, pair: Pair, parts: list[Pair] | None = None) -> di
             if pair.old.counts.get(event) != pair.new.counts.get(event)
             or pair.old.calls != pair.new.calls or pair.old.items != pair.new.items
             for measure in MEASURES if (finding := noise.finding(pair, event, measure, parts))}}
-    found["latency"] = [[wait.what, wait.old, wait.new, wait.finding is not None]
+    found["latency"] = [[wait.what, wait.old, wait.new, wait.finding and wait.finding.amount]
                         for wait in latencies_of(noise, pair)]
     found["functions"] = [
         [printable(change.name), change.old.cost, change.new.cost, change.verdict]
@@ -137,13 +146,15 @@ def as_page(noise: Noise, event: str, measure: str, by_growth: bool) -> str:
             missing[described.reason].append(described.name)
     data = {
         "comparison": {**comparison_data(noise, listed, dict(zip(names, shown_names))),
+                       "measure": measure, "column": COLUMN_OF_MEASURE[measure],
                        "sort": "growth" if by_growth else COLUMN_OF_MEASURE[measure]},
         "lead": events.index(event),
         "events": [{"name": printable(described.name), "unit": "ns" if described.is_time else "",
                     "source": described.source, "reason": printable(described.reason),
                     "counted": comparison.old.has_counts(key) or comparison.new.has_counts(key)}
                    for key, described in comparison.events.items()],
-        "sums": [{"key": "items", "noun": "item"}],
+        "sums": [{"key": "items", "noun": "item"},
+                 {"key": "estimated_calls", "noun": "estimated call"}],
         "hasEstimates": any(count.estimated for scopes in runs.values() for scope in scopes.values()
                             for count in scope.counts.values()),
         "paths": paths,

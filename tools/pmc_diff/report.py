@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 Path = tuple[str, ...]
@@ -48,8 +48,10 @@ class Scope(NamedTuple):
     latency: Percentiles | None = None  # of a task; the minimum is 0, as reports do not give it
     samples: dict[str, int] | None = None  # by function
     effective_samples: int = 0  # if some stand for several, as many as would have the same error
-    is_open: bool = False  # calls were running, and are in no count
+    open_calls: int = 0  # which were running, and are in no count
+    oldest_open: int = 0  # nanoseconds
     threads: int = 1
+    estimated_calls: int = 0  # among `calls`, which is then an estimate too
     runs: tuple[Scope, ...] = ()  # if this is the median of several reports, the scope in each
 
 
@@ -80,6 +82,8 @@ class Report:
     unrecorded_calls: int
     notes: list[str]
     sampling: Sampling | None
+    # Of several reports, the paths that some lack, each as it is in the others.
+    occasional: dict[Path, Scope] = field(default_factory=dict)
 
     def has_counts(self, event: str) -> bool:
         return any(event in scope.counts for scope in self.scopes.values())
@@ -148,13 +152,17 @@ def read_scope(row: dict[str, Any], names: dict[str, str]) -> Scope:
                                 read_percentiles(count))
     calls = whole_number(row.get("calls"), "a scope's calls")
     recursive = whole_number(row.get("recursive_calls", 0), "a scope's recursive calls")
+    running = checked(row.get("open", {}), dict, "a scope's open calls")
     return Scope(calls, max(calls - recursive, 0),
                  whole_number(row.get("dropped", 0), "a scope's dropped calls"),
                  whole_number(row.get("items", 0), "a scope's items"), counts,
                  read_percentiles(checked(row.get("latency", {}), dict, "a task's latency")),
                  read_samples(row["functions"]) if "functions" in row else None,
-                 whole_number(row.get("effective_samples", 0), "samples"), "open" in row,
-                 whole_number(row.get("threads", 1), "a scope's threads"))
+                 whole_number(row.get("effective_samples", 0), "samples"),
+                 whole_number(running.get("calls", 0), "a scope's open calls"),
+                 whole_number(running.get("longest", 0), "a scope's open calls"),
+                 whole_number(row.get("threads", 1), "a scope's threads"),
+                 whole_number(row.get("estimated_calls", 0), "a scope's estimated calls"))
 
 
 def read_contents(file: str, data: dict[str, Any]) -> Report:
@@ -192,8 +200,10 @@ def read_contents(file: str, data: dict[str, Any]) -> Report:
 
 def without_thread_rows(content: bytes) -> bytes:
     """They are most of a large report, and are not compared. No JSON string holds a line break."""
-    start, end = content.find(b'\n "by_thread": ['), content.rfind(b'\n "unrecorded": {')
-    if not 0 <= start < end or content.count(b'\n "by_thread": [') > 1:
+    start = content.find(b'\n "by_thread": [')
+    end = content.find(b'\n "', start + 1)  # the next key, if the layout is pmc's own
+    if (start < 0 or not content.startswith(b'\n "unrecorded": {', end)
+            or content.count(b'\n "by_thread": [') > 1):
         return content
     return content[:start] + b"\n" * content.count(b"\n", start, end) + content[end:]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from statistics import median_low
 
 from pmc_diff.report import (Count, Path, Percentiles, Refusal, Report, Scope, read_json,
@@ -32,23 +33,31 @@ def median_percentiles(runs: list[Percentiles | None]) -> Percentiles | None:
     return Percentiles._make(median_low(values) for values in zip(*known))
 
 
-def median_count(runs: list[Count]) -> Count:
+def median_with_zeros(values: Iterable[int], absences: int) -> int:
+    return median_low([*values, *[0] * absences])
+
+
+def median_count(runs: list[Count], absences: int) -> Count:
     own = [run.self for run in runs if run.self is not None]
-    return Count(median_low(run.total for run in runs),
-                 median_low(own) if len(own) == len(runs) else None,
+    return Count(median_with_zeros((run.total for run in runs), absences),
+                 median_with_zeros(own, absences) if len(own) == len(runs) else None,
                  any(run.estimated for run in runs), any(run.self_estimated for run in runs),
                  median_percentiles([run.per_call for run in runs]))
 
 
-def median_scope(runs: list[Scope]) -> Scope:
-    """It has only the counts that every run has."""
-    counts = {event: median_count([run.counts[event] for run in runs])
+def median_scope(runs: list[Scope], absences: int = 0) -> Scope:
+    """It has only the counts that every run has. It cost nothing in the runs that lack it."""
+    counts = {event: median_count([run.counts[event] for run in runs], absences)
               for event in runs[0].counts if all(event in run.counts for run in runs)}
-    return Scope(median_low(run.calls for run in runs), median_low(run.outer_calls for run in runs),
-                 max(run.dropped for run in runs), median_low(run.items for run in runs), counts,
+    calls, outer_calls, items = (median_with_zeros(values, absences) for values in zip(
+        *((run.calls, run.outer_calls, run.items) for run in runs)))
+    return Scope(calls, outer_calls, max(run.dropped for run in runs), items, counts,
                  median_percentiles([run.latency for run in runs]),
-                 is_open=any(run.is_open for run in runs),
-                 threads=max(run.threads for run in runs), runs=tuple(runs))
+                 open_calls=max(run.open_calls for run in runs),
+                 oldest_open=max(run.oldest_open for run in runs),
+                 threads=max(run.threads for run in runs),
+                 estimated_calls=min(calls, max(run.estimated_calls for run in runs)),
+                 runs=tuple(runs))
 
 
 def read_side(files: list[str], contents: list[bytes]) -> Report:
@@ -67,7 +76,10 @@ def read_side(files: list[str], contents: list[bytes]) -> Report:
     machine = {key: " and ".join(dict.fromkeys(report.machine.get(key, value) for report in reports))
                for key, value in first.machine.items()}
     return Report(f"{first.file} and {len(others)} more", machine, first.events,
-                  {path: median_scope(scopes) for path, scopes in runs.items()},
+                  {path: median_scope(scopes, len(reports) - len(scopes))
+                   for path, scopes in runs.items() if 2 * len(scopes) > len(reports)},
                   max(report.unrecorded_calls for report in reports),
                   list(dict.fromkeys(note for report in reports for note in report.notes)),
-                  first.sampling)
+                  first.sampling,
+                  {path: median_scope(scopes) for path, scopes in runs.items()
+                   if len(scopes) < len(reports)})

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from pmc_diff.cells import amount, evidence, growth, percentage, printable, readable
 from pmc_diff.compare import MEASURES, Comparison, Figure, Pair, figure, label_of
 from pmc_diff.functions import FunctionChange, compare_functions
-from pmc_diff.noise import WAITS, Finding, Noise
+from pmc_diff.noise import PERCENTILES, WAITS, Finding, Noise
 from pmc_diff.report import Scope
 
 NOISE_SHOWN = 5  # rows of a table, unless all are asked for
@@ -46,8 +46,8 @@ class Wait(NamedTuple):
     change: float  # over all calls
     finding: Finding | None
     what: str
-    old: float
-    new: float
+    old: float | None  # a task may be in only one report
+    new: float | None
 
 
 Ranked = TypeVar("Ranked", Row, Wait, FunctionChange)
@@ -114,7 +114,7 @@ class View:
                 and any(self.side_cell(row.pair, measure) for row in shown)
                 # With as many calls as before, this would repeat the percentage.
                 and not (measure == "call" and self.measure == "total"
-                         and all(" " not in calls_cell(row.pair) for row in shown))]
+                         and all(" -> " not in calls_cell(row.pair) for row in shown))]
         headings = [MEASURES[measure] if measure in ("call", "item") else measure for measure in side]
         is_judged = any(evidence_cell(row) for row in shown)
         lines = [[*self.main_cells(row.pair), *(self.side_cell(row.pair, measure) for measure in side),
@@ -130,8 +130,10 @@ def evidence_cell(row: Row) -> str:
 
 
 def calls_cell(pair: Pair) -> str:
-    calls = dict.fromkeys(scope.calls for scope in (pair.old, pair.new) if scope)
-    return " -> ".join(map(readable, calls))
+    return " -> ".join(dict.fromkeys(
+        amount(Figure(scope.calls, scope.estimated_calls > 0), False)
+        + (f"+{readable(scope.open_calls)} open" if scope.open_calls else "")
+        for scope in (pair.old, pair.new) if scope))
 
 
 def path_cell(pair: Pair) -> str:
@@ -145,11 +147,21 @@ def change_cells(old: float, new: float, is_time: bool, estimated: bool = False)
 
 
 def latencies_of(noise: Noise, pair: Pair) -> Iterator[Wait]:
-    if pair.old and pair.new and pair.old.latency and pair.new.latency:
-        for name in ("p50", "p99"):
-            old, new = getattr(pair.old.latency, name), getattr(pair.new.latency, name)
-            yield Wait(pair, (new - old) * pair.new.calls, noise.latency_finding(pair, name),
-                       f"latency {name}", old, new)
+    tasks = [scope if scope and scope.latency else None for scope in (pair.old, pair.new)]
+    if task := tasks[1] or tasks[0]:
+        for name in PERCENTILES:
+            old, new = (getattr(side.latency, name) if side else None for side in tasks)
+            change = ((new or 0) - (old or 0)) * task.calls
+            finding = (noise.latency_finding(pair, name) if all(tasks)
+                       else Finding("gone" if new is None else "new", 0, 0, change))
+            yield Wait(pair, change, finding, f"latency {name}", old, new)
+
+
+def wait_cells(wait: Wait) -> list[str]:
+    if wait.old is not None and wait.new is not None:
+        return [*change_cells(wait.old, wait.new, True), evidence(wait.finding)]
+    return [*("" if value is None else readable(value, True) for value in (wait.old, wait.new)), "",
+            "gone" if wait.new is None else "new", ""]
 
 
 def waits_of(noise: Noise, pair: Pair, shown_event: str) -> Iterator[Wait]:
@@ -165,8 +177,8 @@ def waits_of(noise: Noise, pair: Pair, shown_event: str) -> Iterator[Wait]:
 def waiting_table(view: View) -> Table:
     waits = [wait for pair in view.noise.comparison.paths
              for wait in waits_of(view.noise, pair, view.event) if wait.change]
-    rows = [[*change_cells(wait.old, wait.new, True), evidence(wait.finding), wait.what,
-             printable(wait.pair.label)] for wait in ranked(waits, view.by_growth, view.limit)]
+    rows = [[*wait_cells(wait), wait.what, printable(wait.pair.label)]
+            for wait in ranked(waits, view.by_growth, view.limit)]
     return Table("Latency, and waiting without inner scopes",
                  [*FIGURES, "evidence", "figure", "path"], rows, 2, len(waits) - len(rows))
 
@@ -208,12 +220,14 @@ def explain_marks(tables: list[Table]) -> Iterator[str]:
     cells = {cell for table in tables for row in table.rows for cell in row[:-table.name_columns]}
     if "noise" in cells:
         yield "noise marks a change that two runs of one program could show."
-    if any(cell.startswith("~") for cell in cells):
+    if any("~" in cell for cell in cells):
         yield "~ marks an estimate, from samples or from the part of a scope that was counted."
     if any(cell.rstrip("!") == "-" for cell in cells):
         yield "- stands for a figure that is missing, which is not the same as 0."
     if any(cell.endswith("!") for cell in cells):
         yield "! marks a figure that lacks the scope's dropped calls."
+    if any(" open" in cell for cell in cells):
+        yield "Open calls are in no figure of their scope, though what ended inside them is listed."
     if any(table.omitted for table in tables):
         yield "--limit 0 shows the rows that are omitted."
 
@@ -236,7 +250,7 @@ def summarise(noise: Noise, event: str, measure: str, by_growth: bool, limit: in
             change = pair.change(event, measure)
             if not change:
                 lacking.append(view.row(pair))
-            elif change.value or view.differs(pair):
+            elif change.value or view.differs(pair) or pair.has_more_open:
                 changed.append(view.row(pair))
             else:
                 same.append(change)

@@ -125,7 +125,7 @@ header, .bar { display: flex; gap: 8px 14px; align-items: baseline; }
 
 .facts, #summary { display: flex; flex-wrap: wrap; gap: 0 16px; min-width: 0; }
 
-.facts > *, #summary > *, .name > :first-child, .path, #trail button, #caption,
+.facts > *, #summary > *, .name > :first-child, .path, #trail > *, #caption,
 #events button > * {
   overflow: hidden;
   text-overflow: ellipsis;
@@ -390,6 +390,9 @@ const percent = fraction =>
   fraction > 0 && fraction < 0.001 ? '<0.1%' : `${(100 * fraction).toFixed(1)}%`;
 
 const tilde = (...amounts) => amounts.some(amount => amount.estimated) ? '~' : '';
+
+// PMC_SCOPE_EVERY estimates a row's calls, and its items with them.
+const rowTilde = row => row.estimated_calls > 0 ? '~' : '';
 
 function figure(amount, event) {
   if (amount.value === undefined) return amount.absent ? '' : missing;
@@ -780,12 +783,12 @@ class NameTotal {
     this.name = this.title = name;
     this.paths = [];
     this.children = [];
-    this.counts = new Map();
+)page",
+R"page(    this.counts = new Map();
   }
 
   // Whether the path lies inside another of this name whose calls already include its own.
-)page",
-R"page(  static isNested(path, hasTotal) {
+  static isNested(path, hasTotal) {
     for (let outer = path.namesake; outer; outer = outer.namesake)
       if (hasTotal(outer)) return true;
     return false;
@@ -900,6 +903,7 @@ readPaths();
 const comparing = report.comparison !== undefined;
 const newRun = 0;
 const oldRun = 1;
+const chosenMeasure = report.comparison?.measure; // by pmc-diff --by
 
 // What can be compared: each gives a scope's amount of an event in one run.
 const measures = {
@@ -940,7 +944,7 @@ const scopeIn = (scope, run) =>
 // What bears out a change, and how much of it. Undefined if it may be noise.
 function findingOn(scope, event, measure, isInside) {
   const [evidence, amount] = conclusionsOn(scope).findings?.[`${event.index} ${measure}`] ?? [];
-  if (evidence || !isInside || scope === root) return {evidence, amount};
+  if (!isInside || scope === root) return {evidence, amount};
   const sum = scope.children.reduce((all, child) => all + (changeOf(child, event).amount ?? 0), 0);
   return sum === 0 ? {} : {evidence: 'its paths', amount: sum};
 }
@@ -976,6 +980,18 @@ const changeBetween = (before, after, isReal, estimated) => ({
   ratio: after - before && (after - before) / before,
   amount: isReal ? after - before : undefined,
 });
+
+// For each percentile of a task's latency. `overAllCalls` is the part that is not noise, summed.
+const latencyChanges = scope => (conclusionsOn(scope).latency ?? []).map(
+  ([label, before, after, overAllCalls]) => before === null || after === null
+    ? {label, fate: before === null ? 'new' : 'gone',
+       before: {value: before ?? undefined, absent: true},
+       after: {value: after ?? undefined, absent: true}}
+    : {label, overAllCalls, ...changeBetween(before, after, overAllCalls !== null)});
+
+// One side of a change. A scope that is still running has cost at least what ended inside it.
+const sideFigure = (amount, event) =>
+  figure({...amount, partial: amount.partial || amount.inside}, event);
 
 const signed = ({before, after, value}, text) =>
   tilde(before, after) + (value > 0 ? '+' : value < 0 ? '\u2212' : '') + text;
@@ -1169,7 +1185,8 @@ function functionsTable(title, places) {
     ...functionRows(wholeName(code.shortName, code.name), figuresOf(code), 24),
     ...callersOf(code),
   ];
-  return section(
+)page",
+R"page(  return section(
     title, ...longTable(['function', 'samples', 'share'], functions, rowsOf, 'function'),
     effective < report.sampling.fewestTrusted ? remark('That is too few samples to trust.') : '');
 }
@@ -1188,8 +1205,7 @@ function functionsSections(scope) {
 
 const threadLabel = ({name, threads}) => name + (threads > 1 ? ` \u00d7${threads}` : '');
 
-)page",
-R"page(const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
+const shownTrees = () => comparing ? [oldRun, newRun] : [view.tree];
 
 function summaryFacts() {
   if (comparing) {
@@ -1206,7 +1222,8 @@ function summaryFacts() {
   const {cpu, arch, kernel} = report.machine;
   return [
     plural(rows.length, 'path'),
-    plural(rows.reduce((sum, row) => sum + row.calls, 0), 'call'),
+    (rows.some(rowTilde) ? '~' : '') +
+      plural(rows.reduce((sum, row) => sum + row.calls, 0), 'call'),
     plural(threads.reduce((sum, thread) => sum + thread.threads, 0), 'thread'),
     cpu, arch, kernel && `Linux ${kernel}`,
   ];
@@ -1259,6 +1276,8 @@ function legendEntries() {
       'report lacks. These are all threads.'],
     comparing && paths.some(path => path.rows.some(row => row.dropped > 0)) &&
       ['!', 'marks a figure that lacks the scope\u2019s dropped calls.'],
+    comparing && paths.some(path => trees.some(tree => isRunning(path, tree))) &&
+      ['\u2265', 'marks a scope with open calls, whose figure is that of the scopes inside it.'],
     lacking > 0 && ['\u2013', `${plural(lacking, 'path')} never counted ${event.name}.`],
     isPartial && !comparing && ['\u2265', 'The total is partial: it leaves those paths out. The true ' +
       'total is at least this much, and a share marked \u2264 is at most that much.'],
@@ -1339,19 +1358,21 @@ const isOpenScope = scope => rowOf(scope)?.calls === 0 && rowOf(scope).dropped =
 
 const nameColumn = {name: 'scope', key: scope => scope.name.toLowerCase()};
 
+const callsText = row =>
+  row.calls + row.dropped === 0 ? 'open' : rowTilde(row) + readable(row.calls);
+
 const callsColumn = {
   name: 'calls',
   rank: 4,
   key: scope => rowOf(scope)?.calls,
-  cell: scope => isOpenScope(scope) ? 'open'
-    : figure({value: rowOf(scope)?.calls, estimated: rowOf(scope)?.estimated_calls > 0}),
+  cell: scope => rowOf(scope) ? callsText(rowOf(scope)) : missing,
 };
 
-function amountColumn(name, rank, find) {
+function amountColumn(name, rank, find, show = figure) {
   const cell = scope => {
     const amount = find(scope);
     if (amount.value === undefined) return isOpenScope(scope) ? '' : missing;
-    return make('span', {title: allDigits(amount.value)}, figure(amount, view.event));
+    return make('span', {title: allDigits(amount.value)}, show(amount, view.event));
   };
   return {name, rank, key: scope => find(scope).value, cell};
 }
@@ -1409,7 +1430,7 @@ function changeColumn(name, rank, find, isRelative) {
     const change = find(scope);
     if (!change || change.fate === 'moved away') return '';
     if (change.fate && name !== 'relative' && change.value === undefined) return '';
-    return make('span', {className: trend(change)},
+    return make('span', {className: trend(change)}, change.prefix ?? '',
                 isRelative ? relativeChange(change) : difference(change, view.event));
   };
   return {name, rank, key, cell};
@@ -1417,18 +1438,19 @@ function changeColumn(name, rank, find, isRelative) {
 
 const growthColumn = {
   name: 'growth',
-  rank: 2,
+  rank: 3,
   width: 128,
-  key: scope => changeOf(scope, view.event).amount ?? 0,
+  key: scope => changeOf(scope, view.event, chosenMeasure).amount ?? 0,
   cell: scope => {
-    const change = changeOf(scope, view.event);
+    const change = changeOf(scope, view.event, chosenMeasure);
     const text = isNoise(change) ? 'noise' : change.evidence ?? '';
     return make('span', {className: trend(change), title: text}, text);
   },
 };
 
 function runColumn(name, rank, run) {
-  const column = amountColumn(name, rank, scope => totalOf(scopeIn(scope, run), view.event, run));
+  const find = scope => (isRunning(scope, run) ? measures.total : totalOf)(scope, view.event, run);
+  const column = amountColumn(name, rank, scope => find(scopeIn(scope, run)), sideFigure);
   const cell = scope => {
     const row = scopeIn(scope, run).row(run);
     if (!row) return '';
@@ -1439,29 +1461,31 @@ function runColumn(name, rank, run) {
 }
 
 function callsOfBothRuns(scope) {
-  const calls = [oldRun, newRun].flatMap(run => scopeIn(scope, run).row(run)?.calls ?? []);
-  return [...new Set(calls)].map(number => number === 0 ? 'open' : readable(number)).join(' \u2192 ');
+  const rows = [oldRun, newRun].flatMap(run => scopeIn(scope, run).row(run) ?? []);
+  return [...new Set(rows.map(callsText))].join(' \u2192 ');
 }
 
+// Of the percentiles, one that is borne out before noise, and one that grew before one that fell.
 function latencyChange(scope) {
-  const [, before, after, isReal] = conclusionsOn(scope).latency?.[0] ?? [];
-  return before === undefined ? undefined : changeBetween(before, after, isReal);
+  const [change] = latencyChanges(scope).sort((left, right) =>
+    (left.amount === undefined) - (right.amount === undefined) || right.ratio - left.ratio);
+  return change && {...change, prefix: `${change.label.split(' ').at(-1)} `};
 }
 
 function comparisonColumns() {
   const by = measure => scope => changeOf(scope, view.event, measure);
   return [
-    {...callsColumn, rank: 7, width: 112, cell: callsOfBothRuns},
-    runColumn('old', 6, oldRun),
-    runColumn('new', 5, newRun),
-    changeColumn('change', 1, by('total'), false),
-    changeColumn('relative', 3, by('total'), true),
+    {...callsColumn, rank: 6, width: 112, cell: callsOfBothRuns},
+    runColumn('old', 5, oldRun),
+    runColumn('new', 4, newRun),
+    changeColumn('change', 7, by('total'), false),
+    changeColumn('relative', 8, by('total'), true),
     growthColumn,
-    changeColumn('in self', 4, by('self'), false),
-    changeColumn('per call', 8, by('call'), true),
-    ...hasItems ? [changeColumn('per item', 9, by('item'), true)] : [],
-    ...hasTasks ? [{...changeColumn('latency p50', 3, latencyChange, true), width: 92}] : [],
-  ];
+    changeColumn('in self', 9, by('self'), false),
+    changeColumn('per call', 10, by('call'), true),
+    ...hasItems || chosenMeasure === 'item' ? [changeColumn('per item', 11, by('item'), true)] : [],
+    ...hasTasks ? [{...changeColumn('latency', 2, latencyChange, true), width: 100}] : [],
+  ].map(column => column.name === report.comparison.column ? {...column, rank: 1} : column);
 }
 
 const figureColumns = () => comparing ? comparisonColumns() : profileColumns();
@@ -1483,7 +1507,7 @@ function columnsFor(tableWidth) {
     rank: column.name === sorted ? 0 : column.rank,
     width: column.wide && !isNarrow ? 120 : column.width ?? (comparing ? 82 : 72),
   }));
-  let room = tableWidth - (isNarrow ? 170 : 200);
+  let room = tableWidth - (isNarrow ? 170 : comparing ? 190 : 200);
   const fitting = [...columns].sort((left, right) => left.rank - right.rank)
     .filter((column, at) => (room -= column.width) >= 0 || at === 0);
   return columns.filter(column => fitting.includes(column));
@@ -1512,7 +1536,8 @@ function findMatches(filter) {
         .map(run => run + 1);
       if (runs.includes(words.length)) matched.add(path);
     }
-    runsAt.set(path, runs);
+)page",
+R"page(    runsAt.set(path, runs);
   }
   return matched;
 }
@@ -1554,8 +1579,7 @@ function weightOf(path) {
 
 // Scopes without the figure go last, in either order.
 function sorter() {
-)page",
-R"page(  const {key} = sortColumn();
+  const {key} = sortColumn();
   const sign = view.descending ? -1 : 1;
   const compare = ([left], [right]) => (left === undefined) - (right === undefined) ||
     (left < right ? -sign : left > right ? sign : 0);
@@ -1572,20 +1596,52 @@ function largestOf(scopes, sizeOf) {
   return best;
 }
 
+// Gives how much a scope grew, or with a `sign` of -1 fell, beyond noise. One that came may be one
+// that went, renamed, so it counts only for what it has over the largest that went from its parent.
+function sizer(sign) {
+  const [ownFate, otherFate] = sign > 0 ? ['new', 'gone'] : ['gone', 'new'];
+  const amountOf = scope => sign * (changeOf(scope, view.event, chosenMeasure).amount ?? 0);
+  const replaced = new Map();
+  const largestReplacedIn = parent => [...parent.children, ...counterpartOf(parent)?.children ?? []]
+    .filter(path => fateOf(path) === otherFate)
+    .reduce((most, path) => Math.max(most, -amountOf(path)), 0);
+  const sizeOf = scope => {
+    if (fateOf(scope) !== ownFate) return amountOf(scope);
+    const {parent} = scope.paths?.[0] ?? scope;
+    if (!replaced.has(parent)) replaced.set(parent, largestReplacedIn(parent));
+    const size = amountOf(scope) - replaced.get(parent);
+    return fateOf(parent) === ownFate ? Math.min(size, sizeOf(parent)) : size;
+  };
+  return sizeOf;
+}
+
+// The same for a task's latency, on the scale of the chosen measure of wall-time.
+function latencySize(scope, sign) {
+  if (view.event.name !== 'wall-time') return 0;
+  const row = scope.row(newRun);
+  const divisor = {call: outerCalls(row), item: row?.items}[chosenMeasure] || 1;
+  return Math.max(0, ...latencyChanges(scope).map(change => sign * change.overAllCalls || 0)) /
+    divisor;
+}
+
 // The smallest subtree that has most of the largest growth or, if none, of the largest fall.
 function mostChanged(candidates) {
+  const what = view.event.name +
+    {total: '', self: ' in self', call: ' per call', item: ' per item'}[chosenMeasure];
   for (const [sign, verb] of [[1, 'grew'], [-1, 'fell']]) {
-    const sizeOf = scope => sign * changeOf(scope, view.event).amount;
+    const countSize = sizer(sign);
+    const sizeOf = scope => Math.max(countSize(scope), latencySize(scope, sign));
     let selected = largestOf(candidates, sizeOf);
     if (!selected) continue;
     const enough = sizeOf(selected) * 2 / 3;
     for (let inner = selected; inner && sizeOf(inner) >= enough;) {
       selected = inner;
-      inner = largestOf(inner.children.filter(matches), sizeOf);
+      inner = chosenMeasure !== 'self' && largestOf(inner.children.filter(matches), sizeOf);
     }
-    return {selected, reason: `The selected row is where ${view.event.name} ${verb} most.`};
+    const changed = countSize(selected) >= enough ? what : 'latency';
+    return {selected, reason: `The selected row is where ${changed} ${verb} most.`};
   }
-  return {selected: candidates[0], reason: `No change in ${view.event.name} is more than noise.`};
+  return {selected: candidates[0], reason: `No change in ${what} is more than noise.`};
 }
 
 // The scope that most deserves a look, with the reason.
@@ -1676,12 +1732,12 @@ function eventsTable(headings, cellsOf) {
 
 function rowFacts(row) {
   return [
-    plural(row.calls, 'call'),
+    rowTilde(row) + plural(row.calls, 'call'),
     row.recursiveCalls > 0 && `${readable(row.recursiveCalls)} recursive`,
     row.dropped > 0 && `${readable(row.dropped)} dropped`,
     row.threads > 0 && plural(row.threads, 'thread'),
     row.paths > 0 && plural(row.paths, 'path'),
-    ...report.sums.map(({key, noun}) => row[key] > 0 && plural(row[key], noun)),
+    ...report.sums.map(({key, noun}) => row[key] > 0 && rowTilde(row) + plural(row[key], noun)),
   ];
 }
 
@@ -1775,9 +1831,9 @@ function threadsSection(scope) {
   const whole = totalOf(scope, view.event, allThreads);
   const totals = trees.map(tree => ({tree, total: totalOf(scope, view.event, tree)}));
   const rows = totals.sort(largestFirst).map(({tree, total}) => {
-    const {calls, threads} = scope.row(tree);
-    return [nameLabel(threadLabel({name: report.threads[tree - 1].name, threads})), readable(calls),
-            figure(total, view.event), share(total, whole)];
+    const row = scope.row(tree);
+    return [nameLabel(threadLabel({name: report.threads[tree - 1].name, threads: row.threads})),
+            rowTilde(row) + readable(row.calls), figure(total, view.event), share(total, whole)];
   });
   return section(`${view.event.name} by thread`,
                  smallTable(['thread', 'calls', 'total', 'share'], rows));
@@ -1817,39 +1873,43 @@ function profileDetail(scope) {
     return [...summary, remark('No call has ended and been counted.'), ...functionsSections(scope)];
   const distribution = scope.paths ? pathsSection(scope) : section(
     `${view.event.name} per call`, ...histogramElements(count, view.event));
-  return [...summary, ...countsSection(scope), ...itemsSection(scope), ...waitingSection(scope),
+)page",
+R"page(  return [...summary, ...countsSection(scope), ...itemsSection(scope), ...waitingSection(scope),
           ...functionsSections(scope), ...distribution, ...latencySection(scope),
           ...slowestSection(scope), ...threadsSection(scope)];
 }
 
 function changeCells(label, change, event, doubt = 'noise') {
   const title = change.evidence ?? difference(change, event);
-  return [label, figure(change.before, event), figure(change.after, event),
+  return [label, sideFigure(change.before, event), sideFigure(change.after, event),
           make('span', {className: trend(change), title},
                relativeChange(change) + (isNoise(change) ? `, ${doubt}` : ''))];
 }
 
 function comparisonDetail(scope) {
   const rowIn = run => scopeIn(scope, run).row(run);
-  const runFacts = (label, run) =>
-    facts([make('b', {}, label), ...rowIn(run) ? rowFacts(rowIn(run)) : ['did not run']]);
+  const runFacts = (label, run) => {
+    const {open} = scopeIn(scope, run).details(run);
+    return facts([make('b', {}, label), ...rowIn(run) ? rowFacts(rowIn(run)) : ['did not run'],
+                  open && `${readable(open.calls)} still open`]);
+  };
   const headings = ['old', 'new', 'change'];
   const changes = (title, measure) => section(title, eventsTable(
     headings, event => changeCells(nameLabel(event.name), changeOf(scope, event, measure), event)));
-  const latencyCells = ([label, before, after, isReal]) =>
-    changeCells(label, changeBetween(before, after, isReal), nanoseconds);
+  const latency = latencyChanges(scope)
+    .map(change => changeCells(change.label, change, nanoseconds));
   const {sampled} = report.comparison;
   const rowsOf = ([name, before, after, verdict]) => {
     const change = changeBetween(before, after, verdict === 'samples', true);
     const [label, ...figures] = changeCells(wholeName(name), change, sampled, verdict);
     return functionRows(label, figures, 8);
   };
-  const {latency, functions} = conclusionsOn(scope);
+  const {functions} = conclusionsOn(scope);
   const other = counterpartOf(scope);
   return [
     runFacts('old', oldRun), runFacts('new', newRun),
     ...other ? section(fateOf(scope) === 'moved' ? 'Moved from' : 'Moved to', linkTo(other)) : [],
-    ...latency ? section('Task', smallTable(['', ...headings], latency.map(latencyCells))) : [],
+    ...latency.length > 0 ? section('Task', smallTable(['', ...headings], latency)) : [],
     ...changes('Total', 'total'),
     ...functions ? section(`Functions, estimated from samples of ${sampled.name}`, ...longTable(
       ['function', ...headings], functions, rowsOf, 'function')) : [],
@@ -1884,8 +1944,7 @@ function callTreeOf(functions) {
         if (!code.callees.has(name))
           code.callees.set(name, {name, shortName, samples: 0, callees: new Map()});
         code = code.callees.get(name);
-)page",
-R"page(        code.samples += samples;
+        code.samples += samples;
       }
     }
   return [...top.callees.values()];
@@ -2202,7 +2261,8 @@ function foldsAsShown() {
 const selecting = scope => ({selected: scope, folds: foldsAsShown()});
 
 function folding(path, open) {
-  const hidesSelected = !open && listed.selected?.ancestry.includes(path);
+)page",
+R"page(  const hidesSelected = !open && listed.selected?.ancestry.includes(path);
   return {folds: foldsAsShown().set(path, open), ...hidesSelected && {selected: path}};
 }
 
@@ -2210,14 +2270,21 @@ function zoomToLine(scope) {
   if (!scope.paths) navigate({zoom: scope, ranks: null});
 }
 
+// They stand beside the name, which no screen is too narrow for.
 function badgesOf(scope) {
-  const {latency, open} = scope.details(view.tree);
+  const sides = comparing ? [oldRun, newRun].map(run => [scopeIn(scope, run), run])
+    .filter(([side, run]) => side.row(run)) : [[scope, view.tree]];
+  const open = sides.map(([side, tree]) => side.details(tree).open);
+  const running = [...new Set(open.map(found => readable(found?.calls ?? 0)))].join(' \u2192 ');
+  const oldest = open.findLast(Boolean)?.longest;
   const badge = (text, title = '') => make('small', {className: 'badge', title}, text);
   return [
-    latency && badge('task'),
-    open && badge(`${readable(open.calls)} open`,
-                  `The oldest began ${readable(open.longest, nanoseconds)} ago.`),
+    scope.details(view.tree).latency && badge('task'),
+    oldest !== undefined &&
+      badge(`${running} open`, `The oldest began ${readable(oldest, nanoseconds)} ago.`),
     fateOf(scope) && badge(fateOf(scope)),
+    comparing && sides.some(([side, run]) => side.row(run).dropped > 0) &&
+      badge('!', 'dropped calls'),
   ].filter(Boolean);
 }
 
@@ -2286,8 +2353,7 @@ function drawHeadings() {
     ariaSort: column.name !== sorted ? null : view.descending ? 'descending' : 'ascending',
     onclick: () => {
       sortBy(column.name);
-)page",
-R"page(      byId('headings').querySelector('[aria-sort]').focus();
+      byId('headings').querySelector('[aria-sort]').focus();
     },
   }, column.heading || column.name)));
 }
