@@ -92,8 +92,7 @@ TEST_CASE("a sleep is blocked and a starved CPU preempted, in scopes, tasks and 
         }
         if (!sleeps) CHECK(value_of(seen.at({"task", "scope"}).total["blocked-time"]) == 0);
         const std::string table = pmc::render(seen, pmc::format::table);
-        CHECK((table.find("Blocked, on a lock, a sleep or I/O: `scope`") != std::string::npos) ==
-              sleeps);
+        CHECK((table.find("CPU after waking: `scope`") != std::string::npos) == sleeps);
         CHECK((table.find("blocked-time") != std::string::npos) == sleeps);
         CHECK((sleeps || table.find("took the CPU: `scope` for") != std::string::npos));
         CHECK(table.find("page-faults:u") != std::string::npos);

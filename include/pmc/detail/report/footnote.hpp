@@ -2,6 +2,7 @@
 // which figures are true, but probably not what the reader takes them for.
 #pragma once
 
+#include <pmc/detail/os/clock.hpp>
 #include <pmc/detail/report/function_shares.hpp>
 
 PMC_DETAIL_BEGIN
@@ -17,6 +18,57 @@ inline std::string quoted_name(const path_row& row) {
     return concat({'`', shortened(printable(visible_name(row.name)), 60), '`'});
 }
 
+/// The row's name or, if another row has that too, its path.
+inline std::string quoted_place(const profile_data& data, const path_row& row) {
+    size_t uses = 0;
+    for (const path_row& other : data.rows) uses += other.name == row.name ? 1U : 0U;
+    if (uses < 2) return quoted_name(row);
+    std::string path = printable(visible_name(row.name));
+    for (u32 at = row.parent; at != no_parent; at = data.rows[at].parent)
+        path = concat({printable(visible_name(data.rows[at].name)), '/', path});
+    return concat({'`', shortened(path, 200), '`'});
+}
+
+/// The least that the threads which are still alive have waited for a CPU in the time that the
+/// profile covers. The kernel has only each one's total, of which the rest of the time may have
+/// all.
+inline u64 least_run_delay([[maybe_unused]] const profile_data& data) {
+    u64 delay = 0;
+#if PMC_DETAIL_HAS_PERF()
+    const auto number_in = [](std::string_view fields, int skipped) {
+        while (skipped-- > 0) take_until(fields, ' ');
+        u64 number = 0;
+        read_digits(first_word(fields), 10, number);
+        return number;
+    };
+    if (data.process_id != current_process_id() || data.started == 0) return 0;
+    const std::string status = read_system_file("/proc/self/stat");
+    const u64 born = multiply_divide(number_in(text_from(status, status.rfind(')') + 1), 20),
+                                     1'000'000'000, static_cast<u64>(::sysconf(_SC_CLK_TCK)));
+    const u64 uncovered = saturating_subtract(read_system_clock(CLOCK_BOOTTIME),
+                                              born + saturating_subtract(data.ended, data.started));
+    for (const std::string& thread : list_system_directory("/proc/self/task"))
+        delay += saturating_subtract(
+            number_in(read_system_file(concat({"/proc/self/task/", thread, "/schedstat"})), 1),
+            uncovered);
+#endif
+    return delay;
+}
+
+/// The ring has no record of a wake-up, so only the scheduler's totals can tell that much of
+/// `blocked` may have been a wait for a CPU.
+inline void add_run_delay(std::string& note, const listing& report, u64 blocked) {
+    const size_t preempted = report.event_with_role(event_role::preempted_time);
+    const u64 delay = least_run_delay(report.data);
+    u64 unexplained = delay;
+    for (const path_row& row : report.data.rows)
+        if (preempted != report.events)
+            unexplained = saturating_subtract(unexplained, report.self(row, preempted).value);
+    if (unexplained >= std::max<u64>(blocked / 4, 10'000'000))
+        append(note, {" The process's threads waited at least ", fixed_point(delay / 1'000'000, 3),
+                      " s for a CPU, also after waking, so the cause may be a lack of CPUs."});
+}
+
 /// Names the scopes that spent the most time off the CPU in one way, among those that spent much.
 inline void explain_waits(paragraphs& said, const listing& report, event_role kind) {
     constexpr size_t most_named = 4;
@@ -28,22 +80,27 @@ inline void explain_waits(paragraphs& said, const listing& report, event_role ki
                             ? largest_u64
                             : ~report.self(rows[at], index).value;
     size_t named = 0;
+    u64 shortest = 0;
     for (const u32 at : sorted_indices(shortness)) {
-        if (shortness[at] == largest_u64 || named > most_named) break;
+        if (shortness[at] == largest_u64) break;
         if (named++ == 0)
             say(said,
-                {kind == event_role::blocked_time ? "Blocked, on a lock, a sleep or I/O: "
-                                                  : "Preempted, as other threads took the CPU: "});
-        if (named > most_named)
+                {kind == event_role::blocked_time
+                     ? "Blocked, on a lock, a sleep or I/O, or waiting for a CPU after waking: "
+                     : "Preempted, as other threads took the CPU: "});
+        if (named > most_named) {
             append(said.back(), {", and others"});
-        else
-            append(said.back(),
-                   {named == 1 ? "" : ", ", quoted_name(rows[at]), " for ",
-                    report.self(rows[at], index).quality == quality::scaled ? "about " : "",
-                    report.waiting_percent(rows[at], index),
-                    named == 1 ? "% of its own time" : "%"});
+            break;
+        }
+        shortest = ~shortness[at];
+        append(said.back(),
+               {named == 1 ? "" : ", ", quoted_place(report.data, rows[at]), " for ",
+                report.self(rows[at], index).quality == quality::scaled ? "about " : "",
+                report.waiting_percent(rows[at], index), named == 1 ? "% of its own time" : "%"});
     }
-    if (named != 0) append(said.back(), {'.'});
+    if (named == 0) return;
+    append(said.back(), {'.'});
+    if (kind == event_role::blocked_time) add_run_delay(said.back(), report, shortest);
 }
 
 /// A row that has the name of a root on other threads. That is how a parallel loop looks: one part
@@ -100,10 +157,11 @@ inline void advise_on_threads(paragraphs& said, const listing& report) {
     const path_row* part = part_of_parallel_loop(data, threads);
     const path_row* suspect = part != nullptr ? part : longest_waiter(report);
     if (suspect == nullptr) return;
-    say(said, {"A scope counts only its own thread: ", quoted_name(*suspect)});
+    say(said, {"A scope counts only its own thread: ",
+               part != nullptr ? quoted_name(*part) : quoted_place(data, *suspect)});
     if (part != nullptr)
         append(said.back(),
-               {" also ran on other threads, and ", quoted_name(data.rows[part->parent]),
+               {" also ran on other threads, and ", quoted_place(data, data.rows[part->parent]),
                 " does not include those calls"});
     else
         append(said.back(), {" was mostly off the CPU, and includes no work that other threads did "
@@ -190,6 +248,56 @@ inline void add_missing_events(paragraphs& said, const listing& report) {
     }
 }
 
+/// Says why a metric has no value in any row, if that is so. `inputs` are its events, or
+/// `report.events` for one that the list lacks.
+inline void explain_missing_metric(paragraphs& said, const listing& report, std::string_view name,
+                                   const std::vector<size_t>& inputs) {
+    const char* cause = nullptr;
+    for (const listed_row& listed : report.rows) {
+        if (!has_counts(*listed.row)) continue;
+        for (const metric_value& found : report.metrics(*listed.row))
+            if (same_name(found.name, name)) return;
+        bool has_all = true;
+        bool is_scaled = false;
+        for (const size_t index : inputs) {
+            const estimate input =
+                index < report.events ? report.total(*listed.row, index) : estimate{};
+            has_all &= input.known;
+            is_scaled |= input.quality == quality::scaled;
+        }
+        if (has_all)
+            cause = is_scaled ? "its events were counted at different times, or it divides by 0"
+                              : "it divides by 0 in every scope that has its events";
+        else if (cause == nullptr)
+            cause = "an event that it needs is missing";
+    }
+    if (cause != nullptr) say(said, {"Missing: ", name, ". Cause: ", cause, '.'});
+}
+
+/// A metric that the event list names has a column only if it has a value.
+inline void add_missing_metrics(paragraphs& said, const listing& report) {
+    if (report.data.list == nullptr) return;
+    const event_list& list = *report.data.list;
+    for (const metric_definition& metric : metric_table::rows) {
+        if (find_metric(metric.name) != &metric || !was_named(list, metric) ||
+            find_own_metric(list, metric.name) != nullptr)
+            continue;
+        std::vector<size_t> inputs{report.events};
+        size_t found[max_metric_inputs] = {};
+        for (const metric_definition& formula : metric_table::rows)
+            for (size_t first = report.events; first-- > 0 && same_name(formula.name, metric.name);)
+                if (const size_t size = find_inputs(list, formula, first, nullptr, found))
+                    inputs.assign(found, found + size);
+        explain_missing_metric(said, report, metric.name, inputs);
+    }
+    for (const own_metric& metric : list.own_metrics) {
+        std::vector<size_t> inputs;
+        for (const formula_token& token : metric.tokens)
+            if (token.operation == formula_token::input) inputs.push_back(token.position);
+        explain_missing_metric(said, report, metric.name, inputs);
+    }
+}
+
 inline void add_dropped_calls(paragraphs& said, const profile_data& data) {
     u64 unexplained = 0;
     u64 by_cause[drop_causes] = {};
@@ -246,12 +354,19 @@ inline void add_sampling_caveats(paragraphs& said, const profile_data& data) {
     const sampling_summary& sampling = data.sampling;
     if (sampling.event.empty()) return;
     const u64 samples = all_samples(data);
+    const bool is_too_few = samples < fewest_trusted_samples;
+    open_summary open;
+    for (const path_row& row : data.rows) open.add(row.open);
     say(said, {"Sampled: ", sampling.event, ", with ", samples,
-               samples == 1 ? " sample" : " samples", " inside scopes.",
-               samples < fewest_trusted_samples
-                   ? " That is too few to trust; run for longer, or sample "
-                     "more often, as with PMC_SAMPLE=cpu-clock/period=100000/."
-                   : ""});
+               samples == 1 ? " sample" : " samples", " inside scopes."});
+    constexpr u64 long_call = 100'000'000;
+    if (open.calls != 0 && (is_too_few || open.longest >= long_call))
+        append(said.back(), {" The samples of an open call arrive only when its thread next begins "
+                             "or ends a scope."});
+    if (is_too_few && (samples != 0 || open.longest < long_call))
+        append(said.back(), {open.calls == 0 ? " That is" : " So far there are",
+                             " too few to trust; run for longer, or sample more often, as with "
+                             "PMC_SAMPLE=cpu-clock/period=100000/."});
     if (sampling.lost == 0) return;
     say(said, {"Lost: ", sampling.lost,
                " samples, as a buffer filled up while no scope began or ended."});
@@ -276,6 +391,7 @@ inline paragraphs caveats(const listing& report) {
                    "program's own."});
     add_model_caveat(said, report);
     add_missing_events(said, report);
+    add_missing_metrics(said, report);
     add_hardware_remarks(said, report);
     add_dropped_calls(said, data);
     add_unrecorded_calls(said, report);
