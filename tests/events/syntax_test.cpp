@@ -178,6 +178,14 @@ TEST_CASE("a slip is told from an event that another machine may have") {
     CHECK(code_of("ipc/name=x/") == "no terms may follow the metric 'ipc' at column 1");
 }
 
+TEST_CASE("a number, a yes or a no is not taken for a vendor's name") {
+    const trees::machine tree{"", ""};
+    for (const char* text : {"0", "No", "false"})
+        CHECK_MESSAGE(code_of(text).find("just `off`") != std::string::npos, code_of(text));
+    for (const char* text : {"1", "100", "0x1a8", "true"})
+        CHECK_MESSAGE(code_of(text).find("an event's name") != std::string::npos, code_of(text));
+}
+
 TEST_CASE("a list may start with a byte order mark") {
     CHECK(outline("\xef\xbb\xbf'faults,cs'\r\n") == "faults cs");
 }

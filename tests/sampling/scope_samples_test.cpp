@@ -131,6 +131,7 @@ TEST_CASE("PMC_SAMPLE's value names one event, or is refused with the reason") {
     CHECK(mentions(refusal("cpu-clok"), "did you mean 'cpu-clock'"));
     CHECK(mentions(refusal("cpu-clock,page-faults"), "one event"));
     CHECK(mentions(refusal("cpu-clock/period=1/"), "10000 ns"));
+    for (const char* rate : {"100", "99Hz", "1 ms"}) CHECK(mentions(refusal(rate), "freq=100"));
     CHECK(mentions(refusal("wall-time"), "no event to sample"));
 }
 

@@ -20,6 +20,8 @@ inline bool read_named_event(event_draft& draft, std::string_view name) {
 inline const char* advice_for(std::string_view text, bool has_colon) {
     std::string_view rest = text;
     if (take_prefix(rest, "PAPI_")) return "PAPI's presets are not known; use perf's name";
+    if (u64 number = 0; read_integer(text, number) || is_among(text, "on yes true"))
+        return "write an event's name, such as cycles, or a raw code, such as r1a8";
     if (has_colon && find_tracepoint_folder() == nullptr)
         return knows_vendor_names()
                    ? "libpfm does not know it, and a tracepoint needs tracefs mounted at "
@@ -59,7 +61,7 @@ inline void reject_unknown(const event_draft& draft, std::string_view text, std:
         reject(draft, "unknown event", text, "separate events with commas");
     if (is_among(name, "user_time system_time"))
         reject(draft, "cannot count", name, "only the perf tool makes it; use task-clock");
-    if (is_among(name, "none off"))
+    if (is_among(name, "none off 0 no false"))
         reject(draft, "unknown event", name, "to count nothing, PMC_EVENTS is just `off`");
     if (find_metric(name) != nullptr) reject(draft, "no terms may follow the metric", name);
 

@@ -91,6 +91,10 @@ inline size_t lockable_bytes() {
 
 /// Returns why the text does not name one event that the calling thread can sample.
 inline std::string choose_event(sampling_choice& choice, std::string_view text) {
+    if (position_of(text, "0123456789") == 0 && !has_any(text, ":/"))
+        return concat({"it is '", text,
+                       "', but takes 1, 0 or one event; a rate is written as in "
+                       "cpu-clock/freq=100/"});
     sampling_plan plan{parse_events(text)};
     if (plan.size() > 2) return "it takes one event, such as cycles or cpu-clock/period=100000/";
     sample_streams trial;
