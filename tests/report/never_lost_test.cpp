@@ -134,6 +134,19 @@ TEST_CASE_FIXTURE(at_exit, "the table goes to stderr if no destination has the c
     CHECK(err.find(as(pmc::format::table)) != std::string::npos);
 }
 
+TEST_CASE_FIXTURE(at_exit, "loaded late, pmc takes a file for stderr only if it is appended to") {
+    for (const int flags : {0, O_APPEND, O_APPEND | O_CLOEXEC}) {
+        run([&] {
+            close(STDERR_FILENO);
+            if (open(".err", O_WRONLY | flags) != STDERR_FILENO) return false;
+            begin_report_history(true);
+            pmc::write_report(sample, "no/a.csv,yaml");
+            return write_reports(data_of(sample), "", {true});
+        });
+        CHECK(err.empty() == (flags != O_APPEND));
+    }
+}
+
 TEST_CASE_FIXTURE(at_exit, "a file that is mounted into a container is written in place") {
     const auto mount_file = [] {
         return (unshare(CLONE_NEWNS) == 0 || unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0) &&

@@ -152,9 +152,75 @@ TEST_CASE_FIXTURE(scratch, "quotes, `off` and a dash mean what they do elsewhere
     CHECK(err == "");
     CHECK(report_to(" \"a.csv,json:-\"\r\n"));
     CHECK(out == as(pmc::format::json));
-    CHECK_FALSE(report_to("'b.csv','c.csv'"));
-    CHECK(file_names() == std::set<std::string>{"a.csv"});
+    CHECK(report_to("'b.csv','c.csv'"));
+    CHECK(file_names() == std::set<std::string>{"a.csv", "b.csv", "c.csv"});
     CHECK(pmc::detail::wants_trace("'run.trace'"));
+}
+
+/// FORMAT:PATH| for each destination, with + for [all] and ? if it is doubtful.
+std::string outline(std::string_view list) {
+    std::string text;
+    while (!list.empty())
+        if (const destination where = take_destination(list); !where.path.empty())
+            append(text, {where.format_text, where.options.all_columns ? "+:" : ":", where.path,
+                          where.is_doubtful ? "?|" : "|"});
+    return text;
+}
+
+TEST_CASE("other separators, quotes and misplaced options do what was meant") {
+    for (const char* typed :
+         {"a.json b.csv", "a.json;b.csv;", "a.json ; b.csv", "a.json\r\nb.csv\r\n",
+          R"("a.json" 'b.csv')", R"(json:"a.json",csv: 'b.csv')", R"("json:a.json";"csv:b.csv")",
+          "json:a.json csv:b.csv", "none;a.json\tb.csv"})
+        CHECK_MESSAGE(outline(typed) == "json:a.json|csv:b.csv|", std::string{typed});
+    for (const char* typed : {"stderr[all] d/a.json", "stderr [all],d/a.json",
+                              "table:stderr[all];d/a.json", "table[all]\nd/a.json"})
+        CHECK_MESSAGE(outline(typed) == "table+:stderr|json:d/a.json|", std::string{typed});
+    CHECK(outline("stderr json;/a.txt[all]") == "table:stderr|json:stderr|txt+:/a.txt|");
+    CHECK(outline("/d/a.json /d/b.csv") == "json:/d/a.json|csv:/d/b.csv|");
+    CHECK(outline("my files/bob's run [1].json") == "json:my files/bob's run [1].json|");
+    CHECK(outline("csv:'a.json b;c'") == "csv:a.json b;c|");
+}
+
+TEST_CASE("any text is read to its end") {
+    const std::string_view parts[] = {"",  "json", "stderr", "a.csv", ":", ",",
+                                      ";", " ",    "\n",     "\"",    "[", "]"};
+    constexpr size_t kinds = std::size(parts);
+    for (size_t choice = 0; choice < kinds * kinds * kinds * kinds; ++choice) {
+        std::string text;
+        for (size_t rest = choice; rest != 0; rest /= kinds) text += parts[rest % kinds];
+        std::string_view list = text;
+        for (size_t turn = 0; turn < text.size() && !list.empty(); ++turn) take_destination(list);
+        if (!list.empty()) FAIL(text);
+    }
+}
+
+TEST_CASE_FIXTURE(scratch, "a path that may be a slip is written, with a message") {
+    files::create_directory("a.json d");
+    for (const std::string path : {"json a.json", "a;b.json", "a.json d/b.json", "\"a.json"}) {
+        CHECK(report_to(path.c_str()));
+        CHECK(contents(path) == as(pmc::format::json));
+        CHECK(err.find("pmc: '" + path + "' is taken for the name of one file") == 0);
+    }
+}
+
+TEST_CASE_FIXTURE(scratch, "every setting loses the quotes around it") {
+    CHECK(run([] {
+        setenv("PMC_EVENTS", " \"off\"\r\n", 1);
+        setenv("PMC_OUTPUT", "'a.csv','b.csv'", 1);
+        change_setting("PMC_LABELS", "\" a='1' \"");
+        return setting_view("PMC_EVENTS") == "off" && setting_view("PMC_LABELS") == "a='1'" &&
+               setting_view("PMC_OUTPUT") == "'a.csv','b.csv'";
+    }));
+}
+
+TEST_CASE("labels may have other separators than commas") {
+    for (const char* typed : {"app=my api shard=3", "app=my api;shard=3;", "app=my api\r\nshard=3",
+                              "app = 'my api'  shard = \"3\""}) {
+        CHECK(read_labels(typed).text == R"(,app="my api",shard="3")");
+        CHECK(read_labels(typed).faults.empty());
+    }
+    CHECK(read_labels("a= b='c d=e;f'").text == R"(,a="",b="c d=e;f")");
 }
 
 TEST_CASE("labels are read as people type them, and one that Prometheus would refuse is named") {

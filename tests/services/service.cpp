@@ -43,6 +43,8 @@ bool wait_for_test() { return write(STDOUT_FILENO, "\n", 1) == 1 && std::getchar
 bool take_step(const std::string& step, const std::string& value) {
     if (step == "chdir") return chdir(value.c_str()) == 0;
     if (step == "setenv") return setenv("PMC_OUTPUT", value.c_str(), 1) == 0;
+    if (step == "unsetenv") return unsetenv("PMC_OUTPUT") == 0;
+    if (step == "clearenv") return clearenv() == 0 && setenv("PATH", "/bin", 1) == 0;
     if (step == "daemon") return daemon(0, 1) == 0;
     if (step == "data") return open_data_as_descriptor_2();
     if (step == "dup2") return log_both_streams();

@@ -114,10 +114,27 @@ inline void ask_for_report_thread(const char* variable) {
     if (!reporter.is_running()) complain({variable, " needs a thread, and none could start"});
 }
 
+/// Many daemons clear their environment. From the first scope on, a program that unsets an output's
+/// variable does so for its children.
+inline void keep_settings() noexcept {
+    for (const char* variable : {"PMC_OUTPUT", "PMC_LABELS"})
+        keep_setting(variable, load(the_runtime.has_recorded));
+    for (const char* variable : {"PMC_EVENTS", "PMC_READ", "PMC_TRACE", "PMC_SAMPLE",
+                                 "PMC_SAMPLE_STACKS", "PMC_REPORT_EVERY"})
+        keep_setting(variable, false);
+}
+
+inline void note_new_recorder() noexcept {
+    static std::atomic<bool> is_first{true};
+    if (is_first.exchange(false)) keep_settings();
+    if (has_report_signals) wrap_report_signals(); // most hosts have handlers by now
+}
+
 /// Takes up PMC_REPORT_EVERY, and says what is wrong with it or with PMC_LABELS.
 inline void read_report_settings() {
+    keep_settings();
     const write_guard keep_host_safe;
-    const complaints complain_once{false, true};
+    const complaints complain_once{true};
     for (const std::string& fault : read_labels(setting_view("PMC_LABELS")).faults)
         complain_once({fault});
     const std::string_view typed = setting_view("PMC_REPORT_EVERY");
@@ -129,9 +146,25 @@ inline void read_report_settings() {
     if (intervals.length() != 0) ask_for_report_thread("PMC_REPORT_EVERY");
 }
 
+/// Whether the runtime is starting inside dlopen(), and so after the program has begun.
+inline bool is_loaded_late() noexcept {
+    const auto volatile find_symbol = &::dlsym;
+    if (find_symbol == nullptr || is_in_executable(&the_runtime) || !can_unwind()) return false;
+    std::uintptr_t wanted = address_of(find_symbol(RTLD_DEFAULT, "dlopen")); // 0 once it is found
+    if (wanted == 0) return false;
+    const auto visit = [](_Unwind_Context* frame, void* context) -> _Unwind_Reason_Code {
+        std::uintptr_t& function = *static_cast<std::uintptr_t*>(context);
+        if (_Unwind_GetRegionStart(frame) == function) function = 0;
+        return function != 0 ? _URC_NO_REASON : _URC_END_OF_STACK;
+    };
+    _Unwind_Backtrace(visit, &wanted);
+    return wanted == 0;
+}
+
 /// Called once, when the runtime starts.
 inline void prepare_reports() noexcept {
-    begin_report_history();
+    begin_report_history(is_loaded_late());
+    the_runtime.on_new_recorder = note_new_recorder;
     (void)std::atexit(report_at_exit);
     // In a program that is not position-independent, a function's address is that of its stub.
     const auto volatile find_symbol = &::dlsym;
@@ -143,12 +176,11 @@ inline void prepare_reports() noexcept {
     const write_guard keep_host_safe;
     runs_within_memory([] {
         const std::string warnings = explain_misspelt_variables();
-        if (!warnings.empty()) write_stream(stream::error, warnings);
+        if (!warnings.empty() && is_stderr_for_messages()) write_stream(stream::error, warnings);
         has_report_signals = choose_report_signals(environment_variable("PMC_REPORT_SIGNALS"));
         if (has_report_signals) {
             ask_for_report_thread("PMC_REPORT_SIGNALS");
             wrap_report_signals();
-            the_runtime.on_new_recorder = wrap_report_signals; // most hosts have handlers by then
         }
         read_report_settings();
     });

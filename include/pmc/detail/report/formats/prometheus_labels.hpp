@@ -33,24 +33,36 @@ inline const char* fault_in_label_name(std::string_view name, const label_list& 
     return repeats ? "that name comes twice" : nullptr;
 }
 
+inline constexpr const char* label_separators = ",;\r\n";
+
+/// Where the value at the start of `text` ends: at a separator, or at a space before NAME=. Neither
+/// counts between quotes.
+inline size_t end_of_label_value(std::string_view text) noexcept {
+    size_t at = std::min(text.find_first_not_of(" \t"), text.size());
+    const bool is_quoted = at < text.size() && (text[at] == '"' || text[at] == '\'');
+    at = is_quoted ? text.find(text[at], at + 1) + 1 : 0;
+    const size_t end = at + position_of(text_from(text, at), label_separators);
+    for (; at < end; ++at) {
+        if (!is_space(text[at])) continue;
+        const std::string_view rest = text_from(text_before(text, end), at);
+        const std::string_view name = trim(text_before(rest, position_of(rest, "=")));
+        if (has_any(rest, "=") && !name.empty() && !has_any(name, " \t\"'")) break;
+    }
+    return at;
+}
+
 inline label_list read_labels(std::string_view list) {
     label_list labels;
     for (list = unquote(list); !list.empty();) {
-        const size_t equals = position_of(list, "=,");
+        const size_t equals = std::min(position_of(list, "="), position_of(list, label_separators));
         const bool has_value = equals < list.size() && list[equals] == '=';
         const std::string_view name = trim(text_before(list, equals));
-        list = trim(text_from(list, std::min(equals + 1, list.size())));
+        list.remove_prefix(std::min(equals + 1, list.size()));
         if (name.empty() && !has_value) continue;
 
-        std::string_view value;
-        if (has_value) {
-            // A comma between quotes is part of the value.
-            const bool is_quoted = !list.empty() && (list[0] == '"' || list[0] == '\'');
-            const size_t closing = is_quoted ? list.find(list[0], 1) : 0;
-            const size_t end = list.find(',', closing < list.size() ? closing : 0);
-            value = unquote(list.substr(0, end));
-            list.remove_prefix(end < list.size() ? end + 1 : list.size());
-        }
+        const size_t end = has_value ? end_of_label_value(list) : 0;
+        const std::string_view value = unquote(text_before(list, end));
+        list.remove_prefix(end);
         if (const char* fault = has_value ? fault_in_label_name(name, labels) : "write NAME=VALUE")
             append(labels.faults.emplace_back(),
                    {"the label '", name, "' in PMC_LABELS is left out: ", fault});

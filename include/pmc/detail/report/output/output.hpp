@@ -28,17 +28,20 @@ inline table_style style_for(stream out) noexcept {
 class report_writer {
 public:
     report_writer(const profile_data& data, const report_context& context) noexcept
-        : data_(data),
-          context_(context), complain_{context.is_automatic && !is_stderr_for_messages(),
-                                       context.interval != nullptr} {}
+        : data_(data), context_(context), complain_{context.interval != nullptr} {}
 
     /// Returns whether all went as asked.
     bool write_all(std::string_view destinations) {
         bool wants_table = destinations.find_first_not_of(", \t\r\n") == std::string_view::npos;
+        const bool is_stderr_meant = wants_table && !context_.is_automatic;
         while (!destinations.empty()) {
             const destination where = take_destination(destinations);
             if (where.path.empty()) continue;
             if (const format_name* known = find_format(where.format_text)) {
+                if (where.is_doubtful)
+                    complain_({"'", where.path,
+                               "' is taken for the name of one file; commas "
+                               "separate destinations, and each is PATH or FORMAT[OPTION]:PATH"});
                 write(known->kind, where);
             } else {
                 complain_({"unknown report format '", where.format_text,
@@ -50,7 +53,7 @@ public:
             context_.interval = nullptr; // the earlier intervals are likely to be lost too
             wants_table |= !data_.rows.empty();
         }
-        if (wants_table && !has_shown_table_ && !complain_.is_muted)
+        if (wants_table && !has_shown_table_ && (is_stderr_meant || is_stderr_for_messages()))
             write(format::table, {"table", "stderr", {}});
         return !has_failed_;
     }

@@ -64,6 +64,15 @@ inline stream stream_behind(const std::string& path) noexcept {
     return file_behind(stream::error) == identity_of(named) ? stream::error : stream::none;
 }
 
+/// A descriptor that closes on exec was not inherited, and a file is surely a log only if it is
+/// appended to.
+inline bool may_stderr_hold_data() noexcept {
+    struct stat opened {};
+    return ::fstat(STDERR_FILENO, &opened) != 0 ||
+           (::fcntl(STDERR_FILENO, F_GETFD) & FD_CLOEXEC) != 0 ||
+           (S_ISREG(opened.st_mode) && (::fcntl(STDERR_FILENO, F_GETFL) & O_APPEND) == 0);
+}
+
 /// A program that has closed descriptor 2 gets that number for a file or socket of its own. So
 /// what pmc says unasked goes only to the stderr that it started with, or one that was clearly
 /// meant for messages: a terminal, the same file as stdout, or one that freopen() has opened.
@@ -151,16 +160,16 @@ inline int write_file(const std::string& path, std::string_view text) noexcept {
 }
 #endif
 
-/// Prints one line on stderr for each call.
+/// Prints one line on stderr for each call, unless the program may keep data there.
 struct complaints {
-    bool is_muted = false;
     bool says_once = false; // for what would else be said at every interval
 
     void operator()(std::initializer_list<piece> pieces) const {
+        if (!is_stderr_for_messages()) return;
         static u64 said[64];
         const std::string line = concat({"pmc: ", printable(concat(pieces)), '\n'});
         const u64 hash = hash_text(line);
-        if (is_muted || (says_once && exchange(said[hash % std::size(said)], hash) == hash)) return;
+        if (says_once && exchange(said[hash % std::size(said)], hash) == hash) return;
         write_stream(stream::error, line);
     }
 };
