@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pmc/detail/os/clock.hpp>
+#include <pmc/detail/os/threads.hpp>
 #include <pmc/detail/report/function_shares.hpp>
 
 PMC_DETAIL_BEGIN
