@@ -6,7 +6,8 @@
 int main(int count, char** arguments) {
     if (count > 2) {
         close(STDERR_FILENO);
-        if (creat("data", 0600) != STDERR_FILENO || write(STDERR_FILENO, "DATA", 4) != 4) return 1;
+        const int data = open("data", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        if (data != STDERR_FILENO || write(STDERR_FILENO, "DATA", 4) != 4) return 1;
     }
     return dlopen(arguments[1], RTLD_NOW) == nullptr ? 1 : 0;
 }

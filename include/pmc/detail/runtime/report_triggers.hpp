@@ -146,24 +146,9 @@ inline void read_report_settings() {
     if (intervals.length() != 0) ask_for_report_thread("PMC_REPORT_EVERY");
 }
 
-/// Whether the runtime is starting inside dlopen(), and so after the program has begun.
-inline bool is_loaded_late() noexcept {
-    const auto volatile find_symbol = &::dlsym;
-    if (find_symbol == nullptr || is_in_executable(&the_runtime) || !can_unwind()) return false;
-    std::uintptr_t wanted = address_of(find_symbol(RTLD_DEFAULT, "dlopen")); // 0 once it is found
-    if (wanted == 0) return false;
-    const auto visit = [](_Unwind_Context* frame, void* context) -> _Unwind_Reason_Code {
-        std::uintptr_t& function = *static_cast<std::uintptr_t*>(context);
-        if (_Unwind_GetRegionStart(frame) == function) function = 0;
-        return function != 0 ? _URC_NO_REASON : _URC_END_OF_STACK;
-    };
-    _Unwind_Backtrace(visit, &wanted);
-    return wanted == 0;
-}
-
 /// Called once, when the runtime starts.
 inline void prepare_reports() noexcept {
-    begin_report_history(is_loaded_late());
+    begin_report_history();
     the_runtime.on_new_recorder = note_new_recorder;
     (void)std::atexit(report_at_exit);
     // In a program that is not position-independent, a function's address is that of its stub.

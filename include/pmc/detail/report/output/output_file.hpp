@@ -64,13 +64,10 @@ inline stream stream_behind(const std::string& path) noexcept {
     return file_behind(stream::error) == identity_of(named) ? stream::error : stream::none;
 }
 
-/// A descriptor that closes on exec was not inherited, and a file is surely a log only if it is
-/// appended to.
-inline bool may_stderr_hold_data() noexcept {
-    struct stat opened {};
-    return ::fstat(STDERR_FILENO, &opened) != 0 ||
-           (::fcntl(STDERR_FILENO, F_GETFD) & FD_CLOEXEC) != 0 ||
-           (S_ISREG(opened.st_mode) && (::fcntl(STDERR_FILENO, F_GETFL) & O_APPEND) == 0);
+/// A plugin's host may have opened a file as descriptor 2 already. One that closes on exec was not
+/// inherited.
+inline bool is_stderr_programs_own() noexcept {
+    return (::fcntl(STDERR_FILENO, F_GETFD) & FD_CLOEXEC) != 0;
 }
 
 /// A program that has closed descriptor 2 gets that number for a file or socket of its own. So

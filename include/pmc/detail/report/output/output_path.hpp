@@ -94,12 +94,11 @@ inline std::string_view way_to_output() {
     return directory == working_directory() ? std::string_view{} : directory;
 }
 
-/// Until this is called, no file is taken for another process's. `is_late` if the program has had
-/// the time to open a file of its own as descriptor 2.
-inline void begin_report_history(bool is_late = false) noexcept {
+/// Until this is called, no file is taken for another process's.
+inline void begin_report_history() noexcept {
     report_history& history = this_process().reports;
     store(history.started_at, calendar_nanoseconds());
-    store(history.first_stderr, is_late && may_stderr_hold_data() ? 0 : file_behind(stream::error));
+    store(history.first_stderr, is_stderr_programs_own() ? 0 : file_behind(stream::error));
 }
 
 /// Files whose names share an entry can mask another process's write, but cannot make one appear.
