@@ -1,5 +1,6 @@
 // The default gate fails regressions that a count of instructions would pass.
 #include "check/helpers.hpp"
+#include "support/threads.hpp"
 
 #include <pmc/check.hpp>
 
@@ -9,6 +10,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
+#include <future>
 #include <mutex>
 #include <random>
 #include <thread>
@@ -108,6 +110,50 @@ TEST_CASE("it sees more bytes zeroed or copied") {
                        std::free(block);
                    }),
                    "steady-instructions");
+}
+
+TEST_CASE("it sees more bytes in one system call") {
+    SKIP_UNLESS(helpers::can_step && !helpers::sanitized);
+    std::vector<char> buffer(std::size_t{2} << 20);
+    const int zeros = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+    const auto size = [&](bool worse) { return worse ? buffer.size() : 4096; };
+    expect_failure(regress([&](bool worse) { pmc::keep(read(zeros, buffer.data(), size(worse))); }),
+                   "estimated-cycles");
+    expect_failure(regress([&](bool worse) {
+                       const iovec pieces[] = {{buffer.data(), 1}, {buffer.data(), size(worse)}};
+                       pmc::keep(readv(zeros, pieces, 2));
+                   }),
+                   "estimated-cycles");
+    close(zeros);
+}
+
+TEST_CASE("it sees a mutex, at one price whether or not the thread has to wait") {
+    SKIP_UNLESS(helpers::can_step && !helpers::sanitized);
+    std::mutex lock;
+    const pmc::verdict locked = regress([&](bool worse) {
+        for (int turn = 0; turn < 100; ++turn)
+            if (worse) const std::lock_guard<std::mutex> held{lock};
+    });
+    expect_failure(locked, "estimated-cycles");
+    CHECK_MENTIONS(part_that_grew(locked), "locked instructions");
+
+    const auto steady_with = [&](bool is_held) {
+        std::thread holder;
+        std::promise<void> has_locked;
+        holder = std::thread{[&] {
+            std::unique_lock<std::mutex> held{lock};
+            if (!is_held) held.unlock();
+            has_locked.set_value();
+            usleep(100'000);
+        }};
+        has_locked.get_future().wait();
+        const pmc::counts found = pmc::measure(
+            "steady-instructions", [&] { const std::lock_guard<std::mutex> held{lock}; },
+            support::on_threads(pmc::threads::calling));
+        holder.join();
+        return found["steady-instructions"].raw();
+    };
+    CHECK(steady_with(true) == steady_with(false));
 }
 
 TEST_CASE("it sees blocks that are held for longer, or leaked") {

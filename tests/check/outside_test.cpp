@@ -88,8 +88,9 @@ TEST_CASE(
 
     // This runs in the dynamic linker however the program is bound.
     const auto look_up = [] { return dlsym(RTLD_DEFAULT, "getpid"); };
-    const auto cost = pmc::measure("steady-instructions", look_up)["steady-instructions"].raw();
-    const pmc::verdict found = pmc::check("instructions <= " + std::to_string(cost + 50), look_up);
+    pmc::keep(look_up());
+    const auto cost = pmc::measure("instructions", look_up)["instructions"].raw();
+    const pmc::verdict found = pmc::check("instructions <= " + std::to_string(cost - 100), look_up);
     CHECK_MENTIONS(found.message(), "dynamic linker");
     CHECK_OMITS(found.message(), "-z,now");
 }

@@ -16,7 +16,7 @@ struct function_family {
 };
 
 // clang-format off
-inline constexpr function_family first_use_functions[] = {
+inline constexpr function_family unsteady_functions[] = {
     {function_kind::runs_once_for_flag, "", "pthread_once"},
     // libstdc++ sets up its classic locale, and a ctype's tables, without any guard.
     {function_kind::runs_once, "", "_ZNSt6locale13_S_initializeEv _ZNSt6locale5_ImplC1Em "
@@ -26,6 +26,16 @@ inline constexpr function_family first_use_functions[] = {
     {function_kind::ignored, "", "_Unwind_Find_FDE"},
     // Only the first threads need new stacks, and joining one may or may not have to wait.
     {function_kind::ignored, "", "pthread_create pthread_join pthread_detach"},
+    // Whether a future has to wait, or to wake another thread, depends on timing.
+    {function_kind::ignored, "", "_ZNSt28__atomic_futex_unsigned_base19_M_futex_notify_allEPj "
+                                 "_ZNSt28__atomic_futex_unsigned_base19_M_futex_wait_untilEPjjbNSt6"
+                                 "chrono8durationIlSt5ratioILl1ELl1EEEENS2_IlS3_ILl1ELl1000000000EEEE"},
+    {function_kind::synchronises, "", "pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock "
+                                      "pthread_mutex_timedlock pthread_mutex_clocklock "
+                                      "pthread_rwlock_rdlock pthread_rwlock_wrlock "
+                                      "pthread_rwlock_unlock pthread_cond_wait pthread_cond_timedwait "
+                                      "pthread_cond_clockwait pthread_cond_signal "
+                                      "pthread_cond_broadcast pthread_barrier_wait sem_wait sem_post"},
     // Now and then these draw another random number, with a system call.
     {function_kind::ignored, "", "mkstemp mkstemp64 mkstemps mkstemps64 mkostemp mkostemp64 "
                                  "mkostemps mkostemps64 mkdtemp"},
@@ -175,7 +185,7 @@ private:
                     "", ""};
         }
         if (!prefix_.empty() && take_prefix(name, prefix_)) return family_of_prefixed(name);
-        function_family found = family_of(name, first_use_functions);
+        function_family found = family_of(name, unsteady_functions);
         if (found.kind == function_kind::ordinary && has_malloc_)
             found = family_of(name, common_allocator_functions);
         if (found.kind == function_kind::ordinary && is_c_library_ && symbol.global)

@@ -39,6 +39,8 @@ enum class function_kind : u8 {
     reads_text,
     copies_text,
     appends_text,
+    // What it takes depends on whether another thread is in the way, so it has a fixed price.
+    synchronises,
 };
 
 struct known_function {

@@ -6,6 +6,9 @@
 #include <pmc/detail/software/string_routines.hpp>
 
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
+#include <sys/socket.h>
+#include <sys/uio.h>
+
 PMC_DETAIL_BEGIN
 
 /// The blocks that a call has allocated and not yet freed, on all of its threads. It starts out as
@@ -212,6 +215,35 @@ public:
             add(counts_at(site), software_event::system_calls, 1);
     }
 
+    /// Shows the model the `size` bytes that a system call has moved. `data` and `count` are the
+    /// call's second and third arguments.
+    PMC_DETAIL_BARE void touch_transfer(u64 site, int number, u64 data, u64 count,
+                                        u64 size) const noexcept {
+        switch (number) {
+        case SYS_read:
+        case SYS_write:
+        case SYS_pread64:
+        case SYS_pwrite64:
+        case SYS_recvfrom:
+        case SYS_sendto: return simulation->touch(site, data, size);
+        case SYS_recvmsg:
+        case SYS_sendmsg:
+            count = reinterpret_cast<const msghdr*>(data)->msg_iovlen;
+            data = address_of(reinterpret_cast<const msghdr*>(data)->msg_iov);
+            break;
+        case SYS_readv:
+        case SYS_writev:
+        case SYS_preadv:
+        case SYS_pwritev: break;
+        default: return;
+        }
+        for (const auto* piece = reinterpret_cast<const iovec*>(data); count-- != 0; ++piece) {
+            const u64 moved = piece->iov_len < size ? piece->iov_len : size;
+            simulation->touch(site, address_of(piece->iov_base), moved);
+            size -= moved;
+        }
+    }
+
 private:
     /// The steady instructions of a string routine that touches no byte.
     static constexpr u64 routine_instructions = 10;
@@ -238,6 +270,7 @@ private:
             routine_instructions +
                 (touched.first_size + touched.second_size) / bytes_for_instruction);
         if (simulation == nullptr) return;
+        if (routine.kind == function_kind::synchronises) simulation->lock(call.return_address - 1);
         simulation->touch(call.return_address - 1, touched.first_start, touched.first_size);
         simulation->touch(call.return_address - 1, touched.second_start, touched.second_size);
     }

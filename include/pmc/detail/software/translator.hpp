@@ -230,11 +230,15 @@ private:
         if (link != nullptr && link->thread < 0)
             __atomic_store_n(&link->thread, static_cast<int>(bare_system_call(SYS_gettid)),
                              __ATOMIC_RELEASE);
+        const u64 site = code_.cache.variables->program_next - system_call_size;
+        const long result = now.system_call_result();
         // A wait that lasts its full time is a sleep. Idle threads of a pool may take any number.
-        if (link == nullptr && context_ == in_program && last_system_call_ == SYS_futex &&
-            now.system_call_result() == -ETIMEDOUT)
-            code_.calls.count_system_call(code_.cache.variables->program_next - system_call_size);
-        if (child_ != nullptr) finish_clone(now.system_call_result());
+        if (link == nullptr && last_system_call_ == SYS_futex && result == -ETIMEDOUT)
+            code_.calls.count_system_call(site);
+        if (code_.simulation != nullptr && context_ == in_program && result > 0)
+            code_.calls.touch_transfer(site, last_system_call_, now.system_call_argument(1),
+                                       now.system_call_argument(2), static_cast<u64>(result));
+        if (child_ != nullptr) finish_clone(result);
         if (shown_handlers_ != 0) process_->show_handlers(shown_handlers_, false);
         shown_handlers_ = 0;
     }

@@ -79,6 +79,10 @@ public:
         const u32 number = site_at(caller);
         if (is_whole()) caches_->touch_all(address, size, counts_of(number << label_bits));
     }
+    PMC_DETAIL_BARE void lock(u64 caller) noexcept {
+        const u32 number = site_at(caller);
+        if (is_whole()) ++counts_of(number << label_bits).of[model_counts::locked_instructions];
+    }
     PMC_DETAIL_BARE void allocated(u64 address, u64 size) noexcept {
         drain_accesses();
         if (size != 0 && is_whole()) caches_->add_block(address, size);
