@@ -60,6 +60,8 @@ inline count count_of(const interval& found, shared_reason reason) {
 inline count explained_count(const interval& found, const event& counted, target whom) {
     if (found.error != 0)
         return count_of(found, share_reason(explain_refusal(counted, found.error, whom)));
+    if (found.quality == quality::scaled && counted.kind == event_kind::off_cpu)
+        return count_of(found, share_reason(lost_switches_reason));
     if (found.quality != quality::not_counted || counted.braces < 0)
         return count_of(found, nullptr);
     return count_of(found, share_reason("the braces never had a counter for each of their events "

@@ -36,7 +36,10 @@ inline count sum_over_threads(size_t at) {
     u64 estimate = 0;
     for (const std::vector<count>& thread : benchmark_threads) {
         if (!thread[at].value()) return thread[at];
-        if (thread[at].quality() == quality::scaled) sum.quality = quality::scaled;
+        if (thread[at].quality() == quality::scaled) {
+            sum.quality = quality::scaled;
+            sum.reason = data_of(thread[at]).reason;
+        }
         sum.never_moved = sum.never_moved && data_of(thread[at]).never_moved;
         sum.raw += thread[at].raw();
         estimate += thread[at].value().value_or(0);
@@ -49,16 +52,22 @@ inline count sum_over_threads(size_t at) {
     return count{sum};
 }
 
+/// The waits are among the default events for the sake of scopes, and would crowd the table.
+inline bool is_published(const event& counted) noexcept {
+    return counted.kind != event_kind::wall_clock &&
+           (counted.kind != event_kind::off_cpu || !counted.is_default);
+}
+
 /// One line for all the events that have one cause.
 inline void explain_counters(const event_list& list, const std::vector<count>& sums) {
     if (!list.error.empty()) say_once(concat({"no counters: ", list.error}));
     for (size_t at = 0; at < sums.size(); ++at) {
         if (sums[at].value() && data_of(sums[at]).never_moved)
             say_once(concat({list.events[at].name, " is 0, but ", never_moved_remark}));
-        if (sums[at].quality() == quality::exact) continue;
+        if (sums[at].quality() == quality::exact || !is_published(list.events[at])) continue;
         std::string names;
         for (size_t other = 0; other < sums.size(); ++other)
-            if (sums[other].reason() == sums[at].reason())
+            if (sums[other].reason() == sums[at].reason() && is_published(list.events[other]))
                 append(names, {names.empty() ? "" : ", ", list.events[other].name});
         say_once(concat(
             {sums[at].value() ? "estimating " : "leaving out ", names, ": ", sums[at].reason()}));
@@ -146,9 +155,7 @@ public:
         for (size_t at = 0; at < sums.size(); ++at) {
             sums[at] = sum_over_threads(at);
             const std::optional<u64> value = sums[at].value();
-            const event& counted = list.events[at];
-            if (value && counted.kind != event_kind::wall_clock &&
-                (counted.kind != event_kind::off_cpu || !counted.is_default))
+            if (value && is_published(list.events[at]))
                 all.push_back({distinct_name(list, at), static_cast<double>(*value), true});
         }
         for (const metric_value& metric : metrics_of(list, sums.data())) {
