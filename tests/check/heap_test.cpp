@@ -81,7 +81,8 @@ TEST_CASE("new processes leave the heap alike too, whatever their addresses and 
                                       {"PMC_UNMEASURED", "skip"},
                                       {"PMC_SOME_OTHER_PROGRAMS_VARIABLE", "1"}}) {
         const helpers::variable setting{name, value};
-        CHECK_MESSAGE(heap_of_new_process() == recorded, std::string{name});
+        const std::string variable = name;
+        CHECK_MESSAGE(heap_of_new_process() == recorded, variable);
     }
 }
 

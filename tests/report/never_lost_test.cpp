@@ -134,16 +134,16 @@ TEST_CASE_FIXTURE(at_exit, "the table goes to stderr if no destination has the c
     CHECK(err.find(as(pmc::format::table)) != std::string::npos);
 }
 
-TEST_CASE_FIXTURE(at_exit, "loaded late, pmc takes a file for stderr only if it is appended to") {
-    for (const int flags : {0, O_APPEND, O_APPEND | O_CLOEXEC}) {
+TEST_CASE_FIXTURE(at_exit, "pmc takes no file for stderr that closes on exec") {
+    for (const int flags : {0, O_CLOEXEC}) {
         run([&] {
             close(STDERR_FILENO);
             if (open(".err", O_WRONLY | flags) != STDERR_FILENO) return false;
-            begin_report_history(true);
+            begin_report_history();
             pmc::write_report(sample, "no/a.csv,yaml");
             return write_reports(data_of(sample), "", {true});
         });
-        CHECK(err.empty() == (flags != O_APPEND));
+        CHECK(err.empty() == (flags == O_CLOEXEC));
     }
 }
 
