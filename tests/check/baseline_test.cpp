@@ -161,6 +161,25 @@ TEST_CASE("an entry from before its event changed its meaning is kept, but not c
     CHECK_MENTIONS(scratch.text(), old);
 }
 
+TEST_CASE("an old entry of allocations is not compared if it may hold those of first uses") {
+    SKIP_UNLESS(helpers::can_step && !helpers::sanitized);
+    const helpers::scratch_baseline scratch;
+    const auto check = [](int blocks) {
+        return pmc::check_baseline("a", "allocations +0", [=] {
+            for (int made = 0; made < blocks; ++made) pmc::keep(std::vector<char>(99).data());
+        });
+    };
+    scratch.write(
+        pmc::detail::concat({"pmc-baseline 1\na | allocations | ", pmc::detail::architecture, ' ',
+                             PMC_DETAIL_BUILD(), " stepped | 3\n"}));
+    CHECK(check(3).outcome() == outcome::pass);
+    CHECK(check(4).outcome() == outcome::fail);
+    CHECK(check(2).outcome() == outcome::unmeasured);
+    CHECK_MENTIONS(check(2).message(), "record it again");
+    REQUIRE(helpers::recording([&] { return check(2); }));
+    CHECK(check(3).outcome() == outcome::fail);
+}
+
 TEST_CASE("a baseline past the file size limit fails the check, and not the program") {
     const helpers::scratch_baseline scratch;
     const helpers::variable update{"PMC_BASELINE_UPDATE", "1"};

@@ -234,6 +234,16 @@ class Functions(unittest.TestCase):
             "~1.00s ~1.05s ~+50.0ms ~+5.0% 1000 -> 1050 noise a same",
             "~2.00ms ~9.00ms ~+7.00ms ~+350% 2 -> 9 too few a rare"])
 
+    def test_what_has_changed_its_meaning_is_not_judged(self):
+        old, new = self.sampled(work=100), self.sampled(work=900)
+        new["sampling"]["revision"] = 2
+        self.assertEqual(rows(diff(old, new), "Functions"), [])
+        self.assertIn("sampling has changed its meaning", diff(old, new).stdout)
+        new["events"] = [dict(event, revision=2) for event in EVENTS]
+        self.assertEqual(diff(new, new, "-t", "5").returncode, 0)
+        self.assertEqual(diff(old, new, "-t", "5").returncode, 2)
+        self.assertIn("record the older again", diff(old, new, "-t", "5").stderr)
+
     def test_another_period_is_no_change_and_another_event_no_comparison(self):
         old = self.sampled(work=100)
         self.assertEqual(rows(diff(old, self.sampled(100_000, work=1000)), "Functions"), [])

@@ -14,6 +14,7 @@ from pmc_diff.report import Count, Path, Report, Scope
 # Each way to measure a path, and the words that follow an event's name for it.
 MEASURES = {"total": "in total", "self": "without inner scopes", "call": "per call",
             "item": "per item"}
+CHANGED_MEANING = "has changed its meaning between the reports' releases; record the older again"
 
 
 class Figure(NamedTuple):
@@ -236,6 +237,8 @@ class Comparison:
         if old.sampling and new.sampling and old.sampling.event != new.sampling.event:
             yield (f"Functions cannot be compared: the samples are of {old.sampling.event} against "
                    f"{new.sampling.event}.")
+        elif old.sampling and new.sampling and old.sampling.revision != new.sampling.revision:
+            yield f"Functions cannot be compared: sampling {CHANGED_MEANING}."
         elif bool(old.sampling) != bool(new.sampling):
             yield f"Functions cannot be compared: {(new if old.sampling else old).file} has no samples."
         one_sided = defaultdict(list)
@@ -271,6 +274,8 @@ def differences_in(event: str, old: Report, new: Report) -> Iterator[str]:
                    "PMC_READ=step.")
     if before.encoding != after.encoding:
         yield f"{after.name} stands for a different event in each report: its type or config differs."
+    if before.revision != after.revision:
+        yield f"{after.name} {CHANGED_MEANING}."
     sources = {before.source, after.source}
     if len(sources) > 1 and not sources <= {"user-page", "ring", "read"}:  # one counter, three ways
         yield (f"{after.name} comes from different sources, which may not count alike: "

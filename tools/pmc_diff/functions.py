@@ -69,7 +69,7 @@ def costs_in(scope: Scope | None, sampling: Sampling, names: set[str]) -> dict[s
 
 def compare_functions(comparison: Comparison, pair: Pair) -> Iterator[FunctionChange]:
     before, after = comparison.old.sampling, comparison.new.sampling
-    if not before or not after or before.event != after.event:
+    if not before or not after or (before.event, before.revision) != (after.event, after.revision):
         return
     names = {name for scope in (pair.old, pair.new) if scope for run in runs_of(scope)
              for name in run.samples or ()} - {"[not sampled]"}

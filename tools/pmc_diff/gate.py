@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pmc_diff.cells import amount, evidence, growth, percentage, printable
-from pmc_diff.compare import MEASURES, Comparison, Figure, Pair, figure, label_of, some_of
+from pmc_diff.compare import (CHANGED_MEANING, MEASURES, Comparison, Figure, Pair, figure, label_of,
+                              some_of)
 from pmc_diff.noise import PERCENTILES, Noise
 from pmc_diff.report import Path, Scope
 
@@ -94,6 +95,8 @@ def flaws(comparison: Comparison, event: str) -> Iterator[str]:
         yield f"{after.name} is not the program's own with PMC_READ=step"
     if before.encoding != after.encoding:
         yield f"{after.name} stands for a different event in each report"
+    if before.revision != after.revision:
+        yield f"{after.name} {CHANGED_MEANING}"
 
 
 class Gate:

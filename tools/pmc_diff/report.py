@@ -62,11 +62,13 @@ class Event(NamedTuple):
     source: str
     reason: str
     distorted: bool
+    revision: object = 1  # of its meaning
 
 
 class Sampling(NamedTuple):
     event: str
     period: int  # 0 if the event was sampled at a frequency
+    revision: object = 1  # the first left out the kernel's time
 
     @property
     def is_of_time(self) -> bool:
@@ -115,7 +117,7 @@ def read_event(entry: dict[str, Any]) -> Event:
                  (entry.get("type"), entry.get("config")),
                  checked(entry.get("source", ""), str, "an event's source"),
                  checked(entry.get("reason", ""), str, "an event's reason"),
-                 entry.get("distorted") is True)
+                 entry.get("distorted") is True, entry.get("revision", 1))
 
 
 def read_percentiles(entry: dict[str, Any]) -> Percentiles | None:
@@ -194,7 +196,8 @@ def read_contents(file: str, data: dict[str, Any]) -> Report:
                   sum(whole_number(calls, "the unrecorded calls") for calls in unrecorded.values()),
                   [str(note) for note in checked(data.get("notes", []), list, "the notes")],
                   Sampling(checked(sampling.get("event"), str, "the sampled event"),
-                           whole_number(sampling.get("period", 0), "the sampling period"))
+                           whole_number(sampling.get("period", 0), "the sampling period"),
+                           sampling.get("revision", 1))
                   if sampling else None)
 
 

@@ -8,13 +8,13 @@ PMC_DETAIL_BEGIN
 
 inline scratch_string identity_of(std::string_view name, const limit& term, const event& counted,
                                   const char* build, source from, std::string_view unit = {}) {
-    const std::string key = baseline_key(build, &counted, from);
+    const std::string key = baseline_key(build, &counted, from, true);
     return scratch_concat(
         {escape_field(name), identity_suffix(scratch_concat({event_field(term.name), unit}), key)});
 }
 
-/// Mutexes and shared pointers cost more once a process has started a thread, so the steady events
-/// would depend on whether an earlier test had. This starts one, which ends at once.
+/// Shared pointers and their like cost more once a process has started a thread, so the steady
+/// events would depend on whether an earlier test had. This starts one, which ends at once.
 inline void become_multithreaded() noexcept {
 #if PMC_DETAIL_COUNTS_IN_SOFTWARE()
     static bool is_done = false;

@@ -24,7 +24,7 @@ public:
         : out_(out), figures_(figures), used_(used), typed_path_(typed_path) {}
 
     void compare(const baseline_figure& found) {
-        const baseline_entry* entry = used_.figures.content().find(found.identity);
+        const baseline_entry* entry = entry_for(found);
         if (entry != nullptr && (found.is_exact() || found.exceeds(found.value, entry->value)))
             judge(found, entry->value);
         else if (!found.is_exact())
@@ -60,6 +60,7 @@ public:
             }
             out_.add(outcome::fail, {"a scope has vanished: no call of it ended, but ", typed_path_,
                                      " has: ", entry->line()});
+            has_vanished_ = true;
             out_.note_once({"If it is gone for good, delete its lines, or record a whole run with "
                             "PMC_BASELINE_UPDATE=prune."});
         }
@@ -85,7 +86,10 @@ public:
     void advise() {
         const scratch_string command =
             scratch_concat({"run with PMC_BASELINE=", typed_path_.empty() ? "FILE" : typed_path_,
-                            " PMC_BASELINE_UPDATE=", has_changed_ || !gains_.empty() ? "1" : "new",
+                            " PMC_BASELINE_UPDATE=",
+                            has_vanished_                     ? "prune"
+                            : has_changed_ || !gains_.empty() ? "1"
+                                                              : "new",
                             " and commit the file"});
         if (has_changed_ || lacks_entry_)
             out_.note({"To record the new figures, ", command, '.'});
@@ -95,6 +99,18 @@ public:
     }
 
 private:
+    /// Allocations once included those of first uses. An entry from then still holds unless the
+    /// call makes fewer, which may be that change and no gain.
+    [[nodiscard]] const baseline_entry* entry_for(const baseline_figure& found) const {
+        const baseline& file = used_.figures.content();
+        const baseline_entry* entry = file.find(found.identity);
+        if (entry != nullptr || found.counted == nullptr ||
+            !is_event(*found.counted, software_event::allocations))
+            return entry;
+        entry = file.find(outdated_identity(found.identity));
+        return entry != nullptr && found.value >= entry->value ? entry : nullptr;
+    }
+
     void judge(const baseline_figure& found, double recorded) {
         const bool gained = found.gains_on(recorded, found.value);
         const bool too_low = gained && found.allowance->below;
@@ -127,6 +143,10 @@ private:
         explain_change(out_, found, recorded, used_.details);
         if (found.call == nullptr) failed_.push_back(found.counted);
         if (found.call == nullptr || found.value < recorded) return;
+        if (found.call->peak_of_one_thread)
+            out_.note_once({"Several threads were counted. If the code is unchanged, their timing "
+                            "has moved the count: give it wider allowances, and OpenMP "
+                            "OMP_WAIT_POLICY=passive."});
         advise_on_functions(out_, *found.counted, found.from,
                             "record the earlier code and run this one with PMC_READ=step");
         advise_on_linker(out_, *found.call, *found.counted, found.value - found.ceiling(recorded));
@@ -163,6 +183,7 @@ private:
     scratch_vector<const event*> failed_; // of scopes
     size_t passed_ = 0;
     bool has_changed_ = false;
+    bool has_vanished_ = false;
     bool lacks_entry_ = false;
     scratch_string gains_; // the first figure that gained beyond its allowance
 };

@@ -21,10 +21,13 @@ inline std::string event_field(std::string_view typed) {
 inline constexpr std::string_view revision_word = " rev=2";
 
 /// What must be the same for two counts to be comparable. `counted` is null for a number of calls.
-inline std::string baseline_key(const char* build, const event* counted, source from) {
+/// Unlike a scope, a call leaves first uses out of its allocations.
+inline std::string baseline_key(const char* build, const event* counted, source from,
+                                bool is_of_call = false) {
     std::string key =
         concat({architecture, ' ', build, from == source::step ? " stepped" : " counted"});
-    if (counted != nullptr && is_event(*counted, software_event::steady_instructions))
+    if (counted != nullptr && (is_event(*counted, software_event::steady_instructions) ||
+                               (is_of_call && is_event(*counted, software_event::allocations))))
         key += revision_word;
     if (counted != nullptr && depends_on_cpu(*counted))
         append(key, {" cpu=", escape_field(describe_machine().cpu)});

@@ -24,6 +24,9 @@ inline void append_json_event(std::string& out, const listing& report, size_t in
     } else if (!counted.unit.empty()) {
         fill_in(out, R"(, "unit": @, "scale": $)", {counted.unit, json_number(counted.scale)});
     }
+    if (counted.kind == event_kind::stepped &&
+        software_event_of(counted) == software_event::steady_instructions)
+        fill_in(out, R"(, "revision": 2)");
     if (status.source != source::none) fill_in(out, R"(, "source": @)", {to_string(status.source)});
     if (!status.reason.empty()) fill_in(out, R"(, "reason": @)", {status.reason});
     append(out, {'}'});
@@ -120,7 +123,8 @@ inline void append_json_functions(std::string& out, const path_row& row) {
 inline void append_json_sampling(std::string& out, const profile_data& data) {
     const sampling_summary& sampling = data.sampling;
     if (sampling.event.empty()) return;
-    fill_in(out, R"(, "sampling": {"event": @, "samples": $, "lost": $, "estimated": $)",
+    fill_in(out,
+            R"(, "sampling": {"event": @, "revision": 2, "samples": $, "lost": $, "estimated": $)",
             {sampling.event, all_samples(data), sampling.lost, sampling.estimated});
     if (sampling.period != 0) fill_in(out, R"(, "period": $)", {sampling.period});
     append(out, {'}'});
