@@ -46,7 +46,7 @@ foreach(suite IN LISTS suites)
     if(suite MATCHES "^(events|libpfm|report|symbols)$") # they count nothing, and so build faster
         target_compile_options(pmc_test_${suite} PRIVATE -O0)
     elseif(suite MATCHES "^(sampling|software)$")
-        target_compile_options(pmc_test_${suite} PRIVATE -O1)
+        target_compile_options(pmc_test_${suite} PRIVATE $<$<CONFIG:>:-O1>)
     endif()
     if(suite STREQUAL "software" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
         target_compile_options(pmc_test_software PRIVATE -mbranch-protection=standard)
