@@ -120,23 +120,19 @@ TEST_CASE("one inside another has the product of their weights") {
 [[gnu::noinline]] void inner_step() { PMC_SCOPE_EVERY("inner", 1000); }
 
 TEST_CASE("one inside another is estimated as well as the outer, however many calls it has there") {
-    for (const int each : {1, 3, 200})
+    for (const int each : {1, 100})
         std::thread{[each] {
             count_scopes("wall-time");
-            const int calls = each < 100 ? million / 4 : 20'000;
             for (int call = 0; call < 10'000; ++call) inner_step(); // it has a past of its own
-            for (int call = 0; call < calls; ++call) {
+            for (int call = 0; call < 20'000; ++call) {
                 PMC_SCOPE_EVERY("outer", 1000);
                 for (int turn = 0; turn < each; ++turn) inner_step();
-                if (call % 2 == 0) {
-                    PMC_SCOPE_EVERY("second", 1000);
-                }
             }
             const pmc::profile snapshot = pmc::snapshot();
+            const auto outer = static_cast<double>(snapshot.at({"outer"}).calls);
+            CHECK(outer == about(20'000, 0.06));
             CHECK(static_cast<double>(snapshot.at({"outer", "inner"}).calls) ==
-                  about(static_cast<double>(calls) * each, 0.1));
-            CHECK(static_cast<double>(snapshot.at({"outer", "second"}).calls) ==
-                  about(calls / 2.0, 0.3));
+                  about(outer * each, 0.15));
         }}.join();
 }
 

@@ -119,10 +119,9 @@ inline const scope_name* draw_call(thread_log& log, const scope_name* names, u32
     // another asks about every call, and draws afresh within each call that the other measures.
     const bool is_nested = is_inside_other ? countdown.is_recursive == 0 || countdown.is_nested != 0
                                            : log.measuring != 0 && !is_inside_own;
-    const bool draws_within = is_nested && countdown.is_nested != 0;
     if (is_nested) countdown.is_nested = 1;
-    call_draw::words& saved = countdown.draws[draws_within ? 1 : 0];
-    if (draws_within && std::exchange(countdown.outer_call, log.outer_calls) != log.outer_calls)
+    call_draw::words& saved = countdown.draws[is_nested ? 1 : 0];
+    if (is_nested && std::exchange(countdown.outer_call, log.outer_calls) != log.outer_calls)
         std::memset(saved, 0, sizeof saved);
 
     // Every call takes its turn in the draw, so that what was drawn never changes what is drawn
