@@ -142,12 +142,12 @@ int test_gate() {
     user.passes("PMC_BASELINE_UPDATE=1 " + all, {"times are not the benchmark's own"});
     const std::string recorded = user.output_of("cat costs.txt");
     user.expect_in(recorded,
-                   {"] fixture/gated/3 | ", "] spin/gated_twice/10/threads:2 #2 | ",
-                    "] gated_later | ", "] gated_sizes/iterations:10 | ",
-                    "] gated_sizes/iterations:1000/repeats:1/real_time | "},
+                   {"\nfixture/gated/3 | ", "\nspin/gated_twice/10/threads:2 #2 | ",
+                    "\ngated_later | ", "\ngated_sizes/iterations:10 | ",
+                    "\ngated_sizes/iterations:1000/repeats:1/real_time | "},
                    {});
     const auto figure = [&](const std::string& entry) {
-        return shell::figure_in(recorded, '\n' + shell::label() + entry + " per iteration | ");
+        return shell::figure_in(recorded, '\n' + std::string{entry} + " per iteration | ");
     };
     user.expect(figure("gated_insert | allocations") == 1, "an insertion allocates once");
     const double growth = figure("spin/gated_once/50/min_time:9.000 | steady-instructions") -
@@ -155,8 +155,8 @@ int test_gate() {
     user.expect(std::abs(growth - 8000) < 0.001, "4000 more turns take 8000 more instructions");
     user.passes("DEARER_SET_UP=1 " + all + " --benchmark_repetitions=2");
     user.fails("DEARER=1 " + all,
-               {"] spin/gated_once/50/min_time:9.000: steady-instructions +1% per iteration",
-                "] spin/gated_fitted/20: steady", "] gated_fitted_later/10: steady"},
+               {"FAILED: spin/gated_once/50/min_time:9.000: steady-instructions +1% per iteration",
+                "FAILED: spin/gated_fitted/20: steady", "FAILED: gated_fitted_later/10: steady"},
                {"gated_insert: steady"});
     user.passes("PMC_GATE_FILTER=gated " + all + "_insert", {"chooses no test"});
     user.expect_in(user.output_of("PMC_GATE_FILTER='*/threads:2' " + all + "_insert"), {},

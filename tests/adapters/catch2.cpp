@@ -71,7 +71,7 @@ int main(int count, char** given) {
            }) +
            fail_after_a_skip() +
            gate::run_all({"",
-                          "] sized/large #2 | ",
+                          "\nsized/large #2 | ",
                           "",
                           "--reporter junit --out report.xml",
                           "disabled",

@@ -91,7 +91,7 @@ inline int run_all(const framework& tested) {
     if (!shell::counts_in_software()) return 0;
     const std::string only = tested.only;
     const auto entry = [&](const char* name) {
-        return '\n' + shell::label() + tested.prefix + name + " | steady-instructions | ";
+        return '\n' + std::string{tested.prefix} + name + " | steady-instructions | ";
     };
     const auto recorded = [&] { return user.output_of("cat costs.txt"); };
     const std::string all = "$PROGRAM " + only + "'*' ";
@@ -157,18 +157,17 @@ inline int run_all(const framework& tested) {
     user.passes("PMC_GATE=0" + prune + tested.junit);
     user.expect(recorded() == whole, "a part of the suite prunes nothing");
 
-    // Another program with the same tests, and one that runs only when it is asked for.
-    user.passes("cp $PROGRAM twin && DEARER=1 PMC_BASELINE_UPDATE=1 ./twin " + only + "'*sums'");
-    user.fails("DEARER=1 $PROGRAM " + only + "'*sums'", {"sums: steady"});
+    // The entries are the tests', whatever the program is called.
+    user.fails("cp $PROGRAM renamed && DEARER=1 ./renamed " + only + "'*sums'",
+               {"sums: steady", "over the baseline"});
     user.passes("PMC_BASELINE_UPDATE=1 $PROGRAM " + std::string{tested.disabled});
-    user.passes("sed -i /twin/!s/sums/gone/ costs.txt costs.txt.details");
+    user.passes("sed -i s/sums/gone/ costs.txt costs.txt.details");
     user.passes("echo 'old | allocations | other runner | 1' >> costs.txt");
     user.passes("SKIPPED=1" + prune + tested.junit, {"deleted from"});
     for (const char* skipped : {"skips", "skips_early"})
         if (whole.find(skipped + std::string{" | "}) != std::string::npos)
             user.expect_in(recorded(), {skipped + std::string{" | "}}, {});
-    user.expect_in(recorded(),
-                   {entry("sums"), entry("empty"), "other runner", "\n[twin] ", "disabled | "},
+    user.expect_in(recorded(), {entry("sums"), entry("empty"), "other runner", "disabled | "},
                    {"gone"});
     user.expect_in(user.output_of("cat costs.txt.details"), {"sums"}, {"gone"});
 

@@ -45,7 +45,7 @@ int main(int count, char** arguments) {
                return RUN_ALL_TESTS();
            }) +
            gate::run_all({"suite.",
-                          "] two/sized.runs/1 | ",
+                          "\ntwo/sized.runs/1 | ",
                           "--gtest_filter=",
                           "--gtest_output=xml:report.xml",
                           "--gtest_also_run_disabled_tests --gtest_filter=*disabled",

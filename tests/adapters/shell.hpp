@@ -29,12 +29,6 @@ inline std::string squeezed(std::string text) {
     return text;
 }
 
-/// How the entries of this program's gated tests start.
-inline std::string label() {
-    const std::string path = program_invocation_name;
-    return '[' + path.substr(path.rfind('/') + 1) + "] ";
-}
-
 /// The value on the line that `start` begins. That starts with a line end.
 inline double figure_in(const std::string& baseline, const std::string& start) {
     const std::size_t end = baseline.find('\n', baseline.find(start) + 1);

@@ -120,7 +120,7 @@ class BaselineComparison:
         self.changed = sorted((entry for entry in self.common if old.values[entry] != new.values[entry]),
                               key=lambda entry: -abs(self.percent(entry)))
         # One runner's keys differ only in how each event was counted.
-        self.shows_keys = len({re.sub(r" (stepped|counted|rev=\d+)", "", entry.key)
+        self.shows_keys = len({re.sub(r" (gated|stepped|counted|rev=\d+)", "", entry.key)
                                for entry in self.entries}) > 1
 
     def percent(self, entry: Identity) -> float:

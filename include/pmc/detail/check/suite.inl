@@ -65,23 +65,6 @@ inline void warn_of_empty_choice() noexcept {
     });
 }
 
-/// What the names of this program's gated entries start with.
-struct program_label {
-    std::string text = label_of_program(file_name());
-
-private:
-    static std::string file_name() {
-        for (const code_module& module : loaded_modules())
-            if (module.is_own_program) return module.path.substr(module.path.rfind('/') + 1);
-        return {};
-    }
-};
-
-inline std::string entry_name_of(std::string_view test) {
-    const locked_state<program_label> label;
-    return concat({label->text, test});
-}
-
 /// What printing costs depends on whether stdout is a terminal, and on what was printed before. So
 /// each test finds it empty and line-buffered, with which a crash loses no output.
 inline void reset_stdout() noexcept {
@@ -148,17 +131,17 @@ private:
 
 struct gated_check {
     explicit gated_check(const exported::gated_test& test)
-        : name(test.name), entry_name(entry_name_of(name)), identity(test.identity),
+        : name(test.name), build(concat({test.build, " gated"})), identity(test.identity),
           allowances(yes_or_no(unquote(setting_view("PMC_GATE")))
                          ? default_allowances
                          : unquote(setting_view("PMC_GATE"))),
-          check(entry_name, allowances, test.build, std::nullopt) {
+          check(name, allowances, build.c_str(), std::nullopt) {
         const locked_state<reporting_functions> known;
         link.ignored = &known->of(test.reporting);
     }
 
     std::string name;
-    std::string entry_name;
+    std::string build; // with a key of their own, a run without the gate prunes no gated entries
     const void* identity;
     std::string allowances;
     measure_options options;
@@ -207,7 +190,7 @@ PMC_DETAIL_API void note_test(const std::string& name) {
 PMC_DETAIL_API void spare_test(const std::string& name) noexcept {
     if (!is_gate_on()) return;
     detail::runs_within_memory([&] {
-        const std::string field = detail::escape_field(detail::entry_name_of(name));
+        const std::string field = detail::escape_field(name);
         const detail::locked_state<detail::baselines_in_use> baselines;
         baselines->at(detail::baseline_settings{}.path()).spare(field);
     });
@@ -267,7 +250,7 @@ std::optional<verdict> gated_run::judge(std::string_view part) {
     if (!check_ || !detail::apply_rules(check_->name, unused)) return std::nullopt;
     const detail::gate_link& link = check_->link;
     if (check_->is_benchmark && link.iterations == 0) return std::nullopt;
-    const std::string name = detail::concat({check_->entry_name, part});
+    const std::string name = detail::concat({check_->name, part});
     detail::findings found;
     if (link.has_paused_timer_alone) {
         found.add(outcome::unmeasured, {name, ": ", detail::timer_paused_alone});

@@ -67,18 +67,6 @@ inline scratch_string runner_in(std::string_view identity) {
     return key;
 }
 
-/// The entries of gated tests are named "[program] test", since programs may share a baseline.
-inline std::string label_of_program(std::string_view file_name) {
-    return concat({'[', file_name, "] "});
-}
-
-/// Empty unless the entry is a gated test's.
-inline std::string_view program_label_in(std::string_view identity) noexcept {
-    const size_t end = name_in(identity).find("] ");
-    const bool has_label = end != std::string_view::npos && identity[0] == '[';
-    return identity.substr(0, has_label ? end + 2 : 0);
-}
-
 /// A baseline that this process uses, with its details.
 class baseline_in_use {
 public:
@@ -91,8 +79,6 @@ public:
     /// Every figure passes through here, whatever becomes of it.
     void note_figure(const baseline_figure& found, baseline_update update) {
         prunes_ = update == baseline_update::all_and_prune;
-        if (found.test != nullptr && gated_program_.empty())
-            gated_program_ = spared_.keep(program_label_in(found.identity));
         recorded_range* range = ranges_.find(found.identity);
         if (update == baseline_update::none) {
             if (range != nullptr) *range = {range->identity}; // a later recording is a new one
@@ -245,8 +231,7 @@ private:
         return details.rewrite(lock);
     }
 
-    /// Only this runner's: it cannot tell what runs on others. Likewise, of gated tests only this
-    /// program's, and only if the gate is on.
+    /// Only this runner's: it cannot tell what runs on others.
     [[nodiscard]] entry_list entries_not_run() {
         scratch_map<bool> runners;
         scratch_map<bool> outdated;
@@ -257,8 +242,6 @@ private:
         const auto spared = spared_.starting_with({});
         entry_list not_run;
         for (const baseline_entry* entry : figures.content().starting_with({})) {
-            const std::string_view program = program_label_in(entry->identity);
-            if (!program.empty() && program != gated_program_) continue;
             const bool ran = outdated.find(entry->identity) == nullptr &&
                              !ranges_.starting_with(without_key(entry->identity)).empty();
             const auto is_of = [&](const std::string_view* test) {
@@ -275,8 +258,7 @@ private:
 
     scratch_map<recorded_range> ranges_;
     scratch_map<std::string_view> spared_;
-    std::string_view gated_program_; // its label, once a gated test has been judged
-    std::string_view features_[2];   // without the CPU's model, and with it
+    std::string_view features_[2]; // without the CPU's model, and with it
     bool prunes_ = false;
     bool has_saved_ = false;
 };
