@@ -45,7 +45,7 @@ foreach(suite IN LISTS suites)
     pmc_add_program(pmc_test_${suite} SOURCES ${sources} LIBRARIES ${libraries})
     if(suite MATCHES "^(events|libpfm|report|symbols)$") # they count nothing, and so build faster
         target_compile_options(pmc_test_${suite} PRIVATE -O0)
-    elseif(suite MATCHES "^(sampling|software)$")
+    elseif(suite MATCHES "^(fold|sampling|silicon|software)$")
         target_compile_options(pmc_test_${suite} PRIVATE $<$<CONFIG:>:-O1>)
     endif()
     if(suite STREQUAL "software" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
