@@ -99,7 +99,8 @@ public:
     /// or one step of a clock that is too coarse to show that.
     [[nodiscard]] u64 shortest_time(size_t at) const noexcept {
         constexpr u64 coarse_step = 100; // nanoseconds, of the slowest arm64 timers
-        return own_cost_[at] != 0 ? own_cost_[at] : coarse_step;
+        constexpr u64 drift = 50;        // of a quick reading's cost, from one moment to the next
+        return own_cost_[at] != 0 ? std::max(own_cost_[at], drift) : coarse_step;
     }
 
     /// Single-stepping may stop early once the call's own instructions, without its scopes', exceed
