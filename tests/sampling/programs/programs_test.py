@@ -18,6 +18,7 @@ CXX = [os.environ.get("CXX", "c++"), "-std=c++17", "-O1", "-pthread", "-fvisibil
 LIBRARY = os.environ["PMC_LIBRARY"]
 UNPRIVILEGED = (["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
                 if os.geteuid() == 0 else [])
+OFTEN = "cpu-clock/period=200000/"  # for work too short to tell its shares at the default period
 SCRATCH = tempfile.TemporaryDirectory(prefix="pmc-test.")
 
 
@@ -127,9 +128,13 @@ class Names(unittest.TestCase):
         self.assertIn("-fno-omit-frame-pointer", run("./names", "chains", "cut").stderr)
 
 
-def report(sample: str, *arguments: str, program: str = "./scopes") -> Any:
-    return json.loads(run(*UNPRIVILEGED, program, *arguments, PMC_SAMPLE=sample,
-                          PMC_OUTPUT="json:stdout").stdout)
+def report(sample: str, *arguments: str, hidden: str = "[stolen]") -> Any:
+    """What a hypervisor steals is no part of the scenarios, so that row is left out."""
+    found = json.loads(run(*UNPRIVILEGED, "./scopes", *arguments, PMC_SAMPLE=sample,
+                           PMC_OUTPUT="json:stdout").stdout)
+    for row in found["scopes"]:
+        row["functions"] = [entry for entry in row.get("functions", []) if entry["name"] != hidden]
+    return found
 
 
 def functions(found: Any) -> dict[str, dict[str, int]]:
@@ -148,7 +153,7 @@ def shares(samples: dict[str, int]) -> dict[str, float]:
 
 def stacks(*command: str) -> dict[str, float]:
     """The shares of the folded stacks, without namespaces and parameters."""
-    text = run(*command, PMC_SAMPLE="cpu-clock/period=200000/", PMC_SAMPLE_STACKS="1",
+    text = run(*command, PMC_SAMPLE=OFTEN, PMC_SAMPLE_STACKS="1",
                PMC_OUTPUT="folded[task-clock]:stdout").stdout
     lines = re.sub(r"\(anonymous namespace\)::|\([^;\n]*\)", "", text).splitlines()
     return shares({line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1]) for line in lines})
@@ -163,6 +168,12 @@ class Shares(unittest.TestCase):
         found = shares(functions(report("cpu-clock:u", "kernel"))["request"])
         self.assertAlmostEqual(found["[kernel]"], 75, delta=5)
         self.assertAlmostEqual(found["late"], 25, delta=5)
+
+    def test_stolen_time_is_not_blamed_on_the_kernel(self) -> None:
+        found = functions(report("cpu-clock:u", "stolen", hidden=""))["request"]
+        self.assertGreater(found["[stolen]"], 180)
+        self.assertAlmostEqual(found["[kernel]"], 100, delta=25)
+        self.assertAlmostEqual(found["late"], 100, delta=25)
 
     @unittest.skipUnless(os.geteuid() == 0, "needs privilege")
     def test_time_in_the_kernel_goes_to_its_caller_where_it_can_be_sampled(self) -> None:
@@ -291,31 +302,31 @@ class Scopes(unittest.TestCase):
         self.assertNotIn("late", child["work"])
 
     def test_a_task_has_the_samples_of_its_stretches(self) -> None:
-        found = functions(report("cpu-clock/period=200000/", "tasks"))
+        found = functions(report(OFTEN, "tasks"))
         self.assertEqual({"early", "late"} & set(found["pool"]), {"early"})
         self.assertEqual({"early", "late"} & set(found["request"]), {"late"})
 
     def test_plugins_that_had_one_address_in_turn_keep_their_own_names(self) -> None:
         loaded = ("./first.so", "./other.so", "./first.so")
-        found = functions(report("1", "plugins", *loaded))["plugins"]
+        found = functions(report(OFTEN, "plugins", *loaded))["plugins"]
         self.assertAlmostEqual(100 * found["in_first"] / sum(found.values()), 67, delta=15)
         self.assertAlmostEqual(100 * found["in_other"] / sum(found.values()), 33, delta=15)
 
     def test_a_plugin_that_an_unsampled_thread_swapped_in_has_its_own_names(self) -> None:
-        found = functions(report("1", "swapped", "./first.so", "./other.so"))
+        found = functions(report(OFTEN, "swapped", "./first.so", "./other.so"))
         self.assertGreater(shares(found["./first.so"])["in_first"], 80)
         self.assertGreater(shares(found["./other.so"])["in_other"], 80)
 
     def test_a_deleted_plugin_has_the_names_that_it_exports(self) -> None:
         run(*UNPRIVILEGED, "cp", "inlined.so", "deleted.so")
-        found = functions(report("1", "deleted", "./deleted.so"))["deleted"]
+        found = functions(report(OFTEN, "deleted", "./deleted.so"))["deleted"]
         self.assertGreater(shares(found)["run"], 80)
 
     def test_static_functions_of_one_name_stay_apart(self) -> None:
         flags = [*CXX, "-fvisibility=default", "-fPIC"]
         run(*flags, "-c", "-DSECOND_PART", HERE / "plugin.cpp", "-o", "part.o")
         run(*flags, "-shared", HERE / "plugin.cpp", "part.o", "-o", "parts.so")
-        found = report("1", "plugins", "./parts.so")["scopes"][0]["functions"]
+        found = report(OFTEN, "plugins", "./parts.so")["scopes"][0]["functions"]
         self.assertEqual([entry["name"] for entry in found[:2]],
                          ["hot() [plugin.cpp #2]", "hot() [plugin.cpp #1]"])
         self.assertAlmostEqual(found[0]["samples"] / found[1]["samples"], 3, delta=0.6)

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <cstdio>
@@ -16,6 +17,17 @@
 #include <map>
 #include <random>
 #include <thread>
+
+static thread_local std::int64_t stolen_nanoseconds = 0;
+
+/// Takes the C library's place, so that time can be left out of a thread's CPU time.
+extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+    const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));
+    if (clock != CLOCK_THREAD_CPUTIME_ID) return result;
+    const std::int64_t all = time->tv_sec * 1'000'000'000 + time->tv_nsec - stolen_nanoseconds;
+    *time = {all / 1'000'000'000, all % 1'000'000'000};
+    return result;
+}
 
 namespace {
 
@@ -166,6 +178,25 @@ void kernel() {
     late(100'000);
 }
 
+/// Acts as a hypervisor that stops the CPU: no user code runs, and the thread is not charged.
+void steal(int source, long milliseconds) {
+    const long start = cpu_milliseconds();
+    while (cpu_milliseconds() < start + milliseconds) read_noise(source);
+    stolen_nanoseconds += (cpu_milliseconds() - start) * 1'000'000;
+}
+
+/// Half of the time is stolen, and a quarter is spent in the kernel.
+void stolen() {
+    const int source = open("/dev/urandom", O_RDONLY);
+    for (int call = 0; call < 4; ++call) {
+        PMC_SCOPE("request");
+        steal(source, 50);
+        for (const long end = cpu_milliseconds() + 25; cpu_milliseconds() < end;)
+            read_noise(source);
+        late(25'000);
+    }
+}
+
 [[gnu::noinline]] void clear_often() {
     for (int turn = 0; turn < 3; ++turn) std::memset(buffer, last_run, buffer_size);
     last_run = 6;
@@ -293,6 +324,7 @@ int main(int, char** arguments) {
                                                       {"lockstep", lockstep},
                                                       {"unsampled", unsampled_thread},
                                                       {"kernel", kernel},
+                                                      {"stolen", stolen},
                                                       {"callers", callers},
                                                       {"switches", switches},
                                                       {"outside", outside},

@@ -92,6 +92,7 @@ private:
         if (place.address == sample_table::other_addresses)
             return {number_of("[beyond the limit]")};
         if (place.address == kernel_address) return {number_of("[kernel]")};
+        if (place.address == stolen_address) return {number_of("[stolen]")};
         const known_module* known = module_of(place);
         if (known == nullptr || known->module.deleted)
             if (const std::string_view name = generated_.name_at(place.address); !name.empty())

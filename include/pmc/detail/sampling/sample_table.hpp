@@ -38,14 +38,18 @@ public:
     u32 add_caller(const sampled_place& place) noexcept { return enter(most_places / 2, place); }
 
     /// `periods` is what the sample stands for. False if not even the path has room.
-    bool add(sampled_place place, double periods) noexcept {
+    bool add(const sampled_place& place, double periods) noexcept {
+        return add(place, periods, periods * periods);
+    }
+
+    bool add(sampled_place place, double periods, double variance) noexcept {
         u32 at = place.caller != no_caller ? enter(most_places / 2, place) : none;
         place.caller = no_caller;
         if (at == none) at = enter(most_places, place);
         if (at == none) at = enter(capacity, {place.path, other_addresses});
         if (at == none) return false;
         entries_[at].samples += static_cast<u64>(periods * parts);
-        entries_[at].squares += static_cast<u64>(periods * periods * parts);
+        entries_[at].squares += static_cast<u64>(variance * parts);
         return true;
     }
 

@@ -112,6 +112,9 @@ inline constexpr u64 no_path = 0;
 /// Stands for any address in the kernel.
 inline constexpr u64 kernel_address = largest_u64;
 
+/// Stands for the samples that were not taken because a hypervisor had stopped the CPU.
+inline constexpr u64 stolen_address = largest_u64 - 1;
+
 /// Enters the samples that a thread has taken since a scope last began or ended.
 struct sample_batch {
     scope_samples& shared;
@@ -130,6 +133,10 @@ struct sample_batch {
             place.mapping = confirmed(shared.mappings.find_or_scan(address), address);
         if (depth != 0) place.caller = add_callers(record, first + 1, first + depth);
         if (!shared.table.add(place, periods)) ++shared.lost;
+    }
+
+    void add_stolen(double periods) const noexcept {
+        if (path != no_path && periods != 0) shared.table.add({path, stolen_address}, periods, 0);
     }
 
 private:

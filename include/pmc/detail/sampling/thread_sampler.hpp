@@ -8,6 +8,7 @@
 #pragma once
 
 #include <pmc/detail/abi/scope_sampling.hpp>
+#include <pmc/detail/os/usage.hpp>
 #include <pmc/detail/sampling/function_names.hpp>
 #include <pmc/detail/sampling/sample_rate.hpp>
 #include <pmc/detail/sampling/scope_samples.hpp>
@@ -54,6 +55,7 @@ struct thread_sampler {
                 result < 0)
                 return -result;
         start_opening_sample();
+        if (watches_stolen_time()) clock_lead_ = -static_cast<i64>(read_thread_cpu_time());
         return 0;
     }
 
@@ -71,6 +73,7 @@ struct thread_sampler {
         u64 covered_until = 0; // the time of the last sample that has been counted
         while (!records.done()) read_record(records.next(), batch, covered_until);
         if (has_gap) note_lost(dropped_so_far(), path);
+        if (skipped_time_ != 0) account_for_stolen_time(batch);
 
         double weight =
             reserve_period_ != 0 ? sample_rate::ratio(reserve_period_, choice_.reserve_period) : 0;
@@ -257,6 +260,7 @@ private:
             ++taken_;
             covered_until = record[sample_layout::time_at];
             batch.add(record, weight_of(record));
+            if (watches_stolen_time()) note_skipped_periods(record);
         } else if (record.type == abi::record_lost && record.words > 2) {
             note_lost(dropped_by_records_ += record[2], batch.path);
         } else if (record.type == abi::record_throttle) {
@@ -264,6 +268,32 @@ private:
         } else if (code_mapping mapping; read_mapping(record, mapping)) {
             shared_.mappings.add_new(mapping);
         }
+    }
+
+    /// Where the kernel cannot be sampled, it is blamed for all samples that are missing.
+    [[nodiscard]] bool watches_stolen_time() const noexcept {
+        return choice_.varies_period && misses_kernel(choice_.sampled);
+    }
+
+    void note_skipped_periods(const ring_record& record) noexcept {
+        if (record[sample_layout::event_at] == opening_id_) return;
+        const u64 count = record[sample_layout::count_at];
+        const u64 before = std::max(std::exchange(count_at_sample_, count), count_at_draw_);
+        const u64 periods = saturating_subtract(count, before) / rate_.period();
+        skipped_time_ += saturating_subtract(periods, 1) * rate_.period();
+    }
+
+    /// While a hypervisor has stopped the CPU, the sampled clock runs on but the thread's CPU time
+    /// does not. Only a stop that is longer than a period costs samples.
+    void account_for_stolen_time(const sample_batch& batch) noexcept {
+        const auto skipped = static_cast<i64>(std::exchange(skipped_time_, 0));
+        const std::optional<u64> count = read_word(descriptors_[0], 0);
+        if (!count) return;
+        const auto lead = static_cast<i64>(*count - read_thread_cpu_time());
+        const i64 stolen = std::clamp<i64>(lead - std::exchange(clock_lead_, lead), 0, skipped);
+        // Smaller differences come from where the two clocks are read in a context switch.
+        if (static_cast<u64>(stolen) >= rate_.period())
+            batch.add_stolen(sample_rate::ratio(static_cast<u64>(stolen), choice_.period));
     }
 
     void stand_in(const ring_record& record, const sample_batch& batch, double weight,
@@ -337,6 +367,10 @@ private:
     u64 taken_at_review_ = 0;
     u64 count_at_review_ = 0;
     u32 lock_at_review_ = 0;
+
+    u64 count_at_sample_ = 0;
+    u64 skipped_time_ = 0; // whole periods without a sample
+    i64 clock_lead_ = 0;   // the sampled clock less the thread's CPU time
 
     u64 dropped_by_records_ = 0;
     u64 dropped_ = 0; // as far as either way has told
