@@ -123,11 +123,6 @@ inline wait_deadline deadline_of([[maybe_unused]] const thread_wait& wait) noexc
 inline thread_usage read_process_usage() noexcept { return read_usage_of(RUSAGE_SELF); }
 inline u64 read_process_cpu_time() noexcept { return read_system_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
-/// It grows whenever a child process is waited for, since none can run without a page fault.
-inline u64 faults_of_ended_children() noexcept {
-    return read_usage_of(RUSAGE_CHILDREN).minor_faults;
-}
-
 /// How often the calling thread has given up the CPU to wait for something.
 inline u64 own_sleeps() noexcept {
     rusage usage{};
@@ -143,7 +138,6 @@ inline bool is_plain_sleep(const thread_wait&) noexcept { return false; }
 inline wait_deadline deadline_of(const thread_wait&) noexcept { return {}; }
 inline thread_usage read_process_usage() noexcept { return {}; }
 inline u64 read_process_cpu_time() noexcept { return 0; }
-inline u64 faults_of_ended_children() noexcept { return 0; }
 inline u64 own_sleeps() noexcept { return 0; }
 #endif
 

@@ -199,7 +199,7 @@ public:
             is_alone_ = before_.empty() && !is_blind_;
         }
         if (!sees_neighbours_ && !log_.is_open()) children_ = own_child_processes();
-        children_faults_ = faults_of_ended_children();
+        children_time_ = read_time_of_children();
         // The thread's own interval encloses the process's, so the difference never holds its work.
         own_usage_ = read_thread_usage();
         own_time_ = read_thread_cpu_time();
@@ -225,7 +225,7 @@ public:
         seen.started_thread = started.thread;
         seen.in_child_process = started.process;
         if (sees_neighbours_ || !log_.is_open())
-            seen.in_child_process |= faults_of_ended_children() != children_faults_;
+            seen.in_child_process |= read_time_of_children() != children_time_;
         if (sees_neighbours_)
             judge_neighbours(seen, slept);
         else if (!log_.is_open())
@@ -283,7 +283,7 @@ private:
     fork_log log_;
     neighbour_list before_;
     std::vector<int> children_;
-    u64 children_faults_ = 0;
+    u64 children_time_ = 0;
     thread_usage own_usage_;
     thread_usage process_usage_;
     u64 own_time_ = 0;

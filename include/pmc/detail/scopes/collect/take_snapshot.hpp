@@ -41,16 +41,19 @@ inline bool add_live_thread(thread_groups& all, recorder& r, trace_ring* unfolde
 /// in the logs.
 inline bool gather_threads(thread_groups& all, const session*& events, trace_ring* unfolded,
                            const wall_clock& clock, profile_data& data) noexcept {
+    const auto take_session = [&](const session* chosen, u64 generation) {
+        events = chosen;
+        data.generation = generation;
+        if (!events->tracing) unfolded = nullptr;
+        return unfolded == nullptr || unfolded->set_up(events->list.events.size());
+    };
     const process_lock lock;
-    if (lock) data.interval = the_runtime.begin_interval();
-    const thread_groups* ended = lock ? merge_ended() : nullptr;
-    if (lock && ended == nullptr) return false;
-    events = lock ? the_runtime.ended_events : load_acquire(the_runtime.events);
-    const u64 generation = data.generation =
-        lock ? the_runtime.ended_generation : load(the_runtime.generation);
-    if (!events->tracing) unfolded = nullptr;
-    if (unfolded != nullptr && !unfolded->set_up(events->list.events.size())) return false;
-    if (!lock) return true;
+    if (!lock) return take_session(load_acquire(the_runtime.events), load(the_runtime.generation));
+
+    data.interval = the_runtime.begin_interval();
+    const thread_groups* ended = merge_ended();
+    if (ended == nullptr || !take_session(the_runtime.ended_events, the_runtime.ended_generation))
+        return false;
     all.path_limit = ~u32{0};
     all.events = ended->events;
     all.unrecorded = ended->unrecorded;
@@ -58,7 +61,7 @@ inline bool gather_threads(thread_groups& all, const session*& events, trace_rin
     for (const thread_groups::group* each = ended->first(); each != nullptr; each = each->next)
         all.add(each->name, each->threads, each->tree);
     for (recorder* r = load_acquire(the_runtime.recorders); r != nullptr; r = r->next)
-        if (r->events == events && r->generation == generation &&
+        if (r->events == events && r->generation == data.generation &&
             !add_live_thread(all, *r, unfolded, clock))
             return false;
     return !all.ran_out_of_memory;
