@@ -16,10 +16,26 @@ job() {
   run_and_record "$@" </dev/null &
 }
 
+# For tests that compare with this machine's clocks, whose truth does not hold while a hypervisor
+# has stopped the CPU. If such a job fails and that has happened, it runs once more.
+clocked_job() { is_clocked=1 job "$@"; }
+
+stolen_milliseconds() { awk '{ print $9 * 10; exit }' /proc/stat 2>/dev/null || echo 0; }
+
 run_and_record() {
   local name=$1 log=$logs/${1//\//.}.log status=0 TIMEFORMAT='%0U %0S' user system
+  local start=$SECONDS stolen
   shift
+  stolen=$(stolen_milliseconds)
   { time { ("$@") || status=$?; } >"$log" 2>&1; } 2>"$log.time"
+  stolen=$(($(stolen_milliseconds) - stolen))
+  # A quiet guest loses about a millisecond in each second, in pieces too small to matter.
+  if ((${is_clocked:-0} && status != 0 && status != 77 && stolen >= 20 + SECONDS - start)); then
+    mv "$log" "$log.disturbed"
+    echo "$name failed while a hypervisor stole $stolen ms, and ran again" >>"$logs/repeated"
+    is_clocked=0 run_and_record "$name" "$@"
+    return
+  fi
   read -r user system <"$log.time"
   local passed failed skipped verdict=ok
   read -r passed failed skipped < <(count_tests "$status" <"$log")
@@ -89,7 +105,9 @@ summarise() {
   echo "Logs: $logs"
   touch "$logs/results"
   # Again, since a CI system may keep only the end of the output.
-  (cd "$logs" && grep -as -m5 -A1 -e ' ERROR: ' -e ': failed in .* child: ' -e '^FAIL: ' -- *.log)
+  (cd "$logs" && grep -asH -m8 -A1 -e ' ERROR: ' -e ': failed in .* child: ' -e '^FAIL: ' -e '^ERROR: ' \
+    -e '^[A-Za-z]*Error: ' -- *.log *.disturbed | cut -c-300)
+  cat "$logs/repeated" 2>/dev/null
   awk '
     { passed += $1; failed += $2; skipped += $3 }
     $2 > 0 { $1 = $2 = $3 = ""; sub(/^ */, ""); print "Failed: " $0 }

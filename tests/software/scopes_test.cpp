@@ -195,7 +195,7 @@ TEST_CASE("check_scopes gates a thread that a scope starts, and names the functi
     CHECK(gate(110'000, 500'000, "FAILED: scopes;job: steady-instructions"));
 }
 
-TEST_CASE("check_scopes gates on counts from software, and the times are marked") {
+TEST_CASE("check_scopes gates on counts from software") {
     const helpers::scratch_baseline scratch;
     const auto gate = [](std::uint64_t turns, pmc::outcome expected) {
         return passes_translated([=] {
@@ -204,7 +204,19 @@ TEST_CASE("check_scopes gates on counts from software, and the times are marked"
                 support::known_loop(turns);
             }
             EXPECT(pmc::check_scopes("instructions +2%").outcome() == expected);
-            const pmc::verdict timed = pmc::check_scopes("times", "task-clock +2%");
+        });
+    };
+    CHECK(helpers::recording([&] { return gate(100'000, pmc::outcome::pass); }));
+    CHECK(gate(100'000, pmc::outcome::pass));
+    CHECK(gate(103'000, pmc::outcome::fail));
+}
+
+TEST_CASE("the times of translated scopes are marked, and not gated") {
+    const helpers::scratch_baseline scratch;
+    CHECK(helpers::recording([] {
+        return passes_translated([] {
+            { PMC_SCOPE("work"); }
+            const pmc::verdict timed = pmc::check_scopes("task-clock +2%");
             EXPECT(timed.outcome() == pmc::outcome::unmeasured);
             EXPECT(timed.message().find("not the program's own") != std::string::npos);
             const pmc::profile seen = pmc::snapshot();
@@ -217,10 +229,7 @@ TEST_CASE("check_scopes gates on counts from software, and the times are marked"
                   pmc::format::bencher, pmc::format::pprof})
                 EXPECT(pmc::render(seen, format).find("distorted") != std::string::npos);
         });
-    };
-    CHECK(helpers::recording([&] { return gate(100'000, pmc::outcome::pass); }));
-    CHECK(gate(100'000, pmc::outcome::pass));
-    CHECK(gate(103'000, pmc::outcome::fail));
+    }));
 }
 
 } // namespace software_scopes_test
