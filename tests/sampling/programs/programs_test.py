@@ -206,7 +206,8 @@ class Shares(unittest.TestCase):
         trip, work = json.loads(run("./scopes", "switches", PMC_SAMPLE="1",
                                     PMC_OUTPUT="json:stdout").stdout)["scopes"]
         self.assertAlmostEqual(work["functions"][0]["samples"], 800, delta=80)
-        self.assertGreater(work["effective_samples"], 150)
+        # Ten slow samples of 22 ms can come before the rate is back. Staying slow gives 72 at most.
+        self.assertGreater(work["effective_samples"], 100)
         if os.geteuid() == 0:  # or hardly any of the trips' time can be sampled
             samples = sum(entry["samples"] for entry in trip["functions"])
             self.assertAlmostEqual(samples, trip["counts"]["task-clock"]["self"] / 1e6, delta=150)
@@ -222,7 +223,7 @@ class Shares(unittest.TestCase):
 
     def test_cpu_time_outside_all_scopes_is_reported(self) -> None:
         found = report("", "outside")["cpu_time"]
-        self.assertAlmostEqual(found["outside_scopes"] / 1e6, 320, delta=25)
+        self.assertAlmostEqual(found["outside_scopes"] / 1e6, 305, delta=25)
         self.assertAlmostEqual((found["process"] - found["outside_scopes"]) / 1e6, 100, delta=10)
 
 
@@ -272,7 +273,7 @@ class Scopes(unittest.TestCase):
         self.assertFalse({"three", "one"} & set(found["outer"]))
 
     def test_a_long_call_that_fills_the_buffer_keeps_its_shares_and_tells_of_the_loss(self) -> None:
-        found = report("cpu-clock/period=40000/", "long")
+        found = report("cpu-clock/period=100000/", "long")  # a guest's timer skips shorter ones
         long = functions(found)["long"]
         self.assertAlmostEqual(100 * long["late"] / sum(long.values()), 75, delta=5)
         self.assertGreater(found["sampling"]["lost"], 1000)

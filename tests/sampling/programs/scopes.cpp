@@ -80,8 +80,8 @@ void shares() {
 
 void long_call() {
     PMC_SCOPE("long");
-    early(200'000);
-    late(600'000);
+    early(300'000);
+    late(900'000);
 }
 
 void empty_scopes() {
@@ -141,7 +141,7 @@ void lockstep() {
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
         return time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
     };
-    for (long tick = 0, start = now(); tick < 800; ++tick, start += 1000) {
+    for (long tick = 0, start = now(); tick < 2000; ++tick, start += 1000) {
         PMC_SCOPE("tick");
         while (now() < start + 500) one(20'000);
         while (now() < start + 1000) elsewhere(20'000);
@@ -173,9 +173,12 @@ volatile std::size_t buffer_size = sizeof buffer;
 /// Three quarters of the time are spent in the kernel.
 void kernel() {
     const int source = open("/dev/urandom", O_RDONLY);
-    PMC_SCOPE("request");
-    for (const long end = cpu_milliseconds() + 300; cpu_milliseconds() < end;) read_noise(source);
-    late(100'000);
+    for (int call = 0; call < 4; ++call) { // each short enough for the buffer
+        PMC_SCOPE("request");
+        for (const long end = cpu_milliseconds() + 75; cpu_milliseconds() < end;)
+            read_noise(source);
+        late(25'000);
+    }
 }
 
 /// Acts as a hypervisor that stops the CPU: no user code runs, and the thread is not charged.
@@ -206,11 +209,14 @@ void stolen() {
     last_run = 7;
 }
 
+/// One long call would fill the buffer, and a few stand-ins would then decide the shares.
 [[gnu::noinline]] void callers() {
-    PMC_SCOPE("clear");
     while (cpu_milliseconds() < 300) {
-        clear_often();
-        clear_once();
+        PMC_SCOPE("clear");
+        for (int turn = 0; turn < 100; ++turn) {
+            clear_often();
+            clear_once();
+        }
     }
 }
 
