@@ -3,6 +3,7 @@
 #include "software/stepping.hpp"
 #include "support/threads.hpp"
 
+#include <pmc/detail/os/thread_state.hpp>
 #include <pmc/pmc.hpp>
 
 #include <poll.h>
@@ -316,16 +317,18 @@ TEST_CASE("one that blocks the signal may sleep, but makes the check unmeasured 
 
 TEST_CASE("a lock that another thread holds leaves no count") {
     std::mutex lock;
+    std::unique_lock held{lock, std::defer_lock};
+    std::atomic<bool> is_wanted{false};
+    const int caller = pmc::detail::current_thread_id();
+    // It lets go only once the caller waits. Before that, it would pass for an idle timer.
     const neighbour holder{[&] {
-        {
-            const std::lock_guard held{lock};
-            known_job();
-        }
+        if (!held && !is_wanted) held.lock();
+        if (held && is_wanted && pmc::detail::read_thread_state(caller).is_asleep) held.unlock();
         usleep(100);
     }};
     const auto contend = [&] {
-        for (; lock.try_lock(); usleep(100)) lock.unlock();
-        const std::lock_guard held{lock};
+        is_wanted = true;
+        const std::lock_guard taken{lock};
     };
     CHECK_MENTIONS(steady(contend).reason(), "pmc::threads::all");
 }
