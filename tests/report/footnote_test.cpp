@@ -51,6 +51,18 @@ TEST_CASE_FIXTURE(scratch, "a run delay that preemption does not explain is name
     CHECK_FALSE(names_delay(420, 10, 101)); // it may all have come before the profile began
 }
 
+TEST_CASE("the scope with the most page faults is named if they come thick and fast") {
+    profile_data data = empty({software("task-clock", 1, event_role::task_clock),
+                               software("page-faults", 2, event_role::page_faults)});
+    add_call(data, add_row(data, no_parent, "start"), {millisecond, 900, millisecond});
+    add_call(data, add_row(data, no_parent, "long"),
+             {900 * millisecond, 80'000, 900 * millisecond});
+    CHECK_FALSE(says(data, "Page faults"));
+    add_call(data, add_row(data, no_parent, "storm"), {50 * millisecond, 20'000, 50 * millisecond});
+    add_call(data, add_row(data, no_parent, "less"), {5 * millisecond, 5000, 5 * millisecond});
+    CHECK(says(data, "`storm` took 20000, one in each 2.5"));
+}
+
 TEST_CASE("the samples of an open call are said to come later") {
     profile_data data = service(false);
     data.sampling = {"cpu-clock", event_role::cpu_clock, 10'000, 0, 0};

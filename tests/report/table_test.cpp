@@ -47,6 +47,15 @@ Missing: cycles, instructions, branch-misses, cache-misses. Cause: no PMU: the k
     CHECK('\n' + pmc::render(make_profile(service(false)), pmc::format::table) == expected);
 }
 
+TEST_CASE("the mark of an estimate is explained only if its column is shown") {
+    profile_data data = service(false);
+    const size_t switches = listing{data, false}.event_with_role(event_role::context_switches);
+    data.statuses.at(switches).source = pmc::source::read;
+    data.rows.back().tallies.at(switches).total = {1, 30, 60};
+    CHECK(occurrences(table_of(data), "~") == 0);
+    CHECK(occurrences(table_of(data, all_columns), "~ marks an estimate") == 1);
+}
+
 TEST_CASE("at every width the table of all columns fits and loses no event") {
     profile_data data = service(true);
     u32 parent = no_parent;

@@ -104,6 +104,28 @@ inline void explain_waits(paragraphs& said, const listing& report, event_role ki
     if (kind == event_role::blocked_time) add_run_delay(said.back(), report, shortest);
 }
 
+/// Names the scope with the most page faults, among those that spend much of their time on them.
+inline void explain_faults(paragraphs& said, const listing& report) {
+    constexpr u64 longest_interval = 10'000; // nanoseconds, of which a fault takes about a tenth
+    const size_t faults = report.event_with_role(event_role::page_faults);
+    const size_t cpu_time = report.event_with_role(event_role::task_clock);
+    if (faults == report.events || cpu_time == report.events) return;
+    const path_row* worst = nullptr;
+    u64 most = 1000; // any program takes that many while it starts
+    for (const path_row& row : report.data.rows) {
+        const u64 taken = report.self(row, faults).value;
+        const estimate running = report.self(row, cpu_time);
+        if (taken <= most || !running.known || running.value / taken > longest_interval) continue;
+        worst = &row;
+        most = taken;
+    }
+    if (worst == nullptr) return;
+    say(said, {"Page faults, as when fresh memory is touched: ", quoted_place(report.data, *worst),
+               report.self(*worst, faults).quality == quality::scaled ? " took about " : " took ",
+               most, ", one in each ", fixed_point(report.self(*worst, cpu_time).value / most, 3),
+               " us of its own CPU time."});
+}
+
 /// A row that has the name of a root on other threads. That is how a parallel loop looks: one part
 /// runs inside its caller's scope, and the rest on threads where that scope is not open.
 inline const path_row* part_of_parallel_loop(const profile_data& data, u64 all_threads) {
@@ -403,6 +425,7 @@ inline paragraphs caveats(const listing& report) {
     for (const std::string& note : data.notes) say(said, {note});
     explain_waits(said, report, event_role::blocked_time);
     explain_waits(said, report, event_role::preempted_time);
+    explain_faults(said, report);
     advise_on_threads(said, report);
     return said;
 }

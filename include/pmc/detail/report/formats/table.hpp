@@ -420,15 +420,17 @@ inline void append_table(std::string& out, const listing& report, size_t lead, t
     const profile_data totals =
         shows_names ? totals_of_repeated_names(report.data) : profile_data{};
     const listing names{totals, false};
+    const size_t start = out.size();
     if (report.rows.empty())
         out.append("pmc: no scope was recorded.\n");
     else
         append_paths(out, report, lead, style);
     if (!names.rows.empty()) append_name_totals(out, names, lead, style);
+    const bool has_mark = out.find('~', start) != std::string::npos; // its column may have no room
     if (all_samples(report.data) != 0) append_hottest_functions(out, report.data, style.width);
 
     append_sources(out, report, style.width);
-    if (has_estimates(report) || has_estimates(names))
+    if (has_mark && (has_estimates(report) || has_estimates(names)))
         append_paragraph(
             out, style.width,
             {"~ marks an estimate, scaled up from the share that was counted (`cover`)."});
