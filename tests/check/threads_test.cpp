@@ -193,7 +193,8 @@ TEST_CASE("a pool that sleeps does no work, even straight after a job or after s
 }
 
 TEST_CASE("nor does a thread that wakes on its timer and finds nothing to do") {
-    SKIP_UNLESS(!support::has_exact_pmu()); // on an emulated CPU, waking takes as long as work
+    // On an emulated CPU, waking takes as long as work. Two of them also share one clock.
+    SKIP_UNLESS(!support::has_pmu() || (support::has_true_pmu() && !support::has_emulated_pmu()));
     const worker pool{std::chrono::milliseconds{5}};
     const neighbour ticker{[] { usleep(5000); }};
     pmc::measure_options options;
