@@ -261,8 +261,9 @@ class Shapes(PageTest):
         self.assertEqual(self.names(), ["step_4321"])
         self.assertEqual(self.page.texts("#events button:disabled span"),
                          ["cycles", "instructions", "branch-misses", "cache-misses"])
-        self.assertEqual(len(self.page.texts("#notes p")), 1)
-        self.assertIn("no PMU", self.text("#notes"))
+        missing, faults = self.page.texts("#notes p")
+        self.assertIn("no PMU", missing)
+        self.assertIn("Page faults", faults)
 
     def test_a_report_without_scopes_says_so(self) -> None:
         for sample in ("empty", "no-scopes"):

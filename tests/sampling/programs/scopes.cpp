@@ -21,11 +21,11 @@
 static thread_local std::int64_t stolen_nanoseconds = 0;
 
 /// Takes the C library's place, so that time can be left out of a thread's CPU time.
-extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
-    const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));
-    if (clock != CLOCK_THREAD_CPUTIME_ID) return result;
-    const std::int64_t all = time->tv_sec * 1'000'000'000 + time->tv_nsec - stolen_nanoseconds;
-    *time = {all / 1'000'000'000, all % 1'000'000'000};
+extern "C" int clock_gettime(clockid_t clock_id, timespec* tp) noexcept {
+    const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock_id, tp));
+    if (clock_id != CLOCK_THREAD_CPUTIME_ID) return result;
+    const std::int64_t all = tp->tv_sec * 1'000'000'000 + tp->tv_nsec - stolen_nanoseconds;
+    *tp = {all / 1'000'000'000, all % 1'000'000'000};
     return result;
 }
 
