@@ -4,6 +4,7 @@
 #include "support/scopes.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <atomic>
 #include <thread>
@@ -18,6 +19,13 @@ std::int64_t now_on(clockid_t clock) {
     timespec time{};
     clock_gettime(clock, &time);
     return std::int64_t{time.tv_sec} * 1000 * millisecond + time.tv_nsec;
+}
+
+/// A page fault may wait for a lock in the kernel, so a thread can block without asking to.
+long times_blocked() {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
 }
 
 /// Gives the CPU, for at least 10 ms, to a thread that is bound to the same one.
@@ -104,10 +112,14 @@ TEST_CASE("waits whose records were overwritten are exact if of one kind, and el
     count_scopes(times);
     const pmc::event_set set{times};
     const hog other;
-    for (const bool also_sleeps : {false, true}) {
+    int tries = 0;
+    for (int round = 0; round < 2;) {
+        REQUIRE(++tries < 10);
+        const bool also_sleeps = round == 1;
         CAPTURE(also_sleeps);
         fresh_pages pages{5000};
         pmc::reset();
+        const long blocked_before = times_blocked();
         const pmc::reading start = set.read();
         {
             PMC_SCOPE("storm");
@@ -116,6 +128,8 @@ TEST_CASE("waits whose records were overwritten are exact if of one kind, and el
             pages.touch(5000);
         }
         const pmc::counts of_set = set.read() - start;
+        if (!also_sleeps && times_blocked() != blocked_before) continue;
+        ++round;
         for (const pmc::counts& counts : {of_set, pmc::snapshot().at({"storm"}).total}) {
             const pmc::count blocked = counts["blocked-time"];
             CHECK(blocked.quality() == (also_sleeps ? pmc::quality::scaled : pmc::quality::exact));
