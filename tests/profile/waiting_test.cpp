@@ -3,8 +3,9 @@
 #include "support/machine.hpp"
 #include "support/scopes.hpp"
 
+#include <pmc/detail/os/thread_state.hpp>
+
 #include <sched.h>
-#include <sys/resource.h>
 
 #include <atomic>
 #include <thread>
@@ -19,13 +20,6 @@ std::int64_t now_on(clockid_t clock) {
     timespec time{};
     clock_gettime(clock, &time);
     return std::int64_t{time.tv_sec} * 1000 * millisecond + time.tv_nsec;
-}
-
-/// A page fault may wait for a lock in the kernel, so a thread can block without asking to.
-long times_blocked() {
-    rusage usage{};
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_nvcsw;
 }
 
 /// Gives the CPU, for at least 10 ms, to a thread that is bound to the same one.
@@ -119,7 +113,7 @@ TEST_CASE("waits whose records were overwritten are exact if of one kind, and el
         CAPTURE(also_sleeps);
         fresh_pages pages{5000};
         pmc::reset();
-        const long blocked_before = times_blocked();
+        const std::uint64_t sleeps_before = pmc::detail::own_sleeps();
         const pmc::reading start = set.read();
         {
             PMC_SCOPE("storm");
@@ -128,7 +122,8 @@ TEST_CASE("waits whose records were overwritten are exact if of one kind, and el
             pages.touch(5000);
         }
         const pmc::counts of_set = set.read() - start;
-        if (!also_sleeps && times_blocked() != blocked_before) continue;
+        // A page fault may wait for a lock in the kernel, so a thread can block without asking to.
+        if (!also_sleeps && pmc::detail::own_sleeps() != sleeps_before) continue;
         ++round;
         for (const pmc::counts& counts : {of_set, pmc::snapshot().at({"storm"}).total}) {
             const pmc::count blocked = counts["blocked-time"];

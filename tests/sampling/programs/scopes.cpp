@@ -170,13 +170,17 @@ volatile std::size_t buffer_size = sizeof buffer;
     last_run = static_cast<int>(read(source, buffer, sizeof buffer));
 }
 
+void stay_in_kernel(int source, long milliseconds) {
+    for (const long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;)
+        read_noise(source);
+}
+
 /// Three quarters of the time are spent in the kernel.
 void kernel() {
     const int source = open("/dev/urandom", O_RDONLY);
     for (int call = 0; call < 4; ++call) { // each short enough for the buffer
         PMC_SCOPE("request");
-        for (const long end = cpu_milliseconds() + 75; cpu_milliseconds() < end;)
-            read_noise(source);
+        stay_in_kernel(source, 75);
         late(25'000);
     }
 }
@@ -184,7 +188,7 @@ void kernel() {
 /// Acts as a hypervisor that stops the CPU: no user code runs, and the thread is not charged.
 void steal(int source, long milliseconds) {
     const long start = cpu_milliseconds();
-    while (cpu_milliseconds() < start + milliseconds) read_noise(source);
+    stay_in_kernel(source, milliseconds);
     stolen_nanoseconds += (cpu_milliseconds() - start) * 1'000'000;
 }
 
@@ -194,8 +198,7 @@ void stolen() {
     for (int call = 0; call < 4; ++call) {
         PMC_SCOPE("request");
         steal(source, 50);
-        for (const long end = cpu_milliseconds() + 25; cpu_milliseconds() < end;)
-            read_noise(source);
+        stay_in_kernel(source, 25);
         late(25'000);
     }
 }

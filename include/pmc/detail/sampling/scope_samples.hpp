@@ -136,7 +136,7 @@ struct sample_batch {
     }
 
     void add_stolen(double periods) const noexcept {
-        if (path != no_path && periods != 0) shared.table.add({path, stolen_address}, periods, 0);
+        if (path != no_path) shared.table.add({path, stolen_address}, periods, 0);
     }
 
 private:
