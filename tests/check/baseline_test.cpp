@@ -191,6 +191,12 @@ TEST_CASE("a baseline past the file size limit fails the check, and not the prog
           })) == 0);
 }
 
+TEST_CASE("quotes come off a setting that has an apostrophe inside") {
+    const helpers::variable label{"PMC_BASELINE_KEY", "'runner's'"};
+    CHECK(pmc::detail::baseline_key("build", nullptr, pmc::source::step) ==
+          std::string{pmc::detail::architecture} + " build stepped label=runner's");
+}
+
 TEST_CASE("a relative path, in quotes or not, is from the directory in which the program started") {
     const helpers::scratch_baseline scratch;
     std::string from_start;

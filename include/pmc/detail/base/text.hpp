@@ -164,14 +164,13 @@ inline bool read_integer(std::string_view text, u64& value) noexcept {
     return read_digits(text, base, value);
 }
 
-/// Trims, and takes off a byte order mark and quotes around the whole. Those of 'a','b' stay.
+/// Trims, and takes off a byte order mark and a pair of quotes.
 inline std::string_view unquote(std::string_view text) noexcept {
     take_prefix(text, "\xef\xbb\xbf");
     text = trim(text);
-    while (text.size() >= 2 && (text[0] == '\'' || text[0] == '"') &&
-           text.find(text[0], 1) == text.size() - 1)
-        text = trim({text.data() + 1, text.size() - 2});
-    return text;
+    const bool quoted =
+        text.size() >= 2 && (text[0] == '\'' || text[0] == '"') && text.back() == text[0];
+    return quoted ? trim({text.data() + 1, text.size() - 2}) : text;
 }
 
 constexpr u64 mix_bits(u64 value) noexcept {

@@ -91,7 +91,7 @@ public:
 private:
     /// Reads PMC_UNMEASURED, and notes what it decided.
     bool is_asked_to_skip() {
-        const std::string_view wanted = setting_view("PMC_UNMEASURED");
+        const std::string_view wanted = unquote(setting_view("PMC_UNMEASURED"));
         const bool skip = same_name(wanted, "skip");
         if (!is_excusable_) {
             if (skip) note({"PMC_UNMEASURED=skip does not excuse what the callable did."});

@@ -50,7 +50,7 @@ inline bool passes_filter(std::string_view filter, const std::string& name) {
     return is_chosen.value_or(true);
 }
 
-inline std::string_view gate_filter() noexcept { return setting_view("PMC_GATE_FILTER"); }
+inline std::string_view gate_filter() noexcept { return unquote(setting_view("PMC_GATE_FILTER")); }
 
 inline bool has_filter_chosen = false;
 
@@ -132,8 +132,9 @@ private:
 struct gated_check {
     explicit gated_check(const exported::gated_test& test)
         : name(test.name), build(concat({test.build, " gated"})), identity(test.identity),
-          allowances(yes_or_no(setting_view("PMC_GATE")) ? default_allowances
-                                                         : setting_view("PMC_GATE")),
+          allowances(yes_or_no(unquote(setting_view("PMC_GATE")))
+                         ? default_allowances
+                         : unquote(setting_view("PMC_GATE"))),
           check(name, allowances, build.c_str(), std::nullopt) {
         const locked_state<reporting_functions> known;
         link.ignored = &known->of(test.reporting);
@@ -157,7 +158,8 @@ PMC_DETAIL_API_BEGIN
 namespace exported {
 
 PMC_DETAIL_API bool is_gate_on() noexcept {
-    if (detail::yes_or_no(detail::setting_view("PMC_GATE")).value_or(true)) return true;
+    if (detail::yes_or_no(detail::unquote(detail::setting_view("PMC_GATE"))).value_or(true))
+        return true;
     // If PMC_GATE itself is misspelt, there may be no check to say so.
     detail::runs_within_memory(detail::warn_of_misspelt_variables);
     return false;

@@ -20,6 +20,16 @@ inline std::string_view environment_variable(const char* name) noexcept {
     return value == nullptr ? std::string_view{} : trim(value);
 }
 
+/// Quotes around a whole value survive in many configuration files. Those of 'a','b' stay.
+inline std::string_view without_quotes(std::string_view text) noexcept {
+    take_prefix(text, "\xef\xbb\xbf");
+    text = trim(text);
+    while (position_of(text, "\"'") == 0 && !text.empty() &&
+           text.find(text[0], 1) == text.size() - 1)
+        text = unquote(text);
+    return text;
+}
+
 /// 1 more than the number of variables that are not pmc's, or 0 just after clearenv().
 inline size_t size_of_environment() noexcept {
     size_t size = 0;
@@ -62,7 +72,7 @@ inline std::string_view setting_view(const char* variable) noexcept {
     const std::string_view typed = environment_variable(variable);
     const configured_value* kept = typed.data() == nullptr ? find_value(variable, true) : nullptr;
     return kept != nullptr && size_of_environment() < kept->kept_below ? kept->value()
-                                                                       : unquote(typed);
+                                                                       : without_quotes(typed);
 }
 
 inline std::string setting(const char* variable) { return std::string{setting_view(variable)}; }
@@ -101,7 +111,7 @@ inline void add_value(void* memory, const char* variable, std::string_view value
 }
 
 inline void change_setting(const char* variable, std::string_view value) {
-    value = unquote(value);
+    value = without_quotes(value);
     // An equal value in the environment is not enough, as it may go.
     if (setting_view(variable) == value &&
         (value.empty() || find_value(variable, false) != nullptr))

@@ -31,7 +31,7 @@ inline std::string baseline_key(const char* build, const event* counted, source 
         key += revision_word;
     if (counted != nullptr && depends_on_cpu(*counted))
         append(key, {" cpu=", escape_field(describe_machine().cpu)});
-    const std::string_view label = setting_view("PMC_BASELINE_KEY");
+    const std::string_view label = unquote(setting_view("PMC_BASELINE_KEY"));
     if (!label.empty()) append(key, {" label=", escape_field(label)});
     return key;
 }

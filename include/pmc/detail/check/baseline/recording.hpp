@@ -27,11 +27,11 @@ enum class baseline_update : u8 { unknown, none, new_entries, all, all_and_prune
 
 /// Where the baseline is, and what to do with it.
 struct baseline_settings {
-    std::string_view typed_path = setting_view("PMC_BASELINE");
+    std::string_view typed_path = unquote(setting_view("PMC_BASELINE"));
     baseline_update update = baseline_update::unknown;
 
     baseline_settings() noexcept {
-        const std::string_view typed = setting_view("PMC_BASELINE_UPDATE");
+        const std::string_view typed = unquote(setting_view("PMC_BASELINE_UPDATE"));
         if (const std::optional<bool> yes = yes_or_no(typed))
             update = *yes ? baseline_update::all : baseline_update::none;
         if (same_name(typed, "new")) update = baseline_update::new_entries;

@@ -165,7 +165,7 @@ inline bool has_placeholder(std::string_view path, char letter) noexcept {
 
 /// Whether calls have to be recorded one by one. The timer writes only a trace whose path has %t.
 inline bool wants_trace(std::string_view destinations, bool on_timer = false) noexcept {
-    for (destinations = unquote(destinations); !destinations.empty();) {
+    for (destinations = without_quotes(destinations); !destinations.empty();) {
         const destination where = take_destination(destinations);
         if (is_among(where.format_text, "trace") && (!on_timer || has_placeholder(where.path, 't')))
             return true;

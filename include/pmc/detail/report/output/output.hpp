@@ -158,7 +158,7 @@ private:
 inline bool write_reports(const profile_data& data, std::string_view destinations,
                           const report_context& context) {
     const write_guard keep_host_safe;
-    return report_writer{data, context}.write_all(unquote(destinations));
+    return report_writer{data, context}.write_all(without_quotes(destinations));
 }
 
 PMC_DETAIL_END
